@@ -1,0 +1,38 @@
+//! The last line of defence for secrets: removing them from text on its way out.
+
+use std::sync::{Arc, PoisonError, RwLock};
+
+use secrecy::{ExposeSecret, SecretString};
+
+/// What stands in for a secret.
+pub const MASK: &str = "***";
+
+/// Replaces known secrets in text. Clones share one list, which only grows.
+#[derive(Debug, Clone, Default)]
+pub struct Redactor {
+    secrets: Arc<RwLock<Vec<SecretString>>>,
+}
+
+impl Redactor {
+    /// Hides `secret` from now on.
+    pub fn add(&self, secret: &str) {
+        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
+        let secret = secret.trim();
+        if !secret.is_empty() && secrets.iter().all(|known| known.expose_secret() != secret) {
+            secrets.push(secret.into());
+            // Longest first, so that a secret inside another cannot leave the rest showing.
+            secrets.sort_by_key(|known| std::cmp::Reverse(known.expose_secret().len()));
+        }
+    }
+
+    /// `text` with every secret replaced by `***`.
+    pub fn redact(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for secret in self.secrets.read().unwrap_or_else(PoisonError::into_inner).iter() {
+            if text.contains(secret.expose_secret()) {
+                text = text.replace(secret.expose_secret(), MASK);
+            }
+        }
+        text
+    }
+}
