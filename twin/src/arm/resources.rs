@@ -1,0 +1,145 @@
+//! Calls on VMs, NICs and disks. Names arrive in lower case.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::operations::{Operation, Polling};
+use super::{Answer, Request, invalid_content, views};
+use crate::exchange::Reply;
+use crate::json::Lookup;
+use crate::world::{CloudError, DISK, NIC, VM};
+
+const MAX_TAGS: usize = 50;
+const MAX_TAG_VALUE: usize = 256;
+
+impl Request<'_> {
+    pub(super) fn vms(&mut self, path: &[&str]) -> Answer {
+        let world = &*self.world;
+        let find =
+            |name: &str| world.cloud.vms.get(name).ok_or_else(|| CloudError::not_found(VM, name));
+        match (&*self.call.method, path) {
+            ("GET", []) => Ok(self.page(&world.cloud.vms, |vm| views::vm(world, vm))),
+            ("GET", [name]) => {
+                let vm = find(name)?;
+                let mut view = views::vm(world, vm);
+                if self
+                    .call
+                    .query("$expand")
+                    .is_some_and(|it| it.eq_ignore_ascii_case("instanceView"))
+                {
+                    view["properties"]["instanceView"] = views::instance(vm);
+                }
+                Ok(Reply::json(200, &view))
+            }
+            ("GET", [name, "instanceview"]) => Ok(Reply::json(200, &views::instance(find(name)?))),
+            ("PATCH", [name]) => self.tag_vm(name),
+            ("DELETE", [name]) => {
+                let gone_at = self.world.delete_vm(name);
+                Ok(self.deletion(gone_at, Polling::Both))
+            }
+            _ => Err(self.not_modelled()),
+        }
+    }
+
+    pub(super) fn nics(&mut self, path: &[&str]) -> Answer {
+        let world = &*self.world;
+        match (&*self.call.method, path) {
+            ("GET", []) => Ok(self.page(&world.cloud.nics, |nic| views::nic(world, nic))),
+            ("GET", [name]) => {
+                let nic =
+                    world.cloud.nics.get(*name).ok_or_else(|| CloudError::not_found(NIC, name))?;
+                Ok(Reply::json(200, &views::nic(world, nic)))
+            }
+            ("DELETE", [name]) => {
+                let gone_at = self.world.delete_nic(name)?;
+                Ok(self.deletion(gone_at, Polling::Both))
+            }
+            _ => Err(self.not_modelled()),
+        }
+    }
+
+    pub(super) fn disks(&mut self, path: &[&str]) -> Answer {
+        let world = &*self.world;
+        match (&*self.call.method, path) {
+            ("GET", []) => Ok(self.page(&world.cloud.disks, |disk| views::disk(world, disk))),
+            ("GET", [name]) => Ok(Reply::json(200, &self.disk_view(name)?)),
+            ("PATCH", [name]) => self.tag_disk(name),
+            ("DELETE", [name]) => {
+                let gone_at = self.world.delete_disk(name)?;
+                Ok(self.deletion(gone_at, Polling::Location))
+            }
+            _ => Err(self.not_modelled()),
+        }
+    }
+
+    fn disk_view(&self, name: &str) -> Result<Value, CloudError> {
+        let disk =
+            self.world.cloud.disks.get(name).ok_or_else(|| CloudError::not_found(DISK, name))?;
+        Ok(views::disk(self.world, disk))
+    }
+
+    fn deletion(&mut self, gone_at: Option<Duration>, polling: Polling) -> Reply {
+        let Some(until) = gone_at else { return Reply::empty(204) };
+        self.world.settle();
+        self.announce(
+            Reply::empty(202),
+            polling,
+            Operation::Timed { until, result: Ok(Value::Null) },
+        )
+    }
+
+    fn tag_vm(&mut self, name: &str) -> Answer {
+        let tags = self.new_tags()?;
+        let vm =
+            self.world.cloud.vms.get_mut(name).ok_or_else(|| CloudError::not_found(VM, name))?;
+        refuse_if_deleting(vm.gone_at, name)?;
+        vm.tags = tags;
+        let (foreign, spelled) = (vm.pool.is_none(), vm.name.clone());
+        self.world.note_change(foreign, &spelled);
+        let reply = Reply::json(200, &views::vm(self.world, &self.world.cloud.vms[name]));
+        Ok(self.announce(reply, Polling::AsyncOperation, self.brief(Ok(Value::Null))))
+    }
+
+    fn tag_disk(&mut self, name: &str) -> Answer {
+        let tags = self.new_tags()?;
+        let disk = self.world.cloud.disks.get_mut(name);
+        let disk = disk.ok_or_else(|| CloudError::not_found(DISK, name))?;
+        refuse_if_deleting(disk.gone_at, name)?;
+        disk.tags = tags;
+        let (foreign, spelled) = (disk.foreign, disk.name.clone());
+        self.world.note_change(foreign, &spelled);
+        let view = self.disk_view(name)?;
+        Ok(self.announce(Reply::json(202, &view), Polling::Location, self.brief(Ok(view))))
+    }
+
+    /// The tags of a PATCH, which replace all that the resource had.
+    fn new_tags(&self) -> Result<Value, CloudError> {
+        let body = self.body()?;
+        let says_something = |value: &Value| !value.is_null() && *value != serde_json::json!({});
+        if body.members().any(|(key, value)| key != "tags" && says_something(value)) {
+            return Err(CloudError::not_modelled("a PATCH of anything but tags"));
+        }
+        let tags = &body["tags"];
+        if !tags.is_object() || tags.members().any(|(_, value)| !value.is_string()) {
+            return Err(invalid_content("'tags' must be a map of strings."));
+        }
+        let forbidden = ['<', '>', '%', '&', '\\', '?', '/'];
+        let (code, message) = if tags.members().count() > MAX_TAGS {
+            ("TooManyTags", format!("A resource can have at most {MAX_TAGS} tags."))
+        } else if let Some((name, _)) = tags.members().find(|(name, _)| name.contains(forbidden)) {
+            ("InvalidTagNameCharacters", format!("The tag name '{name}' has reserved characters."))
+        } else if tags.members().any(|(_, value)| value.text().chars().count() > MAX_TAG_VALUE) {
+            ("InvalidTagValueLength", format!("A tag's value can have {MAX_TAG_VALUE} characters."))
+        } else {
+            return Ok(tags.clone());
+        };
+        Err(CloudError::new(400, code, message))
+    }
+}
+
+fn refuse_if_deleting(gone_at: Option<Duration>, name: &str) -> Result<(), CloudError> {
+    let message =
+        || format!("The operation is not allowed, since '{name}' is marked for deletion.");
+    gone_at.map_or(Ok(()), |_| Err(CloudError::new(409, "OperationNotAllowed", message())))
+}

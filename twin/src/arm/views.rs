@@ -1,0 +1,182 @@
+//! Resources as ARM shows them.
+//!
+//! Like Azure, some ids come back in another case than they were written in.
+
+use serde_json::{Value, json};
+
+use crate::Description;
+use crate::json::{Lookup, without_nulls};
+use crate::world::{DISK, Disk, EXTENSION, NIC, Nic, Provisioning, VM, Vm, World};
+
+pub(super) fn subscription(description: &Description) -> Value {
+    json!({
+        "id": format!("/subscriptions/{}", description.subscription),
+        "subscriptionId": description.subscription,
+        "state": "Enabled",
+    })
+}
+
+pub(super) fn group(description: &Description) -> Value {
+    json!({
+        "id": description.group_id(),
+        "name": description.resource_group,
+        "type": "Microsoft.Resources/resourceGroups",
+        "location": description.location,
+        "properties": { "provisioningState": "Succeeded" },
+    })
+}
+
+fn envelope(
+    world: &World,
+    resource_type: &str,
+    name: &str,
+    tags: &Value,
+    properties: Value,
+) -> Value {
+    let mut resource = json!({
+        "id": world.description.resource_id(resource_type, name),
+        "name": name,
+        "type": resource_type,
+        "location": world.description.location,
+        "tags": tags,
+    });
+    resource["properties"] = properties;
+    without_nulls(resource)
+}
+
+fn id_with_group_in_capitals(world: &World, resource_type: &str, name: &str) -> String {
+    let Description { subscription, resource_group, .. } = &world.description;
+    let group = resource_group.to_uppercase();
+    format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/{resource_type}/{name}")
+}
+
+fn word(state: Provisioning) -> &'static str {
+    match state {
+        Provisioning::Creating => "Creating",
+        Provisioning::Updating => "Updating",
+        Provisioning::Succeeded => "Succeeded",
+        Provisioning::Failed => "Failed",
+    }
+}
+
+fn state_of(vm: &Vm) -> &'static str {
+    if vm.gone_at.is_some() { "Deleting" } else { word(vm.provisioning) }
+}
+
+pub(super) fn vm(world: &World, vm: &Vm) -> Value {
+    let spec = vm.spec.field("properties");
+    let os = spec.field("osProfile");
+    let set = spec.field("availabilitySet").field("id").text().rsplit_once('/');
+    let properties = json!({
+        "vmId": vm.vm_id,
+        "provisioningState": state_of(vm),
+        "availabilitySet": set.map(|(path, name)| json!({ "id": format!("{path}/{}", name.to_uppercase()) })),
+        "hardwareProfile": spec.field("hardwareProfile"),
+        "networkProfile": spec.field("networkProfile"),
+        "osProfile": {
+            "computerName": os.field("computerName"),
+            "adminUsername": os.field("adminUsername"),
+            "linuxConfiguration": os.field("linuxConfiguration"),
+        },
+        "storageProfile": storage(world, vm),
+    });
+    let mut view = envelope(world, VM, &vm.name, &vm.tags, properties);
+    let extension = |(name, state): (&String, &Provisioning)| {
+        json!({
+            "id": format!("{}/extensions/{name}", view["id"].text()),
+            "name": name,
+            "type": EXTENSION,
+            "location": world.description.location,
+            "properties": { "provisioningState": word(*state) },
+        })
+    };
+    view["resources"] = vm.extensions.iter().map(extension).collect();
+    for field in ["zones", "plan"] {
+        view.put(&[field], vm.spec.field(field).clone());
+    }
+    view
+}
+
+fn storage(world: &World, vm: &Vm) -> Value {
+    let entry = |key: &str, create_option: &str, caching: &str| {
+        let disk = world.cloud.disks.get(key)?;
+        let id = id_with_group_in_capitals(world, DISK, &disk.name);
+        Some(json!({
+            "name": disk.name,
+            "createOption": create_option,
+            "caching": caching,
+            "diskSizeGB": disk.size_gb,
+            "osType": disk.is_os.then_some("Linux"),
+            "managedDisk": { "id": id, "storageAccountType": "Premium_LRS" },
+        }))
+    };
+    let data_disks = vm.data_disks.iter().filter_map(|disk| {
+        let mut view =
+            entry(&disk.disk, if disk.attached { "Attach" } else { "Empty" }, &disk.caching)?;
+        view["lun"] = json!(disk.lun);
+        Some(view)
+    });
+    json!({
+        "imageReference": vm.spec.field("properties").field("storageProfile").field("imageReference"),
+        "osDisk": entry(&vm.os_disk, "FromImage", "ReadWrite"),
+        "dataDisks": Vec::from_iter(data_disks),
+    })
+}
+
+pub(super) fn instance(vm: &Vm) -> Value {
+    let provisioning = |state: &str| {
+        let level = if state == "Failed" { "Error" } else { "Info" };
+        json!({ "code": format!("ProvisioningState/{}", state.to_lowercase()), "level": level })
+    };
+    let power = match (vm.running, state_of(vm)) {
+        (true, _) => "running",
+        (false, "Creating") => "starting",
+        (false, _) => "stopped",
+    };
+    let extensions = (vm.extensions.iter())
+        .map(|(name, state)| json!({ "name": name, "statuses": [provisioning(word(*state))] }));
+    json!({
+        "computerName": vm.name,
+        "extensions": Vec::from_iter(extensions),
+        "statuses": [
+            provisioning(state_of(vm)),
+            { "code": format!("PowerState/{power}"), "level": "Info", "displayStatus": format!("VM {power}") },
+        ],
+    })
+}
+
+fn owner<'a>(world: &'a World, vm: Option<&String>) -> Option<&'a Vm> {
+    world.cloud.vms.get(vm?)
+}
+
+pub(super) fn nic(world: &World, nic: &Nic) -> Value {
+    let mut properties = nic.properties.clone();
+    if let Some(primary) = properties.pointer_mut("/ipConfigurations/0") {
+        primary.put(&["properties", "privateIPAddress"], json!(nic.address));
+    }
+    let state = if nic.gone_at.is_some() { "Deleting" } else { "Succeeded" };
+    properties.put(&["provisioningState"], json!(state));
+    if let Some(vm) = owner(world, nic.vm.as_ref()) {
+        properties
+            .put(&["virtualMachine", "id"], json!(world.description.resource_id(VM, &vm.name)));
+    }
+    envelope(world, NIC, &nic.name, &nic.tags, properties)
+}
+
+pub(super) fn disk(world: &World, disk: &Disk) -> Value {
+    let properties = json!({
+        "provisioningState": if disk.gone_at.is_some() { "Deleting" } else { "Succeeded" },
+        "diskState": if disk.vm.is_some() { "Attached" } else { "Unattached" },
+        "diskSizeGB": disk.size_gb,
+        "uniqueId": disk.unique_id,
+        "timeCreated": world.clock.stamp(disk.created_at),
+        "osType": disk.is_os.then_some("Linux"),
+        "creationData": { "createOption": if disk.is_os { "FromImage" } else { "Empty" } },
+    });
+    let mut view = envelope(world, DISK, &disk.name, &disk.tags, properties);
+    view["sku"] = json!({ "name": "Premium_LRS", "tier": "Premium" });
+    if let Some(vm) = owner(world, disk.vm.as_ref()) {
+        view["managedBy"] = json!(id_with_group_in_capitals(world, VM, &vm.name));
+    }
+    view
+}

@@ -1,0 +1,252 @@
+//! Everything that a twin is built from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::json::Lookup;
+use crate::{AddonMode, Amount, Autoscaler, Budget, Delays, Error, Workload};
+
+/// The three files that aks-engine's `generate` writes, whole.
+#[derive(Clone, PartialEq)]
+pub struct GeneratorOutput {
+    /// `apimodel.json`.
+    pub apimodel: Value,
+    /// `azuredeploy.json`.
+    pub template: Value,
+    /// `azuredeploy.parameters.json`.
+    pub parameters: Value,
+}
+
+// The files hold private keys.
+impl fmt::Debug for GeneratorOutput {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("GeneratorOutput").finish_non_exhaustive()
+    }
+}
+
+/// Which kind of cloud the cluster is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CloudKind {
+    /// Public Azure or a sovereign cloud.
+    Azure,
+    /// Azure Stack Hub, which has older API versions.
+    StackHub,
+}
+
+/// Who issues tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IdentitySystem {
+    /// Microsoft Entra ID.
+    Entra,
+    /// Active Directory Federation Services.
+    Adfs,
+}
+
+/// A VM of someone else's in the same resource group. It gets a NIC and an OS disk.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ForeignVm {
+    /// Its name.
+    pub name: String,
+    /// Its tags.
+    pub tags: BTreeMap<String, String>,
+}
+
+/// What an operator did to a Node before the start.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct NodeSettings {
+    /// The Node's name.
+    pub node: String,
+    /// Added labels.
+    pub labels: BTreeMap<String, String>,
+    /// Added annotations.
+    pub annotations: BTreeMap<String, String>,
+    /// Added taints.
+    pub taints: Vec<Taint>,
+    /// Whether it is cordoned.
+    pub cordoned: bool,
+}
+
+/// A taint on a Node.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Taint {
+    /// Its key.
+    pub key: String,
+    /// Its value.
+    pub value: String,
+    /// `NoSchedule` or `PreferNoSchedule`.
+    pub effect: String,
+}
+
+/// A cluster and the cloud around it.
+#[derive(Clone)]
+pub struct Description {
+    /// The generator's output, which the twin deploys to make the cluster.
+    pub generated: GeneratorOutput,
+    /// Azure or Azure Stack Hub.
+    pub cloud: CloudKind,
+    /// Who issues tokens.
+    pub identity_system: IdentitySystem,
+    /// The identity system's URL, without a final slash or `/adfs`.
+    pub login_endpoint: String,
+    /// ARM's URL, without a final slash.
+    pub arm_endpoint: String,
+    /// What a token must be asked for.
+    pub audience: String,
+    /// The tenant's id, or `adfs`.
+    pub tenant: String,
+    /// The subscription's id.
+    pub subscription: String,
+    /// The resource group's name.
+    pub resource_group: String,
+    /// The region.
+    pub location: String,
+    /// The one service principal that may log in.
+    pub client_id: String,
+    /// Its secret.
+    pub client_secret: String,
+    /// Decides every generated id and name.
+    pub seed: u64,
+    /// The time of day at which the twin is built.
+    pub start: Timestamp,
+    /// The applications.
+    pub workloads: Vec<Workload>,
+    /// The cluster autoscaler, if there is one.
+    pub autoscaler: Option<Autoscaler>,
+    /// Other clusters' VMs.
+    pub foreign_vms: Vec<ForeignVm>,
+    /// The operators' own labels, annotations, taints and cordons.
+    pub nodes: Vec<NodeSettings>,
+    /// Whether Azure chose the etcd disks' names, as in clusters from mid-2017.
+    pub azure_named_etcd_disks: bool,
+    /// How many cores all VMs together may have.
+    pub core_quota: u32,
+    /// How many items a page of an ARM list holds.
+    pub page_size: usize,
+    /// How long things take.
+    pub delays: Delays,
+}
+
+// Leaves out the client's secret.
+impl fmt::Debug for Description {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Description")
+            .field("cloud", &self.cloud)
+            .field("resource_group", &self.resource_group)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Description {
+    /// Describes the cluster that `before` deploys, with a few applications and an autoscaler.
+    ///
+    /// The resource group is named after the apimodel's `dnsPrefix`.
+    pub fn from_generated(before: GeneratorOutput) -> Result<Description, Error> {
+        let properties = before.apimodel.field("properties");
+        let location = required(before.apimodel.field("location"), "location")?;
+        let dns_prefix = properties.field("masterProfile").field("dnsPrefix");
+        let principal = properties.field("servicePrincipalProfile");
+        let or = |value: &Value, fallback: &str| value.filled().unwrap_or(fallback).to_owned();
+
+        let custom = properties.field("customCloudProfile");
+        let environment = custom.field("environment");
+        let name = environment.field("name").filled().unwrap_or("AzureStackCloud");
+        let is_hub = custom.is_object() && name.eq_ignore_ascii_case("AzureStackCloud");
+        let is_adfs = custom.field("identitySystem").text().eq_ignore_ascii_case("adfs");
+        let [login, arm, audience] = if custom.is_object() {
+            custom_endpoints(environment)?
+        } else {
+            public_endpoints(&location).map(str::to_owned)
+        };
+
+        let mut delays = Delays::default();
+        if is_hub {
+            delays.node_grace = Duration::from_secs(300);
+        }
+        Ok(Description {
+            cloud: if is_hub { CloudKind::StackHub } else { CloudKind::Azure },
+            identity_system: if is_adfs { IdentitySystem::Adfs } else { IdentitySystem::Entra },
+            login_endpoint: login.trim_end_matches('/').trim_end_matches("/adfs").to_owned(),
+            arm_endpoint: arm.trim_end_matches('/').to_owned(),
+            audience,
+            tenant: if is_adfs { "adfs" } else { "7e4a4700-0000-4000-8000-000000000002" }.into(),
+            subscription: "5b5c41b7-0000-4000-8000-000000000001".to_owned(),
+            resource_group: required(dns_prefix, "properties.masterProfile.dnsPrefix")?,
+            location,
+            client_id: or(principal.field("clientId"), "c11e4700-0000-4000-8000-000000000003"),
+            client_secret: or(principal.field("secret"), "fake-client-secret"),
+            seed: 0,
+            // 2026-01-10T22:00:00Z, a Saturday night.
+            start: Timestamp::constant(1_768_082_400, 0),
+            workloads: default_workloads(),
+            autoscaler: Some(Autoscaler { replicas: 1, mode: AddonMode::EnsureExists }),
+            foreign_vms: Vec::new(),
+            nodes: Vec::new(),
+            azure_named_etcd_disks: false,
+            core_quota: 100,
+            page_size: 4,
+            delays,
+            generated: before,
+        })
+    }
+
+    pub(crate) fn group_id(&self) -> String {
+        format!("/subscriptions/{}/resourceGroups/{}", self.subscription, self.resource_group)
+    }
+
+    pub(crate) fn resource_id(&self, resource_type: &str, name: &str) -> String {
+        format!("{}/providers/{resource_type}/{name}", self.group_id())
+    }
+}
+
+fn required(value: &Value, field: &'static str) -> Result<String, Error> {
+    value.filled().map(str::to_owned).ok_or(Error::MissingField(field))
+}
+
+fn custom_endpoints(environment: &Value) -> Result<[String; 3], Error> {
+    let endpoint = |field| required(environment.field(field), field);
+    Ok([
+        endpoint("activeDirectoryEndpoint")?,
+        endpoint("resourceManagerEndpoint")?,
+        endpoint("serviceManagementEndpoint")?,
+    ])
+}
+
+fn public_endpoints(location: &str) -> [&'static str; 3] {
+    if location.starts_with("china") {
+        [
+            "https://login.chinacloudapi.cn",
+            "https://management.chinacloudapi.cn",
+            "https://management.core.chinacloudapi.cn",
+        ]
+    } else if location.starts_with("usgov") || location.starts_with("usdod") {
+        [
+            "https://login.microsoftonline.us",
+            "https://management.usgovcloudapi.net",
+            "https://management.core.usgovcloudapi.net",
+        ]
+    } else {
+        [
+            "https://login.microsoftonline.com",
+            "https://management.azure.com",
+            "https://management.core.windows.net/",
+        ]
+    }
+}
+
+fn default_workloads() -> Vec<Workload> {
+    vec![
+        Workload::deployment("storefront", 4)
+            .in_namespace("shop")
+            .with_budget(Budget::MinAvailable(Amount::Count(3))),
+        Workload::deployment("checkout", 2)
+            .in_namespace("shop")
+            .with_budget(Budget::MaxUnavailable(Amount::Count(1))),
+        Workload::daemon_set("kube-proxy").in_namespace("kube-system"),
+    ]
+}

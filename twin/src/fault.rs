@@ -1,0 +1,74 @@
+//! The ways in which a twin can be told to misbehave.
+
+use std::time::Duration;
+
+/// Something that goes wrong. A `vm` is any part of a VM's name, and means every VM that matches.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fault {
+    /// Every validation and deployment is refused as `InvalidTemplate`.
+    RejectTemplate {
+        /// The error's message.
+        message: String,
+    },
+    /// A deployment is accepted, and fails in the VM's provisioning script, leaving a failed VM.
+    FailDeployment {
+        /// Which VMs.
+        vm: String,
+        /// How many deployments fail.
+        times: u32,
+    },
+    /// A VM made from now on deploys well, and its kubelet never registers.
+    NodeNeverJoins {
+        /// Which VMs.
+        vm: String,
+    },
+    /// A VM made from now on runs the cluster's first version, whatever its template says.
+    BootsOldVersion {
+        /// Which VMs.
+        vm: String,
+    },
+    /// A master's etcd member stops now, while its Node stays Ready. A new boot cures it.
+    EtcdMemberDown {
+        /// Which VMs.
+        vm: String,
+    },
+    /// A VM stops now, and stays stopped.
+    PowerOff {
+        /// Which VMs.
+        vm: String,
+    },
+    /// ARM answers 429, with the time left as `Retry-After`.
+    Throttle {
+        /// For how long.
+        duration: Duration,
+    },
+    /// Every token issued so far expires now.
+    ExpireTokens,
+    /// The Kubernetes API cannot be reached. The cluster itself carries on.
+    ApiOutage {
+        /// For how long.
+        duration: Duration,
+    },
+    /// Chosen requests, to any endpoint, go wrong.
+    Request {
+        /// The HTTP method; empty for any.
+        method: String,
+        /// A part of the path, matched without case.
+        path_contains: String,
+        /// How many matching requests pass first.
+        skip: u32,
+        /// How many go wrong after those.
+        times: u32,
+        /// How they go wrong.
+        outcome: Outcome,
+    },
+}
+
+/// How a request goes wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// It has no effect, and gets an error with this HTTP status.
+    Status(u16),
+    /// It takes effect, and the connection then breaks.
+    LostReply,
+}

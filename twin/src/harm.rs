@@ -1,0 +1,120 @@
+//! What a careful upgrade never does.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// Damage to the cluster or its neighbours. Pods and budgets are named `namespace/name`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "harm", rename_all = "snake_case")]
+pub enum Harm {
+    /// etcd fell below quorum. A lone master's outage does not count.
+    QuorumLost {
+        /// The members that were left.
+        healthy: usize,
+        /// The members that are configured.
+        members: usize,
+    },
+    /// A pod was deleted directly, or its running VM or its Node was.
+    PodKilled {
+        /// The pod.
+        pod: String,
+        /// Where it ran.
+        node: String,
+    },
+    /// Killing pods left fewer healthy than their budget asks for.
+    BudgetBroken {
+        /// The budget.
+        budget: String,
+        /// The pods that were left.
+        healthy: usize,
+        /// The pods that it asks for.
+        desired: usize,
+    },
+    /// A data disk was deleted, or a lone master started afresh without its etcd disk.
+    DataDiskLost {
+        /// The disk.
+        disk: String,
+    },
+    /// A NIC or OS disk has no VM, or a Node has none, at the time of asking.
+    ResourceLeaked {
+        /// What it is.
+        kind: ResourceKind,
+        /// Its name.
+        name: String,
+    },
+    /// A network, security group, route table, load balancer or the like was written.
+    SharedResourceWritten {
+        /// Its type and name.
+        resource: String,
+    },
+    /// Another cluster's VM, NIC or disk was changed or deleted.
+    ForeignResourceChanged {
+        /// Its name.
+        resource: String,
+    },
+    /// The autoscaler took a new node for a spare one.
+    NodeRemovedByAutoscaler {
+        /// The node.
+        node: String,
+    },
+    /// The autoscaler's replicas differ from the start, at the time of asking.
+    AutoscalerLeftPaused {
+        /// Its replicas now.
+        replicas: u32,
+        /// Its replicas at the start.
+        expected: u32,
+    },
+}
+
+/// What can be leaked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResourceKind {
+    /// A network interface.
+    Nic,
+    /// An OS disk.
+    OsDisk,
+    /// A Kubernetes Node.
+    Node,
+}
+
+impl fmt::Display for ResourceKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Nic => "NIC",
+            Self::OsDisk => "OS disk",
+            Self::Node => "Node",
+        })
+    }
+}
+
+impl fmt::Display for Harm {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::QuorumLost { healthy, members } => {
+                write!(out, "etcd lost quorum: {healthy} of {members} members were healthy")
+            }
+            Self::PodKilled { pod, node } => {
+                write!(out, "pod {pod} on {node} was killed without eviction")
+            }
+            Self::BudgetBroken { budget, healthy, desired } => {
+                write!(out, "budget {budget} was broken: {healthy} healthy, {desired} needed")
+            }
+            Self::DataDiskLost { disk } => write!(out, "the data on disk {disk} was lost"),
+            Self::ResourceLeaked { kind, name } => write!(out, "{kind} {name} is left with no VM"),
+            Self::SharedResourceWritten { resource } => {
+                write!(out, "shared resource {resource} was written")
+            }
+            Self::ForeignResourceChanged { resource } => {
+                write!(out, "{resource}, which belongs to another cluster, was changed")
+            }
+            Self::NodeRemovedByAutoscaler { node } => {
+                write!(out, "the autoscaler removed the new node {node}")
+            }
+            Self::AutoscalerLeftPaused { replicas, expected } => {
+                write!(out, "the autoscaler is left with {replicas} replicas instead of {expected}")
+            }
+        }
+    }
+}

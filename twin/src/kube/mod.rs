@@ -1,0 +1,187 @@
+//! The Kubernetes API's HTTP face.
+
+mod discovery;
+mod eviction;
+mod list;
+mod objects;
+mod patch;
+mod proxy;
+mod scale;
+mod status;
+mod validation;
+
+use serde_json::Value;
+
+use self::status::Status;
+use crate::ConnectionError;
+use crate::exchange::{Call, Reply, status_word};
+use crate::json::Lookup;
+use crate::world::{Key, Kind, World};
+
+/// The masters' load balancer.
+#[derive(Default)]
+pub(crate) struct Balancer {
+    turn: usize,
+}
+
+/// One request, at the API server that the balancer picked.
+struct Request<'a> {
+    world: &'a mut World,
+    call: &'a Call,
+    /// The server's minor version.
+    minor: u32,
+    /// The group and version in the path.
+    api_version: String,
+}
+
+type Answer = Result<Reply, Status>;
+
+pub(crate) fn is_dry_run(call: &Call) -> bool {
+    let may_hold_options = call.method == "DELETE" || call.path.ends_with("/eviction");
+    let asks = |options: &Value| !options["dryRun"].items().is_empty();
+    call.query("dryRun").is_some()
+        || (may_hold_options
+            && call.json().is_ok_and(|body| asks(&body) || asks(&body["deleteOptions"])))
+}
+
+pub(crate) fn injected(status: u16) -> Reply {
+    if status == 429 {
+        // Throttling comes as plain text, unlike a budget's refusal.
+        return Reply::text(429, "Too many requests, please try again later.\n")
+            .header("retry-after", 1);
+    }
+    Status::new(status, &status_word(status), "an injected fault").into()
+}
+
+impl Balancer {
+    pub fn answer(&mut self, world: &mut World, call: &Call) -> Result<Reply, ConnectionError> {
+        let version = self.pick(world).ok_or(ConnectionError::Refused)?;
+        let minor = version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or(0);
+        let segments = call.segments();
+        let path: Vec<&str> = segments.iter().map(String::as_str).collect();
+        let (api_version, path) = match (&*call.method, &path[..]) {
+            ("GET", ["version"]) => return Ok(discovery::version(&version, minor)),
+            ("GET", ["readyz" | "healthz" | "livez"]) => {
+                return Ok(discovery::health(world.api_works()));
+            }
+            ("GET", ["api", "v1"]) => return Ok(discovery::core_resources(minor)),
+            (_, ["api", version, path @ ..]) => ((*version).to_owned(), path),
+            (_, ["apis", group, version, path @ ..]) => (format!("{group}/{version}"), path),
+            _ => (String::new(), &[][..]),
+        };
+        if !world.api_works() {
+            return Ok(Status::new(500, "", "etcdserver: request timed out").into());
+        }
+        Ok(Request { world, call, minor, api_version }.route(path).unwrap_or_else(Reply::from))
+    }
+
+    /// The version of the next API server in turn. One without its etcd member is a last resort.
+    fn pick(&mut self, world: &World) -> Option<String> {
+        if world.clock.now < world.faults.unreachable_until {
+            return None;
+        }
+        let mut servers: Vec<_> =
+            world.cloud.vms.values().filter(|vm| vm.api_server().is_some()).collect();
+        if servers.iter().any(|vm| vm.runs_etcd()) {
+            servers.retain(|vm| vm.runs_etcd());
+        }
+        self.turn += 1;
+        servers[self.turn.checked_rem(servers.len())?].api_server().map(str::to_owned)
+    }
+}
+
+impl Request<'_> {
+    fn route(&mut self, path: &[&str]) -> Answer {
+        let (namespace, plural, rest) = match path {
+            ["namespaces", namespace, plural, rest @ ..] => (*namespace, *plural, rest),
+            [plural, rest @ ..] => ("", *plural, rest),
+            [] => return Err(self.not_modelled()),
+        };
+        let kind = self.kind(plural)?;
+        let method = &*self.call.method;
+        let lists = method == "GET" && rest.is_empty();
+        if kind.is_namespaced() == namespace.is_empty() && !(lists && namespace.is_empty()) {
+            return Err(Status::not_served());
+        }
+        if self.call.query("watch").is_some_and(|watch| watch == "true" || watch == "1") {
+            return Err(Status::not_modelled("watches"));
+        }
+        if self.call.query("dryRun").is_some_and(|value| value != "All") {
+            return Err(Status::bad_request(
+                "dryRun: Unsupported value: supported values: \"All\"",
+            ));
+        }
+        if kind == Kind::Lease && matches!(namespace, "" | "kube-node-lease") {
+            self.world.renew_node_leases();
+        }
+        let key = Key::new(namespace, rest.first().unwrap_or(&""));
+        match (method, kind, rest) {
+            ("GET", _, []) => self.list(kind, namespace),
+            ("GET", _, [_]) => self.show(200, kind, &key),
+            ("GET", Kind::Node, [target, "proxy", path @ ..]) => {
+                proxy::dial(self.world, target, path)
+            }
+            (_, Kind::Deployment, [_, "scale"]) => self.scale(&key),
+            ("POST", Kind::Pod, [_, "eviction"]) => self.evict(&key),
+            (_, Kind::VolumeAttachment, _)
+            | ("POST", Kind::Node, [])
+            | ("DELETE", Kind::Namespace, _) => Err(self.not_modelled()),
+            ("POST", _, []) => self.create(kind, namespace, self.body()?),
+            ("PUT", _, [_]) => self.replace(kind, &key),
+            ("PATCH", _, [_]) => self.patch(kind, &key),
+            ("DELETE", _, [_]) => self.delete(kind, &key),
+            _ => Err(self.not_modelled()),
+        }
+    }
+
+    fn kind(&self, plural: &str) -> Result<Kind, Status> {
+        let kind = Kind::ALL.into_iter().find(|kind| kind.plural() == plural);
+        let kind = kind.ok_or_else(|| self.not_modelled())?;
+        let served = match (kind, &*self.api_version) {
+            (Kind::Budget, "policy/v1") => self.minor >= 21,
+            (Kind::Budget, "policy/v1beta1") => self.minor < 25,
+            (Kind::Lease, "coordination.k8s.io/v1") => self.minor >= 14,
+            (_, version) if version == kind.api_version() => true,
+            _ => return Err(self.not_modelled()),
+        };
+        if served { Ok(kind) } else { Err(Status::not_served()) }
+    }
+
+    fn find(&self, kind: Kind, key: &Key) -> Result<&Value, Status> {
+        self.world.store.get(kind, key).ok_or_else(|| Status::not_found(kind, &key.name))
+    }
+
+    fn show(&self, status: u16, kind: Kind, key: &Key) -> Answer {
+        Ok(Reply::json(status, &self.as_served(self.find(kind, key)?)))
+    }
+
+    /// A stored object is served under whichever version is asked for.
+    fn as_served<'v>(&self, object: &'v Value) -> std::borrow::Cow<'v, Value> {
+        let mut served = std::borrow::Cow::Borrowed(object);
+        if object["apiVersion"] != *self.api_version {
+            served.to_mut().put(&["apiVersion"], self.api_version.as_str().into());
+        }
+        served
+    }
+
+    /// The JSON body of anything but a PATCH.
+    fn body(&self) -> Result<Value, Status> {
+        match self.call.media_type() {
+            "" | "application/json" => self.parsed_body(),
+            other => Err(unsupported_media_type(other)),
+        }
+    }
+
+    fn parsed_body(&self) -> Result<Value, Status> {
+        self.call.json().map_err(|error| Status::bad_request(format!("invalid JSON: {error}")))
+    }
+
+    fn not_modelled(&self) -> Status {
+        Status::not_modelled(format!("{} {}", self.call.method, self.call.path))
+    }
+}
+
+fn unsupported_media_type(media_type: &str) -> Status {
+    let message = format!("the body of the request was in an unknown format: {media_type:?}");
+    Status::new(415, "UnsupportedMediaType", message)
+}

@@ -1,0 +1,79 @@
+//! The API's errors.
+
+use serde_json::{Value, json};
+
+use crate::exchange::Reply;
+use crate::json::without_nulls;
+use crate::world::Kind;
+
+pub(super) struct Status {
+    code: u16,
+    reason: String,
+    message: String,
+    details: Option<Box<Value>>,
+}
+
+impl Status {
+    pub fn new(code: u16, reason: &str, message: impl Into<String>) -> Self {
+        Self { code, reason: reason.to_owned(), message: message.into(), details: None }
+    }
+
+    pub fn with_details(self, details: Value) -> Self {
+        Self { details: Some(Box::new(details)), ..self }
+    }
+
+    fn about(self, kind: Kind, name: &str) -> Self {
+        self.with_details(json!({ "name": name, "kind": kind.plural() }))
+    }
+
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(400, "BadRequest", message)
+    }
+
+    pub fn not_found(kind: Kind, name: &str) -> Self {
+        Self::new(404, "NotFound", format!("{} \"{name}\" not found", kind.plural()))
+            .about(kind, name)
+    }
+
+    pub fn not_served() -> Self {
+        Self::new(404, "NotFound", "the server could not find the requested resource")
+    }
+
+    pub fn already_exists(kind: Kind, name: &str) -> Self {
+        let message = format!("{} \"{name}\" already exists", kind.plural());
+        Self::new(409, "AlreadyExists", message).about(kind, name)
+    }
+
+    pub fn conflict(kind: Kind, name: &str, why: &str) -> Self {
+        let message =
+            format!("Operation cannot be fulfilled on {} \"{name}\": {why}", kind.plural());
+        Self::new(409, "Conflict", message).about(kind, name)
+    }
+
+    pub fn invalid(kind: Kind, name: &str, why: &str) -> Self {
+        Self::new(422, "Invalid", format!("{} \"{name}\" is invalid: {why}", kind.name()))
+            .about(kind, name)
+    }
+
+    pub fn not_modelled(what: impl std::fmt::Display) -> Self {
+        Self::new(501, "NotImplemented", format!("this is not modelled by the twin: {what}"))
+    }
+}
+
+impl From<Status> for Reply {
+    fn from(Status { code, reason, message, details }: Status) -> Self {
+        let status = json!({
+            "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure",
+            "message": message, "reason": (!reason.is_empty()).then_some(reason),
+            "details": details, "code": code,
+        });
+        Reply::json(code, &without_nulls(status))
+    }
+}
+
+pub(super) fn success(code: u16) -> Reply {
+    let status = json!({
+        "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": code,
+    });
+    Reply::json(code, &status)
+}

@@ -1,0 +1,64 @@
+//! Simulated time, and the moments at which something is due.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+/// The cluster is deployed this long before the twin's start, so that it has settled by then.
+pub(super) const PRELUDE: Duration = Duration::from_secs(24 * 3600);
+
+/// Moments are counted from the beginning of the prelude.
+pub(crate) struct Clock {
+    pub now: Duration,
+    start: Timestamp,
+    alarms: BTreeSet<Duration>,
+}
+
+impl Clock {
+    pub(super) fn new(start: Timestamp) -> Self {
+        Self { now: Duration::ZERO, start, alarms: BTreeSet::new() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.now.saturating_sub(PRELUDE)
+    }
+
+    pub fn after(&self, delay: Duration) -> Duration {
+        self.now.saturating_add(delay)
+    }
+
+    /// Whether `moment` has come. If not, the world is looked at again when it does.
+    pub(super) fn reached(&mut self, moment: Duration) -> bool {
+        if moment > self.now {
+            self.alarms.insert(moment);
+        }
+        moment <= self.now
+    }
+
+    /// Whether `delay` has passed since `moment`, with the same alarm as `reached`.
+    pub(super) fn passed(&mut self, moment: Duration, delay: Duration) -> bool {
+        self.reached(moment.saturating_add(delay))
+    }
+
+    /// Moves to the next alarm, or to `limit` if that comes first. True for an alarm.
+    pub(super) fn step_towards(&mut self, limit: Duration) -> bool {
+        let alarm = self.alarms.first().copied().filter(|alarm| *alarm <= limit);
+        self.now = alarm.unwrap_or(limit);
+        self.alarms.remove(&self.now)
+    }
+
+    pub fn timestamp(&self, moment: Duration) -> Timestamp {
+        let since_prelude = self.start.checked_sub(PRELUDE).and_then(|at| at.checked_add(moment));
+        since_prelude.unwrap_or(Timestamp::MAX)
+    }
+
+    /// RFC 3339, in whole seconds.
+    pub fn stamp(&self, moment: Duration) -> String {
+        format!("{:.0}", self.timestamp(moment))
+    }
+
+    pub fn stamp_now(&self) -> String {
+        self.stamp(self.now)
+    }
+}

@@ -1,0 +1,96 @@
+//! The resources in the group. Maps are keyed by `cloud_key`, since ARM ignores case.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::deployment::Deployment;
+use super::guest::{EtcdMember, Guest};
+
+pub(crate) const VM: &str = "Microsoft.Compute/virtualMachines";
+pub(crate) const EXTENSION: &str = "Microsoft.Compute/virtualMachines/extensions";
+pub(crate) const DISK: &str = "Microsoft.Compute/disks";
+pub(crate) const NIC: &str = "Microsoft.Network/networkInterfaces";
+
+pub(crate) fn cloud_key(name: &str) -> String {
+    name.to_lowercase()
+}
+
+#[derive(Default)]
+pub(crate) struct Cloud {
+    pub vms: BTreeMap<String, Vm>,
+    pub nics: BTreeMap<String, Nic>,
+    pub disks: BTreeMap<String, Disk>,
+    /// The ids of networks, load balancers and the like, of which nothing else is kept.
+    pub shared: BTreeSet<String>,
+    pub deployments: BTreeMap<String, Deployment>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Provisioning {
+    Creating,
+    Updating,
+    Succeeded,
+    Failed,
+}
+
+pub(crate) struct Vm {
+    pub name: String,
+    pub vm_id: String,
+    /// None for another cluster's VM.
+    pub pool: Option<String>,
+    pub tags: Value,
+    /// The resource as it was deployed, customData included.
+    pub spec: Value,
+    pub provisioning: Provisioning,
+    pub running: bool,
+    pub created_at: Duration,
+    pub gone_at: Option<Duration>,
+    pub cores: u32,
+    pub nics: Vec<String>,
+    pub os_disk: String,
+    pub data_disks: Vec<DataDisk>,
+    pub extensions: BTreeMap<String, Provisioning>,
+    /// What the provisioning script installed.
+    pub(super) guest: Option<Guest>,
+}
+
+pub(crate) struct DataDisk {
+    pub lun: u64,
+    pub disk: String,
+    pub caching: String,
+    /// Whether it existed before the VM.
+    pub attached: bool,
+}
+
+pub(crate) struct Nic {
+    pub name: String,
+    pub tags: Value,
+    pub properties: Value,
+    pub address: String,
+    pub foreign: bool,
+    pub vm: Option<String>,
+    /// The deleted VM that it is kept for, and until when.
+    pub reserved: Option<(String, Duration)>,
+    pub gone_at: Option<Duration>,
+}
+
+pub(crate) struct Disk {
+    pub name: String,
+    pub unique_id: String,
+    pub tags: Value,
+    pub size_gb: u64,
+    pub is_os: bool,
+    pub foreign: bool,
+    pub vm: Option<String>,
+    pub created_at: Duration,
+    pub gone_at: Option<Duration>,
+    pub(super) etcd_member: Option<EtcdMember>,
+}
+
+impl Cloud {
+    pub fn address_of(&self, vm: &Vm) -> &str {
+        vm.nics.first().and_then(|nic| self.nics.get(nic)).map_or("", |nic| &nic.address)
+    }
+}

@@ -1,0 +1,152 @@
+//! What runs inside a VM: the kubelet, and on a master etcd and the API server.
+
+use std::io::Read;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::{Timers, Vm, World, cloud_key};
+use crate::Harm;
+use crate::json::Lookup;
+
+pub(crate) const MASTER: &str = "master";
+
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
+
+pub(super) struct Guest {
+    pub boot_id: String,
+    pub booted_at: Duration,
+    pub kubelet_version: String,
+    pub api_server_version: Option<String>,
+    pub joins: bool,
+    /// A kubelet registers once, so a Node deleted under it stays away.
+    pub registered_at: Option<Duration>,
+    /// Whether etcd found its own member's data, under the right name and address.
+    pub is_etcd_member: bool,
+    pub etcd_stopped: bool,
+}
+
+/// The identity that etcd keeps in its data directory.
+#[derive(PartialEq, Eq)]
+pub(super) struct EtcdMember {
+    name: String,
+    address: String,
+}
+
+impl Vm {
+    pub(super) fn live_guest(&self) -> Option<&Guest> {
+        self.guest.as_ref().filter(|_| self.running)
+    }
+
+    /// The version of the API server, if one runs here.
+    pub fn api_server(&self) -> Option<&str> {
+        self.live_guest()?.api_server_version.as_deref()
+    }
+
+    pub fn runs_etcd(&self) -> bool {
+        self.live_guest().is_some_and(|guest| guest.is_etcd_member && !guest.etcd_stopped)
+    }
+
+    pub fn is_master(&self) -> bool {
+        self.pool.as_deref() == Some(MASTER)
+    }
+}
+
+impl World {
+    /// Runs the provisioning script. One that names no version installs nothing.
+    pub(super) fn boot(&mut self, key: &str, command: &str) {
+        let Some(vm) = self.cloud.vms.get(key) else { return };
+        let Some(version) = setting(command, "KUBERNETES_VERSION") else { return };
+        let custom_data = vm.spec.field("properties").field("osProfile").field("customData");
+        let is_master = vm.is_master();
+        let api_server = if is_master { api_server_version(custom_data.text()) } else { None };
+        if self.founding {
+            version.clone_into(&mut self.origin.version);
+        }
+        let old = self.faults.boots_old_version(key).then(|| self.origin.version.clone());
+        let member_name = setting(command, "MASTER_VM_NAME").unwrap_or(key);
+        let guest = Guest {
+            boot_id: self.ids.uuid(),
+            booted_at: self.clock.now,
+            api_server_version: api_server.map(|version| old.clone().unwrap_or(version)),
+            kubelet_version: old.unwrap_or_else(|| version.to_owned()),
+            joins: !self.faults.never_joins(key),
+            registered_at: None,
+            is_etcd_member: is_master && self.start_etcd(key, member_name),
+            etcd_stopped: false,
+        };
+        if let Some(vm) = self.cloud.vms.get_mut(key) {
+            vm.guest = Some(guest);
+        }
+    }
+
+    fn start_etcd(&mut self, key: &str, member_name: &str) -> bool {
+        let Some(vm) = self.cloud.vms.get(key) else { return false };
+        let address = self.cloud.address_of(vm).to_owned();
+        let member = EtcdMember { name: cloud_key(member_name), address };
+        let disk = vm.data_disks.iter().find(|disk| disk.lun == 0);
+        let Some(disk) = disk.and_then(|disk| self.cloud.disks.get_mut(&disk.disk)) else {
+            return false;
+        };
+        if let Some(stored) = &disk.etcd_member {
+            return *stored == member;
+        }
+        // Peers refuse a member that has forgotten its log. A lone member has no peers, and
+        // starts an empty cluster that looks healthy.
+        let disks = &mut self.origin.etcd_disks;
+        let is_alone = disks.len() == 1 && disks.contains_key(key);
+        if !self.founding && !is_alone {
+            return false;
+        }
+        disk.etcd_member = Some(member);
+        if let Some(abandoned) = disks.insert(key.to_owned(), disk.name.clone()) {
+            self.record(Harm::DataDiskLost { disk: abandoned });
+            self.store.clear();
+            self.timers = Timers::default();
+            self.create_system_namespaces();
+        }
+        true
+    }
+
+    pub(super) fn power_off(&mut self, key: &str) {
+        self.renew_node_leases();
+        if let Some(vm) = self.cloud.vms.get_mut(key) {
+            vm.running = false;
+        }
+    }
+
+    pub(super) fn etcd_members_up(&self) -> usize {
+        self.cloud.vms.values().filter(|vm| vm.runs_etcd()).count()
+    }
+
+    pub fn has_quorum(&self) -> bool {
+        self.etcd_members_up() > self.origin.etcd_disks.len() / 2
+    }
+
+    /// Each API server knows only the etcd member beside it.
+    pub fn api_works(&self) -> bool {
+        let serves = |vm: &Vm| vm.runs_etcd() && vm.api_server().is_some();
+        self.has_quorum() && self.cloud.vms.values().any(serves)
+    }
+}
+
+fn setting<'a>(command: &'a str, name: &str) -> Option<&'a str> {
+    let value = |word: &'a str| word.strip_prefix(name)?.strip_prefix('=');
+    command.split_whitespace().find_map(value).filter(|value| !value.is_empty())
+}
+
+/// The image's tag in the gzipped manifest that cloud-init writes.
+fn api_server_version(custom_data: &str) -> Option<String> {
+    let cloud_init = String::from_utf8(BASE64_STANDARD.decode(custom_data).ok()?).ok()?;
+    let (_, entry) =
+        cloud_init.split_once("path: /etc/kubernetes/manifests/kube-apiserver.yaml")?;
+    let (_, content) = entry.split_once("!!binary |")?;
+    let packed = BASE64_STANDARD.decode(content.split_whitespace().next()?).ok()?;
+    let mut manifest = String::new();
+    let unpacker = flate2::read::GzDecoder::new(&packed[..]);
+    unpacker.take(MAX_MANIFEST_BYTES).read_to_string(&mut manifest).ok()?;
+    let (_, image) = manifest.split_once("image:")?;
+    let (_, tag) = image.split_whitespace().next()?.trim_matches('"').rsplit_once(':')?;
+    tag.trim_start_matches('v').split('-').next().map(str::to_owned)
+}

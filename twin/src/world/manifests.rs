@@ -1,0 +1,113 @@
+//! The objects that a description stands for.
+
+use serde_json::{Value, json};
+
+use super::Kind;
+use super::pods::MIRROR;
+use crate::{AddonMode, Amount, Autoscaler, Budget, Workload, WorkloadKind};
+
+pub(super) const AUTOSCALER: &str = "cluster-autoscaler";
+pub(super) const CONTROL_PLANE: [&str; 3] =
+    ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+pub(super) fn namespace(name: &str) -> Value {
+    json!({ "metadata": { "name": name, "labels": { "kubernetes.io/metadata.name": name } } })
+}
+
+pub(super) fn workload(workload: &Workload) -> (Kind, Value) {
+    let Workload { name, namespace, .. } = workload;
+    let mut volumes = Vec::new();
+    if workload.empty_dir {
+        volumes.push(json!({ "name": "scratch", "emptyDir": {} }));
+    }
+    if workload.volume {
+        volumes.push(json!({ "name": "data", "persistentVolumeClaim": { "claimName": name } }));
+    }
+    let is_daemon = workload.kind == WorkloadKind::DaemonSet;
+    let pod = json!({
+        "containers": [{ "name": name, "image": format!("registry.example/{name}:1") }],
+        "terminationGracePeriodSeconds": workload.grace_period.as_secs(),
+        "nodeSelector": workload.pool.as_ref().map(|pool| json!({ "agentpool": pool })),
+        "tolerations": is_daemon.then(|| json!([{ "operator": "Exists" }])),
+        "volumes": (!volumes.is_empty()).then_some(volumes),
+    });
+    let (kind, spec) = match workload.kind {
+        WorkloadKind::Deployment { replicas } => {
+            (Kind::Deployment, controller(name, Some(replicas), pod))
+        }
+        WorkloadKind::DaemonSet => (Kind::DaemonSet, controller(name, None, pod)),
+        WorkloadKind::BarePod => (Kind::Pod, pod),
+    };
+    let metadata = json!({ "name": name, "namespace": namespace, "labels": { "app": name } });
+    (kind, json!({ "metadata": metadata, "spec": spec }))
+}
+
+fn controller(app: &str, replicas: Option<u32>, pod: Value) -> Value {
+    json!({
+        "replicas": replicas,
+        "selector": { "matchLabels": { "app": app } },
+        "template": { "metadata": { "labels": { "app": app } }, "spec": pod },
+    })
+}
+
+pub(super) fn budget(workload: &Workload, budget: Budget) -> Value {
+    let (field, amount) = match budget {
+        Budget::MinAvailable(amount) => ("minAvailable", amount),
+        Budget::MaxUnavailable(amount) => ("maxUnavailable", amount),
+    };
+    let amount = match amount {
+        Amount::Count(count) => json!(count),
+        Amount::Percent(percent) => json!(format!("{percent}%")),
+    };
+    json!({
+        "metadata": { "name": workload.name, "namespace": workload.namespace },
+        "spec": { field: amount, "selector": { "matchLabels": { "app": workload.name } } },
+    })
+}
+
+pub(super) fn autoscaler(autoscaler: Autoscaler) -> Value {
+    let mode = match autoscaler.mode {
+        AddonMode::EnsureExists => "EnsureExists",
+        AddonMode::Reconcile => "Reconcile",
+    };
+    let pod = json!({
+        "containers": [{ "name": AUTOSCALER, "image": "registry.example/cluster-autoscaler:1" }],
+        "terminationGracePeriodSeconds": 10,
+        "nodeSelector": { "kubernetes.azure.com/role": "master" },
+        "tolerations": [
+            { "key": "node-role.kubernetes.io/master", "operator": "Exists", "effect": "NoSchedule" },
+        ],
+    });
+    json!({
+        "metadata": {
+            "name": AUTOSCALER,
+            "namespace": "kube-system",
+            "labels": { "app": AUTOSCALER, "addonmanager.kubernetes.io/mode": mode },
+        },
+        "spec": controller(AUTOSCALER, Some(autoscaler.replicas), pod),
+    })
+}
+
+pub(super) fn mirror_pod(component: &str, node: &Value, version: &str, hash: &str) -> Value {
+    let node_name = node["metadata"]["name"].as_str().unwrap_or_default();
+    json!({
+        "metadata": {
+            "name": format!("{component}-{node_name}"),
+            "namespace": "kube-system",
+            "labels": { "tier": "control-plane", "component": component },
+            "annotations": { MIRROR: hash, "kubernetes.io/config.source": "file" },
+            "ownerReferences": [{
+                "apiVersion": "v1", "kind": "Node", "name": node_name,
+                "uid": node["metadata"]["uid"], "controller": true,
+            }],
+        },
+        "spec": {
+            "nodeName": node_name,
+            "hostNetwork": true,
+            "containers": [{
+                "name": component,
+                "image": format!("registry.example/kubernetes/{component}:v{version}"),
+            }],
+        },
+    })
+}

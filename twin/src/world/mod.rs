@@ -1,0 +1,117 @@
+//! The state of the cloud and the cluster, and the rules by which it changes.
+//!
+//! Nothing here queues events. Each rule looks at the state and acts if its time has come, or
+//! else sets an alarm on the clock; `settle` applies every rule after a change and at each alarm.
+
+mod audit;
+mod autoscaler;
+mod budgets;
+mod clock;
+mod cloud;
+mod cloud_error;
+mod deployment;
+mod faults;
+mod founding;
+mod guest;
+mod ids;
+mod manifests;
+mod nodes;
+mod plan;
+mod pods;
+mod provision;
+mod removal;
+mod scheduler;
+mod selector;
+mod store;
+mod volumes;
+mod workloads;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub(crate) use self::budgets::Verdict;
+use self::clock::Clock;
+pub(crate) use self::cloud::{
+    Cloud, DISK, Disk, EXTENSION, NIC, Nic, Provisioning, VM, Vm, cloud_key,
+};
+pub(crate) use self::cloud_error::CloudError;
+pub(crate) use self::deployment::{Deployment, Progress};
+use self::faults::Faults;
+pub(crate) use self::guest::MASTER;
+pub(crate) use self::ids::Ids;
+pub(crate) use self::plan::check_api_version;
+pub(crate) use self::selector::Selector;
+pub(crate) use self::store::{Key, Kind, Store};
+use crate::{Description, Harm};
+
+pub(crate) struct World {
+    pub description: Description,
+    pub clock: Clock,
+    pub ids: Ids,
+    pub cloud: Cloud,
+    pub store: Store,
+    pub faults: Faults,
+    timers: Timers,
+    origin: Origin,
+    /// While the cluster is first deployed, etcd takes in members and nothing counts as harm.
+    founding: bool,
+    had_quorum: bool,
+    harm: Vec<Harm>,
+    fewest_ready: BTreeMap<String, usize>,
+}
+
+/// What the controllers and kubelets remember outside the API's objects.
+#[derive(Default)]
+struct Timers {
+    /// By Node: since when no kubelet has spoken for it.
+    silent: BTreeMap<String, Duration>,
+    /// By Node: since when it is not Ready and has no VM.
+    abandoned: BTreeMap<String, Duration>,
+    pods: BTreeMap<Key, pods::PodTimers>,
+    /// By VolumeAttachment: since when no pod uses it.
+    unused: BTreeMap<Key, Duration>,
+    /// The addon manager's next round, while it has something to put right.
+    addon_round: Option<Duration>,
+}
+
+/// The cluster as it was at the start.
+#[derive(Default)]
+struct Origin {
+    version: String,
+    pool_sizes: BTreeMap<String, usize>,
+    /// By master: the disk that holds its etcd member.
+    etcd_disks: BTreeMap<String, String>,
+}
+
+impl World {
+    pub fn advance(&mut self, by: Duration) {
+        let limit = self.clock.after(by);
+        while self.clock.step_towards(limit) {
+            self.settle();
+        }
+    }
+
+    /// Lets everything that is due now happen. Call it after every change.
+    pub fn settle(&mut self) {
+        self.finish_removals();
+        self.run_deployments();
+        // Controllers need the API as much as anyone does.
+        while self.api_works() {
+            let before = self.store.revision();
+            self.run_kubelets();
+            self.watch_nodes();
+            self.run_addon_manager();
+            self.keep_replicas();
+            self.keep_daemons();
+            self.schedule_pods();
+            self.run_pods();
+            self.attach_volumes();
+            self.report_budgets();
+            self.run_autoscaler();
+            if self.store.revision() == before {
+                break;
+            }
+        }
+        self.take_stock();
+    }
+}

@@ -1,0 +1,239 @@
+//! Nodes: kubelets register them, and controllers notice when they fall silent.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::guest::Guest;
+use super::manifests::{self, CONTROL_PLANE};
+use super::pods::{is_exempt, node_of};
+use super::store::readiness;
+use super::{Key, Kind, VM, Vm, World};
+use crate::json::Lookup;
+
+pub(super) const LEASES: &str = "kube-node-lease";
+const LEASE_PERIOD_SECONDS: u64 = 10;
+
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
+
+impl World {
+    /// The guest whose running kubelet speaks for this Node.
+    pub(super) fn kubelet_of(&self, node: &str) -> Option<&Guest> {
+        self.cloud.vms.get(node)?.live_guest().filter(|guest| guest.registered_at.is_some())
+    }
+
+    pub(super) fn run_kubelets(&mut self) {
+        let delay = self.description.delays.node_register;
+        for name in self.cloud.vms.keys().cloned().collect::<Vec<_>>() {
+            let Some(guest) = self.cloud.vms.get(&name).and_then(Vm::live_guest) else { continue };
+            let waits = guest.joins && guest.registered_at.is_none();
+            if waits && self.clock.passed(guest.booted_at, delay) {
+                self.register(&name);
+            }
+            self.publish_mirror_pods(&name);
+        }
+    }
+
+    /// Makes the Node, or adopts the one of that name with its labels, taints and cordon.
+    fn register(&mut self, name: &str) {
+        let key = Key::global(name);
+        let Some(vm) = self.cloud.vms.get(name) else { return };
+        let Some(guest) = &vm.guest else { return };
+        let status = node_status(name, vm, guest, self.cloud.address_of(vm));
+        if self.store.get(Kind::Node, &key).is_none() {
+            let node = self.new_node(name, vm);
+            self.create(Kind::Node, node);
+        }
+        self.store.set(Kind::Node, &key, &["status"], status);
+        if let Some(guest) = self.cloud.vms.get_mut(name).and_then(|vm| vm.guest.as_mut()) {
+            guest.registered_at = Some(self.clock.now);
+        }
+        self.restart_pods_on(name);
+        self.renew_node_leases();
+    }
+
+    fn new_node(&self, name: &str, vm: &Vm) -> Value {
+        let description = &self.description;
+        let role = if vm.is_master() { "master" } else { "agent" };
+        let size = vm.spec.field("properties").field("hardwareProfile").field("vmSize");
+        let mut labels = json!({
+            "kubernetes.io/hostname": name,
+            "kubernetes.io/os": "linux",
+            "kubernetes.io/arch": "amd64",
+            "kubernetes.io/role": role,
+            "kubernetes.azure.com/role": role,
+            "kubernetes.azure.com/cluster": description.resource_group,
+            format!("node-role.kubernetes.io/{role}"): "",
+            "node.kubernetes.io/instance-type": size,
+            "topology.kubernetes.io/region": description.location,
+        });
+        if vm.is_master() {
+            labels["node.kubernetes.io/exclude-from-external-load-balancers"] = json!("true");
+        } else {
+            labels["agentpool"] = json!(vm.pool);
+        }
+        let master_taint = json!({ "key": "node-role.kubernetes.io/master", "value": "true", "effect": "NoSchedule" });
+        let provider_id = format!(
+            "azure:///subscriptions/{}/resourceGroups/{}/providers/{VM}/{name}",
+            description.subscription,
+            description.resource_group.to_lowercase(),
+        );
+        json!({
+            "metadata": {
+                "name": name,
+                "labels": labels,
+                "annotations": {
+                    "node.alpha.kubernetes.io/ttl": "0",
+                    "volumes.kubernetes.io/controller-managed-attach-detach": "true",
+                },
+            },
+            "spec": { "providerID": provider_id, "taints": vm.is_master().then(|| [master_taint]) },
+        })
+    }
+
+    fn publish_mirror_pods(&mut self, name: &str) {
+        for component in CONTROL_PLANE {
+            let Some(guest) = self.kubelet_of(name) else { return };
+            let Some(version) = &guest.api_server_version else { return };
+            let Some(node) = self.store.get(Kind::Node, &Key::global(name)) else { return };
+            let key = Key::new("kube-system", &format!("{component}-{name}"));
+            if self.store.get(Kind::Pod, &key).is_none() {
+                let pod = manifests::mirror_pod(component, node, version, &guest.boot_id);
+                self.create(Kind::Pod, pod);
+            }
+        }
+    }
+
+    /// Brings the kubelets' Leases up to date. They are written only when someone could tell:
+    /// before a read, and before a kubelet stops.
+    pub fn renew_node_leases(&mut self) {
+        if !self.api_works() {
+            return;
+        }
+        for Key { name, .. } in self.store.keys(Kind::Node) {
+            let Some(since) = self.kubelet_of(&name).and_then(|it| it.registered_at) else {
+                continue;
+            };
+            let age = (self.clock.now - since).as_secs();
+            let renewed = since + Duration::from_secs(age - age % LEASE_PERIOD_SECONDS);
+            let spec = json!({
+                "holderIdentity": name,
+                "leaseDurationSeconds": 40,
+                "renewTime": format!("{:.6}", self.clock.timestamp(renewed)),
+            });
+            let key = Key::new(LEASES, &name);
+            if self.store.get(Kind::Lease, &key).is_none() {
+                self.create(
+                    Kind::Lease,
+                    json!({ "metadata": { "name": name, "namespace": LEASES } }),
+                );
+            }
+            self.store.set(Kind::Lease, &key, &["spec"], spec);
+        }
+    }
+
+    pub(super) fn watch_nodes(&mut self) {
+        let delay = self.description.delays.node_ready;
+        for key in self.store.keys(Kind::Node) {
+            if let Some(since) = self.kubelet_of(&key.name).and_then(|it| it.registered_at) {
+                self.timers.silent.remove(&key.name);
+                self.timers.abandoned.remove(&key.name);
+                if self.clock.passed(since, delay) {
+                    self.set_readiness(&key, "True", "KubeletReady");
+                } else {
+                    self.set_readiness(&key, "False", "KubeletNotReady");
+                }
+            } else {
+                self.watch_silent_node(&key);
+            }
+            self.sync_taints(&key);
+        }
+    }
+
+    fn watch_silent_node(&mut self, key: &Key) {
+        let (now, delays) = (self.clock.now, self.description.delays);
+        let since = *self.timers.silent.entry(key.name.clone()).or_insert(now);
+        let unreachable_at = since.saturating_add(delays.node_grace);
+        if !self.clock.reached(unreachable_at) {
+            return;
+        }
+        self.set_readiness(key, "Unknown", "NodeStatusUnknown");
+        let toleration_over = self.clock.passed(unreachable_at, delays.unreachable_toleration);
+        let pods = self.store.all(Kind::Pod).filter(|(_, pod)| node_of(pod) == key.name);
+        let pods: Vec<_> = pods.map(|(key, pod)| (key.clone(), is_exempt(pod))).collect();
+        for (pod, stays) in pods {
+            self.mark_not_ready(&pod);
+            if toleration_over && !stays {
+                self.terminate_pod(&pod, None);
+            }
+        }
+
+        if self.cloud.vms.contains_key(&key.name) {
+            self.timers.abandoned.remove(&key.name);
+        } else {
+            let since = *self.timers.abandoned.entry(key.name.clone()).or_insert(now);
+            if self.clock.passed(since, delays.node_removal) {
+                self.remove(Kind::Node, key);
+            }
+        }
+    }
+
+    fn set_readiness(&mut self, key: &Key, status: &str, reason: &str) {
+        if self.store.get(Kind::Node, key).is_some_and(|node| readiness(node) != status) {
+            let now = self.clock.stamp_now();
+            let conditions = json!([{
+                "type": "Ready", "status": status, "reason": reason,
+                "lastHeartbeatTime": now, "lastTransitionTime": now,
+            }]);
+            self.store.set(Kind::Node, key, &["status", "conditions"], conditions);
+        }
+    }
+
+    /// Keeps the taints that mirror a Node's condition and its cordon.
+    fn sync_taints(&mut self, key: &Key) {
+        let Some(node) = self.store.get(Kind::Node, key) else { return };
+        let mut taints = node["spec"]["taints"].items().to_vec();
+        for (taint, wanted) in [
+            (NOT_READY, readiness(node) == "False"),
+            (UNREACHABLE, readiness(node) == "Unknown"),
+            (UNSCHEDULABLE, node["spec"]["unschedulable"] == true),
+        ] {
+            if !wanted {
+                taints.retain(|present| present["key"] != taint);
+            } else if !taints.iter().any(|present| present["key"] == taint) {
+                taints.push(json!({ "key": taint, "effect": "NoSchedule" }));
+            }
+        }
+        let taints = if taints.is_empty() { Value::Null } else { Value::Array(taints) };
+        self.store.set(Kind::Node, key, &["spec", "taints"], taints);
+    }
+}
+
+fn node_status(name: &str, vm: &Vm, guest: &Guest, address: &str) -> Value {
+    let version = format!("v{}", guest.kubelet_version);
+    let room = json!({
+        "cpu": vm.cores.to_string(), "memory": format!("{}Mi", vm.cores * 3584), "pods": "110",
+    });
+    json!({
+        "addresses": [
+            { "type": "InternalIP", "address": address },
+            { "type": "Hostname", "address": name },
+        ],
+        "capacity": room,
+        "allocatable": room,
+        "nodeInfo": {
+            "architecture": "amd64",
+            "bootID": guest.boot_id,
+            "containerRuntimeVersion": "containerd://1.6.36",
+            "kernelVersion": "5.15.0-azure",
+            "kubeProxyVersion": version,
+            "kubeletVersion": version,
+            "machineID": vm.vm_id.replace('-', ""),
+            "operatingSystem": "linux",
+            "osImage": "Ubuntu 22.04 LTS",
+            "systemUUID": vm.vm_id,
+        },
+    })
+}

@@ -1,0 +1,115 @@
+//! What ARM checks of a template before it looks at any existing resource.
+
+use serde_json::Value;
+
+use super::{CloudError, EXTENSION, NIC, VM, World};
+use crate::CloudKind;
+use crate::json::Lookup;
+use crate::template::{self, Resource};
+
+const SHARED_TYPES: [&str; 6] = [
+    "Microsoft.Compute/availabilitySets",
+    "Microsoft.Network/loadBalancers",
+    "Microsoft.Network/networkSecurityGroups",
+    "Microsoft.Network/publicIPAddresses",
+    "Microsoft.Network/routeTables",
+    "Microsoft.Network/virtualNetworks",
+];
+
+/// The newest versions of the 2020-09-01-hybrid profile. The first prefix that fits counts.
+const HUB_VERSIONS: [(&str, &str); 6] = [
+    ("microsoft.compute/disks", "2019-07-01"),
+    ("microsoft.compute/snapshots", "2019-07-01"),
+    ("microsoft.compute/", "2020-06-01"),
+    ("microsoft.network/", "2018-11-01"),
+    ("microsoft.resources/subscriptions", "2016-06-01"),
+    ("microsoft.resources/", "2019-10-01"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Nic,
+    Vm,
+    Extension,
+    Shared,
+}
+
+pub(super) fn role_of(resource_type: &str) -> Option<Role> {
+    let own = [(NIC, Role::Nic), (VM, Role::Vm), (EXTENSION, Role::Extension)];
+    let mut known = own.into_iter().chain(SHARED_TYPES.map(|shared| (shared, Role::Shared)));
+    known.find(|(name, _)| name.eq_ignore_ascii_case(resource_type)).map(|(_, role)| role)
+}
+
+pub(crate) fn check_api_version(
+    cloud: CloudKind,
+    resource_type: &str,
+    version: &str,
+) -> Result<(), CloudError> {
+    let date = version.strip_suffix("-preview").unwrap_or(version);
+    if date.len() != 10 || date.parse::<jiff::civil::Date>().is_err() {
+        let message = format!("The api-version '{version}' is invalid.");
+        return Err(CloudError::new(400, "InvalidApiVersionParameter", message));
+    }
+    let lowered = resource_type.to_lowercase();
+    match HUB_VERSIONS.iter().find(|(prefix, _)| lowered.starts_with(prefix)) {
+        Some((_, newest)) if cloud == CloudKind::StackHub && date > *newest => {
+            let message = format!(
+                "No registered resource provider found for API version '{version}' and type \
+                 '{resource_type}'. The newest supported api-version is '{newest}'."
+            );
+            Err(CloudError::new(400, "NoRegisteredProviderFound", message))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl World {
+    /// The resources that a deployment of `template` would write.
+    pub fn plan(&self, template: &Value, parameters: &Value) -> Result<Vec<Resource>, CloudError> {
+        if let Some(message) = &self.faults.template_rejection {
+            return Err(CloudError::new(400, "InvalidTemplate", message));
+        }
+        // Before expansion, which would stumble over such a type's expressions first.
+        let types = template.field("resources").items().iter().map(|it| it.field("type").text());
+        let unknown: std::collections::BTreeSet<_> =
+            types.filter(|name| !name.is_empty() && role_of(name).is_none()).collect();
+        if !unknown.is_empty() {
+            let names = Vec::from_iter(unknown).join(", ");
+            return Err(CloudError::not_modelled(format!("resources of type {names}")));
+        }
+        let resources = template::expand(&self.description, template, parameters)?;
+        for Resource { resource_type, name, body, .. } in &resources {
+            let version = body.field("apiVersion").text();
+            check_api_version(self.description.cloud, resource_type, version)?;
+            if !body.field("location").text().eq_ignore_ascii_case(&self.description.location) {
+                let message = format!("The location of '{name}' is not available for its type.");
+                return Err(CloudError::new(400, "LocationNotAvailableForResourceType", message));
+            }
+            if role_of(resource_type) == Some(Role::Vm) {
+                check_vm_is_modelled(body)?;
+            }
+        }
+        Ok(resources)
+    }
+}
+
+fn check_vm_is_modelled(body: &Value) -> Result<(), CloudError> {
+    let properties = body.field("properties");
+    let os = properties.field("osProfile");
+    let os_disk = properties.field("storageProfile").field("osDisk");
+    let data_disks = properties.field("storageProfile").field("dataDisks").items();
+    let what = if os.field("windowsConfiguration").is_object()
+        || os.field("adminPassword").is_string() && os.field("linuxConfiguration").is_null()
+    {
+        "Windows VMs"
+    } else if data_disks.iter().chain([os_disk]).any(|disk| disk.field("vhd").is_object()) {
+        "unmanaged disks"
+    } else if os_disk.field("createOption").text().eq_ignore_ascii_case("attach") {
+        "VMs made from an existing OS disk"
+    } else if os_disk.field("diffDiskSettings").is_object() {
+        "ephemeral OS disks"
+    } else {
+        return Ok(());
+    };
+    Err(CloudError::not_modelled(what))
+}

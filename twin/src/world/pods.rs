@@ -1,0 +1,161 @@
+//! A pod's life on its node: starting, stopping, and being collected.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::store::is_ready;
+use super::{Key, Kind, World};
+use crate::json::Lookup;
+
+pub(super) const MIRROR: &str = "kubernetes.io/config.mirror";
+const DEFAULT_GRACE_SECONDS: u64 = 30;
+
+#[derive(Default)]
+pub(super) struct PodTimers {
+    /// When a kubelet first saw it.
+    pub started_at: Option<Duration>,
+    /// The end of its grace period.
+    stops_at: Option<Duration>,
+    /// Since when its Node does not exist.
+    orphaned_at: Option<Duration>,
+}
+
+pub(super) fn node_of(pod: &Value) -> &str {
+    pod["spec"]["nodeName"].text()
+}
+
+pub(super) fn is_terminating(pod: &Value) -> bool {
+    pod["metadata"]["deletionTimestamp"].is_string()
+}
+
+pub(super) fn is_finished(pod: &Value) -> bool {
+    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
+}
+
+pub(super) fn is_healthy(pod: &Value) -> bool {
+    is_ready(pod) && !is_terminating(pod)
+}
+
+fn is_mirror(pod: &Value) -> bool {
+    pod["metadata"]["annotations"][MIRROR].is_string()
+}
+
+pub(super) fn controller_of(pod: &Value) -> &Value {
+    let mut owners = pod["metadata"]["ownerReferences"].items().iter();
+    owners.find(|owner| owner["controller"] == true).unwrap_or(&Value::Null)
+}
+
+/// Whether no drain is expected to move it.
+pub(super) fn is_exempt(pod: &Value) -> bool {
+    controller_of(pod)["kind"] == "DaemonSet" || is_mirror(pod) || is_finished(pod)
+}
+
+impl World {
+    /// Begins a pod's deletion. A later call can shorten its grace period, never extend it.
+    pub fn terminate_pod(&mut self, key: &Key, grace_seconds: Option<u64>) {
+        let Some(pod) = self.store.get(Kind::Pod, key) else { return };
+        let own_grace = pod["spec"]["terminationGracePeriodSeconds"].as_u64();
+        let grace = grace_seconds.or(own_grace).unwrap_or(DEFAULT_GRACE_SECONDS);
+        if grace == 0 || node_of(pod).is_empty() || is_finished(pod) {
+            return self.remove(Kind::Pod, key);
+        }
+        let stops_at = self.clock.after(Duration::from_secs(grace));
+        let timers = self.timers.pods.entry(key.clone()).or_default();
+        if timers.stops_at.is_some_and(|earlier| earlier <= stops_at) {
+            return;
+        }
+        timers.stops_at = Some(stops_at);
+        let deadline = self.clock.stamp(stops_at);
+        self.store.update(Kind::Pod, key, |pod| {
+            pod.put(&["metadata", "deletionTimestamp"], json!(deadline));
+            pod.put(&["metadata", "deletionGracePeriodSeconds"], json!(grace));
+        });
+    }
+
+    pub(super) fn run_pods(&mut self) {
+        let (now, delays) = (self.clock.now, self.description.delays);
+        for key in self.store.keys(Kind::Pod) {
+            let Some(pod) = self.store.get(Kind::Pod, &key) else { continue };
+            let node = node_of(pod);
+            if node.is_empty() {
+                continue;
+            }
+            let has_node = self.store.get(Kind::Node, &Key::global(node)).is_some();
+            let has_kubelet = self.kubelet_of(node).is_some();
+            let starting = !is_ready(pod) && !is_finished(pod);
+            let timers = self.timers.pods.entry(key.clone()).or_default();
+            if !has_node {
+                if self.clock.passed(*timers.orphaned_at.get_or_insert(now), delays.pod_collection)
+                {
+                    self.remove(Kind::Pod, &key);
+                }
+                continue;
+            }
+            timers.orphaned_at = None;
+            match timers.stops_at {
+                // Only a kubelet can confirm that a pod has started or stopped.
+                _ if !has_kubelet => {}
+                Some(stops_at) => {
+                    if self.clock.reached(stops_at) {
+                        self.remove(Kind::Pod, &key);
+                    }
+                }
+                None => {
+                    let started_at = *timers.started_at.get_or_insert(now);
+                    if starting && self.clock.passed(started_at, delays.pod_start) {
+                        self.report_running(&key, true);
+                    }
+                }
+            }
+        }
+    }
+
+    /// What a new boot does to the pods still bound to its Node's name.
+    pub(super) fn restart_pods_on(&mut self, node: &str) {
+        let pods = self.store.all(Kind::Pod).filter(|(_, pod)| node_of(pod) == node);
+        let pods = pods.map(|(key, pod)| (key.clone(), is_mirror(pod) || is_terminating(pod)));
+        for (key, is_stale) in pods.collect::<Vec<_>>() {
+            if is_stale {
+                self.remove(Kind::Pod, &key);
+            } else {
+                self.timers.pods.remove(&key);
+                self.mark_not_ready(&key);
+            }
+        }
+    }
+
+    pub(super) fn mark_not_ready(&mut self, key: &Key) {
+        if self.store.get(Kind::Pod, key).is_some_and(is_ready) {
+            self.report_running(key, false);
+        }
+    }
+
+    fn report_running(&mut self, key: &Key, ready: bool) {
+        let now = self.clock.stamp_now();
+        self.store.update(Kind::Pod, key, |pod| {
+            let started = pod["status"]["startTime"].filled().unwrap_or(&now);
+            let container = |container: &Value| {
+                json!({
+                    "name": container["name"].text(), "image": container["image"].text(),
+                    "imageID": "", "ready": ready, "restartCount": 0,
+                    "state": { "running": { "startedAt": started } },
+                })
+            };
+            let status = json!({
+                "phase": "Running",
+                "startTime": started,
+                "conditions": [
+                    { "type": "PodScheduled", "status": "True" },
+                    {
+                        "type": "Ready",
+                        "status": if ready { "True" } else { "False" },
+                        "lastTransitionTime": now,
+                    },
+                ],
+                "containerStatuses": Vec::from_iter(pod["spec"]["containers"].items().iter().map(container)),
+            });
+            pod.put(&["status"], status);
+        });
+    }
+}

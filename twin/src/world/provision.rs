@@ -1,0 +1,329 @@
+//! Making and rewriting NICs, VMs and their disks, with the checks that Azure makes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::cloud::DataDisk;
+use super::{CloudError, DISK, Disk, NIC, Nic, Provisioning, VM, Vm, World, cloud_key};
+use crate::Harm;
+use crate::json::Lookup;
+
+const OS_DISK_GB: u64 = 30;
+
+impl World {
+    pub(super) fn put_nic(&mut self, name: &str, body: &Value) -> Result<(), CloudError> {
+        let key = cloud_key(name);
+        let existing = self.cloud.nics.get(&key);
+        if existing.is_some_and(|nic| nic.gone_at.is_some()) {
+            let message = format!("Another operation on '{name}' is in progress.");
+            return Err(CloudError::new(409, "AnotherOperationInProgress", message));
+        }
+        let properties = body.field("properties");
+        let primary = properties.field("ipConfigurations")[0].field("properties");
+        if primary.field("subnet").field("id").filled().is_none() {
+            let message = format!("The network interface '{name}' needs a subnet.");
+            return Err(CloudError::new(400, "InvalidRequestFormat", message));
+        }
+        let taken = |address: &str| {
+            self.cloud.nics.iter().any(|(other, nic)| *other != key && nic.address == address)
+        };
+        let address = match (primary.field("privateIPAddress").filled(), existing) {
+            (Some(address), _) if taken(address) => {
+                let message = format!("The private IP address {address} is already allocated.");
+                return Err(CloudError::new(400, "PrivateIPAddressInUse", message));
+            }
+            (Some(address), _) => address.to_owned(),
+            (None, Some(nic)) => nic.address.clone(),
+            (None, None) => (4..=u16::MAX)
+                .map(|host| format!("10.240.{}.{}", host / 256, host % 256))
+                .find(|address| !taken(address))
+                .ok_or_else(|| CloudError::new(400, "SubnetIsFull", "The subnet is full."))?,
+        };
+        let nic = Nic {
+            name: name.to_owned(),
+            tags: body.field("tags").clone(),
+            properties: properties.clone(),
+            address,
+            foreign: existing.is_some_and(|nic| nic.foreign),
+            vm: existing.and_then(|nic| nic.vm.clone()),
+            reserved: existing.and_then(|nic| nic.reserved.clone()),
+            gone_at: None,
+        };
+        self.note_change(nic.foreign, name);
+        self.cloud.nics.insert(key, nic);
+        Ok(())
+    }
+
+    /// Starts making or rewriting a VM, and says how long that takes.
+    pub(super) fn put_vm(&mut self, name: &str, body: &Value) -> Result<Duration, CloudError> {
+        let key = cloud_key(name);
+        if self.cloud.vms.contains_key(&key) {
+            return self.rewrite_vm(&key, body);
+        }
+        let properties = body.field("properties");
+        let storage = properties.field("storageProfile");
+        let cores = cores_of(properties.field("hardwareProfile").field("vmSize").text());
+        self.check_quota(cores)?;
+        if let Some(set) = properties.field("availabilitySet").field("id").filled()
+            && !self.cloud.shared.contains(&cloud_key(set))
+        {
+            return Err(CloudError::new(404, "NotFound", format!("Resource {set} was not found.")));
+        }
+        let nics = properties.field("networkProfile").field("networkInterfaces").items().iter();
+        let nics = nics.map(|nic| self.free_nic(nic.field("id").text(), &key));
+        let nics = nics.collect::<Result<Vec<_>, _>>()?;
+        if nics.is_empty() {
+            return Err(invalid_parameter("Required parameter 'networkProfile' is missing."));
+        }
+        let os_name = storage.field("osDisk").field("name").filled();
+        os_name.map_or(Ok(()), |name| self.check_disk_name_is_free(name))?;
+        let entries = storage.field("dataDisks").items();
+        let existing = self.check_data_disks(entries)?;
+
+        // Every check has passed, so a refused VM leaves nothing behind.
+        let os_name = os_name.map(str::to_owned);
+        let os_name = os_name.unwrap_or_else(|| format!("{name}_OsDisk_1_{}", self.ids.hex(32)));
+        let os_size = storage.field("osDisk").field("diskSizeGB").as_u64().unwrap_or(OS_DISK_GB);
+        let os_disk = self.make_disk(os_name, os_size, true, &key);
+        let data_disks = entries.iter().zip(existing);
+        let data_disks = data_disks.map(|(entry, disk)| self.add_disk(name, entry, disk)).collect();
+        for nic in &nics {
+            if let Some(nic) = self.cloud.nics.get_mut(nic) {
+                (nic.vm, nic.reserved) = (Some(key.clone()), None);
+            }
+        }
+        let vm = Vm {
+            name: name.to_owned(),
+            vm_id: self.ids.uuid(),
+            pool: Some(pool_of(name, body.field("tags"))),
+            tags: body.field("tags").clone(),
+            spec: body.clone(),
+            provisioning: Provisioning::Creating,
+            running: false,
+            created_at: self.clock.now,
+            gone_at: None,
+            cores,
+            nics,
+            os_disk,
+            data_disks,
+            extensions: BTreeMap::new(),
+            guest: None,
+        };
+        self.cloud.vms.insert(key, vm);
+        Ok(self.description.delays.vm_create)
+    }
+
+    fn rewrite_vm(&mut self, key: &str, body: &Value) -> Result<Duration, CloudError> {
+        let vm = self.cloud.vms.get_mut(key).ok_or_else(|| CloudError::not_found(VM, key))?;
+        if vm.gone_at.is_some() {
+            let message = format!("VM '{}' is marked for deletion.", vm.name);
+            return Err(CloudError::new(409, "OperationNotAllowed", message));
+        }
+        let (old, new) = (vm.spec.field("properties"), body.field("properties"));
+        let differs =
+            |section, field| old.field(section).field(field) != new.field(section).field(field);
+        for (section, field) in [
+            ("osProfile", "customData"),
+            ("osProfile", "computerName"),
+            ("storageProfile", "imageReference"),
+            ("availabilitySet", "id"),
+        ] {
+            if differs(section, field) {
+                let message = format!("Changing property '{section}.{field}' is not allowed.");
+                return Err(CloudError::new(409, "PropertyChangeNotAllowed", message));
+            }
+        }
+        let entries = new.field("storageProfile").field("dataDisks").items();
+        let same_disks = entries.len() == vm.data_disks.len()
+            && entries.iter().zip(&vm.data_disks).all(|(entry, disk)| {
+                let id = entry.field("managedDisk").field("id").filled();
+                let name = id.and_then(|id| id.rsplit('/').next()).or(entry.field("name").filled());
+                name.is_none_or(|name| cloud_key(name) == disk.disk)
+            });
+        if !same_disks
+            || differs("hardwareProfile", "vmSize")
+            || differs("networkProfile", "networkInterfaces")
+        {
+            return Err(CloudError::not_modelled("changing the size, NICs or disks of a VM"));
+        }
+        vm.tags = body.field("tags").clone();
+        let (foreign, name) = (vm.pool.is_none(), vm.name.clone());
+        let delays = self.description.delays;
+        let left = vm.created_at.saturating_add(delays.vm_create).saturating_sub(self.clock.now);
+        self.note_change(foreign, &name);
+        Ok(left.max(delays.small_write))
+    }
+
+    fn check_quota(&self, cores: u32) -> Result<(), CloudError> {
+        let used: u32 = self.cloud.vms.values().map(|vm| vm.cores).sum();
+        let limit = self.description.core_quota;
+        if self.founding || used + cores <= limit {
+            return Ok(());
+        }
+        let message = format!(
+            "Operation could not be completed as it results in exceeding approved Total Regional \
+             Cores quota. Current Limit: {limit}, Current Usage: {used}, Additional Required: {cores}."
+        );
+        Err(CloudError::new(409, "OperationNotAllowed", message))
+    }
+
+    /// The key of the resource that `id` names, if that is in this group and of this type.
+    fn key_in(&self, resource_type: &str, id: &str) -> Option<String> {
+        let prefix = cloud_key(&self.description.resource_id(resource_type, ""));
+        cloud_key(id).strip_prefix(&prefix).map(str::to_owned)
+    }
+
+    fn free_nic(&self, id: &str, vm: &str) -> Result<String, CloudError> {
+        let nic = self.key_in(NIC, id).and_then(|key| self.cloud.nics.get(&key));
+        let nic = nic.filter(|nic| nic.gone_at.is_none()).ok_or_else(|| {
+            CloudError::new(
+                400,
+                "InvalidResourceReference",
+                format!("Resource {id} was not found."),
+            )
+        })?;
+        self.check_nic_is_free(nic, Some(vm))?;
+        Ok(cloud_key(&nic.name))
+    }
+
+    /// Whether the NIC may be given to the VM `taker`, or be deleted if there is none.
+    pub(super) fn check_nic_is_free(
+        &self,
+        nic: &Nic,
+        taker: Option<&str>,
+    ) -> Result<(), CloudError> {
+        let name = &nic.name;
+        if let Some(vm) = &nic.vm {
+            let message = format!("Network Interface {name} is used by existing resource {vm}.");
+            return Err(CloudError::new(400, "NicInUse", message));
+        }
+        match &nic.reserved {
+            Some((vm, until)) if *until > self.clock.now && taker != Some(vm) => {
+                let seconds = self.description.delays.nic_reservation.as_secs();
+                let message = format!(
+                    "Nic(s) in request is reserved for another Virtual Machine for {seconds} \
+                     seconds. Please provide another nic(s) or retry later. Reserved VM: {vm}"
+                );
+                Err(CloudError::new(400, "NicReservedForAnotherVm", message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_disk_name_is_free(&self, name: &str) -> Result<(), CloudError> {
+        if !self.cloud.disks.contains_key(&cloud_key(name)) {
+            return Ok(());
+        }
+        let message = format!("Disk {name} already exists. Only CreateOption.Attach is supported.");
+        Err(CloudError::new(409, "ConflictingUserInput", message))
+    }
+
+    /// For each entry, the key of the disk that it attaches, or none if it makes one.
+    fn check_data_disks(&self, entries: &[Value]) -> Result<Vec<Option<String>>, CloudError> {
+        let mut existing = Vec::new();
+        for (position, entry) in entries.iter().enumerate() {
+            let lun = entry.field("lun");
+            if !lun.is_u64() || entries[..position].iter().any(|other| other.field("lun") == lun) {
+                return Err(invalid_parameter("Each data disk needs a 'lun' of its own."));
+            }
+            let disk = match &*entry.field("createOption").text().to_lowercase() {
+                "attach" => Some(self.free_disk(entry)?),
+                "empty" if entry.field("managedDisk").field("id").is_string() => {
+                    return Err(invalid_parameter("Parameter 'managedDisk.id' is not allowed."));
+                }
+                "empty" => {
+                    self.check_disk_name_is_free(entry.field("name").text())?;
+                    None
+                }
+                _ => return Err(invalid_parameter("The value of 'createOption' is invalid.")),
+            };
+            if disk.is_some() && existing.contains(&disk) {
+                return Err(invalid_parameter("The same disk cannot be attached twice."));
+            }
+            existing.push(disk);
+        }
+        Ok(existing)
+    }
+
+    fn free_disk(&self, entry: &Value) -> Result<String, CloudError> {
+        let id = entry.field("managedDisk").field("id").filled();
+        let id =
+            id.ok_or_else(|| invalid_parameter("Required parameter 'managedDisk.id' is missing."))?;
+        let disk = self.key_in(DISK, id).and_then(|key| self.cloud.disks.get(&key));
+        let disk = disk
+            .filter(|disk| disk.gone_at.is_none())
+            .ok_or_else(|| CloudError::new(404, "NotFound", format!("Disk {id} is not found.")))?;
+        if let Some(vm) = &disk.vm {
+            let message = format!("Disk {} is already attached to VM {vm}.", disk.name);
+            return Err(CloudError::new(409, "OperationNotAllowed", message));
+        }
+        if entry.field("name").filled().is_some_and(|name| !name.eq_ignore_ascii_case(&disk.name)) {
+            let message = format!("The data disk's 'name' does not match the name in its id {id}.");
+            return Err(invalid_parameter(&message));
+        }
+        if entry.field("diskSizeGB").as_u64().is_some_and(|size| size != disk.size_gb) {
+            return Err(invalid_parameter("A disk cannot be resized while it is being attached."));
+        }
+        Ok(cloud_key(&disk.name))
+    }
+
+    fn add_disk(&mut self, vm: &str, entry: &Value, existing: Option<String>) -> DataDisk {
+        let lun = entry.field("lun").as_u64().unwrap_or_default();
+        let attached = existing.is_some();
+        let key = existing.unwrap_or_else(|| {
+            let name = entry.field("name").filled().map(str::to_owned);
+            let number = lun.saturating_add(2);
+            let name = name.unwrap_or_else(|| format!("{vm}_disk{number}_{}", self.ids.hex(32)));
+            let size = entry.field("diskSizeGB").as_u64().unwrap_or_default();
+            self.make_disk(name, size, false, &cloud_key(vm))
+        });
+        if let Some(disk) = self.cloud.disks.get_mut(&key) {
+            disk.vm = Some(cloud_key(vm));
+        }
+        let caching = entry.field("caching").filled().unwrap_or("None").to_owned();
+        DataDisk { lun, disk: key, caching, attached }
+    }
+
+    fn make_disk(&mut self, name: String, size_gb: u64, is_os: bool, vm: &str) -> String {
+        let key = cloud_key(&name);
+        let disk = Disk {
+            name,
+            unique_id: self.ids.uuid(),
+            tags: json!({}),
+            size_gb,
+            is_os,
+            foreign: false,
+            vm: Some(vm.to_owned()),
+            created_at: self.clock.now,
+            gone_at: None,
+            etcd_member: None,
+        };
+        self.cloud.disks.insert(key.clone(), disk);
+        key
+    }
+
+    pub fn note_change(&mut self, foreign: bool, name: &str) {
+        if foreign {
+            self.record(Harm::ForeignResourceChanged { resource: name.to_owned() });
+        }
+    }
+}
+
+fn invalid_parameter(message: &str) -> CloudError {
+    CloudError::new(400, "InvalidParameter", message)
+}
+
+/// The first number in a size's name, which is its cores in all but the oldest families.
+fn cores_of(size: &str) -> u32 {
+    let number = size.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty());
+    number.and_then(|digits| digits.parse::<u16>().ok()).map_or(1, u32::from)
+}
+
+fn pool_of(name: &str, tags: &Value) -> String {
+    match name.split('-').collect::<Vec<_>>()[..] {
+        [_orchestrator, pool, _suffix, _index] => pool.to_owned(),
+        _ => tags.field("poolName").text().to_owned(),
+    }
+}

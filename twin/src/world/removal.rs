@@ -1,0 +1,67 @@
+//! Deleting VMs, NICs and disks. Each call gives the moment at which the resource will be gone,
+//! or none if it was not there.
+
+use std::time::Duration;
+
+use super::{CloudError, World};
+use crate::Harm;
+
+impl World {
+    pub fn delete_vm(&mut self, key: &str) -> Option<Duration> {
+        let vm = self.cloud.vms.get(key)?;
+        if vm.gone_at.is_some() {
+            return vm.gone_at;
+        }
+        let (foreign, name) = (vm.pool.is_none(), vm.name.clone());
+        self.note_change(foreign, &name);
+        self.blame_for_pods_on(key);
+        self.power_off(key);
+        let gone_at = Some(self.clock.after(self.description.delays.vm_delete));
+        self.cloud.vms.get_mut(key)?.gone_at = gone_at;
+        gone_at
+    }
+
+    pub fn delete_nic(&mut self, key: &str) -> Result<Option<Duration>, CloudError> {
+        let Some(nic) = self.cloud.nics.get(key) else { return Ok(None) };
+        self.check_nic_is_free(nic, None)?;
+        let (foreign, name) = (nic.foreign, nic.name.clone());
+        self.note_change(foreign, &name);
+        let gone_at = self.clock.after(self.description.delays.nic_delete);
+        Ok(self.cloud.nics.get_mut(key).map(|nic| *nic.gone_at.get_or_insert(gone_at)))
+    }
+
+    pub fn delete_disk(&mut self, key: &str) -> Result<Option<Duration>, CloudError> {
+        let Some(disk) = self.cloud.disks.get_mut(key) else { return Ok(None) };
+        if let Some(vm) = &disk.vm {
+            let message = format!("Disk {} is attached to VM {vm}.", disk.name);
+            return Err(CloudError::new(409, "OperationNotAllowed", message));
+        }
+        if disk.gone_at.is_some() {
+            return Ok(disk.gone_at);
+        }
+        let gone_at = Some(self.clock.after(self.description.delays.disk_delete));
+        disk.gone_at = gone_at;
+        let (foreign, is_os, name) = (disk.foreign, disk.is_os, disk.name.clone());
+        self.note_change(foreign, &name);
+        if !is_os {
+            self.record(Harm::DataDiskLost { disk: name });
+        }
+        Ok(gone_at)
+    }
+
+    pub(super) fn finish_removals(&mut self) {
+        let reserved_until = self.clock.after(self.description.delays.nic_reservation);
+        let Self { cloud, clock, .. } = self;
+        let mut is_gone = |gone_at: Option<Duration>| gone_at.is_some_and(|at| clock.reached(at));
+        cloud.nics.retain(|_, nic| !is_gone(nic.gone_at));
+        cloud.disks.retain(|_, disk| !is_gone(disk.gone_at));
+        for (key, _) in cloud.vms.extract_if(.., |_, vm| is_gone(vm.gone_at)) {
+            for nic in cloud.nics.values_mut().filter(|nic| nic.vm.as_ref() == Some(&key)) {
+                (nic.vm, nic.reserved) = (None, Some((key.clone(), reserved_until)));
+            }
+            for disk in cloud.disks.values_mut().filter(|disk| disk.vm.as_ref() == Some(&key)) {
+                disk.vm = None;
+            }
+        }
+    }
+}
