@@ -1,8 +1,36 @@
-//! The workflow engine of replank.
+//! The workflow engine of replank. It knows no Kubernetes and no Azure.
+//!
+//! [`Pipeline::load`] reads and checks a workflow against a [`Registry`] of [`Step`]s. A [`Run`]
+//! executes it on a [`host::Host`], and commits each [`Event`] to the [`Journal`] before its effect.
 
+mod builtin;
+mod check;
 mod error;
+mod event;
+mod expr;
 pub mod host;
+mod journal;
+mod path;
 mod redactor;
+mod run;
+mod script;
+mod step;
+mod suggestion;
+mod text;
+mod value;
+mod workflow;
 
+pub use check::{Inputs, Pipeline};
 pub use error::{ErrorKind, StepError};
+pub use event::{
+    Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Outcome, Status,
+};
+pub use journal::{Journal, JournalError};
+pub use path::StepPath;
 pub use redactor::Redactor;
+pub use run::{Run, RunError, Stopper};
+pub use step::{Check, Context, Declaration, Effect, Owed, Registry, Release, Step};
+pub use suggestion::suggest;
+pub use text::decode_text;
+pub use value::{Amount, Field, Map, Secret, TimeSpan, Type, Value, Version};
+pub use workflow::{Problem, Problems, SourceSet, Sources};

@@ -5,7 +5,10 @@ use std::sync::{Arc, PoisonError, RwLock};
 use secrecy::{ExposeSecret, SecretString};
 
 /// What stands in for a secret.
-pub const MASK: &str = "***";
+pub(crate) const MASK: &str = "***";
+
+/// Masking anything shorter would garble ordinary words, and so give the secret away.
+pub(crate) const SHORTEST_SECRET: usize = 4;
 
 /// Replaces known secrets in text. Clones share one list, which only grows.
 #[derive(Debug, Clone, Default)]
@@ -18,7 +21,9 @@ impl Redactor {
     pub fn add(&self, secret: &str) {
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         let secret = secret.trim();
-        if !secret.is_empty() && secrets.iter().all(|known| known.expose_secret() != secret) {
+        if secret.len() >= SHORTEST_SECRET
+            && secrets.iter().all(|known| known.expose_secret() != secret)
+        {
             secrets.push(secret.into());
             // Longest first, so that a secret inside another cannot leave the rest showing.
             secrets.sort_by_key(|known| std::cmp::Reverse(known.expose_secret().len()));

@@ -42,7 +42,11 @@ impl Clock {
     }
 
     /// Drops `work` if it has not finished within `limit`.
-    pub async fn timeout<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Result<T, TimedOut> {
+    pub async fn timeout<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Result<T, TimedOut> {
         tokio::time::timeout(limit, work).await.map_err(|_| TimedOut)
     }
 

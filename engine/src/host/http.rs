@@ -9,7 +9,8 @@ use super::Unavailable;
 #[async_trait]
 pub trait Http: Send + Sync {
     /// Any answer is `Ok`, whatever its status.
-    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError>;
+    async fn send(&self, request: http::Request<Bytes>)
+    -> Result<http::Response<Bytes>, HttpError>;
 }
 
 /// Why a request got no answer.
@@ -28,7 +29,10 @@ pub enum HttpError {
 
 #[async_trait]
 impl Http for Unavailable {
-    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError> {
+    async fn send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> Result<http::Response<Bytes>, HttpError> {
         let host = request.uri().host().unwrap_or("the network");
         Err(HttpError::Unsendable(Self::error(&format!("reach {host}")).to_string()))
     }

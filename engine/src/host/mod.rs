@@ -32,6 +32,8 @@ pub struct Host {
     pub files: Arc<dyn Files>,
     /// Texts that must never be shown or stored.
     pub redactor: Redactor,
+    /// Who runs replank, and from where, for others to read in a lock.
+    pub operator: String,
     clients: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
 }
 
@@ -44,6 +46,7 @@ impl Host {
             processes: Arc::new(Unavailable),
             files: Arc::new(Unavailable),
             redactor: Redactor::default(),
+            operator: "someone".to_owned(),
             clients: HashMap::new(),
         }
     }

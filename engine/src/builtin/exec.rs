@@ -1,0 +1,74 @@
+//! `core/exec`.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind::NotFound;
+use std::path::PathBuf;
+
+use crate::host::Command;
+use crate::{Context, Effect, Step, StepError, TimeSpan};
+
+const LINES_SHOWN: usize = 10;
+
+/// Runs a program. An exit code other than 0 fails the step, and `retry` applies to it.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(crate) struct Inputs {
+    /// The program and its arguments. There is no shell, so each arrives exactly as it is.
+    command: Vec<String>,
+    /// Variables to add to the environment.
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    /// Standard input.
+    stdin: Option<String>,
+    /// The working folder, if not replank's own.
+    dir: Option<PathBuf>,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(crate) struct Outputs {
+    /// Standard output, as the program wrote it.
+    stdout: String,
+    /// Standard error.
+    stderr: String,
+    /// The exit code.
+    code: i32,
+}
+
+pub(crate) struct Exec;
+
+impl Step for Exec {
+    const NAME: &'static str = "core/exec";
+    const EFFECT: Effect = Effect::Changes;
+    const TIMEOUT: Option<TimeSpan> = Some(TimeSpan::minutes(60));
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+        let Inputs { command, env, stdin, dir } = inputs;
+        let Some((program, args)) = command.split_first() else {
+            return Err(StepError::failed("`command` is empty")
+                .help("name a program, as in `command: [echo, hello]`"));
+        };
+        context.waiting(format!("`{program}` to finish"));
+        let command = Command { program: program.clone(), args: args.to_vec(), env, stdin, dir };
+        let output = context.host().processes.run(command).await.map_err(|error| {
+            let failure = StepError::failed(format!("could not run `{program}`: {error}"));
+            match error.kind() {
+                NotFound => failure.help("check the PATH and `dir`; there is no shell, so give each argument as its own item"),
+                _ => failure,
+            }
+        })?;
+        if output.code == 0 {
+            return Ok(Outputs { stdout: output.stdout, stderr: output.stderr, code: output.code });
+        }
+        // Masked before it is cut, since half a secret would not be recognised.
+        let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
+        let said = context.host().redactor.redact(said);
+        let lines: Vec<&str> = said.trim().lines().collect();
+        let tail = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n");
+        let separator = if tail.is_empty() { "" } else { ": " };
+        Err(StepError::transient(format!(
+            "`{program}` exited with code {}{separator}{tail}",
+            output.code
+        )))
+    }
+}

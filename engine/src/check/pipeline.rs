@@ -1,0 +1,149 @@
+//! A workflow that has passed every check, in the form that the runner walks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::loader::Loader;
+use crate::event::CleanupKind;
+use crate::expr::Template;
+use crate::step::RegisteredStep;
+use crate::value::{Field, Type};
+use crate::workflow::{Problems, SourceSet, Sources};
+use crate::{Effect, Registry};
+
+/// A checked workflow, with all that it includes. Cheap to clone.
+#[derive(Clone)]
+pub struct Pipeline {
+    pub(crate) workflow: Arc<Workflow>,
+    pub(crate) entry: String,
+    /// The text of every file that was read, which a run pins.
+    pub(crate) sources: Arc<SourceSet>,
+    /// By file, since a journaled cleanup names its sub-workflow that way.
+    pub(crate) included: Arc<BTreeMap<String, Arc<Workflow>>>,
+    pub(crate) registry: Registry,
+}
+
+impl Pipeline {
+    /// Loads and checks a named pipeline or a file, running nothing.
+    ///
+    /// Of the `given` inputs only those of type `workflow` matter here, since they decide what is loaded.
+    pub fn load(
+        name_or_file: &str,
+        given: &BTreeMap<String, String>,
+        sources: &dyn Sources,
+        registry: &Registry,
+    ) -> Result<Self, Problems> {
+        Loader::new(sources, registry).pipeline(name_or_file, given)
+    }
+
+    /// The workflow's `name`, or else its file's.
+    pub fn name(&self) -> &str {
+        &self.workflow.name
+    }
+
+    /// The workflow's `description`.
+    pub fn description(&self) -> &str {
+        &self.workflow.description
+    }
+
+    /// What it takes.
+    pub fn inputs(&self) -> &[Field] {
+        self.workflow.inputs.fields()
+    }
+}
+
+pub(crate) struct Workflow {
+    pub name: String,
+    pub description: String,
+    pub inputs: Type,
+    pub tunable: BTreeSet<String>,
+    pub outputs: Type,
+    pub body: Block,
+}
+
+pub(crate) struct Block {
+    /// In an order in which every step comes after those that it needs.
+    pub nodes: Vec<Node>,
+    pub positions: BTreeMap<String, usize>,
+    pub outputs: Template,
+}
+
+pub(crate) struct Node {
+    pub id: String,
+    pub needs: usize,
+    /// Positions of the steps that need this one.
+    pub needed_by: Vec<usize>,
+    pub read_by_outputs: bool,
+    pub condition: Option<Template>,
+    pub for_each: Option<Loop>,
+    pub attempts: Option<Template>,
+    pub delay: Option<Template>,
+    pub timeout: Option<Template>,
+    pub cleanups: Vec<CleanupCall>,
+    pub commit: bool,
+    pub uninterruptible: bool,
+    pub action: Action,
+}
+
+impl Node {
+    /// `None` for a block or a sub-workflow.
+    pub fn effect(&self) -> Option<Effect> {
+        self.step().map(|step| step.declaration().effect)
+    }
+
+    pub fn step(&self) -> Option<&Arc<dyn RegisteredStep>> {
+        match &self.action {
+            Action::Call(Call { callee: Callee::Step(step), .. }) => Some(step),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) enum Action {
+    Call(Call),
+    Block(Block),
+}
+
+pub(crate) struct Call {
+    /// A step's name or a sub-workflow's file.
+    pub uses: String,
+    pub callee: Callee,
+    pub with: Template,
+}
+
+#[derive(Clone)]
+pub(crate) enum Callee {
+    Step(Arc<dyn RegisteredStep>),
+    Workflow(Arc<Workflow>),
+}
+
+impl Callee {
+    pub fn inputs(&self) -> &Type {
+        match self {
+            Self::Step(step) => &step.declaration().inputs,
+            Self::Workflow(workflow) => &workflow.inputs,
+        }
+    }
+
+    pub fn outputs(&self) -> &Type {
+        match self {
+            Self::Step(step) => &step.declaration().outputs,
+            Self::Workflow(workflow) => &workflow.outputs,
+        }
+    }
+}
+
+pub(crate) struct Loop {
+    pub items: Template,
+    pub variable: String,
+    pub key: Option<Template>,
+    pub concurrency: Option<Template>,
+    pub canary: Option<Template>,
+    pub tolerate: Option<Template>,
+}
+
+pub(crate) struct CleanupCall {
+    pub kind: CleanupKind,
+    pub call: Call,
+    pub timeout: Option<Template>,
+}

@@ -1,0 +1,140 @@
+//! What an expression may read, and the type of what it finds.
+
+use std::collections::BTreeMap;
+
+use crate::expr::Reference;
+use crate::suggestion::suggest;
+use crate::value::Type;
+
+/// The innermost scope comes first.
+pub(super) enum Scope<'a> {
+    Inputs(&'a Type),
+    Item { name: &'a str, ty: &'a Type, outer: &'a Scope<'a> },
+    Steps { steps: &'a BTreeMap<&'a str, KnownStep>, outer: &'a Scope<'a> },
+}
+
+pub(super) struct KnownStep {
+    pub outputs: Type,
+    pub skippable: bool,
+}
+
+/// A bad reference. `at` counts the names along it, from 0.
+pub(super) struct BadName {
+    pub at: usize,
+    pub message: String,
+    pub help: String,
+}
+
+impl Scope<'_> {
+    fn chain(&self) -> impl Iterator<Item = &Scope<'_>> {
+        std::iter::successors(Some(self), |scope| match scope {
+            Scope::Inputs(_) => None,
+            Scope::Item { outer, .. } | Scope::Steps { outer, .. } => Some(*outer),
+        })
+    }
+
+    fn variables(&self) -> impl Iterator<Item = (&str, &Type)> {
+        self.chain().filter_map(|scope| match scope {
+            Scope::Inputs(ty) => Some(("inputs", *ty)),
+            Scope::Item { name, ty, .. } => Some((*name, *ty)),
+            Scope::Steps { .. } => None,
+        })
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &BTreeMap<&str, KnownStep>> {
+        self.chain().filter_map(|scope| match scope {
+            Scope::Steps { steps, .. } => Some(*steps),
+            _ => None,
+        })
+    }
+
+    pub fn step(&self, id: &str) -> Option<&KnownStep> {
+        self.blocks().find_map(|steps| steps.get(id))
+    }
+
+    pub fn step_ids(&self) -> impl Iterator<Item = &str> {
+        self.blocks().flat_map(|steps| steps.keys().copied())
+    }
+
+    pub fn resolve(&self, reference: &Reference) -> Result<Type, BadName> {
+        let bad = |at, message: String, help: String| Err(BadName { at, message, help });
+        let names = reference.names();
+        match names[..] {
+            [root @ ("steps" | "inputs")] => bad(
+                0,
+                format!("`{root}` needs a literal name after it"),
+                format!("write `{root}.NAME`"),
+            ),
+            ["steps", id, ref rest @ ..] => match (self.step(id), rest) {
+                (None, _) => bad(
+                    1,
+                    format!("unknown step `{id}`"),
+                    advice("steps", id, self.step_ids().collect()),
+                ),
+                (Some(_), []) => Ok(Type::Any),
+                (Some(_), ["status", ..]) => follow(&Type::String, &names, 3),
+                (Some(step), ["outputs", name, ..])
+                    if step.skippable && !reference.path[2].optional =>
+                {
+                    bad(
+                        3,
+                        format!("`{id}` has an `if`, so it may have no outputs"),
+                        match id.contains('-') {
+                            true => {
+                                format!("give a fallback: `steps[\"{id}\"].outputs?.{name} ?? …`")
+                            }
+                            false => format!("give a fallback: `steps.{id}.outputs?.{name} ?? …`"),
+                        },
+                    )
+                }
+                (Some(step), ["outputs", ..]) => follow(&step.outputs, &names, 3),
+                (Some(_), [other, ..]) => bad(
+                    2,
+                    format!("a step has no `{other}`"),
+                    suggest(other, ["outputs", "status"]),
+                ),
+            },
+            [root, ..] => match self.variables().find(|(name, _)| *name == root) {
+                Some((_, ty)) => follow(ty, &names, 1),
+                None => {
+                    let known = self.variables().map(|(name, _)| name).chain(["steps"]);
+                    bad(0, format!("unknown variable `{root}`"), suggest(root, known))
+                }
+            },
+            [] => Ok(Type::Any),
+        }
+    }
+}
+
+/// The type at the end of `names`, of which the first `from` have led to `ty`.
+fn follow(mut ty: &Type, names: &[&str], from: usize) -> Result<Type, BadName> {
+    for (at, name) in names.iter().enumerate().skip(from) {
+        let so_far = || names[..at].join(".");
+        ty = match (ty.required(), *name) {
+            (Type::Version, "major" | "minor" | "patch") | (Type::Duration, "seconds") => {
+                &Type::Int
+            }
+            (Type::List(_) | Type::String | Type::Path, "len") => &Type::Int,
+            (Type::List(_) | Type::String | Type::Path, "is_empty") => &Type::Bool,
+            _ => ty.entry(name).ok_or_else(|| {
+                let known = ty.fields().iter().map(|field| field.name.as_str()).collect();
+                let help = match ty.required() {
+                    Type::Record(_) => advice(&so_far(), name, known),
+                    other => format!("it is {}", other.with_article()),
+                };
+                BadName { at, message: format!("`{}` has no `{name}`", so_far()), help }
+            })?,
+        };
+    }
+    Ok(ty.clone())
+}
+
+fn advice(owner: &str, unknown: &str, known: Vec<&str>) -> String {
+    match known
+        .iter()
+        .find(|name| name.strip_prefix(unknown).is_some_and(|rest| rest.starts_with('-')))
+    {
+        Some(name) => format!("`-` subtracts: write `{owner}[\"{name}\"]`"),
+        None => suggest(unknown, known),
+    }
+}

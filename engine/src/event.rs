@@ -1,0 +1,245 @@
+//! Everything that happens in a run. The journal stores these, and all output is made from them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::value::{TimeSpan, Value, untag};
+use crate::{Effect, StepError, StepPath};
+
+/// One thing that happened.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// What.
+    #[serde(flatten)]
+    pub kind: EventKind,
+    /// When, by the run's clock.
+    pub time: Timestamp,
+    /// To which step.
+    pub path: StepPath,
+    /// How many times that step has started, over all retries and resumes.
+    pub attempt: u32,
+}
+
+impl Event {
+    /// The form that `--output json` prints: versions and durations as strings, secrets as `***`.
+    pub fn to_plain_json(&self) -> serde_json::Value {
+        untag(serde_json::json!(self))
+    }
+}
+
+/// What happened.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A run began, or was resumed.
+    RunStarted {
+        /// Its number in the journal.
+        run: i64,
+        /// The workflow's name.
+        pipeline: String,
+        /// The cluster, or nothing for a run without one.
+        cluster: String,
+        /// Who runs it, and from where.
+        operator: String,
+        /// Whether it had been started before.
+        resumed: bool,
+        /// Its inputs.
+        inputs: Value,
+        /// The tunable inputs that differ from last time, in words.
+        changes: Vec<String>,
+    },
+    /// An unfinished run was given up for a new one, and owes nothing any more.
+    RunAbandoned {
+        /// Its number in the journal.
+        run: i64,
+    },
+    /// The run ended, for good or for now.
+    RunFinished(Outcome),
+    /// A step, block, loop or item is about to act.
+    StepStarted {
+        /// The step or sub-workflow, if it is not a block or a loop.
+        uses: Option<String>,
+        /// Set for a step, but not for what only holds other steps.
+        effect: Option<Effect>,
+    },
+    /// It is done.
+    StepSucceeded {
+        /// What it gives to later steps.
+        outputs: Value,
+    },
+    /// Its `if` was false.
+    StepSkipped,
+    /// It failed.
+    StepFailed {
+        /// Why.
+        error: StepError,
+        /// The step where it went wrong, which for a block is one inside it.
+        origin: StepPath,
+        /// The pause before the next attempt, if there will be one.
+        retry_in: Option<TimeSpan>,
+    },
+    /// It was cut short, because the run is stopping or something else failed.
+    StepStopped,
+    /// A loop knows its items.
+    LoopPlanned {
+        /// In the order in which they start.
+        items: Vec<LoopItem>,
+    },
+    /// A step is about to do something that must be cleaned up.
+    CleanupOwed(Cleanup),
+    /// A cleanup is about to act. From here on its step, or for an undo its block, counts as not done.
+    CleanupStarted {
+        /// See [`Cleanup::id`].
+        id: u64,
+    },
+    /// A cleanup is done, and no longer owed.
+    CleanupPaid {
+        /// See [`Cleanup::id`].
+        id: u64,
+    },
+    /// A step found that a cleanup which it owed is not needed after all.
+    CleanupDismissed {
+        /// See [`Cleanup::id`].
+        id: u64,
+    },
+    /// The block passed its point of no return.
+    UndosDropped,
+    /// A step noted something for its next attempt.
+    Remembered {
+        /// The note's name.
+        key: String,
+        /// The note.
+        value: Value,
+    },
+    /// A step says what it waits for.
+    Waiting {
+        /// A phrase that follows "waiting for".
+        what: String,
+    },
+    /// A step measured something, such as the number of healthy etcd members.
+    Observed {
+        /// What was measured.
+        name: String,
+        /// The reading.
+        value: Value,
+    },
+    /// A step has something to say.
+    Log {
+        /// How much it matters.
+        level: Level,
+        /// The text.
+        message: String,
+    },
+}
+
+/// How much a logged line matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Level {
+    /// For the record.
+    Info,
+    /// The operator should look.
+    Warning,
+}
+
+/// One item of a loop.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LoopItem {
+    /// What identifies it across resumes.
+    pub key: String,
+    /// What the loop's variable holds.
+    pub value: Value,
+}
+
+/// When a cleanup runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CleanupKind {
+    /// When its block ends, however it ends.
+    Defer,
+    /// Only if its block fails.
+    Undo,
+}
+
+impl fmt::Display for CleanupKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Defer => "defer",
+            Self::Undo => "undo",
+        })
+    }
+}
+
+/// A cleanup that is owed. It is data, so that another process can pay it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cleanup {
+    /// Counts up within a run. The highest is paid first.
+    pub id: u64,
+    /// When it runs.
+    pub kind: CleanupKind,
+    /// The step that it cleans up after.
+    pub step: StepPath,
+    /// The block whose end it waits for.
+    pub block: StepPath,
+    /// A step's name, or a sub-workflow's file.
+    pub uses: String,
+    /// Its evaluated inputs.
+    pub with: Value,
+    /// How long it may take.
+    pub timeout: TimeSpan,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The verdict.
+    pub status: Status,
+    /// The workflow's outputs. They are empty unless it succeeded.
+    pub outputs: Value,
+    /// What stopped it, followed by each cleanup that failed.
+    pub failures: Vec<Failure>,
+    /// The cleanups that the next run takes over.
+    pub owed: Vec<Cleanup>,
+}
+
+/// An error, and the step that it came from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The step.
+    pub path: StepPath,
+    /// The error.
+    pub error: StepError,
+}
+
+/// The verdict on a run. Every run but a successful one can be resumed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Every step is done and every cleanup paid.
+    Succeeded,
+    /// A step or a cleanup failed.
+    Failed,
+    /// A guard said no, and no change of this run stands.
+    Refused,
+    /// It stopped in good order, as asked.
+    Suspended,
+    /// Another run holds the cluster.
+    Locked,
+    /// A signal stopped it, and it cleaned up.
+    Interrupted,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

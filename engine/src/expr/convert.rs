@@ -1,0 +1,61 @@
+//! Values to rhai and back.
+
+use rhai::Dynamic;
+
+use crate::value::{Amount, Secret, TimeSpan, Value, Version};
+
+/// Deeper than any real data. It keeps a script's self-nested list from overflowing the stack.
+const MAX_DEPTH: usize = 48;
+
+pub(crate) fn to_dynamic(value: &Value) -> Dynamic {
+    match value {
+        Value::Null => Dynamic::UNIT,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Int(number) => (*number).into(),
+        Value::Float(number) => (*number).into(),
+        Value::String(text) => text.as_str().into(),
+        Value::Duration(duration) => Dynamic::from(*duration),
+        Value::Version(version) => Dynamic::from(version.clone()),
+        Value::Amount(amount) => Dynamic::from(*amount),
+        Value::Secret(secret) => Dynamic::from(secret.clone()),
+        Value::List(items) => items.iter().map(to_dynamic).collect::<rhai::Array>().into(),
+        Value::Map(map) => map
+            .iter()
+            .map(|(key, item)| (key.into(), to_dynamic(item)))
+            .collect::<rhai::Map>()
+            .into(),
+    }
+}
+
+pub(crate) fn from_dynamic(dynamic: Dynamic) -> Result<Value, String> {
+    convert(&dynamic, 0)
+}
+
+fn convert(dynamic: &Dynamic, depth: usize) -> Result<Value, String> {
+    if depth > MAX_DEPTH {
+        return Err(format!("the value is nested more than {MAX_DEPTH} deep"));
+    }
+    if let Ok(items) = dynamic.as_array_ref() {
+        return items
+            .iter()
+            .map(|item| convert(item, depth + 1))
+            .collect::<Result<_, _>>()
+            .map(Value::List);
+    }
+    if let Ok(map) = dynamic.as_map_ref() {
+        let entries =
+            map.iter().map(|(key, item)| Ok((key.to_string(), convert(item, depth + 1)?)));
+        return entries.collect::<Result<_, String>>().map(Value::Map);
+    }
+    let scalar = (dynamic.as_unit().ok().map(|()| Value::Null))
+        .or_else(|| dynamic.as_bool().ok().map(Value::Bool))
+        .or_else(|| dynamic.as_int().ok().map(Value::Int))
+        .or_else(|| dynamic.as_float().ok().filter(|number| number.is_finite()).map(Value::Float))
+        .or_else(|| dynamic.as_char().ok().map(|letter| Value::String(letter.into())))
+        .or_else(|| dynamic.as_immutable_string_ref().ok().map(|text| text.as_str().into()))
+        .or_else(|| dynamic.read_lock::<TimeSpan>().map(|duration| Value::Duration(*duration)))
+        .or_else(|| dynamic.read_lock::<Version>().map(|version| Value::Version(version.clone())))
+        .or_else(|| dynamic.read_lock::<Amount>().map(|amount| Value::Amount(*amount)))
+        .or_else(|| dynamic.read_lock::<Secret>().map(|secret| Value::Secret(secret.clone())));
+    scalar.ok_or_else(|| format!("a workflow cannot hold `{dynamic}` ({})", dynamic.type_name()))
+}

@@ -1,0 +1,144 @@
+//! The rhai that workflows and scripts get: bounded, cut off from the machine, and strict on types.
+
+use std::cmp::Ordering;
+
+use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString};
+
+use super::from_dynamic;
+use crate::redactor::MASK;
+use crate::value::{Amount, Secret, TimeSpan, Value, Version};
+
+type Fallible<T> = Result<T, Box<EvalAltResult>>;
+
+pub(crate) fn sandboxed_engine(max_operations: u64) -> Engine {
+    let mut engine = Engine::new();
+    engine
+        .set_max_operations(max_operations)
+        .set_max_string_size(64 << 20)
+        .set_max_array_size(1_000_000)
+        .set_max_map_size(1_000_000)
+        .set_max_call_levels(32)
+        .set_max_expr_depths(64, 32)
+        .set_module_resolver(rhai::module_resolvers::DummyModuleResolver)
+        .set_fail_on_invalid_map_property(true)
+        // Both would apply rhai's own comparisons, under which `"3" > 2` is quietly false.
+        .set_fast_operators(false)
+        .set_optimization_level(rhai::OptimizationLevel::None)
+        .disable_symbol("eval")
+        .on_print(|_| {})
+        .on_debug(|_, _, _| {});
+    // The built-in one would block the whole run, in real time.
+    let no_sleep =
+        || -> Fallible<()> { Err("an expression cannot sleep; use `core/sleep`".into()) };
+    engine
+        .register_fn("sleep", move |_: i64| no_sleep())
+        .register_fn("sleep", move |_: f64| no_sleep());
+    register_comparisons(&mut engine);
+    register_types(&mut engine);
+    engine
+}
+
+fn register_comparisons(engine: &mut Engine) {
+    engine.register_fn("==", equal).register_fn("!=", |a, b| equal(a, b).map(|same| !same));
+    for (operator, holds) in [
+        ("<", Ordering::is_lt as fn(_) -> _),
+        ("<=", Ordering::is_le),
+        (">", Ordering::is_gt),
+        (">=", Ordering::is_ge),
+    ] {
+        engine.register_fn(operator, move |a: Dynamic, b: Dynamic| -> Fallible<bool> {
+            let (a, b) = (from_dynamic(a)?, from_dynamic(b)?);
+            order(&a, &b).map(holds).ok_or_else(|| incomparable(&a, &b))
+        });
+    }
+}
+
+fn equal(a: Dynamic, b: Dynamic) -> Fallible<bool> {
+    match (from_dynamic(a)?, from_dynamic(b)?) {
+        // `x == ()` is how one asks whether there is a value.
+        (Value::Null, other) | (other, Value::Null) => Ok(other == Value::Null),
+        (a @ Value::Secret(_), b) | (a, b @ Value::Secret(_)) => Err(incomparable(&a, &b)),
+        (a, b) if a.kind() == b.kind() => Ok(a == b),
+        (a, b) => order(&a, &b).map(Ordering::is_eq).ok_or_else(|| incomparable(&a, &b)),
+    }
+}
+
+fn order(a: &Value, b: &Value) -> Option<Ordering> {
+    match (a, b) {
+        (Value::Int(a), Value::Int(b)) => a.partial_cmp(b),
+        (Value::Int(a), Value::Float(b)) => (*a as f64).partial_cmp(b),
+        (Value::Float(a), Value::Int(b)) => a.partial_cmp(&(*b as f64)),
+        (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
+        (Value::String(a), Value::String(b)) => a.partial_cmp(b),
+        (Value::Duration(a), Value::Duration(b)) => a.partial_cmp(b),
+        (Value::Version(a), Value::Version(b)) => a.partial_cmp(b),
+        _ => None,
+    }
+}
+
+fn incomparable(a: &Value, b: &Value) -> Box<EvalAltResult> {
+    let advice = match (a, b) {
+        (Value::Version(_), _) | (_, Value::Version(_)) => {
+            "; make a version with version(\"1.30\")"
+        }
+        (Value::Duration(_), _) | (_, Value::Duration(_)) => {
+            "; make a duration with duration(\"5m\")"
+        }
+        _ => "",
+    };
+    format!("cannot compare {} with {}{advice}", a.kind(), b.kind()).into()
+}
+
+fn register_types(engine: &mut Engine) {
+    let int = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
+    register_text_type::<Version>(engine, "version");
+    register_text_type::<TimeSpan>(engine, "duration");
+    register_text_type::<Amount>(engine, "amount");
+    engine
+        .register_get("major", move |version: &mut Version| int(version.major()))
+        .register_get("minor", move |version: &mut Version| int(version.minor()))
+        .register_get("patch", move |version: &mut Version| int(version.patch().unwrap_or(0)))
+        .register_get("seconds", move |duration: &mut TimeSpan| int(duration.0.as_secs()))
+        .register_fn("+", |a: TimeSpan, b: TimeSpan| TimeSpan(a.0.saturating_add(b.0)))
+        .register_fn("*", |duration: TimeSpan, times: i64| {
+            count(times).map(|n| TimeSpan(duration.0.saturating_mul(n)))
+        })
+        .register_fn("of", |amount: Amount, total: i64| {
+            count(total).map(|total| i64::from(amount.of(total)))
+        });
+
+    // Text made from a secret would be `***`, and a wrong password is worse than an error.
+    let not_text = |_: &mut Secret| -> Fallible<String> {
+        Err("a secret cannot become plain text; pass it on whole, or join it with `+`".into())
+    };
+    engine
+        .register_type_with_name::<Secret>("secret")
+        .register_fn("to_string", not_text)
+        .register_fn("to_debug", |_: &mut Secret| MASK)
+        .register_fn("+", |a: ImmutableString, b: Secret| {
+            Secret::join([a.as_str().into(), Value::Secret(b)])
+        })
+        .register_fn("+", |a: Secret, b: ImmutableString| {
+            Secret::join([Value::Secret(a), b.as_str().into()])
+        })
+        .register_fn("+", |a: Secret, b: Secret| {
+            Secret::join([Value::Secret(a), Value::Secret(b)])
+        });
+}
+
+fn count(number: i64) -> Fallible<u32> {
+    u32::try_from(number).map_err(|_| format!("{number} is not a count").into())
+}
+
+/// Registers the type, a function of its name that parses one, and its printing.
+fn register_text_type<T>(engine: &mut Engine, name: &str)
+where
+    T: std::str::FromStr<Err = String> + std::fmt::Display + Clone + Send + Sync + 'static,
+{
+    engine
+        .register_type_with_name::<T>(name)
+        .register_fn(name, |text: &str| -> Fallible<T> { Ok(text.parse()?) })
+        .register_fn(name, |already: T| already)
+        .register_fn("to_string", |value: &mut T| value.to_string())
+        .register_fn("to_debug", |value: &mut T| value.to_string());
+}

@@ -1,0 +1,130 @@
+//! `${{ }}`: rhai expressions inside workflow files.
+
+mod convert;
+mod language;
+mod syntax;
+mod template;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+pub(crate) use convert::{from_dynamic, to_dynamic};
+pub(crate) use language::sandboxed_engine;
+pub(crate) use syntax::{Call, Name, Reference, known_arities};
+pub(crate) use template::{Fragment, Template, split};
+
+use crate::Value;
+
+/// Expressions run on the runner's own task, so they get a small budget.
+const MAX_OPERATIONS: u64 = 1_000_000;
+
+static ENGINE: LazyLock<rhai::Engine> = LazyLock::new(|| sandboxed_engine(MAX_OPERATIONS));
+
+/// The names that an expression can read.
+pub(crate) trait Names {
+    /// `inputs`, or a loop's variable.
+    fn variable(&self, name: &str) -> Option<Arc<Value>>;
+
+    /// What `steps.ID` holds.
+    fn step(&self, id: &str) -> Option<Arc<Value>>;
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Expression {
+    source: String,
+    ast: rhai::AST,
+    pub references: Vec<Reference>,
+    pub calls: Vec<Call>,
+    /// It is one path and nothing else, so its type is that path's.
+    pub is_path: bool,
+}
+
+impl Expression {
+    pub fn compile(source: &str) -> Result<Self, String> {
+        if source.is_empty() {
+            return Err("the expression is empty".to_owned());
+        }
+        let ast =
+            ENGINE.compile_expression(source).map_err(|error| error.err_type().to_string())?;
+        let (references, calls) = syntax::uses(&ast);
+        let is_path = syntax::is_path(&ast);
+        Ok(Self { source: source.to_owned(), ast, references, calls, is_path })
+    }
+
+    pub fn evaluate(&self, names: &dyn Names) -> Result<Value, String> {
+        let result =
+            ENGINE.eval_ast_with_scope(&mut self.scope(names), &self.ast).map_err(|mut error| {
+                error.clear_position();
+                describe_error(&error)
+            });
+        result.and_then(from_dynamic).map_err(|problem| format!("in `{}`: {problem}", self.source))
+    }
+
+    /// Converts only what the expression reads: a plan of a thousand nodes is read once per node.
+    fn scope(&self, names: &dyn Names) -> rhai::Scope<'static> {
+        let paths: Vec<Vec<&str>> = self.references.iter().map(Reference::names).collect();
+        let mut scope = rhai::Scope::new();
+        for (root, paths) in by_first_name(paths.iter().map(Vec::as_slice)) {
+            if root == "steps" {
+                let steps = (by_first_name(paths).into_iter()).filter_map(|(id, paths)| {
+                    Some((id.into(), parts_of(&*names.step(id)?, paths)))
+                });
+                scope.push(root, steps.collect::<rhai::Map>());
+            } else if let Some(value) = names.variable(root) {
+                scope.push(root, parts_of(&value, paths));
+            }
+        }
+        scope
+    }
+}
+
+type Path<'a> = &'a [&'a str];
+
+fn by_first_name<'a>(
+    paths: impl IntoIterator<Item = Path<'a>>,
+) -> BTreeMap<&'a str, Vec<Path<'a>>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (first, rest) in paths.into_iter().filter_map(<[_]>::split_first) {
+        groups.entry(*first).or_default().push(rest);
+    }
+    groups
+}
+
+fn parts_of(value: &Value, paths: Vec<Path<'_>>) -> rhai::Dynamic {
+    match value {
+        Value::Map(map) if paths.iter().all(|path| !path.is_empty()) => {
+            let parts = by_first_name(paths).into_iter();
+            let parts =
+                parts.filter_map(|(key, paths)| Some((key.into(), parts_of(map.get(key)?, paths))));
+            parts.collect::<rhai::Map>().into()
+        }
+        whole => to_dynamic(whole),
+    }
+}
+
+/// rhai's error in the user's terms.
+pub(crate) fn describe_error(error: &rhai::EvalAltResult) -> String {
+    use rhai::EvalAltResult::{ErrorDotExpr, ErrorPropertyNotFound, ErrorRuntime};
+    let inner = error.unwrap_inner();
+    let message = match inner {
+        ErrorRuntime(thrown, _) => {
+            from_dynamic(thrown.clone()).map_or_else(|problem| problem, |it| it.to_string())
+        }
+        ErrorPropertyNotFound(name, _) => format!("there is no `{name}`"),
+        ErrorDotExpr(message, _) if message.ends_with("'()'") => {
+            "a part of the path holds nothing; give it a fallback with `?.` and `??`".to_owned()
+        }
+        other => return other.to_string(),
+    };
+    match inner.position().line() {
+        Some(line) => format!("{message} (line {line})"),
+        None => message,
+    }
+}
+
+/// Whether a loop may call its item `name`.
+pub(crate) fn can_name_a_variable(name: &str) -> bool {
+    let reads_itself =
+        |expression: Expression| expression.references.iter().any(|it| it.names() == [name]);
+    !matches!(name, "inputs" | "steps") && Expression::compile(name).is_ok_and(reads_itself)
+}

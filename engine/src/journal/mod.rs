@@ -1,0 +1,179 @@
+//! The SQLite journal: every run's events, committed before the effects that they announce.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+
+use crate::event::{Event, EventKind, Status};
+use crate::workflow::SourceSet;
+
+/// The layout of the tables and of the events in them.
+pub const FORMAT_VERSION: i64 = 1;
+
+const TABLES: &str = "
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY,
+        pipeline TEXT NOT NULL,
+        cluster TEXT NOT NULL,
+        entry TEXT NOT NULL,
+        sources TEXT NOT NULL,
+        closed INTEGER NOT NULL DEFAULT 0
+    ) STRICT;
+    CREATE UNIQUE INDEX one_unfinished_run ON runs (pipeline, cluster) WHERE NOT closed;
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY,
+        run INTEGER NOT NULL REFERENCES runs,
+        event TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX events_of_run ON events (run);
+";
+
+/// Why the journal cannot be used.
+#[derive(Debug, Clone, thiserror::Error, miette::Diagnostic)]
+#[non_exhaustive]
+pub enum JournalError {
+    /// SQLite could not read or write it.
+    #[error("the journal cannot be read or written: {0}")]
+    #[diagnostic(help(
+        "check that the state folder is writable and its disk not full, or name another with --state-dir"
+    ))]
+    Storage(String),
+    /// It holds something that no run wrote.
+    #[error("the journal is damaged: {0}")]
+    #[diagnostic(help(
+        "move it aside, or name another folder with --state-dir; a new run looks at the cluster first"
+    ))]
+    Damaged(String),
+    /// A later release wrote it.
+    #[error(
+        "the journal has format {0}, and this replank reads only up to format {FORMAT_VERSION}"
+    )]
+    #[diagnostic(help("use the newer replank that wrote it"))]
+    TooNew(i64),
+}
+
+impl From<rusqlite::Error> for JournalError {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        match error.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase) => Self::Damaged(error.to_string()),
+            _ => Self::Storage(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for JournalError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// A run that can be resumed, with the workflow text that it pinned.
+pub(crate) struct UnfinishedRun {
+    pub id: i64,
+    pub entry: String,
+    pub sources: SourceSet,
+}
+
+/// The record of runs. Clones share one connection.
+#[derive(Clone)]
+pub struct Journal {
+    connection: Arc<Mutex<Connection>>,
+}
+
+impl Journal {
+    /// Opens the file, or creates it. Every commit is synced to disk.
+    pub fn open(path: &Path) -> Result<Self, JournalError> {
+        let connection = Connection::open(path)?;
+        // Where WAL is not to be had SQLite keeps its rollback journal, which is slower but as safe.
+        connection.pragma_update_and_check(None, "journal_mode", "WAL", |_| Ok(()))?;
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        connection.pragma_update(None, "fullfsync", "ON")?;
+        Self::prepare(connection)
+    }
+
+    /// A journal that lasts as long as its clones do.
+    pub fn in_memory() -> Result<Self, JournalError> {
+        Self::prepare(Connection::open_in_memory()?)
+    }
+
+    fn prepare(mut connection: Connection) -> Result<Self, JournalError> {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        match transaction.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            0 => {
+                transaction.execute_batch(TABLES)?;
+                transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
+            }
+            FORMAT_VERSION => {}
+            other => return Err(JournalError::TooNew(other)),
+        }
+        transaction.commit()?;
+        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+    }
+
+    /// The events of one run, oldest first.
+    pub fn events(&self, run: i64) -> Result<Vec<Event>, JournalError> {
+        let connection = self.lock();
+        let mut query =
+            connection.prepare("SELECT event FROM events WHERE run = ?1 ORDER BY id")?;
+        let rows = query.query_map([run], |row| row.get::<_, String>(0))?;
+        rows.map(|text| Ok(serde_json::from_str(&text?)?)).collect()
+    }
+
+    pub(crate) fn unfinished(
+        &self,
+        pipeline: &str,
+        cluster: &str,
+    ) -> Result<Option<UnfinishedRun>, JournalError> {
+        let query = "SELECT id, entry, sources FROM runs WHERE pipeline = ?1 AND cluster = ?2 AND NOT closed";
+        let row = (self.lock())
+            .query_row(query, [pipeline, cluster], |row| {
+                Ok((row.get(0)?, row.get(1)?, row.get::<_, String>(2)?))
+            })
+            .optional()?;
+        row.map(|(id, entry, sources)| {
+            Ok(UnfinishedRun { id, entry, sources: serde_json::from_str(&sources)? })
+        })
+        .transpose()
+    }
+
+    pub(crate) fn begin(
+        &self,
+        pipeline: &str,
+        cluster: &str,
+        entry: &str,
+        sources: &SourceSet,
+    ) -> Result<i64, JournalError> {
+        let connection = self.lock();
+        let insert = "INSERT INTO runs (pipeline, cluster, entry, sources) VALUES (?1, ?2, ?3, ?4)";
+        connection.execute(insert, [pipeline, cluster, entry, &serde_json::to_string(sources)?])?;
+        Ok(connection.last_insert_rowid())
+    }
+
+    /// Stores all of `events` or none.
+    pub(crate) fn append(&self, run: i64, events: &[Event]) -> Result<(), JournalError> {
+        let mut connection = self.lock();
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for event in events {
+            let mut insert =
+                transaction.prepare_cached("INSERT INTO events (run, event) VALUES (?1, ?2)")?;
+            insert.execute(params![run, serde_json::to_string(event)?])?;
+            if closes_the_run(event) {
+                transaction.execute("UPDATE runs SET closed = 1 WHERE id = ?1", [run])?;
+            }
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn closes_the_run(event: &Event) -> bool {
+    match &event.kind {
+        EventKind::RunFinished(outcome) => outcome.status == Status::Succeeded,
+        kind => matches!(kind, EventKind::RunAbandoned { .. }),
+    }
+}

@@ -1,0 +1,55 @@
+//! Where a step is in a run.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A step's address, such as `pools[web]/nodes[vm-3]/drain`. The run itself is the empty path, and
+/// a cleanup is its step's path followed by `:defer` or `:undo`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StepPath(String);
+
+impl StepPath {
+    /// The path as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether this is the run itself.
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether `other` is this path, or lies inside it.
+    pub fn contains(&self, other: &StepPath) -> bool {
+        let rest = other.0.strip_prefix(&self.0);
+        rest.is_some_and(|rest| {
+            self.is_root() || rest.is_empty() || rest.starts_with(['/', '[', ':'])
+        })
+    }
+
+    pub(crate) fn child(&self, id: &str) -> Self {
+        Self(if self.is_root() { id.to_owned() } else { format!("{self}/{id}") })
+    }
+
+    /// Brackets in the key are escaped, so that no key can pose as another path.
+    pub(crate) fn item(&self, key: &str) -> Self {
+        Self(format!("{self}[{}]", key.replace('%', "%25").replace('[', "%5B").replace(']', "%5D")))
+    }
+
+    pub(crate) fn cleanup(&self, kind: impl fmt::Display) -> Self {
+        Self(format!("{self}:{kind}"))
+    }
+
+    /// The loop, if this is one of its items.
+    pub(crate) fn enclosing_loop(&self) -> Option<Self> {
+        self.0.strip_suffix(']')?.rsplit_once('[').map(|(looping, _)| Self(looping.to_owned()))
+    }
+}
+
+impl fmt::Display for StepPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

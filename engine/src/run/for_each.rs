@@ -1,0 +1,121 @@
+//! Runs a step once for each item, through a sliding window.
+
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use super::flow::{Flow, Stop};
+use super::frame::Frame;
+use super::node::run_attempts;
+use super::resume::{lasts, merge_items};
+use super::state::Progress;
+use crate::check::{Loop, Node};
+use crate::event::{EventKind, LoopItem};
+use crate::value::{Type, Value};
+use crate::{ErrorKind, StepPath};
+
+pub(super) async fn run_loop(
+    frame: &Frame<'_>,
+    node: &Node,
+    looping: &Loop,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<(), Stop> {
+    let ledger = &frame.session.ledger;
+    ledger.record(path, EventKind::StepStarted { uses: None, effect: None });
+    let result = async {
+        let new = items(frame, looping, path)?;
+        let items = ledger.read(|state| merge_items(new, path, state));
+        ledger.record(path, EventKind::LoopPlanned { items: items.clone() });
+        run_items(frame, node, looping, &items, path, flow).await?;
+        let outputs = |item: &LoopItem| {
+            ledger.read(|state| state.result(&path.item(&item.key)))?.get("outputs").cloned()
+        };
+        Ok(Value::Map(
+            items
+                .iter()
+                .map(|item| (item.key.clone(), outputs(item).unwrap_or_default()))
+                .collect(),
+        ))
+    };
+    let outputs = result.await.inspect_err(|stop| frame.session.record_stop(path, stop, None))?;
+    ledger.record(path, EventKind::StepSucceeded { outputs });
+    Ok(())
+}
+
+fn items(frame: &Frame<'_>, looping: &Loop, path: &StepPath) -> Result<Vec<LoopItem>, Stop> {
+    let list = frame.evaluate(&looping.items, &Type::List(Box::new(Type::Any)), "items", path)?;
+    let Value::List(values) = list else { return Ok(Vec::new()) };
+    let mut keys = BTreeSet::new();
+    let item = |value: Value| {
+        let key = match &looping.key {
+            Some(key) => frame.with_variable(&looping.variable, value.clone()).evaluate(
+                key,
+                &Type::Any,
+                "key",
+                path,
+            )?,
+            None => value.clone(),
+        };
+        if !key.is_scalar() {
+            let problem = format!("{} cannot identify an item; set `key` to its name", key.kind());
+            return Err(frame.bad("for_each", problem, path));
+        }
+        if !keys.insert(key.to_string()) {
+            return Err(frame.bad("for_each", format!("two items have the key `{key}`"), path));
+        }
+        Ok(LoopItem { key: key.to_string(), value })
+    };
+    values.into_iter().map(item).collect()
+}
+
+async fn run_items(
+    frame: &Frame<'_>,
+    node: &Node,
+    looping: &Loop,
+    items: &[LoopItem],
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<(), Stop> {
+    let session = frame.session;
+    let window = frame.count(looping.concurrency.as_ref(), 1, "concurrency", path)?;
+    let canaries = frame.count(looping.canary.as_ref(), 0, "canary", path)?;
+    let tolerated = frame.count(looping.tolerate.as_ref(), 0, "tolerate", path)?;
+    let is_done = |item: &LoopItem| {
+        lasts(node)
+            && session.ledger.read(|it| it.progress(&path.item(&item.key))) == Progress::Succeeded
+    };
+    let (canaries, rest) = items.split_at(canaries.min(items.len()));
+    let (mut failures, mut stopped) = (0, None);
+    // A canary that fails has done its job, so its failure is never tolerated.
+    for (group, tolerated) in [(canaries, 0), (rest, tolerated)] {
+        let run_item = async |item: &LoopItem| {
+            if !session.may_start(flow) {
+                return Err(Stop::Halted);
+            }
+            let frame = frame.with_variable(&looping.variable, item.value.clone());
+            run_attempts(&frame, node, &path.item(&item.key), &flow.inner(false, tolerated > 0))
+                .await
+        };
+        let mut waiting =
+            group.iter().filter(|item| !is_done(item)).collect::<Vec<_>>().into_iter();
+        let mut running: FuturesUnordered<_> =
+            waiting.by_ref().take(window).map(&run_item).collect();
+        while let Some(result) = running.next().await {
+            if let Err(stop) = result {
+                let tolerable = matches!(
+                    stop.kind(),
+                    Some(ErrorKind::Transient | ErrorKind::Final | ErrorKind::Refused)
+                );
+                failures += usize::from(tolerable);
+                if !tolerable || failures > tolerated {
+                    session.spread(&stop, flow);
+                }
+                Stop::merge(&mut stopped, stop);
+            }
+            running.extend(waiting.next().map(&run_item));
+        }
+    }
+    stopped.map_or(Ok(()), Err)
+}

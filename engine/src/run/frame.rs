@@ -1,0 +1,108 @@
+//! What expressions see at one place in a run.
+
+use std::sync::Arc;
+
+use super::flow::Stop;
+use super::session::Session;
+use crate::check::Block;
+use crate::expr::{Names, Template};
+use crate::step::Holds;
+use crate::value::{TimeSpan, Type, Value};
+use crate::{StepError, StepPath};
+
+/// One link in a chain of scopes, the innermost first.
+pub(super) struct Frame<'a> {
+    pub session: &'a Arc<Session>,
+    /// The enclosing block, which is owed the cleanups and keeps the holds.
+    pub block: &'a StepPath,
+    pub holds: Option<&'a Holds>,
+    pub binding: Binding<'a>,
+    pub outer: Option<&'a Frame<'a>>,
+}
+
+pub(super) enum Binding<'a> {
+    Variable(&'a str, Arc<Value>),
+    Steps(&'a Block),
+}
+
+impl<'a> Frame<'a> {
+    /// A workflow sees only its inputs.
+    pub fn of_inputs(session: &'a Arc<Session>, block: &'a StepPath, inputs: Value) -> Self {
+        Self {
+            session,
+            block,
+            holds: None,
+            binding: Binding::Variable("inputs", Arc::new(inputs)),
+            outer: None,
+        }
+    }
+
+    pub fn with_variable(&'a self, name: &'a str, value: Value) -> Self {
+        Self { binding: Binding::Variable(name, Arc::new(value)), outer: Some(self), ..*self }
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &Frame<'_>> {
+        std::iter::successors(Some(self), |frame| frame.outer)
+    }
+
+    /// Evaluates the workflow's `key` for the step at `path`.
+    pub fn evaluate(
+        &self,
+        template: &Template,
+        ty: &Type,
+        key: &str,
+        path: &StepPath,
+    ) -> Result<Value, Stop> {
+        template
+            .evaluate(self)
+            .and_then(|value| ty.coerce(value))
+            .map_err(|problem| self.bad(key, problem, path))
+    }
+
+    pub fn count(
+        &self,
+        template: Option<&Template>,
+        least: usize,
+        key: &str,
+        path: &StepPath,
+    ) -> Result<usize, Stop> {
+        let Some(template) = template else { return Ok(least) };
+        let value = self.evaluate(template, &Type::Int, key, path)?;
+        let count = if let Value::Int(count) = value { usize::try_from(count).ok() } else { None };
+        count
+            .filter(|count| *count >= least)
+            .ok_or_else(|| self.bad(key, format!("{value} is less than {least}"), path))
+    }
+
+    pub fn duration(
+        &self,
+        template: Option<&Template>,
+        key: &str,
+        path: &StepPath,
+    ) -> Result<Option<TimeSpan>, Stop> {
+        let optional = Type::Optional(Box::new(Type::Duration));
+        match template.map(|template| self.evaluate(template, &optional, key, path)).transpose()? {
+            Some(Value::Duration(duration)) => Ok(Some(duration)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn bad(&self, key: &str, problem: String, path: &StepPath) -> Stop {
+        self.session.failure(path, StepError::failed(format!("bad `{key}`: {problem}")))
+    }
+}
+
+impl Names for Frame<'_> {
+    fn variable(&self, wanted: &str) -> Option<Arc<Value>> {
+        self.chain().find_map(|frame| match &frame.binding {
+            Binding::Variable(name, value) if *name == wanted => Some(value.clone()),
+            _ => None,
+        })
+    }
+
+    fn step(&self, id: &str) -> Option<Arc<Value>> {
+        let has_it = |frame: &&Frame<'_>| matches!(frame.binding, Binding::Steps(block) if block.positions.contains_key(id));
+        let path = self.chain().find(has_it)?.block.child(id);
+        self.session.ledger.read(|state| state.result(&path))
+    }
+}

@@ -1,0 +1,63 @@
+//! Whether a command is the same one again: a run pins its workflow's text and its inputs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::check::Pipeline;
+use crate::journal::UnfinishedRun;
+use crate::value::{Map, Value};
+use crate::workflow::SourceSet;
+
+/// How a command differs from the unfinished run, in words.
+#[derive(Debug, Default)]
+pub(super) struct Differences {
+    pub allowed: Vec<String>,
+    pub forbidden: Vec<String>,
+}
+
+pub(super) fn compare(
+    old: &UnfinishedRun,
+    old_inputs: &Value,
+    new: &Pipeline,
+    new_inputs: &Map,
+) -> Differences {
+    let mut differences = Differences::default();
+    let (before, after) = (texts(&old.entry, &old.sources), texts(&new.entry, &new.sources));
+    for file in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+        let name = if file.is_empty() { &new.entry } else { *file };
+        differences.forbidden.extend(match (before.get(file), after.get(file)) {
+            (Some(before), Some(after)) => {
+                first_difference(before, after).map(|line| format!("{name}, {line}"))
+            }
+            (Some(_), None) => Some(format!("{name} is no longer used")),
+            (None, _) => Some(format!("{name} is new")),
+        });
+    }
+    for (name, after) in new_inputs {
+        // A run that died before its first event has no inputs on record.
+        let Some(before) = old_inputs.get(name).filter(|before| *before != after) else { continue };
+        let is_secret = [before, after].iter().any(|value| matches!(value, Value::Secret(_)));
+        let may_change = is_secret || new.workflow.tunable.contains(name);
+        let list = if may_change { &mut differences.allowed } else { &mut differences.forbidden };
+        list.push(format!("the input `{name}` was {before}, and is now {after}"));
+    }
+    differences
+}
+
+/// By path from the entry's folder, so that a run can be resumed from another working folder.
+fn texts<'a>(entry: &str, sources: &'a SourceSet) -> BTreeMap<&'a str, &'a str> {
+    let folder = &entry[..entry.rfind('/').map_or(0, |slash| slash + 1)];
+    let name =
+        |file: &'a str| if file == entry { "" } else { file.strip_prefix(folder).unwrap_or(file) };
+    sources.files.iter().map(|(file, text)| (name(file), text.as_str())).collect()
+}
+
+fn first_difference(before: &str, after: &str) -> Option<String> {
+    let (before, after): (Vec<&str>, Vec<&str>) =
+        (before.lines().collect(), after.lines().collect());
+    let at =
+        (0..before.len().max(after.len())).find(|line| before.get(*line) != after.get(*line))?;
+    let show = |lines: &[&str]| {
+        lines.get(at).map_or("the end".to_owned(), |line| format!("`{}`", line.trim()))
+    };
+    Some(format!("line {}: was {}, and is now {}", at + 1, show(&before), show(&after)))
+}

@@ -1,0 +1,261 @@
+//! Runs a pipeline, or resumes it.
+
+mod block;
+mod cleanup;
+mod flow;
+mod for_each;
+mod frame;
+mod identity;
+mod ledger;
+mod node;
+mod resume;
+mod session;
+mod state;
+
+use std::sync::{Arc, Mutex};
+
+use cleanup::Due;
+pub(crate) use flow::Flow;
+use flow::Stop;
+pub use flow::Stopper;
+use frame::Frame;
+use ledger::{Ledger, Listener};
+pub(crate) use session::Session;
+
+use crate::check::{Inputs, Pipeline};
+use crate::event::{Event, EventKind, Failure, Outcome, Status};
+use crate::host::Host;
+use crate::journal::{Journal, JournalError, UnfinishedRun};
+use crate::value::{Map, Value};
+use crate::{ErrorKind, StepPath};
+
+/// Why a run could not start, or could not record what it did.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The pipeline has an unfinished run on this cluster, which was started differently.
+    #[error("`{pipeline}` has an unfinished run that was started differently:\n  {}", differences.join("\n  "))]
+    #[diagnostic(help(
+        "repeat the earlier command to resume it, or add --fresh to clean up after it and start over"
+    ))]
+    Changed {
+        /// The workflow's name.
+        pipeline: String,
+        /// Each difference, in words.
+        differences: Vec<String>,
+    },
+    /// The journal failed. Nothing was done that it does not record.
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Journal(#[from] JournalError),
+}
+
+/// One command's worth of running: it starts a run, or resumes the unfinished one.
+///
+/// ```
+/// use std::collections::BTreeMap;
+///
+/// use replank_engine::host::{Clock, Host};
+/// use replank_engine::{Journal, Pipeline, Registry, Run, SourceSet, Status};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let mut sources = SourceSet::default();
+/// sources.files.insert("nap.yaml".into(), "steps: { nap: { uses: core/sleep, with: { duration: 1ms } } }".into());
+/// let given = BTreeMap::new();
+/// let pipeline = Pipeline::load("nap.yaml", &given, &sources, &Registry::core())?;
+/// let inputs = pipeline.bind(&given)?;
+/// let run = Run::new(pipeline, inputs, Host::isolated(Clock::system()), Journal::in_memory()?);
+/// assert_eq!(run.execute().await?.status, Status::Succeeded);
+/// # Ok(())
+/// # }
+/// ```
+pub struct Run {
+    pipeline: Pipeline,
+    inputs: Inputs,
+    host: Host,
+    journal: Journal,
+    cluster: String,
+    fresh: bool,
+    stopper: Stopper,
+    listener: Listener,
+}
+
+impl Run {
+    /// Nothing happens until [`Run::execute`].
+    pub fn new(pipeline: Pipeline, inputs: Inputs, host: Host, journal: Journal) -> Self {
+        let (stopper, listener) = (Stopper::default(), Arc::new(Mutex::new(|_: &Event| {})));
+        Self {
+            pipeline,
+            inputs,
+            host,
+            journal,
+            cluster: String::new(),
+            fresh: false,
+            stopper,
+            listener,
+        }
+    }
+
+    /// Names the cluster. A pipeline has at most one unfinished run for each.
+    pub fn cluster(self, cluster: impl Into<String>) -> Self {
+        Self { cluster: cluster.into(), ..self }
+    }
+
+    /// Gives up an unfinished run, after paying what it owes, instead of resuming it.
+    pub fn fresh(self, fresh: bool) -> Self {
+        Self { fresh, ..self }
+    }
+
+    /// Lets `stopper` stop the run.
+    pub fn stopper(self, stopper: Stopper) -> Self {
+        Self { stopper, ..self }
+    }
+
+    /// Calls `listener` with each event, once the journal has it.
+    pub fn on_event(self, listener: impl FnMut(&Event) + Send + 'static) -> Self {
+        Self { listener: Arc::new(Mutex::new(listener)), ..self }
+    }
+
+    /// Runs to the end. Dropping the future is a crash: nothing is cleaned up, and the run can be resumed.
+    pub async fn execute(self) -> Result<Outcome, RunError> {
+        self.inputs.secrets.teach(&self.host.redactor);
+        if let Some(old) = self.journal.unfinished(self.pipeline.name(), &self.cluster)? {
+            let ledger = self.ledger(old.id)?;
+            let differences = ledger.read(|state| {
+                identity::compare(&old, &state.inputs, &self.pipeline, &self.inputs.values)
+            });
+            // There is nothing to protect in a run that gave up before its first change.
+            let left_no_trace = ledger.read(|state| {
+                let gave_up =
+                    matches!(state.status, Some(Status::Failed | Status::Refused | Status::Locked));
+                gave_up && !state.has_changed_something && state.owed().next().is_none()
+            });
+            if self.fresh || left_no_trace {
+                if let Some(outcome) = self.abandon(&old, ledger).await? {
+                    return Ok(outcome);
+                }
+            } else if differences.forbidden.is_empty() {
+                if let Some(outcome) = self.resume(ledger, differences.allowed).await? {
+                    return Ok(outcome);
+                }
+            } else {
+                return Err(RunError::Changed {
+                    pipeline: self.pipeline.name().to_owned(),
+                    differences: differences.forbidden,
+                });
+            }
+        }
+        let id = self.journal.begin(
+            self.pipeline.name(),
+            &self.cluster,
+            &self.pipeline.entry,
+            &self.pipeline.sources,
+        )?;
+        let session = self.start(self.ledger(id)?, None);
+        Ok(session.ledger.drive(async { self.finish(&session, self.run(&session).await) }).await?)
+    }
+
+    fn ledger(&self, run: i64) -> Result<Ledger, JournalError> {
+        Ledger::open(run, self.journal.clone(), self.host.clock, self.listener.clone())
+    }
+
+    fn session(&self, ledger: Ledger, pipeline: Option<Pipeline>) -> Arc<Session> {
+        let (host, secrets, registry) =
+            (self.host.clone(), self.inputs.secrets.clone(), self.pipeline.registry.clone());
+        Arc::new(Session::new(host, ledger, secrets, registry, pipeline, &self.stopper))
+    }
+
+    /// `changes` is `None` for a new run.
+    fn start(&self, ledger: Ledger, changes: Option<Vec<String>>) -> Arc<Session> {
+        let started = EventKind::RunStarted {
+            run: ledger.run(),
+            pipeline: self.pipeline.name().to_owned(),
+            cluster: self.cluster.clone(),
+            operator: self.host.operator.clone(),
+            resumed: changes.is_some(),
+            inputs: Value::Map(self.inputs.values.clone()),
+            changes: changes.unwrap_or_default(),
+        };
+        ledger.record(&StepPath::default(), started);
+        self.session(ledger, Some(self.pipeline.clone()))
+    }
+
+    async fn run(&self, session: &Arc<Session>) -> Result<Value, Stop> {
+        let root = StepPath::default();
+        let frame = Frame::of_inputs(session, &root, Value::Map(self.inputs.values.clone()));
+        block::run_block(&frame, &self.pipeline.workflow.body, &root, &session.flow).await
+    }
+
+    /// Returns no outcome if a later run has overtaken this one, which is then abandoned unpaid.
+    async fn resume(
+        &self,
+        ledger: Ledger,
+        changes: Vec<String>,
+    ) -> Result<Option<Outcome>, JournalError> {
+        let session = self.start(ledger, Some(changes));
+        let work = async {
+            let result = self.run(&session).await;
+            if session.tally().overtaken {
+                session.ledger.record(
+                    &StepPath::default(),
+                    EventKind::RunAbandoned { run: session.ledger.run() },
+                );
+                return None;
+            }
+            Some(self.finish(&session, result))
+        };
+        session.ledger.drive(work).await
+    }
+
+    /// Returns an outcome only if something is still owed, and so the old run stays.
+    async fn abandon(
+        &self,
+        old: &UnfinishedRun,
+        ledger: Ledger,
+    ) -> Result<Option<Outcome>, JournalError> {
+        let given = ledger.read(|state| match &state.inputs {
+            Value::Map(inputs) => {
+                inputs.iter().map(|(name, value)| (name.clone(), value.to_string())).collect()
+            }
+            _ => Default::default(),
+        });
+        let pinned = Pipeline::load(&old.entry, &given, &old.sources, &self.pipeline.registry).ok();
+        let (session, root) = (self.session(ledger, pinned), StepPath::default());
+        let work = async {
+            let paid = cleanup::pay(&session, &root, Due::Everything).await;
+            let outcome = paid.err().map(|stop| self.finish(&session, Err(stop)));
+            if outcome.is_none() {
+                session.ledger.record(&root, EventKind::RunAbandoned { run: old.id });
+            }
+            outcome
+        };
+        session.ledger.drive(work).await
+    }
+
+    fn finish(&self, session: &Session, result: Result<Value, Stop>) -> Outcome {
+        let tally = session.tally();
+        let status = match result.as_ref().map_err(Stop::kind) {
+            Ok(_) => Status::Succeeded,
+            Err(_) if session.locked_out.is_cancelled() => Status::Locked,
+            Err(_) if !tally.failed_cleanups.is_empty() => Status::Failed,
+            Err(Some(ErrorKind::Refused)) if tally.changed.is_empty() => Status::Refused,
+            Err(Some(ErrorKind::Transient | ErrorKind::Final | ErrorKind::Refused)) => {
+                Status::Failed
+            }
+            Err(_) if self.stopper.was_interrupted() => Status::Interrupted,
+            Err(_) => Status::Suspended,
+        };
+        let (outputs, mut failures): (_, Vec<Failure>) = match result {
+            Ok(outputs) => (outputs, Vec::new()),
+            Err(Stop::Halted) => (Value::Map(Map::new()), Vec::new()),
+            Err(Stop::Failed(failure)) => (Value::Map(Map::new()), vec![*failure]),
+        };
+        failures.extend(tally.failed_cleanups.iter().map(|(_, failure)| failure.clone()));
+        failures.dedup();
+        let owed = session.ledger.read(|state| state.owed().cloned().collect());
+        let outcome = Outcome { status, outputs, failures, owed };
+        session.ledger.record(&StepPath::default(), EventKind::RunFinished(outcome.clone()));
+        outcome
+    }
+}

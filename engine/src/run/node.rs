@@ -1,0 +1,233 @@
+//! Runs one step of a block: its `if`, its cleanups, its attempts and its timeout.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+use super::block::run_block;
+use super::flow::{Flow, Stop};
+use super::for_each::run_loop;
+use super::frame::Frame;
+use super::session::Session;
+use crate::check::{Action, Callee, CleanupCall, Node};
+use crate::event::EventKind;
+use crate::step::RegisteredStep;
+use crate::value::{TimeSpan, Type, Value};
+use crate::{Context, Effect, ErrorKind, StepError, StepPath};
+
+const RETRY_DELAY: TimeSpan = TimeSpan::seconds(1);
+
+pub(super) async fn run_node(frame: &Frame<'_>, node: &Node, flow: &Flow) -> Result<(), Stop> {
+    let (session, path) = (frame.session, frame.block.child(&node.id));
+    if !session.may_start(flow) {
+        return Err(Stop::Halted);
+    }
+    let condition = node
+        .condition
+        .as_ref()
+        .map(|condition| frame.evaluate(condition, &Type::Bool, "if", &path));
+    let result = match (condition, &node.for_each) {
+        (Some(Err(stop)), _) => {
+            session.record_stop(&path, &stop, None);
+            Err(stop)
+        }
+        (Some(Ok(Value::Bool(false))), _) => {
+            session.ledger.record(&path, EventKind::StepSkipped);
+            Ok(())
+        }
+        (_, Some(looping)) => run_loop(frame, node, looping, &path, flow).await,
+        (_, None) => run_attempts(frame, node, &path, flow).await,
+    };
+    result.inspect_err(|stop| session.spread(stop, flow))
+}
+
+/// Runs the step, or one item of it, until it succeeds or may not be tried again.
+pub(super) async fn run_attempts(
+    frame: &Frame<'_>,
+    node: &Node,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<(), Stop> {
+    let session = frame.session;
+    let limits = || -> Result<_, Stop> {
+        Ok((
+            frame.count(node.attempts.as_ref(), 1, "retry", path)?,
+            frame.duration(node.delay.as_ref(), "retry", path)?.unwrap_or(RETRY_DELAY),
+            frame
+                .duration(node.timeout.as_ref(), "timeout", path)?
+                .or_else(|| node.step()?.declaration().timeout),
+        ))
+    };
+    let (mut attempts_left, delay, timeout) =
+        limits().inspect_err(|stop| session.record_stop(path, stop, None))?;
+    loop {
+        attempts_left -= 1;
+        let inner = flow.inner(node.uninterruptible, attempts_left > 0);
+        let stop =
+            match with_timeout(session, path, &inner, timeout, attempt(frame, node, path, &inner))
+                .await
+            {
+                Ok(outputs) => {
+                    session.ledger.record(path, EventKind::StepSucceeded { outputs });
+                    return Ok(());
+                }
+                Err(stop) => stop,
+            };
+        let retry = attempts_left > 0
+            && stop.kind() == Some(ErrorKind::Transient)
+            && session.may_start(flow);
+        session.record_stop(path, &stop, retry.then_some(delay));
+        if !retry {
+            return Err(stop);
+        }
+        tokio::select! {
+            biased;
+            () = flow.halted() => return Err(Stop::Halted),
+            () = session.locked_out.cancelled() => return Err(Stop::Halted),
+            () = session.host.clock.sleep(delay.0) => {}
+        }
+    }
+}
+
+/// At the limit `work` is cancelled, not dropped, so that a block still cleans up.
+pub(super) async fn with_timeout(
+    session: &Session,
+    path: &StepPath,
+    flow: &Flow,
+    limit: Option<TimeSpan>,
+    work: impl Future<Output = Result<Value, Stop>>,
+) -> Result<Value, Stop> {
+    let mut work = std::pin::pin!(work);
+    let Some(limit) = limit else { return work.await };
+    if let Ok(result) = session.host.clock.timeout(limit.0, &mut work).await {
+        return result;
+    }
+    let waits = session.ledger.read(|state| state.waiting_within(path));
+    let waits = if waits.is_empty() {
+        String::new()
+    } else {
+        format!(" of waiting for {}", waits.join(", and for "))
+    };
+    flow.cancel();
+    work.await.map_err(|stop| match stop {
+        Stop::Halted => {
+            session.failure(path, StepError::transient(format!("timed out after {limit}{waits}")))
+        }
+        failed => failed,
+    })
+}
+
+async fn attempt(
+    frame: &Frame<'_>,
+    node: &Node,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<Value, Stop> {
+    let session = frame.session;
+    let announce = |uses: Option<&String>| -> Result<(), Stop> {
+        // All are evaluated first, so that a mistake in one leaves nothing owed for a step that never ran.
+        let cleanups: Vec<_> = node
+            .cleanups
+            .iter()
+            .map(|it| evaluate_cleanup(frame, it, path))
+            .collect::<Result<_, _>>()?;
+        session
+            .ledger
+            .record(path, EventKind::StepStarted { uses: uses.cloned(), effect: node.effect() });
+        if node.commit {
+            session.drop_undos(frame.block);
+        }
+        for (cleanup, (with, timeout)) in node.cleanups.iter().zip(cleanups) {
+            session.owe(cleanup.kind, path, frame.block, &cleanup.call.uses, with, timeout);
+        }
+        Ok(())
+    };
+    match &node.action {
+        Action::Block(block) => {
+            announce(None)?;
+            run_block(frame, block, path, flow).await
+        }
+        Action::Call(call) => {
+            let with = frame.evaluate(&call.with, call.callee.inputs(), "with", path)?;
+            announce(Some(&call.uses))?;
+            run_callee(frame, &call.callee, with, path, flow).await
+        }
+    }
+}
+
+fn evaluate_cleanup(
+    frame: &Frame<'_>,
+    cleanup: &CleanupCall,
+    path: &StepPath,
+) -> Result<(Value, Option<TimeSpan>), Stop> {
+    let key = cleanup.kind.to_string();
+    let with = frame.evaluate(&cleanup.call.with, cleanup.call.callee.inputs(), &key, path)?;
+    let timeout = frame.duration(cleanup.timeout.as_ref(), &key, path)?;
+    let declared = || {
+        if let Callee::Step(step) = &cleanup.call.callee {
+            step.declaration().timeout
+        } else {
+            None
+        }
+    };
+    Ok((with, timeout.or_else(declared)))
+}
+
+pub(super) async fn run_callee(
+    frame: &Frame<'_>,
+    callee: &Callee,
+    with: Value,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<Value, Stop> {
+    match callee {
+        Callee::Step(step) => run_step(frame, step, with, path, flow).await,
+        Callee::Workflow(workflow) => {
+            run_block(&Frame::of_inputs(frame.session, path, with), &workflow.body, path, flow)
+                .await
+        }
+    }
+}
+
+async fn run_step(
+    frame: &Frame<'_>,
+    step: &Arc<dyn RegisteredStep>,
+    with: Value,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<Value, Stop> {
+    let (session, declaration) = (frame.session, step.declaration());
+    let holds = frame.holds.filter(|_| declaration.held).cloned();
+    let context = Context {
+        session: session.clone(),
+        path: path.clone(),
+        block: frame.block.clone(),
+        flow: flow.clone(),
+        holds,
+    };
+    let work = async {
+        let inputs =
+            with.to_step_json(&declaration.inputs, &session.secrets).map_err(StepError::failed)?;
+        let first_change =
+            declaration.effect == Effect::Changes && session.tally().changed.insert(path.clone());
+        session.ledger.commit()?;
+        // A step's bug must not take the cleanups down with it.
+        let outputs = AssertUnwindSafe(step.run(&context, inputs)).catch_unwind().await;
+        let outputs = outputs
+            .unwrap_or_else(|_| Err(StepError::failed(format!("`{}` panicked", declaration.name))));
+        if first_change && outputs.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
+            session.tally().changed.remove(path);
+        }
+        let outputs = declaration.outputs.coerce(Value::from_json(outputs?, &declaration.outputs));
+        outputs.map_err(|problem| {
+            StepError::failed(format!("bad outputs from `{}`: {problem}", declaration.name))
+        })
+    };
+    tokio::select! {
+        biased;
+        () = session.locked_out.cancelled() => Err(Stop::Halted),
+        () = flow.cancelled() => Err(Stop::Halted),
+        result = work => result.map(|outputs| session.conceal(outputs)).map_err(|error| session.failure(path, error)),
+    }
+}

@@ -1,0 +1,143 @@
+//! What all steps share while one process runs a run.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio_util::sync::CancellationToken;
+
+use super::flow::{Flow, Stop, Stopper};
+use super::ledger::Ledger;
+use crate::check::{Callee, Pipeline};
+use crate::event::{Cleanup, CleanupKind, EventKind, Failure};
+use crate::host::Host;
+use crate::value::{Secrets, TimeSpan, Value};
+use crate::{ErrorKind, Registry, StepError, StepPath};
+
+const CLEANUP_TIMEOUT: TimeSpan = TimeSpan::minutes(10);
+
+pub(crate) struct Session {
+    pub host: Host,
+    pub ledger: Ledger,
+    pub secrets: Secrets,
+    pub registry: Registry,
+    /// Missing only for an abandoned run whose pinned text no longer loads.
+    pipeline: Option<Pipeline>,
+    pub(super) flow: Flow,
+    /// Another run has the cluster. It reaches everything: shielded blocks and cleanups too.
+    pub(super) locked_out: CancellationToken,
+    tally: Mutex<Tally>,
+}
+
+/// What this process has seen. None of it matters to the next.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// The changing steps whose work stands. While there are none, a refusal has touched nothing.
+    pub changed: BTreeSet<StepPath>,
+    pub failed_cleanups: Vec<(u64, Failure)>,
+    pub overtaken: bool,
+}
+
+impl Session {
+    pub(super) fn new(
+        host: Host,
+        ledger: Ledger,
+        secrets: Secrets,
+        registry: Registry,
+        pipeline: Option<Pipeline>,
+        stopper: &Stopper,
+    ) -> Self {
+        let (flow, locked_out) = (Flow::root(stopper), CancellationToken::new());
+        Self {
+            host,
+            ledger,
+            secrets,
+            registry,
+            pipeline,
+            flow,
+            locked_out,
+            tally: Mutex::default(),
+        }
+    }
+
+    pub fn conceal(&self, value: Value) -> Value {
+        self.secrets.conceal(value, &self.host.redactor)
+    }
+
+    /// A step that runs again owes nothing twice.
+    pub fn owe(
+        &self,
+        kind: CleanupKind,
+        step: &StepPath,
+        block: &StepPath,
+        uses: &str,
+        with: Value,
+        timeout: Option<TimeSpan>,
+    ) -> u64 {
+        let same = |it: &&Cleanup| {
+            it.kind == kind && it.step == *step && it.uses == uses && it.with == with
+        };
+        if let Some(id) = self.ledger.read(|state| state.owed().find(same).map(|owed| owed.id)) {
+            return id;
+        }
+        let id = self.ledger.read(|state| state.next_cleanup_id());
+        let (uses, timeout) = (uses.to_owned(), timeout.unwrap_or(CLEANUP_TIMEOUT));
+        let cleanup =
+            Cleanup { id, kind, step: step.clone(), block: block.clone(), uses, with, timeout };
+        self.ledger.record(step, EventKind::CleanupOwed(cleanup));
+        id
+    }
+
+    /// Stops everything and pays nothing, so that a new run can take this one's place.
+    pub fn give_way(&self) {
+        self.tally().overtaken = true;
+        self.locked_out.cancel();
+    }
+
+    pub fn drop_undos(&self, block: &StepPath) {
+        if self
+            .ledger
+            .read(|state| state.owed().any(|it| it.kind == CleanupKind::Undo && it.block == *block))
+        {
+            self.ledger.record(block, EventKind::UndosDropped);
+        }
+    }
+
+    pub(super) fn callee(&self, uses: &str) -> Option<Callee> {
+        let workflow = || self.pipeline.as_ref()?.included.get(uses).cloned().map(Callee::Workflow);
+        self.registry.get(uses).cloned().map(Callee::Step).or_else(workflow)
+    }
+
+    pub(super) fn failure(&self, path: &StepPath, mut error: StepError) -> Stop {
+        error.message = self.host.redactor.redact(&error.message);
+        error.help = error.help.map(|help| self.host.redactor.redact(&help));
+        Stop::Failed(Box::new(Failure { path: path.clone(), error }))
+    }
+
+    /// Lets the rest of the run know that something in `flow` has stopped for good.
+    pub(super) fn spread(&self, stop: &Stop, flow: &Flow) {
+        match stop.kind() {
+            None => {}
+            Some(ErrorKind::Suspended) => [flow, &self.flow].into_iter().for_each(Flow::suspend),
+            Some(ErrorKind::Locked) => self.locked_out.cancel(),
+            Some(ErrorKind::Transient | ErrorKind::Final | ErrorKind::Refused) => flow.fail(),
+        }
+    }
+
+    pub(super) fn may_start(&self, flow: &Flow) -> bool {
+        !flow.is_halted() && !self.locked_out.is_cancelled()
+    }
+
+    pub(super) fn record_stop(&self, path: &StepPath, stop: &Stop, retry_in: Option<TimeSpan>) {
+        let event = match stop {
+            Stop::Halted => EventKind::StepStopped,
+            Stop::Failed(it) => {
+                EventKind::StepFailed { error: it.error.clone(), origin: it.path.clone(), retry_in }
+            }
+        };
+        self.ledger.record(path, event);
+    }
+
+    pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

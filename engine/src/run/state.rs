@@ -1,0 +1,182 @@
+//! What a run has done, as it follows from the events. Replaying the journal gives the same state.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::event::{Cleanup, CleanupKind, Event, EventKind, LoopItem, Status};
+use crate::value::{Map, Value};
+use crate::{Effect, StepPath};
+
+#[derive(Debug, Default)]
+pub(crate) struct RunState {
+    steps: BTreeMap<StepPath, StepState>,
+    /// Apart from `steps`, since attempts go on counting when a step is reset.
+    attempts: BTreeMap<StepPath, u32>,
+    waiting: BTreeMap<StepPath, String>,
+    owed: BTreeMap<u64, Debt>,
+    last_cleanup: u64,
+    /// From its first start, so that it stays the same on every resume.
+    pub name: Option<String>,
+    pub inputs: Value,
+    pub has_changed_something: bool,
+    /// How the last process to run it ended, unless it crashed.
+    pub status: Option<Status>,
+}
+
+#[derive(Debug, Default)]
+struct StepState {
+    /// What `steps.ID` reads, once the step has succeeded or been skipped.
+    result: Option<Arc<Value>>,
+    skipped: bool,
+    items: Vec<LoopItem>,
+    notes: Map,
+}
+
+#[derive(Debug)]
+struct Debt {
+    cleanup: Cleanup,
+    /// An undo whose block has been reset. It is paid before the block runs again.
+    overdue: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    NotStarted,
+    Unfinished,
+    Skipped,
+    Succeeded,
+}
+
+impl RunState {
+    pub fn apply(&mut self, Event { kind, path, attempt, time }: &Event) {
+        match kind {
+            EventKind::RunStarted { run, pipeline, operator, inputs, .. } => {
+                self.name.get_or_insert_with(|| {
+                    format!("{operator}, run {run} of {pipeline}, started {time}")
+                });
+                (self.inputs, self.status) = (inputs.clone(), None);
+                self.waiting.clear();
+            }
+            EventKind::RunFinished(outcome) => self.status = Some(outcome.status),
+            EventKind::StepStarted { effect, .. } => {
+                self.attempts.insert(path.clone(), *attempt);
+                self.has_changed_something |= *effect == Some(Effect::Changes);
+                self.step(path).result = None;
+            }
+            EventKind::StepSucceeded { outputs } => self.finish(path, Some(outputs)),
+            EventKind::StepSkipped => self.finish(path, None),
+            EventKind::StepFailed { .. } | EventKind::StepStopped => {
+                drop(self.waiting.remove(path))
+            }
+            EventKind::LoopPlanned { items } => self.step(path).items = items.clone(),
+            EventKind::CleanupOwed(cleanup) => {
+                self.last_cleanup = cleanup.id;
+                self.owed.insert(cleanup.id, Debt { cleanup: cleanup.clone(), overdue: false });
+            }
+            EventKind::CleanupStarted { id } => self.start_cleanup(*id),
+            EventKind::CleanupPaid { id } | EventKind::CleanupDismissed { id } => {
+                drop(self.owed.remove(id))
+            }
+            EventKind::UndosDropped => {
+                self.owed.retain(|_, Debt { cleanup, .. }| {
+                    cleanup.kind != CleanupKind::Undo || cleanup.block != *path
+                });
+            }
+            EventKind::Remembered { key, value } => {
+                drop(self.step(path).notes.insert(key.clone(), value.clone()))
+            }
+            EventKind::Waiting { what } => drop(self.waiting.insert(path.clone(), what.clone())),
+            EventKind::RunAbandoned { .. } | EventKind::Observed { .. } | EventKind::Log { .. } => {
+            }
+        }
+    }
+
+    fn step(&mut self, path: &StepPath) -> &mut StepState {
+        self.steps.entry(path.clone()).or_default()
+    }
+
+    fn finish(&mut self, path: &StepPath, outputs: Option<&Value>) {
+        let status = if outputs.is_some() { "succeeded" } else { "skipped" };
+        let result = [("status", status.into()), ("outputs", outputs.cloned().unwrap_or_default())];
+        let step = self.step(path);
+        step.result =
+            Some(Arc::new(Value::Map(result.map(|(key, value)| (key.to_owned(), value)).into())));
+        step.skipped = outputs.is_none();
+        self.waiting.remove(path);
+    }
+
+    /// The reset comes at the start, since a cleanup that was cut short may already have acted.
+    fn start_cleanup(&mut self, id: u64) {
+        let Some(Debt { cleanup, .. }) = self.owed.get(&id) else { return };
+        let (kind, reset) = match cleanup.kind {
+            CleanupKind::Defer => (cleanup.kind, cleanup.step.clone()),
+            CleanupKind::Undo => (cleanup.kind, cleanup.block.clone()),
+        };
+        for debt in self.owed.values_mut().filter(|debt| reset.contains(&debt.cleanup.block)) {
+            debt.overdue |= kind == CleanupKind::Undo && debt.cleanup.kind == CleanupKind::Undo;
+        }
+        let inside: Vec<StepPath> =
+            within(&self.steps, &reset).map(|(path, _)| path.clone()).collect();
+        inside.iter().for_each(|path| drop(self.steps.remove(path)));
+        if let Some(looping) = reset.enclosing_loop().and_then(|path| self.steps.get_mut(&path)) {
+            looping.result = None;
+        }
+    }
+
+    pub fn progress(&self, path: &StepPath) -> Progress {
+        match self.steps.get(path) {
+            None => Progress::NotStarted,
+            Some(StepState { result: None, .. }) => Progress::Unfinished,
+            Some(StepState { skipped: true, .. }) => Progress::Skipped,
+            Some(_) => Progress::Succeeded,
+        }
+    }
+
+    pub fn result(&self, path: &StepPath) -> Option<Arc<Value>> {
+        self.steps.get(path)?.result.clone()
+    }
+
+    pub fn items(&self, path: &StepPath) -> &[LoopItem] {
+        self.steps.get(path).map_or(&[], |step| &step.items)
+    }
+
+    pub fn note(&self, path: &StepPath, key: &str) -> Option<&Value> {
+        self.steps.get(path)?.notes.get(key)
+    }
+
+    pub fn attempt(&self, path: &StepPath) -> u32 {
+        self.attempts.get(path).copied().unwrap_or(0)
+    }
+
+    pub fn waiting(&self, path: &StepPath) -> Option<&String> {
+        self.waiting.get(path)
+    }
+
+    /// What the step, or the steps inside it, wait for.
+    pub fn waiting_within(&self, path: &StepPath) -> Vec<String> {
+        within(&self.waiting, path).map(|(_, what)| what.clone()).collect()
+    }
+
+    pub fn next_cleanup_id(&self) -> u64 {
+        self.last_cleanup + 1
+    }
+
+    /// Oldest first.
+    pub fn owed(&self) -> impl DoubleEndedIterator<Item = &Cleanup> {
+        self.owed.values().map(|debt| &debt.cleanup)
+    }
+
+    /// Whether the block began to pay its undos, and did not get through them.
+    pub fn is_unwinding(&self, block: &StepPath) -> bool {
+        self.owed.values().any(|debt| debt.overdue && debt.cleanup.block == *block)
+    }
+}
+
+fn within<'a, T>(
+    map: &'a BTreeMap<StepPath, T>,
+    path: &'a StepPath,
+) -> impl Iterator<Item = (&'a StepPath, &'a T)> {
+    let same_start =
+        map.range(path..).take_while(|(other, _)| other.as_str().starts_with(path.as_str()));
+    same_start.filter(|(other, _)| path.contains(other))
+}

@@ -1,0 +1,258 @@
+//! A step's only way to the world, and to its run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use super::Step;
+use crate::event::{CleanupKind, EventKind, Level};
+use crate::host::{Clock, Host};
+use crate::run::{Flow, Session};
+use crate::value::{TimeSpan, Type, Value};
+use crate::{ErrorKind, StepError, StepPath};
+
+/// Work that a held step left running.
+pub(crate) struct Hold {
+    pub path: StepPath,
+    pub work: BoxFuture<'static, Result<(), StepError>>,
+}
+
+/// Where a block receives the work of its held steps.
+#[derive(Clone)]
+pub(crate) struct Holds {
+    pub sender: UnboundedSender<Hold>,
+    pub release: CancellationToken,
+}
+
+/// Tells a held step that its block has ended.
+#[derive(Debug, Clone)]
+pub struct Release(CancellationToken);
+
+impl Release {
+    /// Returns once the block has ended and paid its cleanups.
+    pub async fn requested(&self) {
+        self.0.cancelled().await;
+    }
+}
+
+/// A cleanup that a step owes. See [`Context::dismiss`].
+#[derive(Debug)]
+pub struct Owed(u64);
+
+/// One look at what [`Context::wait_until`] waits for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Check<T> {
+    /// It is so.
+    Done(T),
+    /// It is not so yet. The text follows "waiting for".
+    Waiting(String),
+}
+
+/// What a running step is given. Cheap to clone.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) session: Arc<Session>,
+    pub(crate) path: StepPath,
+    pub(crate) block: StepPath,
+    pub(crate) flow: Flow,
+    pub(crate) holds: Option<Holds>,
+}
+
+impl Context {
+    /// The clock, HTTP, processes, files and clients.
+    pub fn host(&self) -> &Host {
+        &self.session.host
+    }
+
+    /// The run's clock.
+    pub fn clock(&self) -> Clock {
+        self.session.host.clock
+    }
+
+    /// Where this step is in the run.
+    pub fn path(&self) -> &StepPath {
+        &self.path
+    }
+
+    /// How many times this step has started, over all retries and resumes.
+    pub fn attempt(&self) -> u32 {
+        self.session.ledger.read(|state| state.attempt(&self.path))
+    }
+
+    /// Who started the run, and when. It tells the run from all others, and stays the same on resume.
+    pub fn run_name(&self) -> String {
+        self.session.ledger.read(|state| state.name.clone().unwrap_or_default())
+    }
+
+    /// Says something for the record.
+    pub fn log(&self, message: impl AsRef<str>) {
+        self.say(Level::Info, message.as_ref());
+    }
+
+    /// Says something that the operator should look at.
+    pub fn warn(&self, message: impl AsRef<str>) {
+        self.say(Level::Warning, message.as_ref());
+    }
+
+    fn say(&self, level: Level, message: &str) {
+        self.record(EventKind::Log { level, message: self.host().redactor.redact(message) });
+    }
+
+    /// Says what the step waits for, as a phrase that follows "waiting for". Repeats are dropped.
+    pub fn waiting(&self, what: impl AsRef<str>) {
+        let what = self.host().redactor.redact(what.as_ref());
+        if self.session.ledger.read(|state| state.waiting(&self.path) != Some(&what)) {
+            self.record(EventKind::Waiting { what });
+        }
+    }
+
+    /// Records a reading, for reports.
+    pub fn observe(&self, name: &str, value: Value) {
+        self.record(EventKind::Observed {
+            name: name.to_owned(),
+            value: self.session.conceal(value),
+        });
+    }
+
+    /// Looks every so often until `check` is done, and fails at `limit` with what it was waiting for.
+    ///
+    /// A transient error from `check` means "not yet". Any other ends the wait.
+    pub async fn wait_until<T, F>(
+        &self,
+        limit: Duration,
+        every: Duration,
+        mut check: impl FnMut() -> F,
+    ) -> Result<T, StepError>
+    where
+        F: Future<Output = Result<Check<T>, StepError>>,
+    {
+        let deadline = self.clock().deadline(limit);
+        loop {
+            let what = match check().await {
+                Ok(Check::Done(result)) => return Ok(result),
+                Ok(Check::Waiting(what)) => what,
+                Err(error) if error.kind == ErrorKind::Transient => format!("an answer ({error})"),
+                Err(error) => return Err(error),
+            };
+            if deadline.has_passed() {
+                return Err(StepError::transient(format!(
+                    "gave up after {} of waiting for {what}",
+                    TimeSpan(limit)
+                )));
+            }
+            self.waiting(what);
+            self.clock().sleep(every.min(deadline.remaining())).await;
+        }
+    }
+
+    /// Awaits `work`, unless the run starts to fail first: then this step is stopped where it stands.
+    ///
+    /// Running steps otherwise finish. This is for a wait on something that a neighbouring step makes.
+    pub async fn unless_failing<T>(&self, work: impl Future<Output = T>) -> T {
+        tokio::select! {
+            biased;
+            result = work => result,
+            () = self.flow.failing() => {
+                self.flow.cancel();
+                std::future::pending().await
+            }
+        }
+    }
+
+    /// Journals a note that this step finds again after a retry or a crash. Make it before acting.
+    pub fn remember(&self, key: &str, note: &impl Serialize) -> Result<(), StepError> {
+        let value = self.session.conceal(Value::from_json(to_json(note)?, &Type::Json));
+        self.record(EventKind::Remembered { key: key.to_owned(), value });
+        self.session.ledger.commit()
+    }
+
+    /// What an earlier attempt remembered. Notes are lost with the journal, and when an undo is paid.
+    pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StepError> {
+        let Some(note) = self.session.ledger.read(|state| state.note(&self.path, key).cloned())
+        else {
+            return Ok(None);
+        };
+        (note.to_step_json(&Type::Json, &self.session.secrets))
+            .and_then(|json| serde_json::from_value(json).map_err(|error| error.to_string()))
+            .map_err(|problem| {
+                StepError::failed(format!("the journal's note `{key}` cannot be read: {problem}"))
+            })
+    }
+
+    /// Owes a run of `S` when the enclosing block ends, however it ends. Call it before acting.
+    pub fn defer<S: Step<Inputs: Serialize>>(&self, inputs: &S::Inputs) -> Result<Owed, StepError> {
+        self.owe(CleanupKind::Defer, S::NAME, to_json(inputs)?)
+    }
+
+    /// Owes a run of `S` if the enclosing block fails. Call it before acting.
+    pub fn undo<S: Step<Inputs: Serialize>>(&self, inputs: &S::Inputs) -> Result<Owed, StepError> {
+        self.owe(CleanupKind::Undo, S::NAME, to_json(inputs)?)
+    }
+
+    /// Takes back a cleanup that this step owes.
+    pub fn dismiss(&self, Owed(id): Owed) {
+        self.record(EventKind::CleanupDismissed { id });
+    }
+
+    /// Reports that a later run has taken this one's work over, and gives the error to return.
+    ///
+    /// The journal is then out of date, so a resumed run pays nothing, and a new run starts in its place.
+    pub fn overtaken(&self, by: &str) -> StepError {
+        self.warn(format!(
+            "since this run stopped, another has worked on the cluster ({by}); starting anew"
+        ));
+        self.session.give_way();
+        StepError::new(ErrorKind::Locked, format!("overtaken by {by}"))
+    }
+
+    /// Passes the point of no return, as `commit: true` does: the enclosing block's undos are dropped.
+    pub fn commit(&self) -> Result<(), StepError> {
+        self.session.drop_undos(&self.block);
+        self.session.ledger.commit()
+    }
+
+    /// Leaves `work` running until the enclosing block ends. If it fails, the run stops.
+    ///
+    /// It must return soon after [`Release::requested`] does. Only a [`Step::HELD`] step may call this.
+    pub fn hold<F>(&self, work: impl FnOnce(Release) -> F) -> Result<(), StepError>
+    where
+        F: Future<Output = Result<(), StepError>> + Send + 'static,
+    {
+        let holds = self
+            .holds
+            .as_ref()
+            .ok_or_else(|| StepError::failed("only a held step can leave work running"))?;
+        let hold =
+            Hold { path: self.path.clone(), work: Box::pin(work(Release(holds.release.clone()))) };
+        holds.sender.send(hold).map_err(|_| StepError::failed("the step's block has already ended"))
+    }
+
+    fn owe(
+        &self,
+        kind: CleanupKind,
+        uses: &str,
+        inputs: serde_json::Value,
+    ) -> Result<Owed, StepError> {
+        let step = (self.session.registry.get(uses)).ok_or_else(|| {
+            StepError::failed(format!("the cleanup step `{uses}` is not registered"))
+        })?;
+        let declaration = step.declaration();
+        let with = self.session.conceal(Value::from_json(inputs, &declaration.inputs));
+        let id = self.session.owe(kind, &self.path, &self.block, uses, with, declaration.timeout);
+        self.session.ledger.commit().map(|()| Owed(id))
+    }
+
+    fn record(&self, kind: EventKind) {
+        self.session.ledger.record(&self.path, kind);
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Result<serde_json::Value, StepError> {
+    serde_json::to_value(value)
+        .map_err(|error| StepError::failed(format!("cannot journal a value: {error}")))
+}

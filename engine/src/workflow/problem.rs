@@ -1,0 +1,122 @@
+//! Mistakes in a workflow, each with its place.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use miette::{NamedSource, SourceSpan};
+
+/// Byte offsets in a file.
+pub(crate) type Span = Range<usize>;
+
+/// One mistake.
+#[derive(Debug, Clone, thiserror::Error, miette::Diagnostic)]
+#[error("{message}")]
+pub struct Problem {
+    message: String,
+    #[help]
+    help: Option<String>,
+    #[source_code]
+    file: Option<NamedSource<Arc<String>>>,
+    #[label]
+    span: Option<SourceSpan>,
+}
+
+impl Problem {
+    /// A mistake that is in no file, such as a bad input.
+    pub(crate) fn unplaced(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { message: message.into(), help: Some(help.into()), file: None, span: None }
+    }
+
+    /// What is wrong.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// What to do about it.
+    pub fn advice(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    /// The file, and the line counted from 1.
+    pub fn place(&self) -> Option<(&str, usize)> {
+        let (file, span) = (self.file.as_ref()?, self.span?);
+        let before = file.inner().bytes().take(span.offset());
+        Some((file.name(), before.filter(|byte| *byte == b'\n').count() + 1))
+    }
+}
+
+/// Every mistake that was found, in the order of their files and lines.
+#[derive(Debug, Clone)]
+pub struct Problems(Vec<Problem>);
+
+impl Problems {
+    /// `Ok` if there are none. A sub-workflow that is used twice has its mistakes told once.
+    pub(crate) fn check(mut problems: Vec<Problem>) -> Result<(), Self> {
+        let place = |problem: &Problem| {
+            (
+                problem.file.as_ref().map(|file| file.name().to_owned()),
+                problem.span.map(|span| span.offset()),
+            )
+        };
+        problems.sort_by_cached_key(|problem| (place(problem), problem.message.clone()));
+        problems.dedup_by(|a, b| a.message == b.message && place(a) == place(b));
+        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+
+    /// The mistakes.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Problem> {
+        self.0.iter()
+    }
+}
+
+impl From<Problem> for Problems {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem])
+    }
+}
+
+/// One line a mistake. For the quoted source, render each [`Problem`] with miette.
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = |problem: &Problem| {
+            let place =
+                problem.place().map(|(file, line)| format!("{file}:{line}: ")).unwrap_or_default();
+            let advice = problem.advice().map(|advice| format!(" ({advice})")).unwrap_or_default();
+            format!("{place}{problem}{advice}")
+        };
+        f.write_str(&self.iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for Problems {}
+
+/// Collects the mistakes of one file.
+pub(crate) struct Reporter {
+    pub file: String,
+    pub text: Arc<String>,
+    problems: RefCell<Vec<Problem>>,
+}
+
+impl Reporter {
+    pub fn new(file: &str, text: String) -> Self {
+        Self { file: file.to_owned(), text: Arc::new(text), problems: RefCell::default() }
+    }
+
+    /// An empty `help` is left out.
+    pub fn report(&self, span: &Span, message: impl Into<String>, help: impl Into<String>) {
+        self.problems.borrow_mut().push(Problem {
+            message: message.into(),
+            help: Some(help.into()).filter(|help: &String| !help.is_empty()),
+            file: Some(NamedSource::new(&self.file, self.text.clone())),
+            span: Some(
+                if self.text.get(span.clone()).is_some() { span.clone() } else { 0..0 }.into(),
+            ),
+        });
+    }
+
+    pub fn into_problems(self) -> Vec<Problem> {
+        self.problems.into_inner()
+    }
+}

@@ -1,0 +1,54 @@
+//! Where workflow text comes from.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The files that workflows are loaded from.
+pub trait Sources {
+    /// The text of a file, or why there is none.
+    fn read(&self, file: &str) -> Result<String, String>;
+
+    /// The file of each named pipeline, by name.
+    fn pipelines(&self) -> BTreeMap<String, String>;
+}
+
+/// Sources held in memory. A run pins its workflow as one of these.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceSet {
+    /// The text of each file.
+    pub files: BTreeMap<String, String>,
+    /// The file of each named pipeline.
+    pub pipelines: BTreeMap<String, String>,
+}
+
+impl Sources for SourceSet {
+    fn read(&self, file: &str) -> Result<String, String> {
+        self.files.get(file).cloned().ok_or_else(|| "there is no such file".to_owned())
+    }
+
+    fn pipelines(&self) -> BTreeMap<String, String> {
+        self.pipelines.clone()
+    }
+}
+
+/// The file that `reference` names when it is written in `from`. One file gets one name, however
+/// it is reached, so that a workflow that includes itself is noticed.
+pub(crate) fn relative_to(from: &str, reference: &str) -> String {
+    let folder =
+        from.rsplit_once('/').filter(|_| !reference.starts_with('/')).map(|(folder, _)| folder);
+    let joined =
+        folder.map_or_else(|| reference.to_owned(), |folder| format!("{folder}/{reference}"));
+    let mut parts = Vec::new();
+    for (index, part) in joined.split('/').enumerate() {
+        match part {
+            "." => {}
+            "" if index > 0 => {}
+            ".." if parts.last().is_some_and(|last| !matches!(*last, ".." | "")) => {
+                drop(parts.pop())
+            }
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}

@@ -1,0 +1,212 @@
+//! YAML as a tree with spans, whose scalars keep their text until their type is known.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{Location, Spanned};
+
+use super::{Reporter, Span};
+use crate::value::{Type, Value};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Yaml {
+    pub span: Span,
+    pub shape: Shape,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Shape {
+    Null,
+    /// `guess` is its value where no type is declared.
+    Scalar {
+        text: String,
+        guess: Value,
+    },
+    List(Vec<Yaml>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Entry {
+    pub key: String,
+    pub span: Span,
+    pub value: Yaml,
+}
+
+impl Yaml {
+    /// Reads the reporter's file.
+    pub fn parse(reporter: &Reporter) -> Option<Self> {
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        match serde_saphyr::from_str_with_options(&reporter.text, options) {
+            Ok(raw) => Some(Self::from_raw(raw, &reporter.text)),
+            Err(error) => {
+                let span =
+                    error.location().map_or(0..0, |location| span_of(location, &reporter.text));
+                let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+                let message = message.split(" at line ").next().unwrap_or_default();
+                let line_start = reporter
+                    .text
+                    .get(..span.start)
+                    .and_then(|before| before.rfind('\n'))
+                    .unwrap_or(0);
+                let line =
+                    reporter.text[line_start..].trim_start().lines().next().unwrap_or_default();
+                let help = match line.contains("${{") {
+                    true => {
+                        "YAML reads `{`, `,`, ` #` and `: ` as its own: put the value with `${{ }}` in quotes"
+                    }
+                    false => "",
+                };
+                reporter.report(&span, format!("invalid YAML: {message}"), help);
+                None
+            }
+        }
+    }
+
+    fn from_raw(raw: Spanned<Raw>, source: &str) -> Self {
+        let span = span_of(raw.defined, source);
+        let written = || source.get(span.clone()).unwrap_or_default().to_owned();
+        let shape = match raw.value {
+            Raw::Null => Shape::Null,
+            Raw::Text(text) => Shape::Scalar { guess: text.as_str().into(), text },
+            Raw::Typed(Value::Float(number))
+                if Value::Float(number).to_string() != written() && is_dotted(&written()) =>
+            {
+                // As a number `1.30` would become 1.3, which is another version.
+                Shape::Scalar { text: written(), guess: Value::String(written()) }
+            }
+            Raw::Typed(guess) => Shape::Scalar { text: written(), guess },
+            Raw::List(items) => {
+                Shape::List(items.into_iter().map(|item| Self::from_raw(item, source)).collect())
+            }
+            Raw::Map(entries) => {
+                let entry = |(key, value): (Spanned<String>, _)| Entry {
+                    span: span_of(key.defined, source),
+                    key: key.value,
+                    value: Self::from_raw(value, source),
+                };
+                Shape::Map(entries.into_iter().map(entry).collect())
+            }
+        };
+        Self { span, shape }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The value as `ty`, with no expressions: `${{` is text here.
+    pub fn literal(&self, ty: &Type) -> Result<Value, String> {
+        match &self.shape {
+            Shape::Null => ty.coerce(Value::Null),
+            Shape::Scalar { guess, .. } if ty.is_open() => Ok(guess.clone()),
+            Shape::Scalar { text, .. } => ty.parse(text),
+            Shape::List(items) => {
+                let items = items.iter().map(|item| item.literal(ty.element()));
+                ty.coerce(Value::List(items.collect::<Result<_, _>>()?))
+            }
+            Shape::Map(entries) => {
+                let entries = entries.iter().map(|Entry { key, value, .. }| {
+                    Ok((key.clone(), value.literal(ty.entry(key).unwrap_or(&Type::Any))?))
+                });
+                ty.coerce(Value::Map(entries.collect::<Result<_, String>>()?))
+            }
+        }
+    }
+
+    /// Calls `visit` on the text of every scalar inside.
+    pub fn for_each_text(&self, visit: &mut impl FnMut(&str)) {
+        match &self.shape {
+            Shape::Null => {}
+            Shape::Scalar { text, .. } => visit(text),
+            Shape::List(items) => items.iter().for_each(|item| item.for_each_text(visit)),
+            Shape::Map(entries) => {
+                entries.iter().for_each(|entry| entry.value.for_each_text(visit))
+            }
+        }
+    }
+}
+
+/// Digits on both sides of one dot, with no leading `0.`: `0.50` is a number, `1.30` may be a version.
+fn is_dotted(text: &str) -> bool {
+    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    text.split_once('.')
+        .is_some_and(|(whole, fraction)| whole != "0" && digits(whole) && digits(fraction))
+}
+
+fn span_of(location: Location, source: &str) -> Span {
+    let bytes = |count: Option<u64>| count.and_then(|count| usize::try_from(count).ok());
+    let span = location.span();
+    let by_characters = || source.char_indices().nth(bytes(Some(span.offset()))?).map(|(at, _)| at);
+    let start = bytes(span.byte_offset()).or_else(by_characters).unwrap_or(source.len());
+    start..start + bytes(span.byte_len()).unwrap_or(0)
+}
+
+enum Raw {
+    Null,
+    Text(String),
+    Typed(Value),
+    List(Vec<Spanned<Raw>>),
+    Map(Vec<(Spanned<String>, Spanned<Raw>)>),
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RawVisitor)
+    }
+}
+
+struct RawVisitor;
+
+impl<'de> Visitor<'de> for RawVisitor {
+    type Value = Raw;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a scalar, a list or a map")
+    }
+
+    fn visit_unit<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Raw, E> {
+        Ok(Raw::Typed(Value::Bool(flag)))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Raw, E> {
+        Ok(Raw::Typed(Value::Int(number)))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Raw, E> {
+        Ok(i64::try_from(number)
+            .map_or_else(|_| Raw::Text(number.to_string()), |it| Raw::Typed(Value::Int(it))))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Raw, E> {
+        Ok(Raw::Typed(Value::Float(number)))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
+        Ok(Raw::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::Map)
+    }
+}

@@ -1,0 +1,182 @@
+use crate::bench::Bench;
+
+fn problems(bench: &Bench) -> String {
+    bench.load().err().map(|problems| problems.to_string()).unwrap_or_default()
+}
+
+#[test]
+fn every_mistake_is_reported_at_once_with_its_line() {
+    let bench = Bench::new(
+        r#"inputs:
+  n: { type: itn }
+  wait: { type: duration, default: 5 }
+  flag: { type: bool }
+steps:
+  a:
+    uses: t/atc
+    neds: [b]
+  b:
+    uses: t/act
+    needs: [c, nowhere]
+    with: { nmae: b, takes: soon }
+  c:
+    uses: t/act
+    if: inputs.flag
+    with:
+      name: ${{ steps.b.outputs.vlaue }}
+  my-id:
+    uses: t/read
+    if: true
+  d:
+    uses: t/act
+    timeout: ${{ inputs.flag }}
+    with:
+      name: ${{ steps.my-id.outputs.text }}
+      text: ${{ steps["my-id"].outputs.text }}
+      value:
+        - ${{ steps["my-id"].outputs?.txet }}
+        - ${{ verison("1") }} ${{ version() }}
+        - ${{ 1 + }}
+        - ${{ input.n }} ${{ inputs[inputs.n] }}
+"#,
+    );
+    let expected = r#"main.yaml:2: unknown type `itn` (did you mean `int`?)
+main.yaml:3: bad default: `5` is not a duration with a unit, such as 90s, 20m or 1h30m
+main.yaml:7: unknown step `t/atc` (did you mean `t/act`?)
+main.yaml:8: unknown key `neds` in the step `a` (did you mean `needs`?)
+main.yaml:9: steps need each other in a cycle: b → c → b (each arrow is a `needs`, or a read of `steps.ID`; remove one)
+main.yaml:11: unknown step `nowhere` (the choices are `a`, `b`, `c`, `d`, `my-id`)
+main.yaml:12: unknown input `nmae` (did you mean `name`?)
+main.yaml:12: `soon` is not a duration with a unit, such as 90s, 20m or 1h30m
+main.yaml:15: `if` must give a bool, but this is text (write `${{ inputs.flag }}`)
+main.yaml:17: `steps.b.outputs` has no `vlaue` (did you mean `value`?)
+main.yaml:19: the input `name` is missing (give it a string.)
+main.yaml:23: expected a duration, but this is a bool
+main.yaml:25: unknown step `my` (`-` subtracts: write `steps["my-id"]`)
+main.yaml:26: `my-id` has an `if`, so it may have no outputs (give a fallback: `steps["my-id"].outputs?.text ?? …`)
+main.yaml:28: `steps.my-id.outputs` has no `txet` (did you mean `text`?)
+main.yaml:29: unknown function `verison` (did you mean `version`?)
+main.yaml:29: `version` takes 1 argument, not 0 (in `x.f(y)`, `x` counts as one)
+main.yaml:30: invalid expression: Script is incomplete
+main.yaml:31: unknown variable `input` (did you mean `inputs`?)
+main.yaml:31: `inputs` needs a literal name after it (write `inputs.NAME`)"#;
+    assert_eq!(problems(&bench), expected);
+}
+
+#[test]
+fn mistakes_of_structure_are_named() {
+    for (workflow, expected) in [
+        ("", "`steps` is missing"),
+        ("steps: [a]", "`steps` must be a map"),
+        (
+            "steps:\n  a: { uses: t/read }\n  a: { uses: t/read }",
+            "main.yaml:3: invalid YAML: duplicate",
+        ),
+        (
+            "steps:\n  a: { uses: t/act, with: { name: ${{ 1 }} } }",
+            "put the value with `${{ }}` in quotes",
+        ),
+        ("steps: { a: {} }", "the step `a` does nothing"),
+        ("steps: { a/b: { steps: {} } }", "`a/b` cannot be a step's id"),
+        (
+            "steps: { a: { uses: ./main.yaml } }",
+            "`main.yaml` includes itself: main.yaml → main.yaml",
+        ),
+        ("steps: { a: { uses: ./absent.yaml } }", "cannot read `absent.yaml`"),
+        ("steps: { a: { uses: '${{ \"t/act\" }}' } }", "a workflow cannot be computed this way"),
+        (
+            "steps: { a: { uses: core/exec, with: { command: ls -l } } }",
+            "expected a list, but this is one value",
+        ),
+        (
+            "steps: { a: { uses: core/script } }",
+            "`core/script` takes exactly one of `source` and `file`",
+        ),
+        ("steps: { a: { uses: core/script, with: { source: 'let = 1' } } }", "invalid script"),
+        (
+            "steps: { a: { uses: core/script, with: { source: 'arg.x' } } }",
+            "Undefined variable: arg",
+        ),
+        (
+            "steps: { a: { uses: core/script, with: { source: '${{ 1 }}' } } }",
+            "a script cannot be computed",
+        ),
+        (
+            "steps: { a: { steps: {}, for_each: { items: [], as: steps } } }",
+            "`steps` cannot name a loop's item",
+        ),
+        (
+            "steps: { a: { steps: {}, for_each: { items: [], concurrency: 0 } } }",
+            "this must be at least 1",
+        ),
+        ("inputs: { s: { type: secret, default: x } }\nsteps: {}", "a secret cannot have one"),
+        (
+            "steps: { a: { uses: t/act, with: { name: a }, undo: { uses: t/act, with: { name: '${{ steps.a.outputs.text }}' } } } }",
+            "a cleanup is recorded before its step runs",
+        ),
+        (
+            "steps: { a: { steps: { x: { uses: t/act, needs: b, with: { name: x } } } }, b: { steps: {}, needs: a } }",
+            "in a cycle: a → b → a",
+        ),
+    ] {
+        let said = problems(&Bench::new(workflow));
+        assert!(said.contains(expected), "{workflow}\n{said}");
+    }
+}
+
+#[test]
+fn a_sub_workflow_is_checked_too_and_cannot_see_its_caller() {
+    let bench = Bench::new("steps:\n  a: { steps: {} }\n  b: { uses: ./lib/sub.yaml, with: { n: x } }\n  c: { uses: lib/sub.yaml }")
+        .file("lib/sub.yaml", "inputs: { n: { type: int } }\nsteps: {}\noutputs:\n  it: ${{ steps.a.status }}");
+    let expected = "lib/sub.yaml:4: unknown step `a` (there are none here)
+main.yaml:3: `x` is not an int
+main.yaml:4: the input `n` is missing (give it an int.)";
+    assert_eq!(problems(&bench), expected);
+}
+
+#[test]
+fn anchors_merges_and_windows_line_ends_load() {
+    let workflow = "---\nsteps:\n  a: &step\n    uses: t/act\n    with: { name: 1.30 }\n  b:\n    <<: *step\n    needs: a\n";
+    assert_eq!(problems(&Bench::new(&workflow.replace('\n', "\r\n"))), "");
+}
+
+#[test]
+fn inputs_are_checked_against_their_types() {
+    let bench = Bench::new(
+        "inputs: { n: { type: int }, flag: { type: bool }, pools: { type: list } }\nsteps: {}",
+    );
+    let bench = bench.set("flag", "no").set("pool", "a,b").set("pools", "a,b");
+    let expected = "`main` has no input `pool` (did you mean `pools`?)
+bad value for the input `flag`: `no` is not a bool: write true or false (give it a bool with `--set flag=…`.)
+the input `n` is missing (give it an int with `--set n=…`.)";
+    assert_eq!(bench.load().unwrap().bind(&bench.given).unwrap_err().to_string(), expected);
+}
+
+#[test]
+fn no_mangled_workflow_makes_the_loader_panic() {
+    let sound: Vec<char> = r#"inputs: { né: { type: list, default: [1.30, "é"] } }
+steps:
+  a: &a { uses: t/act, retry: 2, with: { name: "é ${{ inputs["né"][0] }}" } }
+  b:
+    for_each: { items: '${{ inputs["né"] }}' }
+    steps:
+      c: *a
+    outputs:
+      it: ${{ steps.a.outputs?.value ?? `x${item}` }}
+"#
+    .replace("\"é ${{ inputs[\"né\"][0] }}\"", "'é ${{ inputs[\"né\"][0] }}'")
+    .chars()
+    .collect();
+    assert_eq!(problems(&Bench::new(&String::from_iter(&sound))), "");
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut refused = 0;
+    for _ in 0..1500 {
+        let mut text = sound.clone();
+        for _ in 0..random.usize(1..4) {
+            let (at, other) = (random.usize(..text.len()), text[random.usize(..text.len())]);
+            text.splice(at..at + random.usize(..2), random.bool().then_some(other));
+        }
+        refused += usize::from(!problems(&Bench::new(&String::from_iter(text))).is_empty());
+    }
+    assert!(refused > 600, "only {refused} were refused");
+}

@@ -1,0 +1,74 @@
+use crate::bench::{Bench, failure};
+
+async fn evaluate(scalar: &str) -> String {
+    let workflow = format!(
+        r#"
+inputs:
+  old: {{ type: version, default: 1.9 }}
+  next: {{ type: version, default: 1.30 }}
+  wait: {{ type: duration, default: 5 min }}
+  surge: {{ type: amount, default: 33% }}
+  text: {{ type: string, default: "3" }}
+  none: {{ type: string, optional: true }}
+  code: {{ type: string }}
+  token: {{ type: secret }}
+  data: {{ type: map, default: {{ pools: {{ web: [{{ name: a }}, {{ name: b }}] }}, pick: web, v: 1.30, no: no }} }}
+steps: {{}}
+outputs:
+  it: {scalar}
+"#
+    );
+    let outcome =
+        Bench::new(&workflow).set("code", "${{ 1 + 1 }}").set("token", "hunter2").run().await;
+    outcome.outputs.get("it").map_or_else(|| failure(&outcome), |it| format!("{} {it}", it.kind()))
+}
+
+#[tokio::test]
+async fn values_keep_their_types() {
+    for (scalar, expected) in [
+        ("${{ inputs.next }}", "a version 1.30"),
+        ("v${{ inputs.next }} in ${{ inputs.wait * 2 }}", "a string v1.30 in 10m"),
+        ("${{ inputs.old < inputs.next && inputs.next == version(\"v1.30.0\") }}", "a bool true"),
+        ("${{ inputs.wait > duration(\"90s\") }}", "a bool true"),
+        ("${{ inputs.surge.of(4) + inputs.next.minor }}", "an int 32"),
+        ("${{ 1 < 1.5 && 2 == 2.0 && [1] == [1] && inputs.none == () && 1 != () }}", "a bool true"),
+        ("${{ inputs.data.v }} ${{ inputs.data.no }}", "a string 1.30 no"),
+        ("${{ inputs.data.pools[inputs.data.pick][1].name }}", "a string b"),
+        ("${{ inputs.data.pools[\"web\"].len + inputs.data.pools.web.len() }}", "an int 4"),
+        ("${{ \"web\" in inputs.data.pools && 2 in [1, 2] }}", "a bool true"),
+        ("'${{ #{a: #{b: \"}}\"}} }}'", r#"a map {"a":{"b":"}}"}}"#),
+        ("${{ inputs.code }}", "a string ${{ 1 + 1 }}"),
+        ("${{ inputs.none ?? \"else\" }}", "a string else"),
+        ("${{ \"x\" + inputs.token }}", "a secret ***"),
+    ] {
+        assert_eq!(evaluate(scalar).await, expected, "{scalar}");
+    }
+}
+
+#[tokio::test]
+async fn what_would_pass_by_accident_is_an_error() {
+    for (scalar, expected) in [
+        ("${{ inputs.text > 2 }}", "cannot compare a string with an int"),
+        ("${{ inputs.text != 3 }}", "cannot compare a string with an int"),
+        ("${{ inputs.none > 0 }}", "cannot compare nothing with an int"),
+        (
+            "${{ inputs.next >= \"1.30\" }}",
+            "cannot compare a version with a string; make a version with version(\"1.30\")",
+        ),
+        ("${{ inputs.token == \"guess\" }}", "cannot compare a secret with a string"),
+        ("${{ inputs.token.to_string() }}", "a secret cannot become plain text"),
+        ("${{ inputs.data.pools.wbe }}", "there is no `wbe`"),
+        ("name-${{ inputs.none }}", "`inputs.none` gives nothing to put in the text"),
+    ] {
+        let said = evaluate(scalar).await;
+        assert!(said.contains(expected), "{scalar}: {said}");
+    }
+}
+
+#[tokio::test]
+async fn a_condition_must_give_a_bool() {
+    let bench =
+        Bench::new("steps: { a: { uses: t/act, if: '${{ \"false\" }}', with: { name: a } } }");
+    assert_eq!(failure(&bench.run().await), "a: bad `if`: expected a bool, but got a string");
+    assert_eq!(bench.trace(), "");
+}
