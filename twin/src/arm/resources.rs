@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::operations::{Operation, Polling};
 use super::{Answer, Request, invalid_content, views};
@@ -116,7 +116,7 @@ impl Request<'_> {
     /// The tags of a PATCH, which replace all that the resource had.
     fn new_tags(&self) -> Result<Value, CloudError> {
         let body = self.body()?;
-        let says_something = |value: &Value| !value.is_null() && *value != serde_json::json!({});
+        let says_something = |value: &Value| ![json!(null), json!({}), json!([])].contains(value);
         if body.members().any(|(key, value)| key != "tags" && says_something(value)) {
             return Err(CloudError::not_modelled("a PATCH of anything but tags"));
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Timers, Vm, World, cloud_key};
+use super::{Timers, Vm, World};
 use crate::Harm;
 use crate::json::Lookup;
 
@@ -65,7 +65,6 @@ impl World {
             version.clone_into(&mut self.origin.version);
         }
         let old = self.faults.boots_old_version(key).then(|| self.origin.version.clone());
-        let member_name = setting(command, "MASTER_VM_NAME").unwrap_or(key);
         let guest = Guest {
             boot_id: self.ids.uuid(),
             booted_at: self.clock.now,
@@ -73,7 +72,7 @@ impl World {
             kubelet_version: old.unwrap_or_else(|| version.to_owned()),
             joins: !self.faults.never_joins(key),
             registered_at: None,
-            is_etcd_member: is_master && self.start_etcd(key, member_name),
+            is_etcd_member: is_master && self.start_etcd(key),
             etcd_stopped: false,
         };
         if let Some(vm) = self.cloud.vms.get_mut(key) {
@@ -81,10 +80,10 @@ impl World {
         }
     }
 
-    fn start_etcd(&mut self, key: &str, member_name: &str) -> bool {
+    fn start_etcd(&mut self, key: &str) -> bool {
         let Some(vm) = self.cloud.vms.get(key) else { return false };
         let address = self.cloud.address_of(vm).to_owned();
-        let member = EtcdMember { name: cloud_key(member_name), address };
+        let member = EtcdMember { name: key.to_owned(), address };
         let disk = vm.data_disks.iter().find(|disk| disk.lun == 0);
         let Some(disk) = disk.and_then(|disk| self.cloud.disks.get_mut(&disk.disk)) else {
             return false;

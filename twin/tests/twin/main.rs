@@ -1,0 +1,14 @@
+//! The twin, driven through its endpoints on a paused clock.
+
+mod arm;
+mod deployments;
+mod eviction;
+mod faults;
+mod generated;
+mod harm;
+mod kubernetes;
+mod login;
+mod nodes;
+mod operator;
+mod templates;
+mod upgrade;

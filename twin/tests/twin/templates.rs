@@ -1,0 +1,91 @@
+//! What validation finds in a template.
+
+use serde_json::{Value, json};
+
+use crate::operator::*;
+
+#[tokio::test(start_paused = true)]
+async fn mistakes_are_refused_before_anything_is_made() {
+    let operator = Operator::on_hub();
+    let cases = [
+        ("/parameters", "stranger", json!({ "value": 1 }), "not present in the original"),
+        ("/parameters", "location", json!({}), "is not provided"),
+        ("/parameters", "masterOffset", json!({ "value": 5 }), "allowed value"),
+        ("/parameters", "webCount", json!({ "value": "3" }), "must be of type"),
+        ("/template/variables", "unused", json!("[variables('absent')]"), "'absent' is not found"),
+        ("/template/variables", "loop", json!("[variables('loop')]"), "circular"),
+        ("/template/variables", "broken", json!("[concat('a']"), "Unable to parse"),
+        ("/template/variables", "early", json!("[copyIndex()]"), "needs a copy loop"),
+        ("/template/variables", "far", json!("[variables('masterVMNames')[5]]"), "doesn't exist"),
+        ("/template/variables", "zero", json!("[div(1, 0)]"), "not valid"),
+        ("/template/variables", "deep", json!(format!("[{}]", "int(".repeat(9999))), "too deeply"),
+        ("/template/resources/0", "dependsOn", json!(["[variables('vnetID')]"]), "not defined"),
+        ("/template/resources/0", "dependsOn", json!(["vmLoopNode"]), "Circular dependency"),
+        ("/template/resources/0/copy", "count", json!(-1), "copy count"),
+        ("/template", "outputs", operator.after.template["outputs"].clone(), "not defined"),
+    ];
+    for (parent, key, value, complaint) in cases {
+        let mut slice = operator.slice("web", 3);
+        slice["properties"].pointer_mut(parent).unwrap()[key] = value;
+        for answer in
+            [operator.validate(slice.clone()).await, operator.put_deployment("bad", slice).await]
+        {
+            assert_eq!(answer.refusal(), (400, "InvalidTemplate"), "{key}");
+            assert!(text(&answer.body["error"]["message"]).contains(complaint), "{answer:?}");
+        }
+    }
+    assert_eq!(operator.get(DEPLOYMENTS, "bad").await.refusal(), (404, "DeploymentNotFound"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn expressions_are_evaluated_as_arm_does() {
+    let operator = Operator::on_hub();
+    let cases = [
+        ("[concat('it''s ', add(1, mul(2, 3)), '-', mod(7, 4))]", "it's 7-3"),
+        ("[if(or(endsWith('aB', 'b'), false()), 'yes', variables('absent'))]", "yes"),
+        ("[split('a/b/c', '/')[sub(length('ab'), 1)]]", "b"),
+        ("[take(replace(RESOURCEGROUP().Name, '-', '_'), 7)]", "three_m"),
+        ("[string(equals(substring('abc', 1, 2), 'bc'))]", "True"),
+        ("[base64(string(copyIndex(3)))]", "Mw=="),
+        ("[[literal]", "[literal]"),
+    ];
+    let tags = |pick: fn(&(&'static str, &'static str)) -> &'static str| -> Value {
+        cases.iter().enumerate().map(|(at, case)| (at.to_string(), pick(case))).collect()
+    };
+    let mut slice = operator.slice("web", 3);
+    resource(&mut slice, NICS)["tags"] = tags(|case| case.0);
+    resource(&mut slice, VMS)["condition"] = json!("[contains('abc', 'z')]");
+    resource(&mut slice, "Microsoft.Compute/virtualMachines/extensions")["condition"] =
+        json!(false);
+    operator.deploy(slice).await.unwrap();
+    assert_eq!(operator.get(NICS, &operator.nic("web", 3)).await.body["tags"], tags(|case| case.1));
+    assert_eq!(operator.machine(&operator.vm("web", 3)), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn validation_ignores_what_exists_and_is_slow_on_azure() {
+    let (hub, azure) = (Operator::on_hub(), Operator::on_azure());
+    assert_eq!(hub.validate(hub.slice("master", 0)).await.status, 200);
+    let started = azure.validate(azure.slice("master", 0)).await;
+    assert_eq!(started.status, 202);
+    assert_eq!(
+        items(&azure.finish(started).await.body["properties"]["validatedResources"]).len(),
+        3
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn complete_mode_and_versions_beyond_hub_are_refused() {
+    let operator = Operator::on_hub();
+    let mut slice = operator.slice("web", 3);
+    resource(&mut slice, VMS)["apiVersion"] = json!("2023-03-01");
+    assert_eq!(
+        operator.validate(slice.clone()).await.refusal(),
+        (400, "NoRegisteredProviderFound")
+    );
+    slice["properties"]["mode"] = json!("Complete");
+    assert_eq!(
+        operator.put_deployment("all", slice).await.refusal(),
+        (400, "InvalidDeploymentMode")
+    );
+}
