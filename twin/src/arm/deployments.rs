@@ -88,7 +88,9 @@ impl Request<'_> {
             "id": self.world.description.resource_id(DEPLOYMENT, name),
             "name": name,
             "properties": {
-                "mode": "Incremental", "provisioningState": "Succeeded", "validatedResources": validated,
+                "mode": "Incremental",
+                "provisioningState": "Succeeded",
+                "validatedResources": validated,
             },
         });
         Ok(match self.world.description.cloud {
@@ -103,7 +105,8 @@ impl Request<'_> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-._()".contains(c);
         if name.len() > MAX_NAME || !name.chars().all(allowed) {
             let message = format!(
-                "The deployment name '{name}' must be at most {MAX_NAME} letters, digits, '-', '.' or '_'."
+                "The deployment name '{name}' must be at most {MAX_NAME} letters, digits, \
+                 '-', '.' or '_'."
             );
             return Err(CloudError::new(400, "InvalidDeployment", message));
         }

@@ -178,7 +178,10 @@ fn metadata(description: &Description) -> Reply {
         "galleryEndpoint": format!("{arm_endpoint}/gallery"),
         "graphEndpoint": format!("{arm_endpoint}/graph"),
         "portalEndpoint": format!("{}/", arm_endpoint.replacen("management.", "portal.", 1)),
-        "authentication": { "loginEndpoint": format!("{login_endpoint}/{suffix}"), "audiences": [audience] },
+        "authentication": {
+            "loginEndpoint": format!("{login_endpoint}/{suffix}"),
+            "audiences": [audience],
+        },
     });
     Reply::json(200, &endpoints)
 }

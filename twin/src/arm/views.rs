@@ -67,10 +67,11 @@ pub(super) fn vm(world: &World, vm: &Vm) -> Value {
     let spec = vm.spec.field("properties");
     let os = spec.field("osProfile");
     let set = spec.field("availabilitySet").field("id").text().rsplit_once('/');
+    let set = set.map(|(path, name)| format!("{path}/{}", name.to_uppercase()));
     let properties = json!({
         "vmId": vm.vm_id,
         "provisioningState": state_of(vm),
-        "availabilitySet": set.map(|(path, name)| json!({ "id": format!("{path}/{}", name.to_uppercase()) })),
+        "availabilitySet": set.map(|id| json!({ "id": id })),
         "hardwareProfile": spec.field("hardwareProfile"),
         "networkProfile": spec.field("networkProfile"),
         "osProfile": {
@@ -116,8 +117,9 @@ fn storage(world: &World, vm: &Vm) -> Value {
         view["lun"] = json!(disk.lun);
         Some(view)
     });
+    let deployed = vm.spec.field("properties").field("storageProfile");
     json!({
-        "imageReference": vm.spec.field("properties").field("storageProfile").field("imageReference"),
+        "imageReference": deployed.field("imageReference"),
         "osDisk": entry(&vm.os_disk, "FromImage", "ReadWrite"),
         "dataDisks": Vec::from_iter(data_disks),
     })
@@ -140,7 +142,11 @@ pub(super) fn instance(vm: &Vm) -> Value {
         "extensions": Vec::from_iter(extensions),
         "statuses": [
             provisioning(state_of(vm)),
-            { "code": format!("PowerState/{power}"), "level": "Info", "displayStatus": format!("VM {power}") },
+            {
+                "code": format!("PowerState/{power}"),
+                "level": "Info",
+                "displayStatus": format!("VM {power}"),
+            },
         ],
     })
 }

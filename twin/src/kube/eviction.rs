@@ -34,7 +34,8 @@ impl Request<'_> {
             }
             Verdict::Refused { budget, healthy, desired } => {
                 let cause = format!(
-                    "The disruption budget {budget} needs {desired} healthy pods and has {healthy} currently"
+                    "The disruption budget {budget} needs {desired} healthy pods and has \
+                     {healthy} currently"
                 );
                 let message = "Cannot evict pod as it would violate the pod's disruption budget.";
                 let details =

@@ -193,7 +193,8 @@ pub(super) fn check_preconditions(
             metadata["uid"].text(),
         )
     } else if differs("resourceVersion") {
-        "the object has been modified; please apply your changes to the latest version and try again"
+        "the object has been modified; please apply your changes to the latest version \
+         and try again"
             .to_owned()
     } else {
         return Ok(());

@@ -37,7 +37,10 @@ pub(super) fn apimodel(shape: &Shape, version: &str) -> Value {
 }
 
 fn orchestrator(shape: &Shape, version: &str) -> Value {
-    let running = |name: &str| json!({ "name": name, "enabled": true, "containers": [{ "name": name, "image": image(name, version) }] });
+    let running = |name: &str| {
+        let container = json!({ "name": name, "image": image(name, version) });
+        json!({ "name": name, "enabled": true, "containers": [container] })
+    };
     json!({
         "orchestratorType": "Kubernetes",
         "orchestratorRelease": version.rsplit_once('.').map(|(release, _)| release),
@@ -52,7 +55,9 @@ fn orchestrator(shape: &Shape, version: &str) -> Value {
                 { "name": "cluster-autoscaler", "enabled": true, "mode": shape.autoscaler_mode },
             ],
             "components": [
-                running("kube-apiserver"), running("kube-controller-manager"), running("kube-scheduler"),
+                running("kube-apiserver"),
+                running("kube-controller-manager"),
+                running("kube-scheduler"),
             ],
         },
     })

@@ -246,7 +246,8 @@ impl Pool<'_> {
             address["privateIPAllocationMethod"] = json!("Static");
             address["privateIPAddress"] =
                 json!(format!("[variables('masterPrivateIpAddrs')[{}]]", self.index()));
-            address["loadBalancerBackendAddressPools"] = json!([{ "id": "[concat(variables('masterLbID'), '/backendAddressPools/masters')]" }]);
+            let backend = "[concat(variables('masterLbID'), '/backendAddressPools/masters')]";
+            address["loadBalancerBackendAddressPools"] = json!([{ "id": backend }]);
         }
         let properties =
             json!({ "ipConfigurations": [{ "name": "ipconfig1", "properties": address }] });

@@ -166,7 +166,8 @@ impl World {
         if fails {
             let message = format!(
                 "VM has reported a failure when processing extension '{extension}'. Error message: \
-                 \"Enable failed: failed to execute command: command terminated with exit status=50\""
+                 \"Enable failed: failed to execute command: command terminated with \
+                 exit status=50\""
             );
             return Err(CloudError::new(409, "VMExtensionProvisioningError", message));
         }

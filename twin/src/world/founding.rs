@@ -87,7 +87,10 @@ impl World {
         let subnet = self.description.resource_id("Microsoft.Network/virtualNetworks", "other");
         let configuration = json!({
             "name": "ipconfig1",
-            "properties": { "primary": true, "subnet": { "id": format!("{subnet}/subnets/default") } },
+            "properties": {
+                "primary": true,
+                "subnet": { "id": format!("{subnet}/subnets/default") },
+            },
         });
         let nic_id = self.description.resource_id(NIC, &nic_name);
         let body = json!({

@@ -74,9 +74,9 @@ pub(super) fn autoscaler(autoscaler: Autoscaler) -> Value {
         "containers": [{ "name": AUTOSCALER, "image": "registry.example/cluster-autoscaler:1" }],
         "terminationGracePeriodSeconds": 10,
         "nodeSelector": { "kubernetes.azure.com/role": "master" },
-        "tolerations": [
-            { "key": "node-role.kubernetes.io/master", "operator": "Exists", "effect": "NoSchedule" },
-        ],
+        "tolerations": [{
+            "key": "node-role.kubernetes.io/master", "operator": "Exists", "effect": "NoSchedule",
+        }],
     });
     json!({
         "metadata": {

@@ -74,7 +74,9 @@ impl World {
         } else {
             labels["agentpool"] = json!(vm.pool);
         }
-        let master_taint = json!({ "key": "node-role.kubernetes.io/master", "value": "true", "effect": "NoSchedule" });
+        let master_taints = json!([{
+            "key": "node-role.kubernetes.io/master", "value": "true", "effect": "NoSchedule",
+        }]);
         let provider_id = format!(
             "azure:///subscriptions/{}/resourceGroups/{}/providers/{VM}/{name}",
             description.subscription,
@@ -89,7 +91,7 @@ impl World {
                     "volumes.kubernetes.io/controller-managed-attach-detach": "true",
                 },
             },
-            "spec": { "providerID": provider_id, "taints": vm.is_master().then(|| [master_taint]) },
+            "spec": { "providerID": provider_id, "taints": vm.is_master().then_some(master_taints) },
         })
     }
 

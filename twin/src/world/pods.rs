@@ -142,6 +142,7 @@ impl World {
                     "state": { "running": { "startedAt": started } },
                 })
             };
+            let containers = pod["spec"]["containers"].items().iter().map(container);
             let status = json!({
                 "phase": "Running",
                 "startTime": started,
@@ -153,7 +154,7 @@ impl World {
                         "lastTransitionTime": now,
                     },
                 ],
-                "containerStatuses": Vec::from_iter(pod["spec"]["containers"].items().iter().map(container)),
+                "containerStatuses": Vec::from_iter(containers),
             });
             pod.put(&["status"], status);
         });

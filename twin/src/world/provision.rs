@@ -164,7 +164,8 @@ impl World {
         }
         let message = format!(
             "Operation could not be completed as it results in exceeding approved Total Regional \
-             Cores quota. Current Limit: {limit}, Current Usage: {used}, Additional Required: {cores}."
+             Cores quota. Current Limit: {limit}, Current Usage: {used}, \
+             Additional Required: {cores}."
         );
         Err(CloudError::new(409, "OperationNotAllowed", message))
     }

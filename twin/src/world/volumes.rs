@@ -37,7 +37,11 @@ impl World {
         for (key, (volume, node)) in wanted {
             let attachment = json!({
                 "metadata": { "name": key.name },
-                "spec": { "attacher": DRIVER, "nodeName": node, "source": { "persistentVolumeName": volume } },
+                "spec": {
+                    "attacher": DRIVER,
+                    "nodeName": node,
+                    "source": { "persistentVolumeName": volume },
+                },
                 "status": { "attached": true },
             });
             self.create(Kind::VolumeAttachment, attachment);
