@@ -45,6 +45,8 @@ pub enum EventKind {
         cluster: String,
         /// Who runs it, and from where.
         operator: String,
+        /// The command that started it, without its secrets.
+        command: String,
         /// Whether it had been started before.
         resumed: bool,
         /// Its inputs.

@@ -1,1 +1,23 @@
-//! Crate.
+//! The `kube/*` and `aks-engine/*` steps of replank, and the clients that they use.
+//!
+//! Steps find their cluster through a [`Connection`] among the host's clients. What they decide is
+//! kept apart, as pure functions, from what they send.
+
+mod aks_engine;
+pub mod clients;
+mod decide;
+mod kube;
+
+pub use clients::{Connection, Settings};
+pub use decide::apimodel::ApiModel;
+use replank_engine::Registry;
+
+/// Adds every step of this crate.
+///
+/// ```
+/// let registry = replank_steps::register(replank_engine::Registry::core());
+/// assert!(registry.declarations().any(|step| step.name == "kube/drain"));
+/// ```
+pub fn register(registry: Registry) -> Registry {
+    aks_engine::register(kube::register(registry))
+}

@@ -80,6 +80,7 @@ pub(crate) struct UnfinishedRun {
 #[derive(Clone)]
 pub struct Journal {
     connection: Arc<Mutex<Connection>>,
+    fails: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl Journal {
@@ -109,7 +110,19 @@ impl Journal {
             other => return Err(JournalError::TooNew(other)),
         }
         transaction.commit()?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), fails: None })
+    }
+
+    /// A handle on the same journal that asks `fails` before each commit. A rehearsal crashes a run with it.
+    pub fn failing_when(&self, fails: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { connection: self.connection.clone(), fails: Some(Arc::new(fails)) }
+    }
+
+    /// The number of every run, oldest first.
+    pub fn runs(&self) -> Result<Vec<i64>, JournalError> {
+        let connection = self.lock();
+        let mut query = connection.prepare("SELECT id FROM runs ORDER BY id")?;
+        Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
     /// The events of one run, oldest first.
@@ -153,6 +166,9 @@ impl Journal {
 
     /// Stores all of `events` or none.
     pub(crate) fn append(&self, run: i64, events: &[Event]) -> Result<(), JournalError> {
+        if self.fails.as_ref().is_some_and(|fails| fails()) {
+            return Err(JournalError::Storage("a simulated crash".to_owned()));
+        }
         let mut connection = self.lock();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for event in events {

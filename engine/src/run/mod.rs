@@ -76,6 +76,7 @@ pub struct Run {
     host: Host,
     journal: Journal,
     cluster: String,
+    command: String,
     fresh: bool,
     stopper: Stopper,
     listener: Listener,
@@ -91,6 +92,7 @@ impl Run {
             host,
             journal,
             cluster: String::new(),
+            command: String::new(),
             fresh: false,
             stopper,
             listener,
@@ -100,6 +102,11 @@ impl Run {
     /// Names the cluster. A pipeline has at most one unfinished run for each.
     pub fn cluster(self, cluster: impl Into<String>) -> Self {
         Self { cluster: cluster.into(), ..self }
+    }
+
+    /// Records the command line, which is how to resume. Known secrets are masked in it.
+    pub fn command(self, command: impl Into<String>) -> Self {
+        Self { command: command.into(), ..self }
     }
 
     /// Gives up an unfinished run, after paying what it owes, instead of resuming it.
@@ -173,6 +180,7 @@ impl Run {
             pipeline: self.pipeline.name().to_owned(),
             cluster: self.cluster.clone(),
             operator: self.host.operator.clone(),
+            command: self.host.redactor.redact(&self.command),
             resumed: changes.is_some(),
             inputs: Value::Map(self.inputs.values.clone()),
             changes: changes.unwrap_or_default(),

@@ -45,7 +45,7 @@ pub(crate) fn relative_to(from: &str, reference: &str) -> String {
             "." => {}
             "" if index > 0 => {}
             ".." if parts.last().is_some_and(|last| !matches!(*last, ".." | "")) => {
-                drop(parts.pop())
+                parts.truncate(parts.len() - 1)
             }
             _ => parts.push(part),
         }

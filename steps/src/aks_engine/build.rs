@@ -1,0 +1,129 @@
+//! Makes a VM from its slice of the template, whatever an earlier attempt left behind.
+
+use replank_engine::{ErrorKind, StepError, TimeSpan};
+
+use super::site::Site;
+use super::templates::Generated;
+use crate::Connection;
+use crate::clients::arm::{Deployment, DeploymentState, Provisioning, ResourceId, Tags, Vm};
+use crate::decide::hop::objection_to_etcd;
+use crate::decide::record::{self, Fate, identity, tagged_version};
+use crate::decide::slice::Build;
+use crate::kube::{DrainOptions, drain};
+
+/// Longer than the 90 minutes after which Azure itself gives up on a node's script.
+pub(super) fn default_deployment_timeout() -> TimeSpan {
+    TimeSpan::minutes(100)
+}
+
+/// The tags that tell a later run what a new VM is for.
+pub(super) fn successor_tags(name: &str, vm_id: &str) -> Tags {
+    [(record::REPLACES, name), (record::REPLACES_ID, vm_id)]
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .into()
+}
+
+/// A machine of replank's own making has no data of its own yet, but its pods keep their budgets.
+pub(super) fn drain_options() -> DrainOptions {
+    DrainOptions { delete_emptydir_data: true, ..DrainOptions::default() }
+}
+
+impl Site<'_> {
+    pub async fn deployment(
+        &self,
+        generated: &Generated,
+        tags: &Tags,
+        etcd_disk: Option<&ResourceId>,
+    ) -> Result<Deployment, StepError> {
+        let keeps_nic = self.nic().await?.is_some();
+        generated.deployment(&self.slot, Build { keeps_nic, etcd_disk, tags, restores: None })
+    }
+
+    pub async fn validate(&self, generated: &Generated, tags: &Tags) -> Result<(), StepError> {
+        let etcd =
+            Connection::api_model(self.context)?.etcd_version().zip(generated.model.etcd_version());
+        let objection = etcd.and_then(|(current, next)| objection_to_etcd(&current, &next));
+        if let Some((message, help)) = objection.filter(|_| self.slot.is_master()) {
+            return Err(StepError::refused(message).help(help));
+        }
+        let deployment = self.deployment(generated, tags, self.etcd_disk().as_ref()).await?;
+        self.arm.validate(&self.slot.deployment(), &deployment).await.map_err(|error| {
+            match error.is_transient() {
+                true => error.into(),
+                false => StepError::from(error).with_kind(ErrorKind::Refused),
+            }
+        })
+    }
+
+    /// Waits for a deployment that an interrupted run began, and says whether the last one failed.
+    pub async fn settle_deployment(&mut self, limit: TimeSpan) -> Result<bool, StepError> {
+        let name = self.slot.deployment();
+        let mut state = self.arm.deployment_state(&name).await?;
+        if state == Some(DeploymentState::Running) {
+            self.context.log(format!("the deployment {name} is still running; joining it"));
+            let joined = self.arm.join_deployment(&name, limit.0).await;
+            state = self.arm.deployment_state(&name).await?;
+            if state == Some(DeploymentState::Running) {
+                joined?;
+            }
+            self.look_again().await?;
+        }
+        Ok(matches!(state, Some(DeploymentState::Failed(_))))
+    }
+
+    /// Whether a new VM came out as the templates describe it. Its Node has yet to prove that.
+    pub fn is_well_built(vm: &Vm, generated: &Generated, deployment_failed: bool) -> bool {
+        !deployment_failed
+            && vm.provisioning == Provisioning::Succeeded
+            && tagged_version(&vm.tags).as_ref() == Some(generated.model.version())
+    }
+
+    /// Removes a failed attempt, with its OS disk. It may have got far enough to run pods, or to count for quorum.
+    pub async fn discard_attempt(&mut self, vm: &Vm) -> Result<(), StepError> {
+        self.context.warn(format!("removing the failed attempt at {}", self.name));
+        // A lone master that has failed leaves no API to ask, and nothing that a guard would protect.
+        if !self.is_lone_master()? {
+            drain(self.context, &self.name, &drain_options()).await?;
+            self.guard(vm).await?;
+        }
+        self.delete(vm, &identity(vm, &self.disks), Fate::Discarded).await?;
+        self.look_again().await
+    }
+
+    pub fn is_lone_master(&self) -> Result<bool, StepError> {
+        Ok(self.slot.is_master() && Connection::api_model(self.context)?.masters == 1)
+    }
+
+    pub async fn deploy(
+        &mut self,
+        generated: &Generated,
+        tags: &Tags,
+        etcd_disk: Option<&ResourceId>,
+        limit: TimeSpan,
+    ) -> Result<(), StepError> {
+        self.delete_kept_disks(|record| record.fate == Fate::Discarded).await?;
+        let deployment = self.deployment(generated, tags, etcd_disk).await?;
+        self.arm.deploy(&self.slot.deployment(), &deployment, limit.0).await?;
+        self.vm = self.arm.get_vm(&self.name).await?;
+        Ok(())
+    }
+
+    /// The `vmId` of the VM that is there now.
+    pub fn built(&self) -> Result<String, StepError> {
+        let gone = || {
+            StepError::transient(format!(
+                "the deployment succeeded, but there is no VM {}",
+                self.name
+            ))
+        };
+        self.vm.as_ref().map(|vm| vm.vm_id.clone()).ok_or_else(gone)
+    }
+
+    pub fn occupied(&self) -> StepError {
+        StepError::refused(format!(
+            "the VM {} is not the one that was planned for; someone else has changed it",
+            self.name
+        ))
+        .help("run the same command with --fresh, which plans anew")
+    }
+}

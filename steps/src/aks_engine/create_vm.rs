@@ -1,0 +1,90 @@
+//! `aks-engine/create-vm`.
+
+use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
+
+use super::build::{default_deployment_timeout, successor_tags};
+use super::discard_successor::{self, DiscardSuccessor};
+use super::site::Site;
+use super::templates::Templates;
+use crate::Connection;
+use crate::decide::marks::Mark;
+use crate::decide::record::{REPLACES_ID, tag};
+use crate::kube::{fence, update_node};
+
+/// Makes a new agent, and waits for its deployment. A deployment that is running is joined, and a failed VM is made again.
+///
+/// With `replaces`, `aks-engine/discard-successor` runs if the enclosing block fails.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The outputs of `aks-engine/load-templates`.
+    templates: Templates,
+    /// The new VM, such as `k8s-web-12345678-3`.
+    name: String,
+    /// The VM whose place it is going to take.
+    replaces: Option<Predecessor>,
+    /// How long the deployment may take.
+    #[serde(default = "default_deployment_timeout")]
+    timeout: TimeSpan,
+}
+
+#[derive(Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Predecessor {
+    /// Its name.
+    pub name: String,
+    /// Its `vmId`.
+    pub vm_id: String,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// The new VM's `vmId`.
+    pub vm_id: String,
+}
+
+pub(super) struct CreateVm;
+
+impl Step for CreateVm {
+    const NAME: &'static str = "aks-engine/create-vm";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+        let Inputs { templates, name, replaces, timeout } = inputs;
+        let (generated, slot) = (templates.open(context)?, templates.slot(&name)?);
+        if slot.is_master() {
+            return Err(StepError::refused(format!(
+                "{name} is a master, which needs its etcd disk"
+            ))
+            .help("use `aks-engine/recreate-vm`"));
+        }
+        fence(context).await?;
+        let tags =
+            replaces.as_ref().map(|old| successor_tags(&old.name, &old.vm_id)).unwrap_or_default();
+        if let Some(replaces) = replaces {
+            context.undo::<DiscardSuccessor>(&discard_successor::Inputs { name, replaces })?;
+        }
+        let mut site = Site::look(context, slot).await?;
+        let failed = site.settle_deployment(timeout).await?;
+        if let Some(vm) = site.vm.clone() {
+            let (made_for, wanted_for) = (tag(&vm.tags, REPLACES_ID), tag(&tags, REPLACES_ID));
+            // One that is made for nothing in particular is aks-engine's spare, or this step's own without `replaces`.
+            let will_do = Site::is_well_built(&vm, &generated, failed)
+                && (made_for.is_none() || made_for == wanted_for);
+            if !will_do && (made_for != wanted_for || made_for.is_none() && !failed) {
+                return Err(site.occupied());
+            } else if !will_do {
+                site.discard_attempt(&vm).await?;
+            }
+        }
+        if site.vm.is_none() {
+            site.deploy(&generated, &tags, None, timeout).await?;
+        }
+        // The new kubelet adopts the Node of a failed attempt, with the cordon that it got then.
+        update_node(&Connection::kube(context).await?, &site.name, |node| {
+            Mark::Cordoned.remove(node)
+        })
+        .await?;
+        Ok(Outputs { vm_id: site.built()? })
+    }
+}

@@ -1,0 +1,65 @@
+//! `aks-engine/discard-old-disks`.
+
+use k8s_openapi::api::core::v1::Node;
+use replank_engine::{Context, Effect, Step, StepError};
+
+use super::site::{DELETE_LIMIT, Site};
+use super::snapshots::of_upgrade;
+use super::templates::Templates;
+use crate::Connection;
+use crate::decide::node::{is_ready, kubelet_version};
+use crate::decide::record::{VM, tag};
+use crate::kube::fence;
+
+/// Finishes `aks-engine/recreate-vm`: deletes the old OS disk, and the etcd snapshot unless it is the upgrade's first.
+///
+/// It refuses unless the new VM's Node is Ready at the target version. It is a point of no return, as with `commit: true`.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The outputs of `aks-engine/load-templates`.
+    templates: Templates,
+    /// The VM.
+    name: String,
+}
+
+pub(super) struct DiscardOldDisks;
+
+impl Step for DiscardOldDisks {
+    const NAME: &'static str = "aks-engine/discard-old-disks";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { templates, name }: Inputs,
+    ) -> Result<(), StepError> {
+        fence(context).await?;
+        let site = Site::look(context, templates.slot(&name)?).await?;
+        let node =
+            Connection::kube(context).await?.get::<Node>(None, &site.name).await?.filter(is_ready);
+        if site.vm.is_none()
+            || node.as_ref().and_then(kubelet_version).as_ref() != Some(&templates.version)
+        {
+            let message = format!(
+                "{name} is not Ready at {}, so its old OS disk is the only way back",
+                templates.version
+            );
+            return Err(StepError::refused(message).help("run `kube/wait-node` first"));
+        }
+        context.commit()?;
+        if site.slot.is_master() {
+            let snapshots =
+                of_upgrade(&site.arm, &templates.name_suffix, &templates.version).await?;
+            for snapshot in snapshots
+                .iter()
+                .skip(1)
+                .filter(|snapshot| tag(&snapshot.tags, VM) == Some(&site.name))
+            {
+                site.arm.delete_snapshot(&snapshot.name, DELETE_LIMIT).await?;
+            }
+        }
+        site.delete_kept_disks(|_| true).await
+    }
+}

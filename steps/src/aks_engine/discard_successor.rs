@@ -1,0 +1,67 @@
+//! `aks-engine/discard-successor`.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
+
+use super::build::{default_deployment_timeout, drain_options};
+use super::create_vm::Predecessor;
+use super::delete_vm::own_slot;
+use super::site::Site;
+use crate::Connection;
+use crate::clients::arm::Provisioning;
+use crate::decide::record::Fate;
+use crate::kube::{delete_node, drain, fence};
+
+/// Drains and removes an agent that `aks-engine/create-vm` made. If the VM that it replaces is gone, it stays.
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The new VM.
+    pub name: String,
+    /// The VM that it was made to replace.
+    pub replaces: Predecessor,
+}
+
+pub(super) struct DiscardSuccessor;
+
+impl Step for DiscardSuccessor {
+    const NAME: &'static str = "aks-engine/discard-successor";
+    const EFFECT: Effect = Effect::Changes;
+    const TIMEOUT: Option<TimeSpan> = Some(TimeSpan::minutes(180));
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { name, replaces }: Inputs,
+    ) -> Result<(), StepError> {
+        fence(context).await?;
+        let old = Site::look(context, own_slot(context, &replaces.name).await?).await?;
+        if old
+            .vm_known_as(&replaces.vm_id)
+            .is_none_or(|vm| vm.provisioning == Provisioning::Deleting)
+        {
+            context.log(format!("{} is gone, so {name} stays", replaces.name));
+            return Ok(());
+        }
+        let mut site = Site::look(context, own_slot(context, &name).await?).await?;
+        site.settle_deployment(default_deployment_timeout()).await?;
+        if let Some(vm) = site.successor_of(&replaces.vm_id) {
+            drain(context, &name, &drain_options()).await?;
+            site.guard(vm).await?;
+            site.delete(vm, &vm.vm_id, Fate::Deleted).await?;
+            site.look_again().await?;
+        }
+        let kube = Connection::kube(context).await?;
+        if let Some(uid) = kube
+            .get::<Node>(None, &name)
+            .await?
+            .and_then(|node| node.uid())
+            .filter(|_| site.vm.is_none())
+        {
+            delete_node(&kube, &name, &uid).await?;
+        }
+        site.clear_away().await
+    }
+}

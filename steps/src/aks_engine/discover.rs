@@ -1,0 +1,159 @@
+//! `aks-engine/discover`.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Context, Effect, Step, StepError, Version};
+
+use crate::decide::hop::{objection_to_rollback, objection_to_upgrade};
+use crate::decide::inventory::{Inventory, Machine, Survey, take_inventory};
+use crate::decide::names::{MASTER, Slot, master_suffixes};
+use crate::kube::{Ports, look_at_masters};
+use crate::{ApiModel, Connection};
+
+/// How long a machine at the target version may take to show that it is healthy, before it counts as broken.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(60);
+const LOOK_EVERY: Duration = Duration::from_secs(10);
+
+/// Finds this cluster's VMs, their pools and versions, and which are done. It refuses a hop that Kubernetes forbids.
+///
+/// A machine is done when its kubelet and its tag both show the target version and it is healthy. A
+/// VM that belongs to the cluster but to none of its pools is refused, not passed over.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The target version. Without it, the apimodel's, and no hop is checked.
+    version: Option<Version>,
+    /// The digits in the names of its VMs. Without it, those in the names of the master Nodes.
+    name_suffix: Option<String>,
+    /// Which way the version may move.
+    #[serde(default)]
+    direction: Direction,
+}
+
+#[derive(Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Direction {
+    /// Up, by at most one minor version.
+    #[default]
+    Up,
+    /// The agents down, as far as the masters allow.
+    AgentsDown,
+    /// The masters down too, by at most one minor version.
+    Down,
+    /// Any way.
+    Any,
+}
+
+pub(super) struct Discover;
+
+impl Step for Discover {
+    const NAME: &'static str = "aks-engine/discover";
+    const EFFECT: Effect = Effect::Reads;
+    type Inputs = Inputs;
+    type Outputs = Inventory;
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Inventory, StepError> {
+        let model = Connection::api_model(context)?;
+        let target = inputs.version.as_ref().unwrap_or(model.version());
+        let doubt = context.clock().deadline(BENEFIT_OF_DOUBT);
+        let (inventory, machines) = loop {
+            let inventory = look(context, &model, inputs.name_suffix.as_deref(), target).await?;
+            let machines = inventory.machines();
+            let is_doubtful = |it: &&Machine| {
+                !it.problems.is_empty() && !it.under_way && it.tagged.as_ref() == Some(target)
+            };
+            match machines.iter().find(is_doubtful).filter(|_| !doubt.has_passed()) {
+                Some(machine) => context.waiting(format!(
+                    "{} to be healthy ({})",
+                    machine.name,
+                    machine.problems.join(", ")
+                )),
+                None => break (inventory, machines),
+            }
+            context.clock().sleep(LOOK_EVERY).await;
+        };
+        let objection = match inputs.direction {
+            _ if inputs.version.is_none() => None,
+            Direction::Up => objection_to_upgrade(&machines, target),
+            Direction::AgentsDown => objection_to_rollback(&machines, target, false),
+            Direction::Down => objection_to_rollback(&machines, target, true),
+            Direction::Any => None,
+        };
+        if let Some((message, help)) = objection {
+            return Err(StepError::refused(message).help(help));
+        }
+        report(context, &model, &inventory, &machines);
+        Ok(inventory)
+    }
+}
+
+async fn look(
+    context: &Context,
+    model: &ApiModel,
+    suffix: Option<&str>,
+    target: &Version,
+) -> Result<Inventory, StepError> {
+    let (arm, kube) = (Connection::arm(context).await?, Connection::kube(context).await?);
+    let vms = arm.list_vms().await?;
+    let nodes = kube.list::<Node>(None, &[]).await?;
+    let names: Vec<String> = nodes.iter().map(Node::name_any).collect();
+    let served = master_suffixes(names.iter().map(String::as_str));
+    let Some(suffix) = served.iter().find(|served| suffix.is_none_or(|wanted| wanted == *served))
+    else {
+        return Err(StepError::refused(format!(
+            "the kubeconfig's cluster has no master named k8s-master-{}-INDEX",
+            suffix.unwrap_or("SUFFIX")
+        ))
+        .help("check that --kubeconfig and --api-model are of the same cluster"));
+    };
+    if !vms.iter().any(|vm| Slot::parse(&vm.name).is_some_and(|slot| slot.suffix == *suffix)) {
+        let found = if vms.is_empty() {
+            "is empty".to_owned()
+        } else {
+            format!("has no VM named k8s-POOL-{suffix}-INDEX")
+        };
+        return Err(StepError::refused(format!(
+            "the resource group {} {found}",
+            arm.resource_group()
+        ))
+        .help("check --resource-group and --subscription-id"));
+    }
+    let masters: Vec<String> =
+        (0..model.masters).map(|index| Slot::new(MASTER, suffix, index).name()).collect();
+    let (scale_sets, disks, nics) =
+        futures::try_join!(arm.list_scale_sets(), arm.list_disks(), arm.list_nics())?;
+    let members = look_at_masters(&kube, &masters, Ports::default()).await?;
+    take_inventory(&Survey { vms, scale_sets, disks, nics, nodes, members }, model, suffix, target).map_err(|unplaced| {
+        StepError::refused(format!("these VMs belong to the cluster, but to none of the apimodel's pools: {}", unplaced.join(", ")))
+            .help("add their pool to the apimodel, or remove them from the cluster; replank leaves no VM behind in silence")
+    })
+}
+
+fn report(context: &Context, model: &ApiModel, inventory: &Inventory, machines: &[Machine]) {
+    for Machine { name, version, tagged, problems, .. } in machines {
+        match (version, tagged) {
+            _ if !problems.is_empty() => context.warn(format!("{name}: {}", problems.join(", "))),
+            (Some(runs), Some(tagged)) if runs != tagged => {
+                context.warn(format!("{name} is tagged {tagged}, but runs {runs}"))
+            }
+            _ => {}
+        }
+    }
+    for (profile, pool) in model
+        .pools
+        .iter()
+        .filter_map(|profile| Some((profile, inventory.pools.get(&profile.name)?)))
+    {
+        if pool.unsupported.is_none() && pool.machines.len() != profile.count as usize {
+            let (name, real, written) = (&profile.name, pool.machines.len(), profile.count);
+            context.warn(format!("the pool {name} has {real} machines, where the apimodel says {written}; it keeps its real size"));
+        }
+    }
+    let done = machines.iter().filter(|machine| machine.done).count();
+    context.log(format!(
+        "found {} machines, {done} of them done at {}",
+        machines.len(),
+        inventory.target
+    ));
+}

@@ -1,0 +1,38 @@
+//! The `aks-engine/*` steps, a file each. They know aks-engine's names and templates, and Azure.
+
+mod build;
+mod check_lone_master;
+mod create_vm;
+mod delete_vm;
+mod discard_old_disks;
+mod discard_successor;
+mod discover;
+mod list_snapshots;
+mod load_templates;
+mod plan;
+mod recreate_vm;
+mod restore_vm;
+mod save_apimodel;
+mod site;
+mod snapshots;
+mod templates;
+mod validate_vm;
+
+use replank_engine::Registry;
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry
+        .with(check_lone_master::CheckLoneMaster)
+        .with(create_vm::CreateVm)
+        .with(delete_vm::DeleteVm)
+        .with(discard_old_disks::DiscardOldDisks)
+        .with(discard_successor::DiscardSuccessor)
+        .with(discover::Discover)
+        .with(list_snapshots::ListSnapshots)
+        .with(load_templates::LoadTemplates)
+        .with(plan::MakePlan)
+        .with(recreate_vm::RecreateVm)
+        .with(restore_vm::RestoreVm)
+        .with(save_apimodel::SaveApiModel)
+        .with(validate_vm::ValidateVm)
+}

@@ -1,0 +1,116 @@
+//! `aks-engine/recreate-vm`.
+
+use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
+
+use super::build::{default_deployment_timeout, successor_tags};
+use super::create_vm::Outputs;
+use super::restore_vm::{self, RestoreVm};
+use super::site::Site;
+use super::templates::Templates;
+use crate::Connection;
+use crate::decide::inventory::NO_VM;
+use crate::decide::record::{Fate, Record};
+
+/// Deletes a drained VM and builds it again under its name. A master gets its own etcd disk back, by its id.
+///
+/// Azure validates the new VM before the old one is deleted, and a master goes only if the rest keep
+/// quorum, one at a time. The old OS disk stays until `aks-engine/discard-old-disks`; if the enclosing
+/// block fails before that, `aks-engine/restore-vm` runs. A VM that is already gone is only built.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The outputs of `aks-engine/load-templates`.
+    templates: Templates,
+    /// The VM.
+    name: String,
+    /// The `vmId` of the VM to replace.
+    vm_id: String,
+    /// Whether to snapshot a master's etcd disk while it is detached.
+    #[serde(default = "yes")]
+    etcd_snapshot: bool,
+    /// How long the deployment may take.
+    #[serde(default = "default_deployment_timeout")]
+    timeout: TimeSpan,
+}
+
+fn yes() -> bool {
+    true
+}
+
+pub(super) struct RecreateVm;
+
+impl Step for RecreateVm {
+    const NAME: &'static str = "aks-engine/recreate-vm";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+        let Inputs { templates, name, vm_id, etcd_snapshot, timeout } = inputs;
+        let (generated, slot) = (templates.open(context)?, templates.slot(&name)?);
+        let _turn = if slot.is_master() {
+            Some(Connection::of(context)?.master_turn.lock().await)
+        } else {
+            None
+        };
+        let mut site = Site::look(context, slot).await?;
+        let failed = site.settle_deployment(timeout).await?;
+        let (tags, etcd_disk) = (successor_tags(&site.name, &vm_id), site.etcd_disk());
+        let restore = restore_vm::Inputs {
+            templates: templates.clone(),
+            name: site.name.clone(),
+            vm_id: vm_id.clone(),
+            force: false,
+        };
+
+        if let Some(old) = site.vm_known_as(&vm_id) {
+            site.validate(&generated, &tags).await?;
+            site.guard(old).await?;
+            context.commit()?;
+            context.undo::<RestoreVm>(&restore)?;
+            site.delete(old, &vm_id, Fate::Recreated).await?;
+            site.look_again().await?;
+        } else if let Some(new) = site.successor_of(&vm_id).cloned() {
+            context.undo::<RestoreVm>(&restore)?;
+            if Site::is_well_built(&new, &generated, failed) {
+                return Ok(Outputs { vm_id: new.vm_id });
+            }
+            site.validate(&generated, &tags).await?;
+            site.discard_attempt(&new).await?;
+        } else if site.vm.is_some() {
+            return Err(site.occupied());
+        } else {
+            adopt_old_os_disk(&site, &vm_id).await?;
+            context.undo::<RestoreVm>(&restore)?;
+        }
+
+        if let Some(etcd_disk) = etcd_disk.as_ref().filter(|_| etcd_snapshot) {
+            site.take_snapshot(etcd_disk, &vm_id, &templates.version).await?;
+        }
+        site.deploy(&generated, &tags, etcd_disk.as_ref(), timeout).await?;
+        Ok(Outputs { vm_id: site.built()? })
+    }
+}
+
+/// aks-engine, killed just after it deleted a master, leaves an OS disk without a record. Given one,
+/// it is a way back and is cleared away like any other.
+async fn adopt_old_os_disk(site: &Site<'_>, vm_id: &str) -> Result<(), StepError> {
+    let etcd_disk = site.etcd_disk();
+    let mut orphans = site.disks.iter().filter(|disk| {
+        let is_os_disk =
+            site.slot.names_disk(&disk.name) && disk.name.to_lowercase().contains("_osdisk_");
+        is_os_disk
+            && disk.managed_by.is_none()
+            && Some(&disk.id) != etcd_disk.as_ref()
+            && Record::read(&disk.tags).is_none()
+    });
+    let (Some(disk), None, NO_VM) = (orphans.next(), orphans.next(), vm_id) else { return Ok(()) };
+    let version = Some(Connection::api_model(site.context)?.version().clone());
+    let record = Record {
+        vm: site.name.clone(),
+        vm_id: vm_id.to_owned(),
+        version,
+        size: String::new(),
+        fate: Fate::Recreated,
+    };
+    site.add_tags(&disk.id, record.tags()).await
+}

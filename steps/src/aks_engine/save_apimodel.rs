@@ -1,0 +1,76 @@
+//! `aks-engine/save-apimodel`.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use replank_engine::host::Files;
+use replank_engine::{Context, Effect, Step, StepError, Version};
+
+use super::templates::Templates;
+use crate::Connection;
+
+/// Replaces the apimodel with the generator's, in one step, keeping its file mode and the fields that only it has.
+///
+/// The old one is first copied to `apimodel.VERSION.json` beside it. No earlier backup is overwritten.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The outputs of `aks-engine/load-templates`.
+    templates: Templates,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// The backup, unless the apimodel was up to date already.
+    backup: Option<PathBuf>,
+}
+
+pub(super) struct SaveApiModel;
+
+impl Step for SaveApiModel {
+    const NAME: &'static str = "aks-engine/save-apimodel";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { templates }: Inputs,
+    ) -> Result<Outputs, StepError> {
+        let (path, current) =
+            (Connection::of(context)?.api_model_path()?, Connection::api_model(context)?);
+        let upgraded = current.upgraded_to(&templates.open(context)?.model);
+        if upgraded == *current.json() {
+            return Ok(Outputs { backup: None });
+        }
+        let files = &*context.host().files;
+        let saved = back_up(files, path, current.version()).and_then(|backup| {
+            files.replace(path, format!("{upgraded:#}\n").as_bytes(), path).map(|()| backup)
+        });
+        let backup = saved.map_err(|error| {
+            StepError::failed(format!(
+                "the cluster is upgraded, but {} cannot be saved: {error}",
+                path.display()
+            ))
+            .help("make its folder writable, then run the same command again")
+        })?;
+        Ok(Outputs { backup: Some(backup) })
+    }
+}
+
+fn back_up(files: &dyn Files, path: &Path, version: &Version) -> io::Result<PathBuf> {
+    let (content, stem) =
+        (files.read(path)?, path.file_stem().unwrap_or_default().to_string_lossy());
+    let mut backup = path.with_file_name(format!("{stem}.{version}.json"));
+    for number in 2.. {
+        match files.read(&backup) {
+            Ok(earlier) if earlier == content => break,
+            Ok(_) => backup.set_file_name(format!("{stem}.{version}-{number}.json")),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return files.replace(&backup, &content, path).map(|()| backup);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(backup)
+}

@@ -1,0 +1,9 @@
+//! The versions of Hub's 2020-09-01-hybrid profile. Azure accepts them too, so both get these.
+
+/// VMs and scale sets.
+pub(super) const COMPUTE: &str = "2020-06-01";
+pub(super) const DISKS: &str = "2019-07-01";
+pub(super) const NETWORK: &str = "2018-11-01";
+pub(super) const DEPLOYMENTS: &str = "2019-10-01";
+pub(super) const SUBSCRIPTIONS: &str = "2016-06-01";
+pub(super) const METADATA: &str = "2015-01-01";

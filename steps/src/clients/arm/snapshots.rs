@@ -1,0 +1,58 @@
+//! Snapshots of managed disks.
+
+use std::time::Duration;
+
+use http::Method;
+use serde_json::json;
+
+use super::api_version::DISKS;
+use super::id::escape;
+use super::message::{JSON, Request};
+use super::operation::Operation;
+use super::{Arm, ArmError, Disk, Resource, Tags};
+
+const SNAPSHOTS: &str = "providers/Microsoft.Compute/snapshots";
+
+impl Arm {
+    /// The group's snapshots.
+    pub async fn list_snapshots(&self) -> Result<Vec<Resource>, ArmError> {
+        let request =
+            Request::new(Method::GET, self.url(&self.shared.group, SNAPSHOTS)).version(DISKS);
+        let doing = format!("list the snapshots of resource group {}", self.resource_group());
+        self.doing(&doing, self.list(request, Resource::read)).await
+    }
+
+    /// Copies `disk`, to the end. A snapshot of this name and disk that exists already is left as it is.
+    pub async fn create_snapshot(
+        &self,
+        name: &str,
+        disk: &Disk,
+        tags: &Tags,
+        limit: Duration,
+    ) -> Result<(), ArmError> {
+        Operation::new(self, format!("take snapshot {name}"))
+            .within(limit, async |operation| {
+                let source = json!({"createOption": "Copy", "sourceResourceId": disk.id});
+                let body = json!({"location": disk.location, "tags": tags, "properties": {"creationData": source}});
+                let request = self.snapshot_request(Method::PUT, name)?.body(JSON, body.to_string());
+                let first = operation.start(&request).await?;
+                operation.finish(&request, first).await.map(drop)
+            })
+            .await
+    }
+
+    /// Deletes a snapshot, if it exists.
+    pub async fn delete_snapshot(&self, name: &str, limit: Duration) -> Result<(), ArmError> {
+        Operation::new(self, format!("delete snapshot {name}"))
+            .within(limit, async |operation| {
+                operation.delete(&self.snapshot_request(Method::DELETE, name)?, &[]).await
+            })
+            .await
+    }
+
+    fn snapshot_request(&self, method: Method, name: &str) -> Result<Request, ArmError> {
+        let url = self
+            .url(&self.shared.group, &format!("{SNAPSHOTS}/{}", escape("snapshot name", name)?));
+        Ok(Request::new(method, url).version(DISKS))
+    }
+}

@@ -1,0 +1,197 @@
+//! One cluster's connection. Each client is opened when a step first needs it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use futures::future::BoxFuture;
+use replank_engine::host::{Files, Host};
+use replank_engine::{Context, StepError, decode_text};
+use secrecy::SecretString;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::Kube;
+use super::arm::{Arm, ArmSettings, Cloud, Credential, IdentitySystem};
+use crate::ApiModel;
+use crate::kube::LockState;
+
+/// The connection flags. Any may be missing, until a step needs it.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// `--api-model`.
+    pub api_model: Option<PathBuf>,
+    /// `--subscription-id`.
+    pub subscription: Option<String>,
+    /// `--resource-group`.
+    pub resource_group: Option<String>,
+    /// `--azure-env`. Without it, the apimodel's custom cloud or else public Azure.
+    pub azure_env: Option<String>,
+    /// `--identity-system`. Without it, the one that the apimodel gives its nodes.
+    pub identity_system: Option<IdentitySystem>,
+    /// `--client-id`.
+    pub client_id: Option<String>,
+    /// `--client-secret`.
+    pub client_secret: Option<SecretString>,
+    /// `--language`.
+    pub language: Option<String>,
+}
+
+type OpenKube = Box<dyn Fn() -> BoxFuture<'static, Result<kube::Client, StepError>> + Send + Sync>;
+
+/// The clients of one cluster, and what the steps of one process agree on about it.
+pub struct Connection {
+    settings: Settings,
+    open_kube: OpenKube,
+    arm: OnceCell<Arm>,
+    kube: OnceCell<kube::Client>,
+    kube_has_answered: Arc<AtomicBool>,
+    /// Held while a master is down, so that no workflow can take two at once.
+    pub(crate) master_turn: Mutex<()>,
+    /// Held while the autoscaler is changed, so that keeping it paused cannot race with resuming it.
+    pub(crate) autoscaler_turn: Mutex<()>,
+    pub(crate) lock: Mutex<LockState>,
+}
+
+impl Connection {
+    /// `open_kube` makes the Kubernetes client, whose own retries must be off.
+    pub fn new<F>(settings: Settings, open_kube: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<kube::Client, StepError>> + Send + 'static,
+    {
+        Self {
+            settings,
+            open_kube: Box::new(move || Box::pin(open_kube())),
+            arm: OnceCell::new(),
+            kube: OnceCell::new(),
+            kube_has_answered: Arc::default(),
+            master_turn: Mutex::default(),
+            autoscaler_turn: Mutex::default(),
+            lock: Mutex::default(),
+        }
+    }
+
+    /// The connection of the step's host.
+    pub fn of(context: &Context) -> Result<&Self, StepError> {
+        context
+            .host()
+            .client()
+            .ok_or_else(|| StepError::failed("this run has no connection to a cluster"))
+    }
+
+    /// Azure, reporting its waits as the step's.
+    pub async fn arm(context: &Context) -> Result<Arm, StepError> {
+        let connection = Self::of(context)?;
+        let arm = connection.arm.get_or_try_init(|| connection.open_arm(context.host())).await?;
+        let context = context.clone();
+        Ok(arm.observed_by(move |what| context.waiting(what)))
+    }
+
+    /// Kubernetes, reporting its waits as the step's.
+    pub async fn kube(context: &Context) -> Result<Kube, StepError> {
+        let connection = Self::of(context)?;
+        let client = connection.kube.get_or_try_init(&connection.open_kube).await?;
+        Ok(Kube::new(client.clone(), context.clone(), connection.kube_has_answered.clone()))
+    }
+
+    /// The apimodel, read afresh.
+    pub fn api_model(context: &Context) -> Result<ApiModel, StepError> {
+        ApiModel::read(&*context.host().files, Self::of(context)?.api_model_path()?)
+    }
+
+    pub(crate) fn has_api_model(&self) -> bool {
+        self.settings.api_model.is_some()
+    }
+
+    pub(crate) fn api_model_path(&self) -> Result<&Path, StepError> {
+        required(&self.settings.api_model, "--api-model").map(PathBuf::as_path)
+    }
+
+    async fn open_arm(&self, host: &Host) -> Result<Arm, StepError> {
+        let settings = &self.settings;
+        let model = settings
+            .api_model
+            .as_deref()
+            .map(|path| ApiModel::read(&*host.files, path))
+            .transpose()?;
+        let nodes_use_adfs = model.as_ref().is_some_and(ApiModel::uses_adfs);
+        let settings = ArmSettings {
+            subscription: required(&settings.subscription, "--subscription-id")?.clone(),
+            resource_group: required(&settings.resource_group, "--resource-group")?.clone(),
+            credential: Credential::ClientSecret {
+                client_id: required(&settings.client_id, "--client-id")?.clone(),
+                secret: required(&settings.client_secret, "--client-secret")?.clone(),
+            },
+            identity_system: (settings.identity_system).unwrap_or(if nodes_use_adfs {
+                IdentitySystem::Adfs
+            } else {
+                IdentitySystem::EntraId
+            }),
+            cloud: cloud(host, settings.azure_env.as_deref(), model.as_ref()).await?,
+            tenant: None,
+            language: settings.language.clone().unwrap_or_default(),
+        };
+        Ok(Arm::new(host, settings)?)
+    }
+}
+
+async fn cloud(
+    host: &Host,
+    name: Option<&str>,
+    model: Option<&ApiModel>,
+) -> Result<Cloud, StepError> {
+    let is_hub = name.is_some_and(|name| name.eq_ignore_ascii_case("AzureStackCloud"));
+    match (model.and_then(ApiModel::custom_cloud), name) {
+        (Some(_), Some(name)) if !is_hub => Err(StepError::refused(format!(
+            "--azure-env is {name}, but the apimodel describes a custom cloud"
+        ))
+        .help("pass --azure-env AzureStackCloud, or leave the flag out")),
+        (Some((resource_manager, Some((login, audience)))), _) => {
+            Ok(Cloud::custom(&resource_manager, login, audience)?)
+        }
+        (Some((resource_manager, None)), _) => Ok(Cloud::discover(host, &resource_manager).await?),
+        (None, _) if is_hub => Err(StepError::refused(
+            "--azure-env is AzureStackCloud, but no apimodel names its endpoints",
+        )
+        .help("pass the --api-model that has this cluster's `customCloudProfile`")),
+        (None, name) => Cloud::named(name.unwrap_or("AzurePublicCloud")).ok_or_else(|| {
+            StepError::refused(format!(
+                "--azure-env {} is not a cloud that replank knows",
+                name.unwrap_or_default()
+            ))
+            .help(
+                "use AzurePublicCloud, AzureChinaCloud, AzureUSGovernmentCloud or AzureStackCloud",
+            )
+        }),
+    }
+}
+
+fn required<'a, T>(setting: &'a Option<T>, flag: &str) -> Result<&'a T, StepError> {
+    setting.as_ref().ok_or_else(|| {
+        StepError::refused(format!("this step needs {flag}"))
+            .help(format!("add {flag} to the command"))
+    })
+}
+
+/// A JSON file of the user's. An error gives the place of a mistake but never its text, which may be a key.
+pub fn read_json(files: &dyn Files, path: &Path) -> Result<serde_json::Value, StepError> {
+    let problem =
+        |reason: String| StepError::refused(format!("cannot read {}: {reason}", path.display()));
+    let bytes = files.read(path).map_err(|error| problem(error.to_string()))?;
+    serde_json::from_str(&decode_text(&bytes).map_err(problem)?)
+        .map_err(|error| problem(format!("it is not JSON: {error}")))
+}
+
+impl ApiModel {
+    /// Reads and checks the file.
+    pub fn read(files: &dyn Files, path: &Path) -> Result<Self, StepError> {
+        let help =
+            "it should be the apimodel.json that aks-engine wrote for this cluster, under _output/";
+        Self::from_json(read_json(files, path).map_err(|error| error.help(help))?).map_err(
+            |reason| {
+                StepError::refused(format!("{} is not an apimodel: {reason}", path.display()))
+                    .help(help)
+            },
+        )
+    }
+}

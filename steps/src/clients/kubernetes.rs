@@ -1,0 +1,297 @@
+//! The Kubernetes API, with one layer for deadlines and retries on the run's clock.
+
+use std::error::Error as _;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, StatusCode};
+use kube::core::{ObjectList, Resource, Status};
+use replank_engine::{Context, StepError};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// A deleted master sends no reset, so a request to it would hang for ever.
+const REQUEST_LIMIT: Duration = Duration::from_secs(15);
+/// Longer than a load balancer takes to notice a dead master.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// A server that has never answered is more likely a wrong address than an outage.
+const FIRST_PATIENCE: Duration = Duration::from_secs(15);
+const PAGE_SIZE: &str = "500";
+
+/// Why a call to Kubernetes failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum KubeError {
+    /// The server said no.
+    #[error("Kubernetes answered {} to {request}: {}", status.code, status.message)]
+    Status {
+        /// The method and the path.
+        request: String,
+        /// The server's reason.
+        status: Box<Status>,
+    },
+    /// Nothing came back. A write may still have landed.
+    #[error("the Kubernetes API did not answer {request}: {reason}")]
+    NoAnswer {
+        /// The method and the path.
+        request: String,
+        /// What went wrong.
+        reason: String,
+        /// The far end turned the connection down, which shows that the way to it is open.
+        refused: bool,
+    },
+    /// Trying again cannot help.
+    #[error("cannot {request}: {reason}")]
+    Unusable {
+        /// The method and the path.
+        request: String,
+        /// What went wrong.
+        reason: String,
+    },
+}
+
+impl KubeError {
+    /// Whether the server answered with this HTTP status.
+    pub fn is(&self, code: StatusCode) -> bool {
+        matches!(self, Self::Status { status, .. } if status.code == code.as_u16())
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Status { status, .. } => matches!(status.code, 408 | 429 | 500 | 502..=504),
+            Self::NoAnswer { .. } => true,
+            Self::Unusable { .. } => false,
+        }
+    }
+
+    /// Only Kubernetes' own word counts: a proxy's 404 page says nothing about the object.
+    fn is_absence(&self) -> bool {
+        matches!(self, Self::Status { status, .. } if status.code == 404 && status.reason == "NotFound")
+    }
+}
+
+impl From<KubeError> for StepError {
+    fn from(error: KubeError) -> Self {
+        let failure =
+            if error.is_transient() { Self::transient } else { Self::failed }(error.to_string());
+        match error {
+            KubeError::Status { status, .. } if matches!(status.code, 401 | 403) => failure.help(
+                "check that --kubeconfig holds an administrator's credential for this cluster",
+            ),
+            KubeError::Status { .. } => failure,
+            _ => failure.help(
+                "check the server and the certificates in --kubeconfig, and the network path to it",
+            ),
+        }
+    }
+}
+
+/// A step's Kubernetes client.
+#[derive(Clone)]
+pub struct Kube {
+    client: kube::Client,
+    context: Context,
+    has_answered: Arc<AtomicBool>,
+    retries: bool,
+}
+
+impl Kube {
+    pub(super) fn new(
+        client: kube::Client,
+        context: Context,
+        has_answered: Arc<AtomicBool>,
+    ) -> Self {
+        Self { client, context, has_answered, retries: true }
+    }
+
+    /// A client that tries each request once, for a caller that is itself polling.
+    pub fn without_retries(&self) -> Self {
+        Self { retries: false, ..self.clone() }
+    }
+
+    /// The object, or `None` if Kubernetes says that there is none. The namespace is `None` for a cluster-wide kind.
+    pub async fn get<K>(&self, namespace: Option<&str>, name: &str) -> Result<Option<K>, KubeError>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        self.call_if_present(Method::GET, &Self::path::<K>(namespace, name), None).await
+    }
+
+    /// Every page of a list. `query` holds selectors, such as `("labelSelector", "app=web")`.
+    pub async fn list<K>(
+        &self,
+        namespace: Option<&str>,
+        query: &[(&str, &str)],
+    ) -> Result<Vec<K>, KubeError>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned + Clone,
+    {
+        let (mut items, mut token) = (Vec::new(), None::<String>);
+        loop {
+            let pairs = query
+                .iter()
+                .copied()
+                .chain([("limit", PAGE_SIZE)])
+                .chain(token.as_deref().map(|it| ("continue", it)));
+            let query =
+                url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+            match self
+                .call::<ObjectList<K>>(
+                    Method::GET,
+                    &format!("{}?{query}", K::url_path(&(), namespace)),
+                    None,
+                )
+                .await
+            {
+                Err(expired) if expired.is(StatusCode::GONE) && token.take().is_some() => {
+                    items.clear()
+                }
+                Err(error) => return Err(error),
+                Ok(page) => {
+                    items.extend(page.items);
+                    token = page.metadata.continue_.filter(|token| !token.is_empty());
+                    if token.is_none() {
+                        return Ok(items);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The path of one object. The name is escaped, so it cannot reach another.
+    pub fn path<K: Resource<DynamicType = ()>>(namespace: Option<&str>, name: &str) -> String {
+        let name: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
+        format!("{}/{}", K::url_path(&(), namespace), if name.is_empty() { "%00" } else { &name })
+    }
+
+    /// [`Kube::call`], with `None` if Kubernetes says that the object does not exist.
+    pub async fn call_if_present<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Option<T>, KubeError> {
+        match self.call(method, path, body).await {
+            Err(error) if error.is_absence() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Sends a request and reads a 2xx answer. A PATCH is a merge patch.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<T, KubeError> {
+        let clock = self.context.clock();
+        let started = clock.deadline(PATIENCE);
+        let mut pause = Duration::from_millis(250);
+        loop {
+            let (error, asked_to_wait) = match self.exchange(method.clone(), path, body).await {
+                Ok(reply) if reply.status().is_success() => {
+                    return serde_json::from_slice(reply.body()).map_err(|error| {
+                        KubeError::Unusable {
+                            request: describe(&method, path),
+                            reason: format!("the answer is not what Kubernetes gives ({error})"),
+                        }
+                    });
+                }
+                Ok(reply) => (refusal(&method, path, &reply), retry_after(&reply)),
+                Err(error) => (error, None),
+            };
+            let patience =
+                if self.has_answered.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
+            if !(self.retries && error.is_transient()) || started.elapsed() >= patience {
+                return Err(error);
+            }
+            self.context.waiting(format!("the Kubernetes API ({error})"));
+            clock.sleep(asked_to_wait.unwrap_or(pause).min(PATIENCE)).await;
+            pause = (pause * 2).min(Duration::from_secs(10));
+        }
+    }
+
+    /// Sends a request once. Any answer is `Ok`, which the node proxy needs: there a 503 is information.
+    pub async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<http::Response<Bytes>, KubeError> {
+        let request = || describe(&method, path);
+        let content_type = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let message = (http::Request::builder().method(&method).uri(path))
+            .header(http::header::CONTENT_TYPE, content_type)
+            .body(body.map(Value::to_string).unwrap_or_default().into_bytes().into())
+            .map_err(|error| KubeError::Unusable {
+                request: request(),
+                reason: error.to_string(),
+            })?;
+        let round_trip = async {
+            let (head, body) = self.client.send(message).await?.into_parts();
+            Ok(http::Response::from_parts(head, body.collect_bytes().await?))
+        };
+        match self.context.clock().timeout(REQUEST_LIMIT, round_trip).await {
+            Ok(Ok(reply)) => {
+                self.has_answered.store(true, Ordering::Relaxed);
+                tracing::debug!(
+                    request = request(),
+                    status = reply.status().as_u16(),
+                    "Kubernetes"
+                );
+                Ok(reply)
+            }
+            Ok(Err(error)) => Err(silence(request(), &error)),
+            Err(_) => Err(KubeError::NoAnswer {
+                request: request(),
+                reason: "it timed out".to_owned(),
+                refused: false,
+            }),
+        }
+    }
+}
+
+fn describe(method: &Method, path: &str) -> String {
+    format!("{method} {}", path.split('?').next().unwrap_or_default())
+}
+
+fn refusal(method: &Method, path: &str, reply: &http::Response<Bytes>) -> KubeError {
+    let parsed =
+        serde_json::from_slice::<Status>(reply.body()).ok().filter(|status| status.code != 0);
+    let text =
+        || String::from_utf8_lossy(reply.body()).trim().chars().take(200).collect::<String>();
+    let status =
+        parsed.unwrap_or_else(|| Status::failure(&text(), "")).with_code(reply.status().as_u16());
+    KubeError::Status { request: describe(method, path), status: status.boxed() }
+}
+
+fn retry_after(reply: &http::Response<Bytes>) -> Option<Duration> {
+    reply
+        .headers()
+        .get(http::header::RETRY_AFTER)?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()
+        .map(|seconds: u64| Duration::from_secs(seconds.max(1)))
+}
+
+fn silence(request: String, error: &kube::Error) -> KubeError {
+    let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
+    let reason = causes().last().map_or_else(|| error.to_string(), ToString::to_string);
+    let mut kinds = causes()
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+        .map(std::io::Error::kind);
+    let refused = kinds.any(|kind| kind == std::io::ErrorKind::ConnectionRefused);
+    if matches!(error, kube::Error::Auth(_)) || reason.contains("certificate") {
+        return KubeError::Unusable { request, reason };
+    }
+    KubeError::NoAnswer { request, reason, refused }
+}

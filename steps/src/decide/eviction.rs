@@ -1,0 +1,99 @@
+//! Which pods a drain evicts, by kubectl's rules, and what a refused eviction means.
+
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use kube::core::Status;
+
+/// What a drain may lose.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Consent {
+    pub unmanaged_pods: bool,
+    pub emptydir_data: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Evict,
+    /// It belongs to the node: a static pod, or a DaemonSet's.
+    Stays,
+    /// Nothing would make it again elsewhere.
+    Unmanaged,
+    /// Its `emptyDir` would be lost.
+    LocalData,
+}
+
+pub(crate) fn name(pod: &Pod) -> String {
+    format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
+}
+
+pub(crate) fn is_finished(pod: &Pod) -> bool {
+    matches!(
+        pod.status.as_ref().and_then(|status| status.phase.as_deref()),
+        Some("Succeeded" | "Failed")
+    )
+}
+
+fn controller(pod: &Pod) -> Option<&OwnerReference> {
+    pod.owner_references().iter().find(|owner| owner.controller == Some(true))
+}
+
+/// The name of the DaemonSet that runs the pod.
+pub(crate) fn daemon_set(pod: &Pod) -> Option<&str> {
+    let built_in = |owner: &&OwnerReference| {
+        owner.api_version.starts_with("apps/") || owner.api_version.starts_with("extensions/")
+    };
+    controller(pod)
+        .filter(|owner| owner.kind == "DaemonSet")
+        .filter(built_in)
+        .map(|owner| owner.name.as_str())
+}
+
+pub(crate) fn judge(pod: &Pod, daemon_set_is_gone: bool, consent: Consent) -> Verdict {
+    let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    if pod.annotations().contains_key("kubernetes.io/config.mirror") {
+        Verdict::Stays
+    } else if is_finished(pod) {
+        Verdict::Evict
+    } else if daemon_set(pod).is_some() && !daemon_set_is_gone {
+        Verdict::Stays
+    } else if volumes.any(|volume| volume.empty_dir.is_some()) && !consent.emptydir_data {
+        Verdict::LocalData
+    } else if (controller(pod).is_none() || daemon_set_is_gone) && !consent.unmanaged_pods {
+        Verdict::Unmanaged
+    } else {
+        Verdict::Evict
+    }
+}
+
+/// Whether deleting the pod's machine would kill it.
+pub(crate) fn would_be_killed(pod: &Pod) -> bool {
+    !is_finished(pod) && judge(pod, false, Consent::default()) != Verdict::Stays
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    /// Ask again. The text says what is in the way.
+    NotYet(String),
+    Never,
+}
+
+pub(crate) fn read_refusal(status: &Status) -> Refusal {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    let terminating = status.message.contains("is being terminated");
+    match status.code {
+        429 => Refusal::NotYet(
+            causes
+                .find(|cause| cause.reason == "DisruptionBudget")
+                .map_or(&status.message, |it| &it.message)
+                .clone(),
+        ),
+        500 if status.message.contains("more than one PodDisruptionBudget") => Refusal::Never,
+        403 if terminating || causes.any(|cause| cause.reason == "NamespaceTerminating") => {
+            Refusal::NotYet("its namespace is being deleted".to_owned())
+        }
+        // 409: another pod has taken its name.
+        408 | 409 | 500..=504 => Refusal::NotYet(status.message.clone()),
+        _ => Refusal::Never,
+    }
+}

@@ -1,0 +1,81 @@
+//! Which changes of version Kubernetes and etcd allow.
+
+use replank_engine::Version;
+
+use super::inventory::Machine;
+
+/// A refusal, and what to do instead.
+pub(crate) type Objection = (String, String);
+
+fn minors_between(older: &Version, newer: &Version) -> i128 {
+    let count =
+        |version: &Version| i128::from(version.major()) * 1000 + i128::from(version.minor());
+    count(newer) - count(older)
+}
+
+/// How far a kubelet may lag behind the API server.
+fn allowed_lag(kubelet: &Version) -> i128 {
+    if (kubelet.major(), kubelet.minor()) < (1, 25) { 2 } else { 3 }
+}
+
+fn versions(machines: &[Machine]) -> impl Iterator<Item = (&Machine, &Version)> {
+    machines.iter().flat_map(|machine| {
+        machine.version.iter().chain(&machine.api_server).map(move |version| (machine, version))
+    })
+}
+
+pub(crate) fn objection_to_upgrade(machines: &[Machine], target: &Version) -> Option<Objection> {
+    versions(machines).find_map(|(machine, version)| {
+        let (name, ahead) = (&machine.name, minors_between(version, target));
+        if version > target {
+            let help = "to go back, use the `rollback` pipeline; --force allows any version, at your own risk";
+            Some((format!("{name} runs {version}, which is newer than {target}"), help.to_owned()))
+        } else if machine.is_master() && ahead > 1 {
+            let help = format!("upgrade to {}.{} first: the API server may never skip one", version.major(), version.minor() + 1);
+            Some((format!("{name} runs {version}, so {target} would skip a minor version"), help))
+        } else if ahead > allowed_lag(version) {
+            let help = "first upgrade the agents to the version that the masters run now".to_owned();
+            Some((format!("the kubelet of {name} runs {version}, which is too old for an API server at {target}"), help))
+        } else {
+            None
+        }
+    })
+}
+
+/// `masters_too` says whether the masters go back as well, after the agents.
+pub(crate) fn objection_to_rollback(
+    machines: &[Machine],
+    target: &Version,
+    masters_too: bool,
+) -> Option<Objection> {
+    versions(machines).find_map(|(machine, version)| {
+        let (name, behind) = (&machine.name, minors_between(target, version));
+        if version < target {
+            Some((
+                format!("{name} runs {version}, which is older than {target}"),
+                "use `replank upgrade`".to_owned(),
+            ))
+        } else if machine.is_master() && behind > if masters_too { 1 } else { allowed_lag(target) }
+        {
+            Some((
+                format!("{name} runs {version}, which is too far ahead of {target}"),
+                "choose a newer version".to_owned(),
+            ))
+        } else {
+            None
+        }
+    })
+}
+
+/// etcd moves one minor at a time, and its data does not move back. No flag lifts this.
+pub(crate) fn objection_to_etcd(current: &Version, next: &Version) -> Option<Objection> {
+    let change = match minors_between(current, next) {
+        ..0 => "is a downgrade",
+        0 | 1 => return None,
+        2.. => "skips a minor version",
+    };
+    let help = format!(
+        "generate the templates with an `etcdVersion` of {current}, or at most one minor version newer"
+    );
+    Some((format!("the templates take etcd from {current} to {next}, which {change}"), help))
+}

@@ -1,0 +1,387 @@
+//! Which VMs are this cluster's, and what state each is in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::Version;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::apimodel::{ApiModel, PoolProfile};
+use super::names::{MASTER, Slot, windows_slot};
+use super::node::{boot_id, is_ready, kubelet_version};
+use super::quorum::Member;
+use super::record::{Fate, REPLACES_ID, Record, identity, rebuild_under_way, tag, tagged_version};
+use crate::clients::arm::{Disk, Nic, Provisioning, Resource, Vm};
+
+/// Everything that was read about a cluster.
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub vms: Vec<Vm>,
+    pub scale_sets: Vec<Resource>,
+    pub disks: Vec<Disk>,
+    pub nics: Vec<Nic>,
+    pub nodes: Vec<Node>,
+    pub members: Vec<Member>,
+}
+
+/// A VM of the cluster, or the place of one that is missing.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Machine {
+    /// The name of the VM, in lower case, which is also its Node's.
+    pub name: String,
+    /// Its pool, which for masters is `master`.
+    pub pool: String,
+    /// Its number in the pool.
+    pub index: u32,
+    /// The `vmId`. While it is being rebuilt, that of the VM that it replaces.
+    pub vm_id: String,
+    /// What its kubelet runs, or, if it has no Node, what its tag says.
+    pub version: Option<Version>,
+    /// What its `orchestrator` tag says.
+    pub tagged: Option<Version>,
+    /// What its API server runs, for a master.
+    pub api_server: Option<Version>,
+    /// The UID of its Node.
+    pub node_uid: Option<String>,
+    /// The boot that a replacement must differ from.
+    pub boot_id: Option<String>,
+    /// Why it is not serving. Empty for a healthy machine.
+    pub problems: Vec<String>,
+    /// Whether its old VM has been deleted, and it has yet to be finished.
+    pub under_way: bool,
+    /// Whether it is healthy at the target version.
+    pub done: bool,
+    /// The index of a VM that has been begun to take its place.
+    pub successor_index: Option<u32>,
+}
+
+impl Machine {
+    pub fn is_master(&self) -> bool {
+        self.pool == MASTER
+    }
+}
+
+/// The masters, or one pool of agents.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Pool {
+    /// Its machines by index, without the successors of machines that are still there.
+    pub machines: Vec<Machine>,
+    /// Those of them that are not done.
+    pub outdated: Vec<Machine>,
+    /// Every index that has a VM, a NIC, a disk or a Node.
+    pub used_indices: BTreeSet<u32>,
+    /// Why replank cannot replace its machines.
+    pub unsupported: Option<String>,
+}
+
+/// What is left of a VM that was being deleted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Leftover {
+    /// The VM's name.
+    pub name: String,
+    /// Its `vmId`, or `none` if only its Node is left.
+    pub vm_id: String,
+    /// The UID of its Node, if that is left too.
+    pub node_uid: Option<String>,
+}
+
+/// A cluster as it is now.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Inventory {
+    /// The digits in the names of its VMs.
+    pub name_suffix: String,
+    /// The version that `done` refers to.
+    pub target: Version,
+    /// The newest version that a master runs.
+    pub control_plane: Option<Version>,
+    /// The masters.
+    pub masters: Pool,
+    /// The agent pools, by name.
+    pub pools: BTreeMap<String, Pool>,
+    /// What an interrupted run left behind.
+    pub leftovers: Vec<Leftover>,
+    /// The `vm_id` of every machine.
+    pub vm_ids: Vec<String>,
+}
+
+/// Stands for the `vmId` of a VM that is gone without a record.
+pub(crate) const NO_VM: &str = "none";
+
+impl Inventory {
+    pub fn machines(&self) -> Vec<Machine> {
+        self.masters
+            .machines
+            .iter()
+            .chain(self.pools.values().flat_map(|pool| &pool.machines))
+            .cloned()
+            .collect()
+    }
+}
+
+/// Fails with the names of the VMs that are this cluster's but fit in none of its pools.
+pub(crate) fn take_inventory(
+    survey: &Survey,
+    model: &ApiModel,
+    suffix: &str,
+    target: &Version,
+) -> Result<Inventory, Vec<String>> {
+    let clerk = Clerk {
+        survey,
+        model,
+        suffix,
+        target,
+        nodes: survey.nodes.iter().map(|node| (node.name_any(), node)).collect(),
+    };
+    let unplaced: Vec<String> = survey
+        .vms
+        .iter()
+        .filter(|vm| clerk.claims(vm) && clerk.place(&vm.name).is_none())
+        .map(|vm| vm.name.clone())
+        .collect();
+    if !unplaced.is_empty() {
+        return Err(unplaced);
+    }
+    let masters =
+        PoolProfile { name: MASTER.to_owned(), count: model.masters, ..PoolProfile::default() };
+    let mut inventory = Inventory {
+        name_suffix: suffix.to_owned(),
+        target: target.clone(),
+        control_plane: None,
+        masters: clerk.pool(&masters),
+        pools: model
+            .pools
+            .iter()
+            .map(|profile| (profile.name.clone(), clerk.pool(profile)))
+            .collect(),
+        leftovers: clerk.leftovers(),
+        vm_ids: Vec::new(),
+    };
+    inventory.control_plane = inventory
+        .masters
+        .machines
+        .iter()
+        .filter_map(|it| it.api_server.clone().or(it.version.clone()))
+        .max();
+    inventory.vm_ids = inventory.machines().into_iter().map(|machine| machine.vm_id).collect();
+    Ok(inventory)
+}
+
+struct Clerk<'a> {
+    survey: &'a Survey,
+    model: &'a ApiModel,
+    suffix: &'a str,
+    target: &'a Version,
+    nodes: BTreeMap<String, &'a Node>,
+}
+
+impl Clerk<'_> {
+    /// Any one sign is enough, since a VM that is passed over in silence stays at the old version.
+    fn claims(&self, vm: &Vm) -> bool {
+        let name = vm.name.to_lowercase();
+        name.split('-').any(|part| part == self.suffix)
+            || tag(&vm.tags, "resourceNameSuffix") == Some(self.suffix)
+            || self.nodes.contains_key(&name)
+    }
+
+    fn place(&self, name: &str) -> Option<(String, u32)> {
+        let known = |slot: &Slot| match slot.is_master() {
+            true => slot.index < self.model.masters,
+            false => self.model.pools.iter().any(|pool| pool.name == slot.pool && !pool.windows),
+        };
+        let linux = Slot::parse(name).filter(|slot| slot.suffix == self.suffix && known(slot));
+        let windows = || {
+            windows_slot(name, self.suffix, &self.model.pools)
+                .map(|(pool, index)| (pool.to_owned(), index))
+        };
+        linux.map(|slot| (slot.pool, slot.index)).or_else(windows)
+    }
+
+    fn index_in(&self, pool: &str, name: &str) -> Option<u32> {
+        self.place(name).filter(|(of, _)| of == pool).map(|(_, index)| index)
+    }
+
+    fn pool(&self, profile: &PoolProfile) -> Pool {
+        let Survey { vms, disks, nics, .. } = self.survey;
+        let pool = profile.name.as_str();
+        let vms: BTreeMap<u32, &Vm> =
+            vms.iter().filter_map(|vm| Some((self.index_in(pool, &vm.name)?, vm))).collect();
+        let nics: BTreeMap<u32, &Nic> = nics
+            .iter()
+            .filter_map(|nic| Some((self.index_in(pool, &nic.name.replace("-nic-", "-"))?, nic)))
+            .collect();
+        let rebuilt = disks
+            .iter()
+            .filter_map(|disk| Record::read(&disk.tags))
+            .filter(|record| record.fate == Fate::Recreated);
+        let mut indices: BTreeSet<u32> = vms
+            .keys()
+            .copied()
+            .chain(rebuilt.filter_map(|it| self.index_in(pool, &it.vm)))
+            .collect();
+        indices.extend(0..if pool == MASTER { profile.count } else { 0 });
+        let mut machines: Vec<Machine> = indices
+            .iter()
+            .map(|index| self.machine(pool, *index, vms.get(index).copied()))
+            .collect();
+
+        // A NIC comes before its VM, so it is the first sign of a successor.
+        let lone_nics = nics
+            .iter()
+            .filter(|(index, _)| !indices.contains(index))
+            .map(|(index, nic)| (index, &nic.tags));
+        let new_vms =
+            vms.iter().filter(|(_, vm)| tagged_version(&vm.tags).as_ref() == Some(self.target));
+        for (index, tags) in new_vms.map(|(index, vm)| (index, &vm.tags)).chain(lone_nics) {
+            let precedes = |old: &&mut Machine| {
+                old.index != *index && tag(tags, REPLACES_ID) == Some(&old.vm_id)
+            };
+            if let Some(old) =
+                machines.iter_mut().find(precedes).filter(|old| old.successor_index.is_none())
+            {
+                (old.successor_index, old.done) = (Some(*index), false);
+                machines.retain(|machine| machine.index != *index);
+            }
+        }
+        adopt_spare(&mut machines, profile, &vms, self.target);
+
+        let disk_owners = disks.iter().filter_map(|disk| disk.name.split('_').next());
+        let named = disk_owners
+            .chain(self.nodes.keys().map(String::as_str))
+            .filter_map(|name| self.index_in(pool, name));
+        Pool {
+            outdated: machines.iter().filter(|machine| !machine.done).cloned().collect(),
+            used_indices: indices.into_iter().chain(nics.into_keys()).chain(named).collect(),
+            unsupported: self.obstacle(profile, vms.into_values().collect()).map(str::to_owned),
+            machines,
+        }
+    }
+
+    fn machine(&self, pool: &str, index: u32, vm: Option<&Vm>) -> Machine {
+        let name = vm.map_or_else(
+            || Slot::new(pool, self.suffix, index).name(),
+            |vm| vm.name.to_lowercase(),
+        );
+        let node = self.nodes.get(&name).copied();
+        let member = self.survey.members.iter().find(|member| member.name == name);
+        let rebuild = rebuild_under_way(&name, vm, &self.survey.disks).map(|(_, record)| record);
+        let (tagged, kubelet) =
+            (vm.and_then(|vm| tagged_version(&vm.tags)), node.and_then(kubelet_version));
+        let api_server = member.and_then(|member| member.version.clone());
+        let problems: Vec<String> = match (vm.map(|vm| vm.provisioning), node, member) {
+            (None, ..) => vec!["its VM is missing".into()],
+            (Some(Provisioning::Deleting), ..) => vec!["its VM is being deleted".into()],
+            (Some(Provisioning::Failed), ..) => vec!["its VM failed to provision".into()],
+            (_, _, Some(member)) => member.problems.clone(),
+            (_, None, _) => vec!["it has no Node".into()],
+            (_, Some(node), _) if !is_ready(node) => vec!["its Node is not Ready".into()],
+            _ => Vec::new(),
+        };
+        let at_target = kubelet.is_some()
+            && [&kubelet, &tagged, &api_server].into_iter().flatten().all(|it| it == self.target);
+        Machine {
+            pool: pool.to_owned(),
+            index,
+            done: at_target && problems.is_empty() && rebuild.is_none(),
+            under_way: rebuild.is_some()
+                || vm.is_none_or(|vm| vm.provisioning == Provisioning::Deleting),
+            node_uid: node.and_then(Node::uid),
+            // Once the new VM exists, the Node may already show its boot.
+            boot_id: node
+                .and_then(boot_id)
+                .filter(|_| rebuild.is_none() || vm.is_none())
+                .map(str::to_owned),
+            vm_id: (rebuild.map(|record| record.vm_id))
+                .or_else(|| vm.map(|vm| identity(vm, &self.survey.disks)))
+                .unwrap_or_else(|| NO_VM.to_owned()),
+            version: kubelet.or(tagged.clone()),
+            successor_index: None,
+            name,
+            tagged,
+            api_server,
+            problems,
+        }
+    }
+
+    fn obstacle(&self, profile: &PoolProfile, vms: Vec<&Vm>) -> Option<&'static str> {
+        let is_its_set = |set: &Resource| {
+            set.name.eq_ignore_ascii_case(&format!("k8s-{}-{}-vmss", profile.name, self.suffix))
+        };
+        let cosmos =
+            profile.name == MASTER && self.model.property(&["masterProfile", "cosmosEtcd"]) == true;
+        let obstacles = [
+            (
+                profile.scale_set || self.survey.scale_sets.iter().any(is_its_set),
+                "it is a scale set",
+            ),
+            (profile.windows, "it runs Windows"),
+            (profile.data_disks, "its VMs have data disks of their own"),
+            (vms.iter().any(|vm| vm.os_disk.vhd.is_some()), "it has unmanaged disks"),
+            (vms.iter().any(|vm| vm.system_identity), "its VMs have system-assigned identities"),
+            (cosmos, "its etcd is in Cosmos DB"),
+        ];
+        obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
+    }
+
+    fn leftovers(&self) -> Vec<Leftover> {
+        let Survey { vms, disks, .. } = self.survey;
+        let vms: BTreeMap<String, &Vm> =
+            vms.iter().map(|vm| (vm.name.to_lowercase(), vm)).collect();
+        let is_vacant = |name: &str| {
+            self.place(name).is_some_and(|(pool, _)| pool != MASTER)
+                && !vms.contains_key(name)
+                && rebuild_under_way(name, None, disks).is_none()
+        };
+        let orphan_uid = |name: &str| {
+            self.nodes.get(name).filter(|_| is_vacant(name)).and_then(|node| node.uid())
+        };
+        let disks = disks.iter().filter_map(|disk| {
+            let record = Record::read(&disk.tags)
+                .filter(|it| it.fate != Fate::Recreated && self.place(&it.vm).is_some())?;
+            let in_use =
+                vms.get(&record.vm).is_some_and(|vm| vm.os_disk.id.as_ref() == Some(&disk.id));
+            (!in_use).then(|| Leftover {
+                node_uid: orphan_uid(&record.vm),
+                name: record.vm,
+                vm_id: record.vm_id,
+            })
+        });
+        let mut leftovers: Vec<Leftover> = disks.collect();
+        for name in self.nodes.keys().filter(|name| is_vacant(name)) {
+            if leftovers.iter().all(|leftover| leftover.name != *name) {
+                leftovers.push(Leftover {
+                    name: name.clone(),
+                    vm_id: NO_VM.to_owned(),
+                    node_uid: orphan_uid(name),
+                });
+            }
+        }
+        leftovers
+    }
+}
+
+/// aks-engine adds one untagged VM to a pool, and removes it last. If it was interrupted, that VM
+/// is the successor of the last old one, so that the pool ends at the size that it had.
+fn adopt_spare(
+    machines: &mut Vec<Machine>,
+    profile: &PoolProfile,
+    vms: &BTreeMap<u32, &Vm>,
+    target: &Version,
+) {
+    let untagged = |machine: &&Machine| {
+        vms.get(&machine.index).is_some_and(|vm| tag(&vm.tags, REPLACES_ID).is_none())
+    };
+    let spare =
+        machines.iter().filter(|machine| machine.done).rfind(untagged).map(|machine| machine.index);
+    let one_too_many = profile.name != MASTER && machines.len() == profile.count as usize + 1;
+    let is_plainly_old = |it: &&mut Machine| {
+        it.version.as_ref() != Some(target) && !it.under_way && it.successor_index.is_none()
+    };
+    if let Some(old) =
+        machines.iter_mut().rfind(is_plainly_old).filter(|_| one_too_many && spare.is_some())
+    {
+        old.successor_index = spare;
+        machines.retain(|machine| Some(machine.index) != spare);
+    }
+}

@@ -1,0 +1,16 @@
+//! Decisions, as pure functions of what the steps have read.
+
+pub(crate) mod apimodel;
+pub(crate) mod eviction;
+pub(crate) mod hop;
+pub(crate) mod inventory;
+pub(crate) mod json;
+pub(crate) mod marks;
+pub(crate) mod names;
+pub(crate) mod node;
+pub(crate) mod plan;
+pub(crate) mod quorum;
+pub(crate) mod record;
+pub(crate) mod slice;
+#[cfg(test)]
+mod tests;

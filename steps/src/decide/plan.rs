@@ -1,0 +1,164 @@
+//! The order of an upgrade, each pool's window, and the index of every successor.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use replank_engine::{Amount, Version};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::inventory::{Inventory, Machine, Pool};
+use super::names::{MASTER, Slot};
+
+pub(crate) struct Choices {
+    pub max_surge: Amount,
+    pub max_unavailable: Amount,
+    pub masters: bool,
+    pub agents: bool,
+    /// The `vm_id`s of machines to replace even if they are done.
+    pub also_replace: BTreeSet<String>,
+}
+
+/// For each old agent, by name, the index that an earlier plan of this run gave its successor.
+pub(crate) type Assignments = BTreeMap<String, u32>;
+
+/// One machine to replace.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct Replacement {
+    /// The name of the old VM and of its Node.
+    pub name: String,
+    /// Its pool.
+    pub pool: String,
+    /// Its `vmId`.
+    pub vm_id: String,
+    /// The version that it runs.
+    pub version: Option<Version>,
+    /// The UID of its Node.
+    pub node_uid: Option<String>,
+    /// The boot that its replacement must differ from.
+    pub boot_id: Option<String>,
+    /// The name of the new VM, which is the old name where it is rebuilt in place.
+    pub successor: String,
+    /// Whether it is rebuilt in place.
+    pub in_place: bool,
+}
+
+/// One pool's part of the plan.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct PoolPlan {
+    /// The pool.
+    pub name: String,
+    /// How many machines are replaced at once.
+    pub window: u32,
+    /// In order: what is half done, then what is broken, then the rest.
+    pub nodes: Vec<Replacement>,
+}
+
+/// What to replace, and how.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+pub(crate) struct Plan {
+    /// The masters to rebuild, in order: what is half done, then what is broken, then the rest.
+    pub masters: Vec<Replacement>,
+    /// The pools that have something to replace.
+    pub pools: Vec<PoolPlan>,
+    /// The name of one new VM for each role, to validate before anything is touched.
+    pub samples: Vec<String>,
+    /// The names of the agents to replace.
+    pub old_agents: Vec<String>,
+    /// The names of the Nodes that should run the target version afterwards.
+    pub expected_nodes: Vec<String>,
+    /// The names of the machines that are not done, and that the plan leaves alone.
+    pub left_outdated: Vec<String>,
+    /// Whether there is nothing to replace.
+    pub nothing_to_do: bool,
+}
+
+/// Fails with the reason why a pool in scope cannot be upgraded.
+pub(crate) fn make_plan(
+    cluster: &Inventory,
+    choices: &Choices,
+    assignments: &mut Assignments,
+) -> Result<Plan, String> {
+    let mut plan = Plan::default();
+    let agents = cluster.pools.iter().map(|(name, pool)| (name.as_str(), pool, choices.agents));
+    for (name, pool, in_scope) in
+        [(MASTER, &cluster.masters, choices.masters)].into_iter().chain(agents)
+    {
+        if !in_scope {
+            plan.left_outdated.extend(pool.outdated.iter().map(|machine| machine.name.clone()));
+            continue;
+        }
+        if let Some(reason) = &pool.unsupported {
+            return Err(format!(
+                "replank cannot replace the machines of the pool `{name}`, because {reason}"
+            ));
+        }
+        let (mut old, done): (Vec<&Machine>, Vec<&Machine>) = pool
+            .machines
+            .iter()
+            .partition(|machine| !machine.done || choices.also_replace.contains(&machine.vm_id));
+        old.sort_by_key(|it| {
+            (!it.under_way, it.successor_index.is_none(), it.problems.is_empty(), it.index)
+        });
+        let size = u32::try_from(pool.machines.len()).unwrap_or(u32::MAX);
+        let surge = if name == MASTER { 0 } else { choices.max_surge.of(size) };
+        let nodes = replacements(&old, pool, surge > 0, &cluster.name_suffix, assignments);
+        plan.samples.extend(nodes.first().map(|node| node.successor.clone()));
+        plan.expected_nodes.extend(
+            done.iter().map(|it| &it.name).chain(nodes.iter().map(|it| &it.successor)).cloned(),
+        );
+        if name == MASTER {
+            plan.masters = nodes;
+        } else if !nodes.is_empty() {
+            plan.old_agents.extend(nodes.iter().map(|node| node.name.clone()));
+            let window = if surge > 0 { surge } else { choices.max_unavailable.of(size).max(1) };
+            plan.pools.push(PoolPlan { name: name.to_owned(), window, nodes });
+        }
+    }
+    plan.nothing_to_do = plan.masters.is_empty() && plan.pools.is_empty();
+    Ok(plan)
+}
+
+/// No index that this run has used, for an old VM or a new one, is given out again: an item that
+/// was begun under an earlier plan may still be working on it.
+fn replacements(
+    old: &[&Machine],
+    pool: &Pool,
+    surge: bool,
+    suffix: &str,
+    assignments: &mut Assignments,
+) -> Vec<Replacement> {
+    let name = old.first().map_or("", |machine| machine.pool.as_str());
+    let earlier = assignments.iter().filter_map(|(old, new)| {
+        Some([Slot::parse(old).filter(|it| it.pool == name)?.index, *new])
+    });
+    let taken: BTreeSet<u32> = earlier.flatten().chain(pool.used_indices.iter().copied()).collect();
+    let mut free = (0..).filter(|index| !taken.contains(index));
+    let replacement = |machine: &&Machine| {
+        let promised = assignments
+            .get(&machine.name)
+            .copied()
+            .filter(|index| !pool.used_indices.contains(index));
+        let index = match machine.successor_index {
+            None if surge && !machine.under_way => promised.or_else(|| free.next()),
+            begun => begun,
+        };
+        assignments.extend(index.map(|index| (machine.name.clone(), index)));
+        Replacement::of(machine, index.map(|index| Slot::new(name, suffix, index).name()))
+    };
+    old.iter().map(replacement).collect()
+}
+
+impl Replacement {
+    pub fn of(machine: &Machine, successor: Option<String>) -> Self {
+        Self {
+            name: machine.name.clone(),
+            pool: machine.pool.clone(),
+            vm_id: machine.vm_id.clone(),
+            version: machine.version.clone(),
+            node_uid: machine.node_uid.clone(),
+            boot_id: machine.boot_id.clone(),
+            in_place: successor.is_none(),
+            successor: successor.unwrap_or_else(|| machine.name.clone()),
+        }
+    }
+}

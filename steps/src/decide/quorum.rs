@@ -1,0 +1,72 @@
+//! Whether the control plane can do without a master.
+
+use replank_engine::Version;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// One master, as it was just seen.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+pub(crate) struct Member {
+    /// Its Node.
+    pub name: String,
+    /// Whether its etcd member has a leader and answers a quorum read.
+    pub etcd: bool,
+    /// Whether its API server answers.
+    pub api_server: bool,
+    /// The version of its API server.
+    pub version: Option<Version>,
+    /// Whether replank has cordoned it, to take it down.
+    pub marked: bool,
+    /// What is wrong with it. No answer is a problem too.
+    pub problems: Vec<String>,
+}
+
+impl Member {
+    pub fn is_healthy(&self) -> bool {
+        self.problems.is_empty()
+    }
+
+    pub fn describe(&self) -> String {
+        let marked = self.marked.then(|| "it is being replaced".to_owned());
+        format!(
+            "{}: {}",
+            self.name,
+            self.problems.iter().cloned().chain(marked).collect::<Vec<_>>().join(", ")
+        )
+    }
+}
+
+/// A dead member still counts towards the size.
+pub(crate) fn quorum(members: usize) -> usize {
+    members / 2 + 1
+}
+
+/// Why `name` cannot go now. A lone master can always go: the outage is the price of upgrading it.
+pub(crate) fn objection_to_sparing(members: &[Member], name: &str) -> Option<String> {
+    let others = || members.iter().filter(|member| member.name != name);
+    if others().count() == members.len() {
+        return Some(format!("{name} is not one of the masters"));
+    }
+    let staying: Vec<&Member> = others().filter(|member| member.etcd && !member.marked).collect();
+    let unfit = || {
+        others()
+            .filter(|it| it.marked || !it.is_healthy())
+            .map(Member::describe)
+            .collect::<Vec<_>>()
+            .join("; ")
+    };
+    let needed = quorum(members.len());
+    if members.len() == 1 {
+        None
+    } else if staying.len() < needed {
+        let (staying, all) = (staying.len(), members.len());
+        Some(format!(
+            "without {name}, {staying} of {all} etcd members would be healthy, and quorum needs {needed} ({})",
+            unfit()
+        ))
+    } else if !staying.iter().any(|member| member.api_server) {
+        Some(format!("without {name}, no API server would be left ({})", unfit()))
+    } else {
+        None
+    }
+}

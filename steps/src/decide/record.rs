@@ -1,0 +1,129 @@
+//! What replank writes into Azure tags, so that a run without the journal can finish the job.
+//!
+//! A VM's OS disk gets a [`Record`] before the VM is deleted, and is deleted last. So for as long
+//! as anything is left to do, the record is there to say so.
+
+use replank_engine::Version;
+
+use crate::clients::arm::{Disk, Tags, Vm};
+
+/// On an OS disk, an etcd disk or a snapshot: the name of its VM.
+pub(crate) const VM: &str = "replank-vm";
+/// On an etcd disk: the name of the OS disk that last went with it.
+pub(crate) const OS_DISK: &str = "replank-os-disk";
+/// On an OS disk or an etcd disk: the version that its VM was tagged with. On a snapshot: the upgrade's target.
+pub(crate) const VERSION: &str = "replank-version";
+/// On a snapshot: when it was taken.
+pub(crate) const TAKEN: &str = "replank-taken";
+/// On a new VM and its NIC: the name of the VM that it replaces.
+pub(crate) const REPLACES: &str = "replank-replaces";
+/// On a new VM and its NIC: the `vmId` of the VM that it replaces.
+pub(crate) const REPLACES_ID: &str = "replank-replaces-id";
+const VM_ID: &str = "replank-vm-id";
+const SIZE: &str = "replank-vm-size";
+const FATE: &str = "replank-fate";
+
+/// Why the VM was deleted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// For good: its NIC and OS disk go too.
+    Deleted,
+    /// To be built again under its name. The OS disk stays until the new VM is healthy.
+    Recreated,
+    /// It was a failed attempt at a new VM. Only its OS disk goes.
+    Discarded,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Record {
+    pub vm: String,
+    pub vm_id: String,
+    pub version: Option<Version>,
+    pub size: String,
+    pub fate: Fate,
+}
+
+/// Azure matches tag names in any letter case.
+pub(crate) fn tag<'a>(tags: &'a Tags, name: &str) -> Option<&'a str> {
+    tags.iter()
+        .find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_empty())
+        .map(|(_, value)| value.as_str())
+}
+
+/// The version in aks-engine's `orchestrator` tag.
+pub(crate) fn tagged_version(tags: &Tags) -> Option<Version> {
+    tag(tags, "orchestrator")?.split_once(':')?.1.parse().ok()
+}
+
+impl Record {
+    pub fn of(vm: &Vm, vm_id: &str, fate: Fate) -> Self {
+        Self {
+            vm: vm.name.to_lowercase(),
+            vm_id: vm_id.to_owned(),
+            version: tagged_version(&vm.tags),
+            size: vm.size.clone(),
+            fate,
+        }
+    }
+
+    pub fn read(tags: &Tags) -> Option<Self> {
+        let fate = [Fate::Deleted, Fate::Recreated, Fate::Discarded]
+            .into_iter()
+            .find(|it| tag(tags, FATE) == Some(it.word()))?;
+        Some(Self {
+            vm: tag(tags, VM)?.to_owned(),
+            vm_id: tag(tags, VM_ID)?.to_owned(),
+            version: tag(tags, VERSION).and_then(|version| version.parse().ok()),
+            size: tag(tags, SIZE).unwrap_or_default().to_owned(),
+            fate,
+        })
+    }
+
+    pub fn tags(&self) -> Tags {
+        let version = self.version.as_ref().map(Version::to_string).unwrap_or_default();
+        let tags = [
+            (VM, self.vm.as_str()),
+            (VM_ID, &self.vm_id),
+            (VERSION, &version),
+            (SIZE, &self.size),
+            (FATE, self.fate.word()),
+        ];
+        tags.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
+}
+
+impl Fate {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Deleted => "deleted",
+            Self::Recreated => "recreated",
+            Self::Discarded => "discarded",
+        }
+    }
+}
+
+/// The disks that carry a record of the VM called `name`.
+pub(crate) fn records<'a>(
+    disks: &'a [Disk],
+    name: &'a str,
+) -> impl Iterator<Item = (&'a Disk, Record)> {
+    disks.iter().filter_map(move |disk| {
+        Some((disk, Record::read(&disk.tags).filter(|it| it.vm.eq_ignore_ascii_case(name))?))
+    })
+}
+
+/// What a VM is known by: its `vmId`, or, once it has been restored from its old OS disk, the one that it had before.
+pub(crate) fn identity(vm: &Vm, disks: &[Disk]) -> String {
+    let own = records(disks, &vm.name).find(|(disk, _)| vm.os_disk.id.as_ref() == Some(&disk.id));
+    own.map_or_else(|| vm.vm_id.clone(), |(_, record)| record.vm_id)
+}
+
+/// The kept OS disk of a VM that is being built again: the old VM is gone, and the job is not finished.
+pub(crate) fn rebuild_under_way<'a>(
+    name: &'a str,
+    vm: Option<&Vm>,
+    disks: &'a [Disk],
+) -> Option<(&'a Disk, Record)> {
+    let in_use = |disk: &Disk| vm.is_some_and(|vm| vm.os_disk.id.as_ref() == Some(&disk.id));
+    records(disks, name).find(|(disk, record)| record.fate == Fate::Recreated && !in_use(disk))
+}

@@ -1,0 +1,74 @@
+//! `kube/carry-over`.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan};
+
+use super::nodes::{no_such_node, update_node};
+use super::save_node::Saved;
+use super::{fence, store};
+use crate::Connection;
+use crate::decide::node::{OwnProperties, boot_id};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// Gives a new node the old one's own labels, annotations, taints and cordon, as soon as it registers.
+///
+/// Run it beside the step that makes the machine, so that no pod lands before the taints do. What the
+/// kubelet, the cloud, a network plugin or replank set is not copied, and what the new node has already stays.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The old node.
+    from: String,
+    /// The new node. If it is the same name, what `kube/save-node` saved is carried over.
+    to: String,
+    /// The old node's boot ID, where the name is the same.
+    previous_boot: Option<String>,
+    /// How long the new node may take to register.
+    #[serde(default = "default_timeout")]
+    timeout: TimeSpan,
+}
+
+fn default_timeout() -> TimeSpan {
+    TimeSpan::minutes(360)
+}
+
+pub(super) struct CarryOver;
+
+impl Step for CarryOver {
+    const NAME: &'static str = "kube/carry-over";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
+        let Inputs { from, to, previous_boot, timeout } = &inputs;
+        let kube = Connection::kube(context).await?;
+        let polling = kube.without_retries();
+        let is_new =
+            |node: &Node| previous_boot.is_none() || boot_id(node) != previous_boot.as_deref();
+        let registered = context.wait_until(timeout.0, LOOK_EVERY, || async {
+            Ok(match polling.get::<Node>(None, to).await?.filter(is_new) {
+                Some(_) => Check::Done(()),
+                None => Check::Waiting(format!("{to} to register")),
+            })
+        });
+        context.unless_failing(registered).await?;
+        fence(context).await?;
+        let updated = if from == to {
+            let Some(saved) = store::read::<Saved>(&kube, &Saved::key(from)).await? else {
+                return Ok(());
+            };
+            update_node(&kube, to, |node| saved.give_to(node)).await?
+        } else {
+            let Some(old) = kube.get::<Node>(None, from).await? else {
+                context.warn(format!("there is no node {from}, so {to} inherits nothing"));
+                return Ok(());
+            };
+            let properties = OwnProperties::of(&old);
+            update_node(&kube, to, |node| properties.give_to(node)).await?
+        };
+        updated.map(drop).ok_or_else(|| no_such_node(to))
+    }
+}

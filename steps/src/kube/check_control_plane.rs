@@ -1,0 +1,150 @@
+//! `kube/check-control-plane`.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::host::Deadline;
+use replank_engine::{
+    Check, Context, Effect, ErrorKind, Step, StepError, TimeSpan, Value, Version,
+};
+use tokio::sync::Mutex;
+
+use super::{Ports, look_at_masters};
+use crate::Connection;
+use crate::clients::Kube;
+use crate::decide::names::{MASTER, Slot, master_suffixes};
+use crate::decide::quorum::{Member, objection_to_sparing};
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// Asks every API server and etcd member, and refuses unless all are healthy within the timeout.
+///
+/// With `spare` it asks only whether the rest can do without one master, and with `master` only about that one.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// Every master, dead ones too, since quorum counts them. Without it, as many as the apimodel has.
+    masters: Option<Vec<String>>,
+    /// A master that is about to be taken down. A lone master can always be spared.
+    spare: Option<String>,
+    /// The one master that must be healthy.
+    master: Option<String>,
+    /// The version that the API servers in question must run.
+    version: Option<Version>,
+    /// For how long on end all this must be so.
+    #[serde(default)]
+    hold: TimeSpan,
+    /// How long it may take to become so.
+    #[serde(default = "default_timeout")]
+    timeout: TimeSpan,
+    #[serde(flatten)]
+    ports: Ports,
+}
+
+fn default_timeout() -> TimeSpan {
+    TimeSpan::minutes(2)
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// The masters, as last seen.
+    members: Vec<Member>,
+}
+
+pub(super) struct CheckControlPlane;
+
+impl Step for CheckControlPlane {
+    const NAME: &'static str = "kube/check-control-plane";
+    const EFFECT: Effect = Effect::Waits;
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+        let kube = Connection::kube(context).await?;
+        let names = match &inputs.masters {
+            Some(names) if !names.is_empty() => names.clone(),
+            _ => masters_of_api_model(context, &kube).await?,
+        };
+        if let Some(stranger) =
+            inputs.spare.iter().chain(&inputs.master).find(|name| !names.contains(name))
+        {
+            return Err(StepError::refused(format!(
+                "{stranger} is not one of the masters ({})",
+                names.join(", ")
+            )));
+        }
+        let kube = kube.without_retries();
+        let (sound_since, last_count) = (Mutex::new(None::<Deadline>), Mutex::new(None));
+        let look = || async {
+            // Taken out first, so that a look that fails starts the hold again.
+            let since = sound_since.lock().await.take();
+            let members = look_at_masters(&kube, &names, inputs.ports).await?;
+            let count = members.iter().map(|member| i64::from(member.etcd)).sum();
+            if last_count.lock().await.replace(count) != Some(count) {
+                context.observe("healthy_etcd_members", Value::Int(count));
+            }
+            if let Some(objection) = inputs.objection(&members) {
+                return Ok(Check::Waiting(format!("the control plane: {objection}")));
+            }
+            let held = *sound_since
+                .lock()
+                .await
+                .insert(since.unwrap_or(context.clock().deadline(inputs.hold.0)));
+            Ok(match held.has_passed() {
+                true => Check::Done(Outputs { members }),
+                false => {
+                    Check::Waiting(format!("the control plane to stay healthy for {}", inputs.hold))
+                }
+            })
+        };
+        let result = context
+            .wait_until(inputs.timeout.0.saturating_add(inputs.hold.0), LOOK_EVERY, look)
+            .await;
+        result.map_err(|error| match error.kind {
+            ErrorKind::Transient => error
+                .with_kind(ErrorKind::Refused)
+                .help("look at the masters that it names, then run the same command again"),
+            _ => error,
+        })
+    }
+}
+
+impl Inputs {
+    fn objection(&self, members: &[Member]) -> Option<String> {
+        let in_question = members.iter().filter(|it| {
+            self.master.as_ref().map_or(self.spare.is_none(), |name| *name == it.name)
+        });
+        let faults = in_question.filter_map(|member| match (&self.version, &member.version) {
+            _ if !member.is_healthy() => Some(member.describe()),
+            (Some(wanted), Some(runs)) if wanted != runs => {
+                Some(format!("{}: its API server runs {runs}, not {wanted}", member.name))
+            }
+            (Some(_), None) => {
+                Some(format!("{}: its API server's version is not known", member.name))
+            }
+            _ => None,
+        });
+        let objections: Vec<String> = faults
+            .chain(self.spare.as_ref().and_then(|name| objection_to_sparing(members, name)))
+            .collect();
+        (!objections.is_empty()).then(|| objections.join("; "))
+    }
+}
+
+/// The Nodes alone would not do: a master without one still counts towards quorum.
+async fn masters_of_api_model(context: &Context, kube: &Kube) -> Result<Vec<String>, StepError> {
+    let unknown = || {
+        StepError::refused("the masters are not known")
+            .help("list them in `masters`, or pass --api-model")
+    };
+    if !Connection::of(context)?.has_api_model() {
+        return Err(unknown());
+    }
+    let nodes: Vec<String> =
+        kube.list::<Node>(None, &[]).await?.iter().map(Node::name_any).collect();
+    let suffix =
+        master_suffixes(nodes.iter().map(String::as_str)).pop_first().ok_or_else(unknown)?;
+    Ok((0..Connection::api_model(context)?.masters)
+        .map(|index| Slot::new(MASTER, &suffix, index).name())
+        .collect())
+}

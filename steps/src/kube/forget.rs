@@ -1,0 +1,27 @@
+//! `kube/forget`.
+
+use replank_engine::{Context, Effect, Step, StepError};
+
+use super::{fence, store};
+use crate::Connection;
+
+/// Removes what `kube/remember` kept, if anything.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The key that it was kept under.
+    key: String,
+}
+
+pub(super) struct Forget;
+
+impl Step for Forget {
+    const NAME: &'static str = "kube/forget";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, Inputs { key }: Inputs) -> Result<(), StepError> {
+        fence(context).await?;
+        store::remove(&Connection::kube(context).await?, &key).await
+    }
+}

@@ -1,0 +1,201 @@
+//! `kube/lock`, and the fence that every changing step passes.
+
+use std::time::Duration;
+
+use replank_engine::host::Deadline;
+use replank_engine::{Context, Effect, ErrorKind, Release, Step, StepError};
+
+use super::lease::{DURATION_SECONDS, Kind, Reading};
+use crate::Connection;
+use crate::clients::{Kube, KubeError};
+
+const RENEW_EVERY: Duration = Duration::from_secs(10);
+/// Well inside the lock's duration, so that no one else can have taken it in the meantime.
+const TRUSTED_FOR: Duration = Duration::from_secs(30);
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// How long an API that keeps failing may put off the decision whether a holder is dead.
+const WATCH_LIMIT: Duration = Duration::from_secs(600);
+const RACES: usize = 5;
+
+/// What this process knows of the lock.
+#[derive(Default)]
+pub(crate) struct LockState {
+    kind: Option<Kind>,
+    held: bool,
+    /// For whom, and until when, it is known that no other run has the cluster.
+    clear: Option<(String, Deadline)>,
+    /// A reading that stayed the same for a whole duration.
+    expired: Option<Reading>,
+}
+
+/// Takes the cluster's lock until the enclosing block ends, so that one run at a time changes it.
+///
+/// If another run holds it and keeps renewing it, this one exits with code 5. One that has stopped
+/// renewing is waited out, for 60 seconds. A run that loses the lock changes nothing more.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {}
+
+pub(super) struct Lock;
+
+impl Step for Lock {
+    const NAME: &'static str = "kube/lock";
+    // It changes only its own Lease, so a run that is refused after taking it has touched nothing.
+    const EFFECT: Effect = Effect::Waits;
+    const HELD: bool = true;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, _: Inputs) -> Result<(), StepError> {
+        let (kube, run) = (Connection::kube(context).await?, context.run_name());
+        let mut state = Connection::of(context)?.lock.lock().await;
+        // A workflow that includes another which also locks: the outer hold covers both.
+        if state.held {
+            return Ok(());
+        }
+        let kind = state.kind(&kube).await?;
+        for _ in 0..RACES {
+            let reading = state.wait_until_free(context, &kube, kind).await?;
+            let held_before = context.recall::<bool>("held")?.is_some();
+            if let Some(other) =
+                reading.last_holder.as_ref().filter(|last| held_before && **last != run)
+            {
+                return Err(context.overtaken(other));
+            }
+            let deadline = context.clock().deadline(TRUSTED_FOR);
+            if kind.write(&kube, &reading, &run, true, context.clock().now()).await? {
+                (state.held, state.clear) = (true, Some((run, deadline)));
+                context.remember("held", &true)?;
+                return context
+                    .hold(|release| keep(context.clone(), kube.without_retries(), kind, release));
+            }
+        }
+        Err(locked("another run keeps taking the cluster's lock".to_owned()))
+    }
+}
+
+/// Renews until the block ends. Nobody can take the lock while the API is away, so that is no reason to stop.
+async fn keep(context: Context, kube: Kube, kind: Kind, release: Release) -> Result<(), StepError> {
+    let (connection, clock) = (Connection::of(&context)?, context.clock());
+    while clock.timeout(RENEW_EVERY, release.requested()).await.is_err() {
+        let deadline = clock.deadline(TRUSTED_FOR);
+        match renew(&context, &kube, kind, true).await {
+            Ok(Renewal::Done) => {
+                connection.lock.lock().await.clear = Some((context.run_name(), deadline))
+            }
+            Ok(Renewal::Lost(error)) => return Err(error),
+            Ok(Renewal::Raced) | Err(_) => {}
+        }
+    }
+    let mut state = connection.lock.lock().await;
+    (state.held, state.clear) = (false, None);
+    drop(state);
+    for _ in 0..RACES {
+        if let Ok(Renewal::Done | Renewal::Lost(_)) = renew(&context, &kube, kind, false).await {
+            return Ok(());
+        }
+        clock.sleep(Duration::from_secs(1)).await;
+    }
+    context.warn(format!(
+        "could not release the cluster's lock; it expires in {DURATION_SECONDS} seconds"
+    ));
+    Ok(())
+}
+
+enum Renewal {
+    Done,
+    Raced,
+    Lost(StepError),
+}
+
+async fn renew(
+    context: &Context,
+    kube: &Kube,
+    kind: Kind,
+    keeps: bool,
+) -> Result<Renewal, KubeError> {
+    let (reading, run) = (kind.read(kube).await?, context.run_name());
+    if reading.holder.as_ref() != Some(&run) {
+        let holder = reading.holder.or(reading.last_holder.filter(|last| *last != run));
+        return Ok(Renewal::Lost(locked(format!(
+            "this run has lost the cluster's lock, to {}",
+            holder.as_deref().unwrap_or("nobody")
+        ))));
+    }
+    Ok(if kind.write(kube, &reading, &run, keeps, context.clock().now()).await? {
+        Renewal::Done
+    } else {
+        Renewal::Raced
+    })
+}
+
+/// Fails unless this run may change the cluster now: it still holds the lock, or no live run does.
+pub(crate) async fn fence(context: &Context) -> Result<(), StepError> {
+    let (kube, run) = (Connection::kube(context).await?, context.run_name());
+    let mut state = Connection::of(context)?.lock.lock().await;
+    if state.clear.as_ref().is_some_and(|(name, deadline)| *name == run && !deadline.has_passed()) {
+        return Ok(());
+    }
+    let kind = state.kind(&kube).await?;
+    if !state.held {
+        state.wait_until_free(context, &kube, kind).await?;
+        state.clear = Some((run, context.clock().deadline(RENEW_EVERY)));
+        return Ok(());
+    }
+    // The wait for the API can be long, and the renewals must go on beside it.
+    drop(state);
+    for _ in 0..RACES {
+        match renew(context, &kube, kind, true).await? {
+            Renewal::Done => return Ok(()),
+            Renewal::Lost(error) => return Err(error),
+            Renewal::Raced => {}
+        }
+    }
+    Err(StepError::transient("could not confirm that this run still holds the cluster's lock"))
+}
+
+impl LockState {
+    async fn kind(&mut self, kube: &Kube) -> Result<Kind, KubeError> {
+        match self.kind {
+            Some(kind) => Ok(kind),
+            None => Ok(*self.kind.insert(Kind::in_use(kube).await?)),
+        }
+    }
+
+    /// Clocks are never compared. A holder is dead once its record has stayed the same for a whole
+    /// duration, counting only time in which the API answered, since only then could it renew.
+    async fn wait_until_free(
+        &mut self,
+        context: &Context,
+        kube: &Kube,
+        kind: Kind,
+    ) -> Result<Reading, StepError> {
+        let first = kind.read(kube).await?;
+        let other = first.holder.as_ref().filter(|holder| **holder != context.run_name());
+        let Some(holder) = other.filter(|_| self.expired.as_ref() != Some(&first)) else {
+            return Ok(first);
+        };
+        context.waiting(format!("the lock of {holder} to expire, if that run has died"));
+        let (kube, limit) = (kube.without_retries(), context.clock().deadline(WATCH_LIMIT));
+        let mut silent_for = Duration::ZERO;
+        while silent_for < Duration::from_secs(DURATION_SECONDS) {
+            context.clock().sleep(LOOK_EVERY).await;
+            match kind.read(&kube).await {
+                Ok(reading) if reading == first => silent_for += LOOK_EVERY,
+                Ok(Reading { holder: Some(holder), .. }) => {
+                    return Err(locked(format!("the cluster is locked by {holder}")));
+                }
+                Ok(released) => return Ok(released),
+                Err(error) if limit.has_passed() => return Err(error.into()),
+                Err(_) => {}
+            }
+        }
+        context.warn(format!("the lock of {holder} has expired"));
+        self.expired = Some(first.clone());
+        Ok(first)
+    }
+}
+
+fn locked(message: String) -> StepError {
+    StepError::new(ErrorKind::Locked, message)
+        .help("let that run finish, or stop it; then run the same command again")
+}

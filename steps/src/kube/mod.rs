@@ -1,0 +1,55 @@
+//! The `kube/*` steps, a file each. They need only a kubeconfig, and know no cloud.
+
+mod carry_over;
+mod check_control_plane;
+mod control_plane;
+mod cordon;
+mod delete_node;
+mod drain;
+mod exclude_from_load_balancers;
+mod forget;
+mod lease;
+mod lock;
+mod mark_outdated;
+mod nodes;
+mod pause_autoscaler;
+mod remember;
+mod restore_node;
+mod resume_autoscaler;
+mod save_node;
+mod store;
+mod uncordon;
+mod unmark;
+mod verify_versions;
+mod wait_node;
+
+pub(crate) use control_plane::{Ports, etcd_cluster_version, look_at_masters};
+pub(crate) use drain::{DrainOptions, drain};
+pub(crate) use lock::{LockState, fence};
+pub(crate) use nodes::{delete_node, pods_on, update_node};
+use replank_engine::Registry;
+pub(crate) use wait_node::wait_for_node;
+
+const SYSTEM: Option<&str> = Some("kube-system");
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry
+        .with(carry_over::CarryOver)
+        .with(check_control_plane::CheckControlPlane)
+        .with(cordon::Cordon)
+        .with(delete_node::DeleteNode)
+        .with(drain::Drain)
+        .with(exclude_from_load_balancers::ExcludeFromLoadBalancers)
+        .with(forget::Forget)
+        .with(lock::Lock)
+        .with(mark_outdated::MarkOutdated)
+        .with(pause_autoscaler::PauseAutoscaler)
+        .with(remember::Remember)
+        .with(restore_node::RestoreNode)
+        .with(resume_autoscaler::ResumeAutoscaler)
+        .with(save_node::SaveNode)
+        .with(uncordon::Uncordon)
+        .with(unmark::Unmark)
+        .with(verify_versions::VerifyVersions)
+        .with(wait_node::WaitNode)
+}

@@ -1,0 +1,85 @@
+//! Reads and writes of Nodes that several steps share.
+
+use http::{Method, StatusCode};
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::ResourceExt;
+use replank_engine::StepError;
+use serde_json::{Value, json};
+
+use crate::clients::{Kube, KubeError};
+use crate::decide::node::patch;
+
+/// The kubelet and the controllers write to a Node too, so a patch can lose a few races.
+const ATTEMPTS: usize = 10;
+
+/// Applies `change` to the Node as it is now, and gives the result, or `None` if there is no such Node.
+pub(crate) async fn update_node(
+    kube: &Kube,
+    name: &str,
+    change: impl Fn(&mut Node),
+) -> Result<Option<Node>, KubeError> {
+    let mut attempts_left = ATTEMPTS;
+    loop {
+        let Some(before) = kube.get::<Node>(None, name).await? else { return Ok(None) };
+        let mut after = before.clone();
+        change(&mut after);
+        let Some(patch) = patch(&before, &after) else { return Ok(Some(before)) };
+        attempts_left -= 1;
+        match kube
+            .call_if_present(Method::PATCH, &Kube::path::<Node>(None, name), Some(&patch))
+            .await
+        {
+            Err(lost_race) if lost_race.is(StatusCode::CONFLICT) && attempts_left > 0 => {}
+            result => return result,
+        }
+    }
+}
+
+/// Applies `change` to every Node, with one request for each that it alters.
+pub(super) async fn update_all_nodes(
+    kube: &Kube,
+    change: impl Fn(&mut Node),
+) -> Result<(), KubeError> {
+    for before in kube.list::<Node>(None, &[]).await? {
+        let mut after = before.clone();
+        change(&mut after);
+        if patch(&before, &after).is_some() {
+            update_node(kube, &before.name_any(), &change).await?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn no_such_node(name: &str) -> StepError {
+    StepError::refused(format!("there is no node `{name}`"))
+        .help("check the name with `kubectl get nodes`")
+}
+
+pub(crate) async fn pods_on(kube: &Kube, node: &str) -> Result<Vec<Pod>, KubeError> {
+    kube.list(None, &[("fieldSelector", &format!("spec.nodeName={node}"))]).await
+}
+
+/// The kubelet's last sign of life, by its own clock. Only a change in it means anything.
+pub(super) async fn heartbeat(kube: &Kube, node: &Node) -> Result<Option<Timestamp>, KubeError> {
+    let lease = kube.get::<Lease>(Some("kube-node-lease"), &node.name_any()).await?;
+    let renewed = lease.and_then(|lease| lease.spec?.renew_time).map(|time| time.0);
+    // Before 1.14 there is no Lease, and the kubelet rewrites its status instead.
+    let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    Ok(renewed
+        .or_else(|| conditions.filter_map(|it| Some(it.last_heartbeat_time.as_ref()?.0)).max()))
+}
+
+/// Deletes the Node that has this UID. Another of the same name is left alone.
+pub(crate) async fn delete_node(kube: &Kube, name: &str, uid: &str) -> Result<(), KubeError> {
+    let options =
+        json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
+    match kube
+        .call_if_present::<Value>(Method::DELETE, &Kube::path::<Node>(None, name), Some(&options))
+        .await
+    {
+        Err(another) if another.is(StatusCode::CONFLICT) => Ok(()),
+        result => result.map(drop),
+    }
+}

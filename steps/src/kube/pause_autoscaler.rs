@@ -1,0 +1,131 @@
+//! `kube/pause-autoscaler`.
+
+use std::time::Duration;
+
+use http::Method;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use replank_engine::{Check, Context, Effect, Release, Step, StepError};
+use serde_json::{Value, json};
+
+use super::fence;
+use super::nodes::update_all_nodes;
+use super::resume_autoscaler::{Autoscaler, PAUSED_FROM, ResumeAutoscaler, paused_from, replicas};
+use crate::Connection;
+use crate::clients::{Kube, KubeError};
+use crate::decide::marks::Mark;
+
+/// The addon manager reverts once a minute, and the autoscaler needs longer than this to start and act.
+const GUARD_EVERY: Duration = Duration::from_secs(10);
+const STOP_LIMIT: Duration = Duration::from_secs(120);
+
+/// Scales the cluster autoscaler to 0 until the enclosing block ends. A cluster without one is no error.
+///
+/// The count is written on the Deployment in the same request, so any later run restores it. Where
+/// the addon manager scales it up again, it is scaled back down, and no node may be scaled in meanwhile.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    #[serde(flatten)]
+    autoscaler: Autoscaler,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// The count that it goes back to, if there is an autoscaler.
+    replicas: Option<i32>,
+}
+
+pub(super) struct PauseAutoscaler;
+
+impl Step for PauseAutoscaler {
+    const NAME: &'static str = "kube/pause-autoscaler";
+    const EFFECT: Effect = Effect::Changes;
+    const HELD: bool = true;
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { autoscaler }: Inputs,
+    ) -> Result<Outputs, StepError> {
+        fence(context).await?;
+        let kube = Connection::kube(context).await?;
+        let Some(deployment) = autoscaler.read(&kube).await? else {
+            return Ok(Outputs { replicas: None });
+        };
+        // After a crash it is found at 0, which is not the count to go back to.
+        let count = paused_from(&deployment).unwrap_or(replicas(&deployment));
+        context.defer::<ResumeAutoscaler>(&autoscaler)?;
+        let pause = json!({"metadata": {"annotations": {PAUSED_FROM: count.to_string()}}, "spec": {"replicas": 0}});
+        kube.call::<Value>(Method::PATCH, &autoscaler.path(), Some(&pause)).await?;
+        let reverted = is_reconciled(&deployment);
+        if reverted {
+            forbid_scale_down(&kube).await?;
+        }
+        context.hold(|release| {
+            guard(context.clone(), kube.without_retries(), autoscaler.clone(), reverted, release)
+        })?;
+
+        let labels =
+            deployment.spec.iter().flat_map(|spec| spec.selector.match_labels.iter().flatten());
+        let selector =
+            labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");
+        let stopped = || async {
+            let pods = kube
+                .list::<Pod>(Some(&autoscaler.namespace), &[("labelSelector", &selector)])
+                .await?;
+            // One that is terminating has been told to stop, and on a dead master it would never finish.
+            Ok(match !selector.is_empty() && pods.iter().any(is_running) {
+                true => Check::Waiting("the autoscaler's pod to stop".to_owned()),
+                false => Check::Done(()),
+            })
+        };
+        context.wait_until(STOP_LIMIT, Duration::from_secs(1), stopped).await?;
+        Ok(Outputs { replicas: Some(count) })
+    }
+}
+
+fn is_running(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_none() && !crate::decide::eviction::is_finished(pod)
+}
+
+fn is_reconciled(deployment: &Deployment) -> bool {
+    let label = |key: &str| deployment.labels().get(key).map(String::as_str);
+    match label("addonmanager.kubernetes.io/mode") {
+        Some(mode) => mode == "Reconcile",
+        None => label("kubernetes.io/cluster-service") == Some("true"),
+    }
+}
+
+async fn forbid_scale_down(kube: &Kube) -> Result<(), KubeError> {
+    update_all_nodes(kube, |node| Mark::NoScaleDown.put(node)).await
+}
+
+/// Keeps it paused for as long as the pause is on record. Errors are left to the next round: the API
+/// is away while a lone master is rebuilt, and then so is the autoscaler.
+async fn guard(
+    context: Context,
+    kube: Kube,
+    autoscaler: Autoscaler,
+    mut reverted: bool,
+    release: Release,
+) -> Result<(), StepError> {
+    let connection = Connection::of(&context)?;
+    while context.clock().timeout(GUARD_EVERY, release.requested()).await.is_err() {
+        let _turn = connection.autoscaler_turn.lock().await;
+        let Ok(Some(deployment)) = autoscaler.read(&kube).await else { continue };
+        let running = replicas(&deployment) > 0;
+        reverted |= running;
+        if !reverted || paused_from(&deployment).is_none() || fence(&context).await.is_err() {
+            continue;
+        }
+        if running {
+            let pause = json!({"metadata": {"resourceVersion": deployment.resource_version()}, "spec": {"replicas": 0}});
+            kube.call::<Value>(Method::PATCH, &autoscaler.path(), Some(&pause)).await.ok();
+        }
+        forbid_scale_down(&kube).await.ok();
+    }
+    Ok(())
+}

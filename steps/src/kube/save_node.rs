@@ -1,0 +1,71 @@
+//! `kube/save-node`.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Context, Effect, Step, StepError};
+
+use super::restore_node::{self, RestoreNode};
+use super::{fence, store};
+use crate::Connection;
+use crate::decide::node::OwnProperties;
+
+/// Saves a node's own labels, annotations, taints and cordon in the cluster, before its machine is rebuilt in place.
+///
+/// The cloud controller may delete the Node while its VM is away. `kube/restore-node` runs when the enclosing block ends.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The node.
+    node: String,
+    /// Names this rebuild, such as by the old VM's `vmId`. What an interrupted run saved under it is kept.
+    rebuild: String,
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Saved {
+    rebuild: String,
+    uid: Option<String>,
+    properties: OwnProperties,
+}
+
+impl Saved {
+    pub fn key(node: &str) -> String {
+        format!("node.{node}")
+    }
+
+    /// A Node that survived has all that it had, and any changes since.
+    pub fn give_to(&self, node: &mut Node) {
+        if node.uid() != self.uid {
+            self.properties.give_to(node);
+        }
+    }
+}
+
+pub(super) struct SaveNode;
+
+impl Step for SaveNode {
+    const NAME: &'static str = "kube/save-node";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { node, rebuild }: Inputs,
+    ) -> Result<(), StepError> {
+        fence(context).await?;
+        let (kube, key) = (Connection::kube(context).await?, Saved::key(&node));
+        context.defer::<RestoreNode>(&restore_node::Inputs { node: node.clone() })?;
+        let Some(live) = kube.get::<Node>(None, &node).await? else { return Ok(()) };
+        let earlier = store::read::<Saved>(&kube, &key).await?;
+        if earlier.is_some_and(|earlier| earlier.rebuild == rebuild && earlier.uid != live.uid()) {
+            return Ok(());
+        }
+        store::write(
+            &kube,
+            &key,
+            &Saved { rebuild, uid: live.uid(), properties: OwnProperties::of(&live) },
+        )
+        .await
+    }
+}

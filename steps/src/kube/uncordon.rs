@@ -1,0 +1,37 @@
+//! `kube/uncordon`.
+
+use k8s_openapi::api::core::v1::Node;
+use replank_engine::{Context, Effect, Step, StepError};
+
+use super::fence;
+use super::nodes::{no_such_node, update_node};
+use crate::Connection;
+use crate::decide::marks::Mark;
+
+/// Lets pods land on a node again, whoever cordoned it. To lift only a drain's cordon, use `kube/unmark`.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The name that `kubectl get nodes` shows.
+    node: String,
+}
+
+pub(super) struct Uncordon;
+
+impl Step for Uncordon {
+    const NAME: &'static str = "kube/uncordon";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, Inputs { node }: Inputs) -> Result<(), StepError> {
+        fence(context).await?;
+        let uncordon = |node: &mut Node| {
+            Mark::Cordoned.remove(node);
+            node.spec.get_or_insert_default().unschedulable = None;
+        };
+        update_node(&Connection::kube(context).await?, &node, uncordon)
+            .await?
+            .map(drop)
+            .ok_or_else(|| no_such_node(&node))
+    }
+}

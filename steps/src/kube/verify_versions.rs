@@ -1,0 +1,101 @@
+//! `kube/verify-versions`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Version};
+
+use super::control_plane::{api_server_pods, image_version};
+use crate::Connection;
+use crate::decide::node::{is_ready, kubelet_version};
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+const MASTER_LABELS: [&str; 2] =
+    ["node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"];
+
+/// Fails unless the nodes are Ready, and their kubelets and API servers run a version. It reads no tag.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The version.
+    version: Version,
+    /// The nodes, each of which must exist. Without it, all.
+    nodes: Option<Vec<String>>,
+    /// How long that may take to become so.
+    #[serde(default = "default_timeout")]
+    timeout: TimeSpan,
+}
+
+fn default_timeout() -> TimeSpan {
+    TimeSpan::minutes(5)
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// How many kubelets were seen at the version.
+    kubelets: usize,
+    /// How many API servers were.
+    api_servers: usize,
+}
+
+pub(super) struct VerifyVersions;
+
+impl Step for VerifyVersions {
+    const NAME: &'static str = "kube/verify-versions";
+    const EFFECT: Effect = Effect::Waits;
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+        let kube = Connection::kube(context).await?.without_retries();
+        let look = || async {
+            let nodes: BTreeMap<String, Node> = kube
+                .list::<Node>(None, &[])
+                .await?
+                .into_iter()
+                .map(|it| (it.name_any(), it))
+                .collect();
+            let servers = api_server_pods(&kube).await?;
+            let names = inputs.nodes.clone().unwrap_or_else(|| nodes.keys().cloned().collect());
+            let (mut faults, mut api_servers) = (Vec::new(), 0);
+            for name in &names {
+                let Some(node) = nodes.get(name).filter(|node| is_ready(node)) else {
+                    faults.push(format!("{name} is missing or not Ready"));
+                    continue;
+                };
+                let mut running = vec![("kubelet", kubelet_version(node))];
+                if servers.contains_key(name) || is_master(node) {
+                    running.push(("API server", servers.get(name).and_then(image_version)));
+                    api_servers += 1;
+                }
+                faults.extend(
+                    running
+                        .into_iter()
+                        .filter(|(_, runs)| runs.as_ref() != Some(&inputs.version))
+                        .map(|(part, runs)| {
+                            format!(
+                                "the {part} of {name} runs {}",
+                                runs.map_or("an unknown version".to_owned(), |it| it.to_string())
+                            )
+                        }),
+                );
+            }
+            Ok(match faults.is_empty() {
+                true => Check::Done(Outputs { kubelets: names.len(), api_servers }),
+                false => Check::Waiting(format!(
+                    "{} to be running: {}",
+                    inputs.version,
+                    faults.join("; ")
+                )),
+            })
+        };
+        context.wait_until(inputs.timeout.0, LOOK_EVERY, look).await
+    }
+}
+
+fn is_master(node: &Node) -> bool {
+    let labels = node.labels();
+    MASTER_LABELS.iter().any(|label| labels.contains_key(*label))
+        || labels.get("kubernetes.azure.com/role").is_some_and(|it| it == "master")
+}
