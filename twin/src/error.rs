@@ -1,5 +1,8 @@
 //! What can go wrong outside an HTTP answer.
 
+use std::sync::LazyLock;
+use std::{fmt, io};
+
 /// Why a twin could not be described or built.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -18,15 +21,41 @@ pub enum Error {
 }
 
 /// A request that got no HTTP answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ConnectionError {
-    /// No API server is up, or none can be reached. The request had no effect.
-    #[error("connection refused: no API server answers")]
+    /// No API server is up. The request had no effect. The source is an [`io::Error`] of kind
+    /// `ConnectionRefused`.
     Refused,
+    /// The caller's link is down. The request had no effect. The source is an [`io::Error`] of
+    /// kind `TimedOut`.
+    Unreachable,
     /// The request took effect, and its reply never arrived.
-    #[error("connection reset before the reply arrived")]
     ReplyLost,
     /// The request's own body failed while it was being sent. The request had no effect.
-    #[error("the request's body could not be read")]
     BrokenBody,
+}
+
+impl fmt::Display for ConnectionError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Refused => "no API server answers",
+            Self::Unreachable => "the API servers cannot be reached",
+            Self::ReplyLost => "connection reset before the reply arrived",
+            Self::BrokenBody => "the request's body could not be read",
+        })
+    }
+}
+
+impl std::error::Error for ConnectionError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        // Held here, because a variant that owned one could be neither copied nor compared.
+        static REFUSED: LazyLock<io::Error> =
+            LazyLock::new(|| io::ErrorKind::ConnectionRefused.into());
+        static TIMED_OUT: LazyLock<io::Error> = LazyLock::new(|| io::ErrorKind::TimedOut.into());
+        match self {
+            Self::Refused => Some(&*REFUSED),
+            Self::Unreachable => Some(&*TIMED_OUT),
+            Self::ReplyLost | Self::BrokenBody => None,
+        }
+    }
 }

@@ -27,6 +27,14 @@ pub enum Fault {
         /// Which VMs.
         vm: String,
     },
+    /// A master provisioned from now on comes up, and then its API server dies for good. Its etcd
+    /// member and its kubelet carry on.
+    UnhealthyAfter {
+        /// Which VMs.
+        vm: String,
+        /// How long after the boot.
+        after: Duration,
+    },
     /// A master's etcd member stops now, while its Node stays Ready. A new boot cures it.
     EtcdMemberDown {
         /// Which VMs.

@@ -77,6 +77,11 @@ impl Twin {
         self.caught_up().world.machines()
     }
 
+    /// The names of the snapshots in the resource group, in order.
+    pub fn snapshots(&self) -> Vec<String> {
+        self.caught_up().world.cloud.snapshots.values().map(|it| it.name.clone()).collect()
+    }
+
     /// The simulated time since the twin was built.
     pub fn elapsed(&self) -> Duration {
         self.caught_up().world.clock.elapsed()

@@ -129,6 +129,9 @@ impl Request<'_> {
                 match (*namespace, *collection) {
                     ("microsoft.compute", "virtualmachines") => self.vms(rest),
                     ("microsoft.compute", "disks") => self.disks(rest),
+                    ("microsoft.compute", "snapshots") => {
+                        self.snapshots(spelled.last().map_or("", String::as_str), rest)
+                    }
                     ("microsoft.network", "networkinterfaces") => self.nics(rest),
                     ("microsoft.compute", "virtualmachinescalesets")
                         if method == "GET" && rest.is_empty() =>

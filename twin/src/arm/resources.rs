@@ -1,4 +1,4 @@
-//! Calls on VMs, NICs and disks. Names arrive in lower case.
+//! Calls on VMs, NICs, disks and snapshots. Names arrive in lower case.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::operations::{Operation, Polling};
 use super::{Answer, Request, invalid_content, views};
 use crate::exchange::Reply;
 use crate::json::Lookup;
-use crate::world::{CloudError, DISK, NIC, VM};
+use crate::world::{CloudError, DISK, NIC, SNAPSHOT, VM};
 
 const MAX_TAGS: usize = 50;
 const MAX_TAG_VALUE: usize = 256;
@@ -73,6 +73,41 @@ impl Request<'_> {
         }
     }
 
+    pub(super) fn snapshots(&mut self, spelled: &str, path: &[&str]) -> Answer {
+        let world = &*self.world;
+        match (&*self.call.method, path) {
+            ("GET", []) => Ok(self.page(&world.cloud.snapshots, |it| views::snapshot(world, it))),
+            ("GET", [name]) => Ok(Reply::json(200, &self.snapshot_view(name)?)),
+            ("PUT", [name]) => {
+                let body = self.body()?;
+                let tags = match body.field("tags") {
+                    Value::Null => Value::Null,
+                    tags => checked_tags(tags)?,
+                };
+                let until = self.world.put_snapshot(spelled, &body, tags)?;
+                let mut view = self.snapshot_view(name)?;
+                let reply = Reply::json(202, &view);
+                view["properties"]["provisioningState"] = json!("Succeeded");
+                Ok(self.announce(
+                    reply,
+                    Polling::Both,
+                    Operation::Timed { until, result: Ok(view) },
+                ))
+            }
+            ("DELETE", [name]) => {
+                let gone_at = self.world.delete_snapshot(name);
+                Ok(self.deletion(gone_at, Polling::Location))
+            }
+            _ => Err(self.not_modelled()),
+        }
+    }
+
+    fn snapshot_view(&self, name: &str) -> Result<Value, CloudError> {
+        let snapshot = self.world.cloud.snapshots.get(name);
+        let snapshot = snapshot.ok_or_else(|| CloudError::not_found(SNAPSHOT, name))?;
+        Ok(views::snapshot(self.world, snapshot))
+    }
+
     fn disk_view(&self, name: &str) -> Result<Value, CloudError> {
         let disk =
             self.world.cloud.disks.get(name).ok_or_else(|| CloudError::not_found(DISK, name))?;
@@ -120,22 +155,25 @@ impl Request<'_> {
         if body.members().any(|(key, value)| key != "tags" && says_something(value)) {
             return Err(CloudError::not_modelled("a PATCH of anything but tags"));
         }
-        let tags = &body["tags"];
-        if !tags.is_object() || tags.members().any(|(_, value)| !value.is_string()) {
-            return Err(invalid_content("'tags' must be a map of strings."));
-        }
-        let forbidden = ['<', '>', '%', '&', '\\', '?', '/'];
-        let (code, message) = if tags.members().count() > MAX_TAGS {
-            ("TooManyTags", format!("A resource can have at most {MAX_TAGS} tags."))
-        } else if let Some((name, _)) = tags.members().find(|(name, _)| name.contains(forbidden)) {
-            ("InvalidTagNameCharacters", format!("The tag name '{name}' has reserved characters."))
-        } else if tags.members().any(|(_, value)| value.text().chars().count() > MAX_TAG_VALUE) {
-            ("InvalidTagValueLength", format!("A tag's value can have {MAX_TAG_VALUE} characters."))
-        } else {
-            return Ok(tags.clone());
-        };
-        Err(CloudError::new(400, code, message))
+        checked_tags(&body["tags"])
     }
+}
+
+fn checked_tags(tags: &Value) -> Result<Value, CloudError> {
+    if !tags.is_object() || tags.members().any(|(_, value)| !value.is_string()) {
+        return Err(invalid_content("'tags' must be a map of strings."));
+    }
+    let forbidden = ['<', '>', '%', '&', '\\', '?', '/'];
+    let (code, message) = if tags.members().count() > MAX_TAGS {
+        ("TooManyTags", format!("A resource can have at most {MAX_TAGS} tags."))
+    } else if let Some((name, _)) = tags.members().find(|(name, _)| name.contains(forbidden)) {
+        ("InvalidTagNameCharacters", format!("The tag name '{name}' has reserved characters."))
+    } else if tags.members().any(|(_, value)| value.text().chars().count() > MAX_TAG_VALUE) {
+        ("InvalidTagValueLength", format!("A tag's value can have {MAX_TAG_VALUE} characters."))
+    } else {
+        return Ok(tags.clone());
+    };
+    Err(CloudError::new(400, code, message))
 }
 
 fn refuse_if_deleting(gone_at: Option<Duration>, name: &str) -> Result<(), CloudError> {

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use crate::Description;
 use crate::json::{Lookup, without_nulls};
-use crate::world::{DISK, Disk, EXTENSION, NIC, Nic, Provisioning, VM, Vm, World};
+use crate::world::{
+    DISK, Disk, EXTENSION, NIC, Nic, Provisioning, SNAPSHOT, Snapshot, VM, Vm, World,
+};
 
 pub(super) fn subscription(description: &Description) -> Value {
     json!({
@@ -74,11 +76,11 @@ pub(super) fn vm(world: &World, vm: &Vm) -> Value {
         "availabilitySet": set.map(|id| json!({ "id": id })),
         "hardwareProfile": spec.field("hardwareProfile"),
         "networkProfile": spec.field("networkProfile"),
-        "osProfile": {
+        "osProfile": os.is_object().then(|| json!({
             "computerName": os.field("computerName"),
             "adminUsername": os.field("adminUsername"),
             "linuxConfiguration": os.field("linuxConfiguration"),
-        },
+        })),
         "storageProfile": storage(world, vm),
     });
     let mut view = envelope(world, VM, &vm.name, &vm.tags, properties);
@@ -118,9 +120,10 @@ fn storage(world: &World, vm: &Vm) -> Value {
         Some(view)
     });
     let deployed = vm.spec.field("properties").field("storageProfile");
+    let os_option = if vm.has_kept_os_disk() { "Attach" } else { "FromImage" };
     json!({
         "imageReference": deployed.field("imageReference"),
-        "osDisk": entry(&vm.os_disk, "FromImage", "ReadWrite"),
+        "osDisk": entry(&vm.os_disk, os_option, "ReadWrite"),
         "dataDisks": Vec::from_iter(data_disks),
     })
 }
@@ -185,4 +188,23 @@ pub(super) fn disk(world: &World, disk: &Disk) -> Value {
         view["managedBy"] = json!(id_with_group_in_capitals(world, VM, &vm.name));
     }
     view
+}
+
+pub(super) fn snapshot(world: &World, snapshot: &Snapshot) -> Value {
+    let state = match snapshot.gone_at {
+        Some(_) => "Deleting",
+        None if world.clock.now < snapshot.ready_at => "Creating",
+        None => "Succeeded",
+    };
+    let properties = json!({
+        "provisioningState": state,
+        "diskSizeGB": snapshot.size_gb,
+        "timeCreated": world.clock.stamp(snapshot.created_at),
+        "creationData": {
+            "createOption": "Copy",
+            "sourceResourceId": snapshot.source,
+            "sourceUniqueId": snapshot.source_unique_id,
+        },
+    });
+    envelope(world, SNAPSHOT, &snapshot.name, &snapshot.tags, properties)
 }

@@ -55,6 +55,9 @@ pub(crate) fn injected(status: u16) -> Reply {
 
 impl Balancer {
     pub fn answer(&mut self, world: &mut World, call: &Call) -> Result<Reply, ConnectionError> {
+        if world.clock.now < world.faults.unreachable_until {
+            return Err(ConnectionError::Unreachable);
+        }
         let version = self.pick(world).ok_or(ConnectionError::Refused)?;
         let minor = version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or(0);
         let segments = call.segments();
@@ -77,9 +80,6 @@ impl Balancer {
 
     /// The version of the next API server in turn. One without its etcd member is a last resort.
     fn pick(&mut self, world: &World) -> Option<String> {
-        if world.clock.now < world.faults.unreachable_until {
-            return None;
-        }
         let mut servers: Vec<_> =
             world.cloud.vms.values().filter(|vm| vm.api_server().is_some()).collect();
         if servers.iter().any(|vm| vm.runs_etcd()) {

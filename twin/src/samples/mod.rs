@@ -31,30 +31,44 @@ pub struct Sample {
 
 /// The names that [`get`] knows.
 pub fn names() -> &'static [&'static str] {
-    &[DEFAULT, "one-master"]
+    &[DEFAULT, "one-master", "minimal", "five-masters"]
 }
 
 /// The sample of that name.
 pub fn get(name: &str) -> Option<Sample> {
+    get_at(name, OLD_VERSION, NEW_VERSION)
+}
+
+/// The sample of that name, going from one Kubernetes version to another, such as `1.13.11`.
+///
+/// None if the name is unknown or a version is not three numbers.
+pub fn get_at(name: &str, before: &str, after: &str) -> Option<Sample> {
+    let is_version = |text: &str| {
+        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
+        text.split('.').count() == 3 && text.split('.').all(is_number)
+    };
+    let versions = (is_version(before) && is_version(after)).then_some([before, after])?;
     match name {
-        DEFAULT => three_masters(),
-        "one-master" => one_master(),
+        DEFAULT => three_masters(versions),
+        "one-master" => one_master(versions),
+        "minimal" => minimal(versions),
+        "five-masters" => five_masters(versions),
         _ => None,
     }
 }
 
-fn sample(shape: &Shape) -> Option<Sample> {
+fn sample(shape: &Shape, [before, after]: [&str; 2]) -> Option<Sample> {
     let generate = |version| GeneratorOutput {
         apimodel: apimodel::apimodel(shape, version),
         template: template::template(shape, version),
         parameters: template::parameters(shape),
     };
-    let before = generate(OLD_VERSION);
+    let before = generate(before);
     let description = Description::from_generated(before.clone()).ok()?;
-    Some(Sample { description, before, after: generate(NEW_VERSION) })
+    Some(Sample { description, before, after: generate(after) })
 }
 
-fn three_masters() -> Option<Sample> {
+fn three_masters(versions: [&str; 2]) -> Option<Sample> {
     let shape = Shape {
         name: DEFAULT,
         suffix: "31415926",
@@ -63,7 +77,7 @@ fn three_masters() -> Option<Sample> {
         pools: &[("web", 3), ("web2", 2)],
         autoscaler_mode: "EnsureExists",
     };
-    let mut sample = sample(&shape)?;
+    let mut sample = sample(&shape, versions)?;
     let description = &mut sample.description;
     description.workloads.extend([
         Workload { volume: true, ..Workload::deployment("ledger", 1).in_namespace("shop") },
@@ -101,18 +115,56 @@ fn three_masters() -> Option<Sample> {
     Some(sample)
 }
 
-fn one_master() -> Option<Sample> {
-    let mut sample = sample(&Shape {
-        name: "one-master",
-        suffix: "27182818",
-        on_hub: false,
-        masters: 1,
-        pools: &[("web", 2)],
-        autoscaler_mode: "Reconcile",
-    })?;
+fn one_master(versions: [&str; 2]) -> Option<Sample> {
+    let mut sample = sample(
+        &Shape {
+            name: "one-master",
+            suffix: "27182818",
+            on_hub: false,
+            masters: 1,
+            pools: &[("web", 2)],
+            autoscaler_mode: "Reconcile",
+        },
+        versions,
+    )?;
     sample.description.autoscaler = Some(Autoscaler { replicas: 1, mode: AddonMode::Reconcile });
     sample.description.azure_named_etcd_disks = true;
     Some(sample)
+}
+
+fn minimal(versions: [&str; 2]) -> Option<Sample> {
+    let shape = Shape {
+        name: "minimal",
+        suffix: "14142135",
+        on_hub: true,
+        masters: 3,
+        pools: &[("web", 1)],
+        autoscaler_mode: "EnsureExists",
+    };
+    let mut sample = sample(&shape, versions)?;
+    sample.description.workloads = vec![
+        Workload::deployment("storefront", 1)
+            .in_namespace("shop")
+            .with_budget(Budget::MaxUnavailable(Amount::Count(1))),
+    ];
+    sample.description.nodes = vec![NodeSettings {
+        node: format!("{}0", shape.prefix("web")),
+        labels: map([("shop.example/tier", "gold")]),
+        ..NodeSettings::default()
+    }];
+    Some(sample)
+}
+
+fn five_masters(versions: [&str; 2]) -> Option<Sample> {
+    let shape = Shape {
+        name: "five-masters",
+        suffix: "17320508",
+        on_hub: true,
+        masters: 5,
+        pools: &[("web", 2)],
+        autoscaler_mode: "EnsureExists",
+    };
+    sample(&shape, versions)
 }
 
 fn map<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {

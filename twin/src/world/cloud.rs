@@ -6,11 +6,13 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::deployment::Deployment;
-use super::guest::{EtcdMember, Guest};
+use super::guest::{EtcdMember, Guest, Installation};
+use super::snapshots::Snapshot;
 
 pub(crate) const VM: &str = "Microsoft.Compute/virtualMachines";
 pub(crate) const EXTENSION: &str = "Microsoft.Compute/virtualMachines/extensions";
 pub(crate) const DISK: &str = "Microsoft.Compute/disks";
+pub(crate) const SNAPSHOT: &str = "Microsoft.Compute/snapshots";
 pub(crate) const NIC: &str = "Microsoft.Network/networkInterfaces";
 
 pub(crate) fn cloud_key(name: &str) -> String {
@@ -22,6 +24,7 @@ pub(crate) struct Cloud {
     pub vms: BTreeMap<String, Vm>,
     pub nics: BTreeMap<String, Nic>,
     pub disks: BTreeMap<String, Disk>,
+    pub snapshots: BTreeMap<String, Snapshot>,
     /// The ids of networks, load balancers and the like, of which nothing else is kept.
     pub shared: BTreeSet<String>,
     pub deployments: BTreeMap<String, Deployment>,
@@ -52,7 +55,7 @@ pub(crate) struct Vm {
     pub os_disk: String,
     pub data_disks: Vec<DataDisk>,
     pub extensions: BTreeMap<String, Provisioning>,
-    /// What the provisioning script installed.
+    /// What it booted, once its OS disk is provisioned.
     pub(super) guest: Option<Guest>,
 }
 
@@ -87,6 +90,8 @@ pub(crate) struct Disk {
     pub created_at: Duration,
     pub gone_at: Option<Duration>,
     pub(super) etcd_member: Option<EtcdMember>,
+    /// On an OS disk, what the provisioning script left there.
+    pub(super) installation: Option<Installation>,
 }
 
 impl Cloud {

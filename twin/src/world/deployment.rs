@@ -148,6 +148,7 @@ impl World {
             if vm.provisioning == Provisioning::Creating {
                 vm.running = true;
                 vm.provisioning = Provisioning::Succeeded;
+                self.boot(&cloud_key(&resource.name));
             }
             return Ok(());
         };
@@ -173,7 +174,8 @@ impl World {
         }
         if let Some(command) = command {
             let key = cloud_key(&vm.name);
-            self.boot(&key, command);
+            self.install(&key, command);
+            self.boot(&key);
         }
         Ok(())
     }

@@ -54,6 +54,13 @@ impl Faults {
         self.armed.iter().any(|it| matches!(it, Fault::NodeNeverJoins { vm } if names(vm, name)))
     }
 
+    pub(super) fn api_server_lifetime(&self, name: &str) -> Option<Duration> {
+        self.armed.iter().find_map(|fault| match fault {
+            Fault::UnhealthyAfter { vm, after } if names(vm, name) => Some(*after),
+            _ => None,
+        })
+    }
+
     pub(super) fn boots_old_version(&self, name: &str) -> bool {
         self.armed.iter().any(|it| matches!(it, Fault::BootsOldVersion { vm } if names(vm, name)))
     }
@@ -83,6 +90,7 @@ impl World {
             Fault::FailDeployment { .. }
             | Fault::NodeNeverJoins { .. }
             | Fault::BootsOldVersion { .. }
+            | Fault::UnhealthyAfter { .. }
             | Fault::Request { .. } => self.faults.armed.push(fault),
         }
         self.settle();

@@ -14,6 +14,17 @@ pub(crate) const MASTER: &str = "master";
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 
+/// What the provisioning script leaves on an OS disk, mistakes included.
+#[derive(Clone)]
+pub(super) struct Installation {
+    pub node: String,
+    kubelet_version: String,
+    api_server_version: Option<String>,
+    joins: bool,
+    /// How long after a boot the API server dies.
+    api_server_lifetime: Option<Duration>,
+}
+
 pub(super) struct Guest {
     pub boot_id: String,
     pub booted_at: Duration,
@@ -25,6 +36,8 @@ pub(super) struct Guest {
     /// Whether etcd found its own member's data, under the right name and address.
     pub is_etcd_member: bool,
     pub etcd_stopped: bool,
+    api_server_lifetime: Option<Duration>,
+    pub api_server_dead: bool,
 }
 
 /// The identity that etcd keeps in its data directory.
@@ -41,7 +54,7 @@ impl Vm {
 
     /// The version of the API server, if one runs here.
     pub fn api_server(&self) -> Option<&str> {
-        self.live_guest()?.api_server_version.as_deref()
+        self.live_guest().filter(|guest| !guest.api_server_dead)?.api_server_version.as_deref()
     }
 
     pub fn runs_etcd(&self) -> bool {
@@ -55,7 +68,7 @@ impl Vm {
 
 impl World {
     /// Runs the provisioning script. One that names no version installs nothing.
-    pub(super) fn boot(&mut self, key: &str, command: &str) {
+    pub(super) fn install(&mut self, key: &str, command: &str) {
         let Some(vm) = self.cloud.vms.get(key) else { return };
         let Some(version) = setting(command, "KUBERNETES_VERSION") else { return };
         let custom_data = vm.spec.field("properties").field("osProfile").field("customData");
@@ -65,18 +78,46 @@ impl World {
             version.clone_into(&mut self.origin.version);
         }
         let old = self.faults.boots_old_version(key).then(|| self.origin.version.clone());
-        let guest = Guest {
-            boot_id: self.ids.uuid(),
-            booted_at: self.clock.now,
+        let installation = Installation {
+            node: key.to_owned(),
             api_server_version: api_server.map(|version| old.clone().unwrap_or(version)),
             kubelet_version: old.unwrap_or_else(|| version.to_owned()),
             joins: !self.faults.never_joins(key),
+            api_server_lifetime: self.faults.api_server_lifetime(key),
+        };
+        if let Some(disk) = self.cloud.disks.get_mut(&vm.os_disk) {
+            disk.installation = Some(installation);
+        }
+    }
+
+    /// Starts whatever is installed on the VM's OS disk.
+    pub(super) fn boot(&mut self, key: &str) {
+        let Some(vm) = self.cloud.vms.get(key) else { return };
+        let disk = self.cloud.disks.get(&vm.os_disk);
+        let Some(installed) = disk.and_then(|disk| disk.installation.clone()) else { return };
+        let is_master = vm.is_master();
+        let guest = Guest {
+            boot_id: self.ids.uuid(),
+            booted_at: self.clock.now,
+            api_server_version: installed.api_server_version,
+            kubelet_version: installed.kubelet_version,
+            joins: installed.joins,
             registered_at: None,
             is_etcd_member: is_master && self.start_etcd(key),
             etcd_stopped: false,
+            api_server_lifetime: installed.api_server_lifetime,
+            api_server_dead: false,
         };
         if let Some(vm) = self.cloud.vms.get_mut(key) {
             vm.guest = Some(guest);
+        }
+    }
+
+    pub(super) fn end_doomed_api_servers(&mut self) {
+        for guest in self.cloud.vms.values_mut().filter_map(|vm| vm.guest.as_mut()) {
+            if let Some(lifetime) = guest.api_server_lifetime {
+                guest.api_server_dead = self.clock.passed(guest.booted_at, lifetime);
+            }
         }
     }
 

@@ -22,6 +22,7 @@ mod provision;
 mod removal;
 mod scheduler;
 mod selector;
+mod snapshots;
 mod store;
 mod volumes;
 mod workloads;
@@ -32,7 +33,7 @@ use std::time::Duration;
 pub(crate) use self::budgets::Verdict;
 use self::clock::Clock;
 pub(crate) use self::cloud::{
-    Cloud, DISK, Disk, EXTENSION, NIC, Nic, Provisioning, VM, Vm, cloud_key,
+    Cloud, DISK, Disk, EXTENSION, NIC, Nic, Provisioning, SNAPSHOT, VM, Vm, cloud_key,
 };
 pub(crate) use self::cloud_error::CloudError;
 pub(crate) use self::deployment::{Deployment, Progress};
@@ -41,6 +42,7 @@ pub(crate) use self::guest::MASTER;
 pub(crate) use self::ids::Ids;
 pub(crate) use self::plan::check_api_version;
 pub(crate) use self::selector::Selector;
+pub(crate) use self::snapshots::Snapshot;
 pub(crate) use self::store::{Key, Kind, Store};
 use crate::{Description, Harm};
 
@@ -95,6 +97,7 @@ impl World {
     pub fn settle(&mut self) {
         self.finish_removals();
         self.run_deployments();
+        self.end_doomed_api_servers();
         // Controllers need the API as much as anyone does.
         while self.api_works() {
             let before = self.store.revision();

@@ -104,8 +104,6 @@ fn check_vm_is_modelled(body: &Value) -> Result<(), CloudError> {
         "Windows VMs"
     } else if data_disks.iter().chain([os_disk]).any(|disk| disk.field("vhd").is_object()) {
         "unmanaged disks"
-    } else if os_disk.field("createOption").text().eq_ignore_ascii_case("attach") {
-        "VMs made from an existing OS disk"
     } else if os_disk.field("diffDiskSettings").is_object() {
         "ephemeral OS disks"
     } else {

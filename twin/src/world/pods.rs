@@ -83,6 +83,9 @@ impl World {
             }
             let has_node = self.store.get(Kind::Node, &Key::global(node)).is_some();
             let has_kubelet = self.kubelet_of(node).is_some();
+            let crashed = is_mirror(pod)
+                && pod["metadata"]["labels"]["component"] == "kube-apiserver"
+                && self.kubelet_of(node).is_some_and(|guest| guest.api_server_dead);
             let starting = !is_ready(pod) && !is_finished(pod);
             let timers = self.timers.pods.entry(key.clone()).or_default();
             if !has_node {
@@ -101,6 +104,7 @@ impl World {
                         self.remove(Kind::Pod, &key);
                     }
                 }
+                None if crashed => self.mark_not_ready(&key),
                 None => {
                     let started_at = *timers.started_at.get_or_insert(now);
                     if starting && self.clock.passed(started_at, delays.pod_start) {

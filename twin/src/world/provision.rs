@@ -12,6 +12,12 @@ use crate::json::Lookup;
 
 const OS_DISK_GB: u64 = 30;
 
+impl Vm {
+    pub fn has_kept_os_disk(&self) -> bool {
+        attaches_os_disk(self.spec.field("properties"))
+    }
+}
+
 impl World {
     pub(super) fn put_nic(&mut self, name: &str, body: &Value) -> Result<(), CloudError> {
         let key = cloud_key(name);
@@ -78,15 +84,30 @@ impl World {
             return Err(invalid_parameter("Required parameter 'networkProfile' is missing."));
         }
         let os_name = storage.field("osDisk").field("name").filled();
-        os_name.map_or(Ok(()), |name| self.check_disk_name_is_free(name))?;
+        let kept = if attaches_os_disk(properties) {
+            Some(self.kept_os_disk(&key, properties)?)
+        } else {
+            os_name.map_or(Ok(()), |name| self.check_disk_name_is_free(name))?;
+            None
+        };
         let entries = storage.field("dataDisks").items();
         let existing = self.check_data_disks(entries)?;
+        if kept.is_some() && existing.contains(&kept) {
+            return Err(invalid_parameter("The same disk cannot be attached twice."));
+        }
 
         // Every check has passed, so a refused VM leaves nothing behind.
-        let os_name = os_name.map(str::to_owned);
-        let os_name = os_name.unwrap_or_else(|| format!("{name}_OsDisk_1_{}", self.ids.hex(32)));
-        let os_size = storage.field("osDisk").field("diskSizeGB").as_u64().unwrap_or(OS_DISK_GB);
-        let os_disk = self.make_disk(os_name, os_size, true, &key);
+        let os_disk = kept.unwrap_or_else(|| {
+            let os_name = os_name.map(str::to_owned);
+            let os_name =
+                os_name.unwrap_or_else(|| format!("{name}_OsDisk_1_{}", self.ids.hex(32)));
+            let os_size =
+                storage.field("osDisk").field("diskSizeGB").as_u64().unwrap_or(OS_DISK_GB);
+            self.make_disk(os_name, os_size, true, &key)
+        });
+        if let Some(disk) = self.cloud.disks.get_mut(&os_disk) {
+            disk.vm = Some(key.clone());
+        }
         let data_disks = entries.iter().zip(existing);
         let data_disks = data_disks.map(|(entry, disk)| self.add_disk(name, entry, disk)).collect();
         for nic in &nics {
@@ -115,6 +136,31 @@ impl World {
         Ok(self.description.delays.vm_create)
     }
 
+    /// The key of the existing OS disk that the VM `vm` is to boot from.
+    fn kept_os_disk(&self, vm: &str, properties: &Value) -> Result<String, CloudError> {
+        let storage = properties.field("storageProfile");
+        for (section, field) in [(properties, "osProfile"), (storage, "imageReference")] {
+            if !section.field(field).is_null() {
+                return Err(invalid_parameter(&format!("Parameter '{field}' is not allowed.")));
+            }
+        }
+        let entry = storage.field("osDisk");
+        if !entry.field("osType").text().eq_ignore_ascii_case("linux") {
+            return Err(invalid_parameter(
+                "Parameter 'osDisk.osType' must be the disk's, 'Linux'.",
+            ));
+        }
+        let key = self.free_disk(entry).map_err(|error| invalid_parameter(&error.message))?;
+        let disk = &self.cloud.disks[&key];
+        if !disk.is_os {
+            return Err(invalid_parameter(&format!("Disk {} is not an OS disk.", disk.name)));
+        }
+        if disk.foreign || disk.installation.as_ref().is_some_and(|it| it.node != vm) {
+            return Err(CloudError::not_modelled("booting an OS disk under another VM's name"));
+        }
+        Ok(key)
+    }
+
     fn rewrite_vm(&mut self, key: &str, body: &Value) -> Result<Duration, CloudError> {
         let vm = self.cloud.vms.get_mut(key).ok_or_else(|| CloudError::not_found(VM, key))?;
         if vm.gone_at.is_some() {
@@ -128,6 +174,7 @@ impl World {
             ("osProfile", "customData"),
             ("osProfile", "computerName"),
             ("storageProfile", "imageReference"),
+            ("storageProfile", "osDisk"),
             ("availabilitySet", "id"),
         ] {
             if differs(section, field) {
@@ -174,6 +221,11 @@ impl World {
     fn key_in(&self, resource_type: &str, id: &str) -> Option<String> {
         let prefix = cloud_key(&self.description.resource_id(resource_type, ""));
         cloud_key(id).strip_prefix(&prefix).map(str::to_owned)
+    }
+
+    /// The disk that `id` names, unless it is being deleted.
+    pub(super) fn live_disk(&self, id: &str) -> Option<&Disk> {
+        self.cloud.disks.get(&self.key_in(DISK, id)?).filter(|disk| disk.gone_at.is_none())
     }
 
     fn free_nic(&self, id: &str, vm: &str) -> Result<String, CloudError> {
@@ -252,16 +304,15 @@ impl World {
         let id = entry.field("managedDisk").field("id").filled();
         let id =
             id.ok_or_else(|| invalid_parameter("Required parameter 'managedDisk.id' is missing."))?;
-        let disk = self.key_in(DISK, id).and_then(|key| self.cloud.disks.get(&key));
-        let disk = disk
-            .filter(|disk| disk.gone_at.is_none())
+        let disk = self
+            .live_disk(id)
             .ok_or_else(|| CloudError::new(404, "NotFound", format!("Disk {id} is not found.")))?;
         if let Some(vm) = &disk.vm {
             let message = format!("Disk {} is already attached to VM {vm}.", disk.name);
             return Err(CloudError::new(409, "OperationNotAllowed", message));
         }
         if entry.field("name").filled().is_some_and(|name| !name.eq_ignore_ascii_case(&disk.name)) {
-            let message = format!("The data disk's 'name' does not match the name in its id {id}.");
+            let message = format!("The disk's 'name' does not match the name in its id {id}.");
             return Err(invalid_parameter(&message));
         }
         if entry.field("diskSizeGB").as_u64().is_some_and(|size| size != disk.size_gb) {
@@ -300,6 +351,7 @@ impl World {
             created_at: self.clock.now,
             gone_at: None,
             etcd_member: None,
+            installation: None,
         };
         self.cloud.disks.insert(key.clone(), disk);
         key
@@ -312,7 +364,12 @@ impl World {
     }
 }
 
-fn invalid_parameter(message: &str) -> CloudError {
+fn attaches_os_disk(properties: &Value) -> bool {
+    let option = properties.field("storageProfile").field("osDisk").field("createOption");
+    option.text().eq_ignore_ascii_case("attach")
+}
+
+pub(super) fn invalid_parameter(message: &str) -> CloudError {
     CloudError::new(400, "InvalidParameter", message)
 }
 

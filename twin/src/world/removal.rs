@@ -55,6 +55,7 @@ impl World {
         let mut is_gone = |gone_at: Option<Duration>| gone_at.is_some_and(|at| clock.reached(at));
         cloud.nics.retain(|_, nic| !is_gone(nic.gone_at));
         cloud.disks.retain(|_, disk| !is_gone(disk.gone_at));
+        cloud.snapshots.retain(|_, snapshot| !is_gone(snapshot.gone_at));
         for (key, _) in cloud.vms.extract_if(.., |_, vm| is_gone(vm.gone_at)) {
             for nic in cloud.nics.values_mut().filter(|nic| nic.vm.as_ref() == Some(&key)) {
                 (nic.vm, nic.reserved) = (None, Some((key.clone(), reserved_until)));

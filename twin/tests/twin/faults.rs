@@ -95,7 +95,7 @@ async fn throttling_and_outages_end_by_themselves() {
     assert_eq!((throttled.status, throttled.header("retry-after")), (429, Some("100")));
     assert_eq!(
         operator.try_kube("GET", "/readyz", NONE).await.unwrap_err(),
-        ConnectionError::Refused
+        ConnectionError::Unreachable
     );
     sleep(100).await;
     assert_eq!(
@@ -138,4 +138,36 @@ async fn chosen_requests_fail_or_lose_their_reply() {
         ConnectionError::ReplyLost
     );
     assert_eq!(operator.node(&name).await["spec"]["unschedulable"], true);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_cluster_refuses_and_a_dead_link_times_out() {
+    let operator = Operator::on_azure();
+    let kind = async || {
+        let error = operator.try_kube("GET", "/readyz", NONE).await.unwrap_err();
+        std::error::Error::source(&error).unwrap().downcast_ref::<std::io::Error>().unwrap().kind()
+    };
+    operator.twin.inject(Fault::PowerOff { vm: "master".into() });
+    assert_eq!(kind().await, std::io::ErrorKind::ConnectionRefused);
+    operator.twin.inject(Fault::ApiOutage { duration: Duration::from_secs(5) });
+    assert_eq!(kind().await, std::io::ErrorKind::TimedOut);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_api_server_dies_late_beside_a_healthy_member() {
+    let operator = Operator::on_hub();
+    let (name, slice) = (operator.vm("master", 0), operator.master_slice(0).await);
+    let after = Duration::from_secs(200);
+    operator.twin.inject(Fault::UnhealthyAfter { vm: "master".into(), after });
+    operator.remove(VMS, &name).await;
+    operator.deploy(slice).await.unwrap();
+    let probe = format!("/api/v1/nodes/https:{name}:443/proxy/readyz");
+    let pod = format!("/api/v1/namespaces/kube-system/pods/kube-apiserver-{name}");
+    for (status, ready) in [(401, "True"), (503, "False")] {
+        sleep(120).await;
+        assert_eq!(operator.kube("GET", &probe, NONE).await.status, status);
+        assert_eq!(readiness(&operator.read(&pod).await), ready);
+        assert_eq!(operator.etcd_health(&name).await.status, 200);
+        operator.twin.clear_faults();
+    }
 }

@@ -10,5 +10,6 @@ mod kubernetes;
 mod login;
 mod nodes;
 mod operator;
+mod rollback;
 mod templates;
 mod upgrade;

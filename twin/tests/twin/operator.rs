@@ -14,6 +14,7 @@ use tower::ServiceExt;
 pub const ARM: &str = "https://arm.example:8443";
 pub const VMS: &str = "Microsoft.Compute/virtualMachines";
 pub const DISKS: &str = "Microsoft.Compute/disks";
+pub const SNAPSHOTS: &str = "Microsoft.Compute/snapshots";
 pub const NICS: &str = "Microsoft.Network/networkInterfaces";
 pub const DEPLOYMENTS: &str = "Microsoft.Resources/deployments";
 pub const AUTOSCALER: &str = "/apis/apps/v1/namespaces/kube-system/deployments/cluster-autoscaler";
@@ -158,7 +159,7 @@ impl Operator {
 
     pub fn url(&self, resource_type: &str, name: &str) -> String {
         let version = match resource_type {
-            DISKS => "2019-07-01",
+            DISKS | SNAPSHOTS => "2019-07-01",
             NICS => "2018-11-01",
             DEPLOYMENTS => "2019-10-01",
             _ => "2020-06-01",

@@ -72,6 +72,15 @@ async fn one_master_upgrades_without_harm() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_smallest_and_the_widest_sample_upgrade_without_harm() {
+    for (name, fewest) in [("minimal", [2, 1]), ("five-masters", [4, 2])] {
+        let operator = Operator::of(name, |description| description.autoscaler = None);
+        upgrade(&operator).await;
+        assert_eq!(["master", "web"].map(|pool| operator.twin.fewest_ready(pool)), fewest);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_seed_decides_the_run() {
     let run = async |seed| {
         let operator = Operator::of("one-master", |it| (it.seed, it.autoscaler) = (seed, None));
