@@ -21,6 +21,8 @@ pub struct Workload {
     pub pool: Option<String>,
     /// Whether its pods attach a persistent volume to their node.
     pub volume: bool,
+    /// Whether it tolerates the masters' taint. Unless it has a pool, it then runs only on masters.
+    pub on_masters: bool,
 }
 
 /// What keeps a workload's pods.
@@ -104,6 +106,11 @@ impl Workload {
         Self { pool: Some(pool.to_owned()), ..self }
     }
 
+    /// The same workload on the masters, whose taint it tolerates.
+    pub fn on_masters(self) -> Self {
+        Self { on_masters: true, ..self }
+    }
+
     fn new(name: &str, kind: WorkloadKind) -> Self {
         Self {
             name: name.to_owned(),
@@ -114,6 +121,7 @@ impl Workload {
             grace_period: Duration::from_secs(30),
             pool: None,
             volume: false,
+            on_masters: false,
         }
     }
 }

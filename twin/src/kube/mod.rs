@@ -16,7 +16,7 @@ use self::status::Status;
 use crate::ConnectionError;
 use crate::exchange::{Call, Reply, status_word};
 use crate::json::Lookup;
-use crate::world::{Key, Kind, World};
+use crate::world::{Key, Kind, World, release_of};
 
 /// The masters' load balancer.
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Balancer {
             return Err(ConnectionError::Unreachable);
         }
         let version = self.pick(world).ok_or(ConnectionError::Refused)?;
-        let minor = version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or(0);
+        let (_, minor) = release_of(&version);
         let segments = call.segments();
         let path: Vec<&str> = segments.iter().map(String::as_str).collect();
         let (api_version, path) = match (&*call.method, &path[..]) {
@@ -92,6 +92,9 @@ impl Balancer {
 
 impl Request<'_> {
     fn route(&mut self, path: &[&str]) -> Answer {
+        if self.api_version == "coordination.k8s.io/v1" && self.minor < 14 {
+            return Err(Status::not_served());
+        }
         let (namespace, plural, rest) = match path {
             ["namespaces", namespace, plural, rest @ ..] => (*namespace, *plural, rest),
             [plural, rest @ ..] => ("", *plural, rest),
@@ -113,6 +116,9 @@ impl Request<'_> {
         }
         if kind == Kind::Lease && matches!(namespace, "" | "kube-node-lease") {
             self.world.renew_node_leases();
+        }
+        if kind == Kind::Node {
+            self.world.post_heartbeats();
         }
         let key = Key::new(namespace, rest.first().unwrap_or(&""));
         match (method, kind, rest) {
@@ -140,7 +146,6 @@ impl Request<'_> {
         let served = match (kind, &*self.api_version) {
             (Kind::Budget, "policy/v1") => self.minor >= 21,
             (Kind::Budget, "policy/v1beta1") => self.minor < 25,
-            (Kind::Lease, "coordination.k8s.io/v1") => self.minor >= 14,
             (_, version) if version == kind.api_version() => true,
             _ => return Err(self.not_modelled()),
         };

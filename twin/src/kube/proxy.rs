@@ -25,6 +25,11 @@ pub(super) fn dial(world: &World, target: &str, path: &[&str]) -> Answer {
                 return Ok(Reply::json(200, &json!({ "health": "true" })));
             }
         }
+        ("http", "2480", ["metrics"]) => {
+            if let Some(version) = vm.and_then(|vm| vm.etcd()) {
+                return Ok(Reply::text(200, &etcd_metrics(version, world.etcd_cluster_version)));
+            }
+        }
         ("https", "443", ["version" | "readyz" | "healthz"]) => {
             if vm.is_some_and(|vm| vm.api_server().is_some()) {
                 // Anonymous requests are turned off, and the proxy forwards no credentials.
@@ -39,4 +44,14 @@ pub(super) fn dial(world: &World, target: &str, path: &[&str]) -> Answer {
     let message =
         format!("error trying to reach service: dial tcp {address}:{port}: connect: {cause}");
     Err(Status::new(503, "ServiceUnavailable", message))
+}
+
+fn etcd_metrics(server: &str, (major, minor): (u32, u32)) -> String {
+    let gauge = |name: &str, labels: &str| format!("# TYPE {name} gauge\n{name}{labels} 1\n");
+    [
+        gauge("etcd_cluster_version", &format!(r#"{{cluster_version="{major}.{minor}"}}"#)),
+        gauge("etcd_server_has_leader", ""),
+        gauge("etcd_server_version", &format!(r#"{{server_version="{server}"}}"#)),
+    ]
+    .concat()
 }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::shape::{
-    CLIENT_ID, CLIENT_SECRET, FIRST_MASTER_ADDRESS, KEY_PAIRS, Shape, VM_SIZE, fake, image,
+    CLIENT_ID, CLIENT_SECRET, ETCD_VERSION, FIRST_MASTER_ADDRESS, KEY_PAIRS, Shape, VM_SIZE, fake,
+    image,
 };
 
 pub(super) fn apimodel(shape: &Shape, version: &str) -> Value {
@@ -49,7 +50,7 @@ fn orchestrator(shape: &Shape, version: &str) -> Value {
             "networkPlugin": "kubenet",
             "containerRuntime": "containerd",
             "useManagedIdentity": false,
-            "etcdVersion": "3.3.25",
+            "etcdVersion": ETCD_VERSION,
             "addons": [
                 running("kube-proxy"),
                 { "name": "cluster-autoscaler", "enabled": true, "mode": shape.autoscaler_mode },

@@ -85,6 +85,10 @@ fn three_masters(versions: [&str; 2]) -> Option<Sample> {
             .in_namespace("shop")
             .in_pool("web")
             .with_budget(Budget::MinAvailable(Amount::Percent(50))),
+        Workload::deployment("gatekeeper", 2)
+            .in_namespace("platform")
+            .on_masters()
+            .with_budget(Budget::MinAvailable(Amount::Count(1))),
     ]);
     description.nodes = vec![
         NodeSettings {

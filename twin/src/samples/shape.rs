@@ -2,6 +2,7 @@
 
 pub(super) const CLIENT_ID: &str = "c11e4700-0000-4000-8000-000000000003";
 pub(super) const CLIENT_SECRET: &str = "fake-client-secret-do-not-log";
+pub(super) const ETCD_VERSION: &str = "3.3.25";
 pub(super) const FIRST_MASTER_ADDRESS: &str = "10.240.255.5";
 pub(super) const VM_SIZE: &str = "Standard_DS2_v2";
 

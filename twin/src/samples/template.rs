@@ -8,7 +8,8 @@ use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
 use super::shape::{
-    CLIENT_ID, CLIENT_SECRET, FIRST_MASTER_ADDRESS, KEY_PAIRS, Shape, VM_SIZE, fake, image,
+    CLIENT_ID, CLIENT_SECRET, ETCD_VERSION, FIRST_MASTER_ADDRESS, KEY_PAIRS, Shape, VM_SIZE, fake,
+    image,
 };
 use crate::json::Lookup;
 use crate::world::{EXTENSION, MASTER, NIC, VM};
@@ -21,6 +22,7 @@ fn given(shape: &Shape) -> Vec<(String, &'static str, Value)> {
     let mut given = Vec::from(
         [
             ("aksEngineVersion", "string", "sample"),
+            ("etcdVersion", "string", ETCD_VERSION),
             ("firstConsecutiveStaticIP", "string", FIRST_MASTER_ADDRESS),
             ("fqdnEndpointSuffix", "string", dns_suffix),
             ("generatorCode", "string", "aksengine"),

@@ -39,6 +39,8 @@ pub(crate) struct Resource {
     pub body: Value,
     /// Positions in the expanded list.
     pub depends_on: Vec<usize>,
+    /// The template's `etcdVersion` parameter, if it has one.
+    pub etcd_version: Option<String>,
 }
 
 /// A resource before its dependencies are known. One whose condition is false has no body.
@@ -74,8 +76,14 @@ pub(crate) fn expand(
     // Skipped resources go last, so that dropping them moves no position.
     drafts.sort_by_key(|draft| draft.resource.body.is_null());
     check_outputs(&mut scope, template.field("outputs"), &drafts)?;
-    let resources = link(drafts, template)?;
+    let mut resources = link(drafts, template)?;
     check_order(&resources)?;
+    if !template.field("parameters").field("etcdVersion").is_null() {
+        let version = scope.named(Section::Parameters, "etcdVersion")?;
+        for resource in &mut resources {
+            resource.etcd_version = version.filled().map(str::to_owned);
+        }
+    }
     Ok(resources)
 }
 
@@ -110,7 +118,8 @@ fn unroll(
             _ => return Err(format!("The condition of '{name}' must be a boolean.").into()),
         };
         let id = format!("{}/providers/{path}", target.group_id());
-        let resource = Resource { resource_type, name, id, body, depends_on: Vec::new() };
+        let resource =
+            Resource { resource_type, name, id, body, depends_on: Vec::new(), etcd_version: None };
         drafts.push(Draft { resource, copy_loop: copy_loop.clone() });
     }
     scope.copy = None;

@@ -174,7 +174,7 @@ impl World {
         }
         if let Some(command) = command {
             let key = cloud_key(&vm.name);
-            self.install(&key, command);
+            self.install(&key, command, resource.etcd_version.as_deref());
             self.boot(&key);
         }
         Ok(())

@@ -25,6 +25,7 @@ impl World {
             origin: Default::default(),
             founding: true,
             had_quorum: false,
+            etcd_cluster_version: (0, 0),
             harm: Vec::new(),
             fewest_ready: BTreeMap::new(),
         };

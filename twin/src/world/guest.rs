@@ -12,6 +12,8 @@ use crate::json::Lookup;
 
 pub(crate) const MASTER: &str = "master";
 
+/// What aks-engine installs unless told otherwise.
+const DEFAULT_ETCD_VERSION: &str = "3.3.25";
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 
 /// What the provisioning script leaves on an OS disk, mistakes included.
@@ -20,6 +22,7 @@ pub(super) struct Installation {
     pub node: String,
     kubelet_version: String,
     api_server_version: Option<String>,
+    etcd_version: String,
     joins: bool,
     /// How long after a boot the API server dies.
     api_server_lifetime: Option<Duration>,
@@ -30,6 +33,7 @@ pub(super) struct Guest {
     pub booted_at: Duration,
     pub kubelet_version: String,
     pub api_server_version: Option<String>,
+    etcd_version: String,
     pub joins: bool,
     /// A kubelet registers once, so a Node deleted under it stays away.
     pub registered_at: Option<Duration>,
@@ -61,6 +65,11 @@ impl Vm {
         self.live_guest().is_some_and(|guest| guest.is_etcd_member && !guest.etcd_stopped)
     }
 
+    /// The version of the etcd member, if one runs here.
+    pub fn etcd(&self) -> Option<&str> {
+        self.live_guest().filter(|_| self.runs_etcd()).map(|guest| &*guest.etcd_version)
+    }
+
     pub fn is_master(&self) -> bool {
         self.pool.as_deref() == Some(MASTER)
     }
@@ -68,7 +77,7 @@ impl Vm {
 
 impl World {
     /// Runs the provisioning script. One that names no version installs nothing.
-    pub(super) fn install(&mut self, key: &str, command: &str) {
+    pub(super) fn install(&mut self, key: &str, command: &str, etcd_version: Option<&str>) {
         let Some(vm) = self.cloud.vms.get(key) else { return };
         let Some(version) = setting(command, "KUBERNETES_VERSION") else { return };
         let custom_data = vm.spec.field("properties").field("osProfile").field("customData");
@@ -82,6 +91,7 @@ impl World {
             node: key.to_owned(),
             api_server_version: api_server.map(|version| old.clone().unwrap_or(version)),
             kubelet_version: old.unwrap_or_else(|| version.to_owned()),
+            etcd_version: etcd_version.unwrap_or(DEFAULT_ETCD_VERSION).to_owned(),
             joins: !self.faults.never_joins(key),
             api_server_lifetime: self.faults.api_server_lifetime(key),
         };
@@ -103,7 +113,8 @@ impl World {
             kubelet_version: installed.kubelet_version,
             joins: installed.joins,
             registered_at: None,
-            is_etcd_member: is_master && self.start_etcd(key),
+            is_etcd_member: is_master && self.start_etcd(key, &installed.etcd_version),
+            etcd_version: installed.etcd_version,
             etcd_stopped: false,
             api_server_lifetime: installed.api_server_lifetime,
             api_server_dead: false,
@@ -121,7 +132,7 @@ impl World {
         }
     }
 
-    fn start_etcd(&mut self, key: &str) -> bool {
+    fn start_etcd(&mut self, key: &str, version: &str) -> bool {
         let Some(vm) = self.cloud.vms.get(key) else { return false };
         let address = self.cloud.address_of(vm).to_owned();
         let member = EtcdMember { name: key.to_owned(), address };
@@ -130,7 +141,7 @@ impl World {
             return false;
         };
         if let Some(stored) = &disk.etcd_member {
-            return *stored == member;
+            return *stored == member && release_of(version) >= self.etcd_cluster_version;
         }
         // Peers refuse a member that has forgotten its log. A lone member has no peers, and
         // starts an empty cluster that looks healthy.
@@ -142,6 +153,7 @@ impl World {
         disk.etcd_member = Some(member);
         if let Some(abandoned) = disks.insert(key.to_owned(), disk.name.clone()) {
             self.record(Harm::DataDiskLost { disk: abandoned });
+            self.etcd_cluster_version = release_of(version);
             self.store.clear();
             self.timers = Timers::default();
             self.create_system_namespaces();
@@ -151,6 +163,7 @@ impl World {
 
     pub(super) fn power_off(&mut self, key: &str) {
         self.renew_node_leases();
+        self.post_heartbeats();
         if let Some(vm) = self.cloud.vms.get_mut(key) {
             vm.running = false;
         }
@@ -158,6 +171,14 @@ impl World {
 
     pub(super) fn etcd_members_up(&self) -> usize {
         self.cloud.vms.values().filter(|vm| vm.runs_etcd()).count()
+    }
+
+    /// etcd decides on a version only while it hears from every member.
+    pub(super) fn raise_etcd_cluster_version(&mut self) {
+        let lowest = self.cloud.vms.values().filter_map(Vm::etcd).map(release_of).min();
+        if self.etcd_members_up() == self.origin.etcd_disks.len() {
+            self.etcd_cluster_version = self.etcd_cluster_version.max(lowest.unwrap_or_default());
+        }
     }
 
     pub fn has_quorum(&self) -> bool {
@@ -169,6 +190,12 @@ impl World {
         let serves = |vm: &Vm| vm.runs_etcd() && vm.api_server().is_some();
         self.has_quorum() && self.cloud.vms.values().any(serves)
     }
+}
+
+/// A version's major and minor numbers.
+pub(crate) fn release_of(version: &str) -> (u32, u32) {
+    let mut numbers = version.trim_start_matches('v').split('.').map(|it| it.parse().unwrap_or(0));
+    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }
 
 fn setting<'a>(command: &'a str, name: &str) -> Option<&'a str> {

@@ -23,12 +23,19 @@ pub(super) fn workload(workload: &Workload) -> (Kind, Value) {
     if workload.volume {
         volumes.push(json!({ "name": "data", "persistentVolumeClaim": { "claimName": name } }));
     }
-    let is_daemon = workload.kind == WorkloadKind::DaemonSet;
+    let selector = match &workload.pool {
+        Some(pool) => Some(json!({ "agentpool": pool })),
+        None => workload.on_masters.then(masters_selector),
+    };
+    let tolerations = match workload.kind {
+        WorkloadKind::DaemonSet => Some(json!([{ "operator": "Exists" }])),
+        _ => workload.on_masters.then(masters_tolerations),
+    };
     let pod = json!({
         "containers": [{ "name": name, "image": format!("registry.example/{name}:1") }],
         "terminationGracePeriodSeconds": workload.grace_period.as_secs(),
-        "nodeSelector": workload.pool.as_ref().map(|pool| json!({ "agentpool": pool })),
-        "tolerations": is_daemon.then(|| json!([{ "operator": "Exists" }])),
+        "nodeSelector": selector,
+        "tolerations": tolerations,
         "volumes": (!volumes.is_empty()).then_some(volumes),
     });
     let (kind, spec) = match workload.kind {
@@ -40,6 +47,16 @@ pub(super) fn workload(workload: &Workload) -> (Kind, Value) {
     };
     let metadata = json!({ "name": name, "namespace": namespace, "labels": { "app": name } });
     (kind, json!({ "metadata": metadata, "spec": spec }))
+}
+
+fn masters_selector() -> Value {
+    json!({ "kubernetes.azure.com/role": "master" })
+}
+
+fn masters_tolerations() -> Value {
+    json!([{
+        "key": "node-role.kubernetes.io/master", "operator": "Exists", "effect": "NoSchedule",
+    }])
 }
 
 fn controller(app: &str, replicas: Option<u32>, pod: Value) -> Value {
@@ -73,10 +90,8 @@ pub(super) fn autoscaler(autoscaler: Autoscaler) -> Value {
     let pod = json!({
         "containers": [{ "name": AUTOSCALER, "image": "registry.example/cluster-autoscaler:1" }],
         "terminationGracePeriodSeconds": 10,
-        "nodeSelector": { "kubernetes.azure.com/role": "master" },
-        "tolerations": [{
-            "key": "node-role.kubernetes.io/master", "operator": "Exists", "effect": "NoSchedule",
-        }],
+        "nodeSelector": masters_selector(),
+        "tolerations": masters_tolerations(),
     });
     json!({
         "metadata": {

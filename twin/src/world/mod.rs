@@ -38,7 +38,7 @@ pub(crate) use self::cloud::{
 pub(crate) use self::cloud_error::CloudError;
 pub(crate) use self::deployment::{Deployment, Progress};
 use self::faults::Faults;
-pub(crate) use self::guest::MASTER;
+pub(crate) use self::guest::{MASTER, release_of};
 pub(crate) use self::ids::Ids;
 pub(crate) use self::plan::check_api_version;
 pub(crate) use self::selector::Selector;
@@ -58,6 +58,8 @@ pub(crate) struct World {
     /// While the cluster is first deployed, etcd takes in members and nothing counts as harm.
     founding: bool,
     had_quorum: bool,
+    /// The major and minor version that etcd's members have agreed on.
+    pub etcd_cluster_version: (u32, u32),
     harm: Vec<Harm>,
     fewest_ready: BTreeMap<String, usize>,
 }
@@ -98,6 +100,7 @@ impl World {
         self.finish_removals();
         self.run_deployments();
         self.end_doomed_api_servers();
+        self.raise_etcd_cluster_version();
         // Controllers need the API as much as anyone does.
         while self.api_works() {
             let before = self.store.revision();

@@ -8,11 +8,12 @@ use super::guest::Guest;
 use super::manifests::{self, CONTROL_PLANE};
 use super::pods::{is_exempt, node_of};
 use super::store::readiness;
-use super::{Key, Kind, VM, Vm, World};
+use super::{Key, Kind, VM, Vm, World, release_of};
 use crate::json::Lookup;
 
 pub(super) const LEASES: &str = "kube-node-lease";
-const LEASE_PERIOD_SECONDS: u64 = 10;
+const HEARTBEAT_SECONDS: u64 = 10;
+const FIRST_WITH_LEASES: (u32, u32) = (1, 14);
 
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
@@ -115,11 +116,10 @@ impl World {
             return;
         }
         for Key { name, .. } in self.store.keys(Kind::Node) {
-            let Some(since) = self.kubelet_of(&name).and_then(|it| it.registered_at) else {
+            let Some(renewed) = self.last_heartbeat(&name).filter(|_| self.uses_lease(&name))
+            else {
                 continue;
             };
-            let age = (self.clock.now - since).as_secs();
-            let renewed = since + Duration::from_secs(age - age % LEASE_PERIOD_SECONDS);
             let spec = json!({
                 "holderIdentity": name,
                 "leaseDurationSeconds": 40,
@@ -134,6 +134,37 @@ impl World {
             }
             self.store.set(Kind::Lease, &key, &["spec"], spec);
         }
+    }
+
+    /// The same for kubelets without a Lease, which write to their Node instead.
+    pub fn post_heartbeats(&mut self) {
+        if !self.api_works() {
+            return;
+        }
+        for key in self.store.keys(Kind::Node) {
+            let beat = self.last_heartbeat(&key.name).filter(|_| !self.uses_lease(&key.name));
+            let Some((beat, node)) = beat.zip(self.store.get(Kind::Node, &key)) else { continue };
+            let stamp = self.clock.stamp(beat);
+            let mut conditions = node["status"]["conditions"].items().to_vec();
+            for condition in &mut conditions {
+                if condition["lastHeartbeatTime"].text() < stamp.as_str() {
+                    condition.put(&["lastHeartbeatTime"], json!(stamp));
+                }
+            }
+            self.store.set(Kind::Node, &key, &["status", "conditions"], json!(conditions));
+        }
+    }
+
+    fn last_heartbeat(&self, node: &str) -> Option<Duration> {
+        let since = self.kubelet_of(node)?.registered_at?;
+        let age = (self.clock.now - since).as_secs();
+        Some(since + Duration::from_secs(age - age % HEARTBEAT_SECONDS))
+    }
+
+    fn uses_lease(&self, node: &str) -> bool {
+        let knows_leases = |version: &str| release_of(version) >= FIRST_WITH_LEASES;
+        self.kubelet_of(node).is_some_and(|guest| knows_leases(&guest.kubelet_version))
+            && self.cloud.vms.values().filter_map(Vm::api_server).any(knows_leases)
     }
 
     pub(super) fn watch_nodes(&mut self) {

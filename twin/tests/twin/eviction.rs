@@ -121,3 +121,18 @@ async fn a_pod_on_a_dead_node_stays_terminating() {
     assert_eq!(operator.pods_of("debug").await.len(), 0);
     assert_eq!(operator.twin.harm(), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn draining_a_master_moves_its_pod_to_another_master() {
+    let operator = Operator::on_hub();
+    let hosts = async || {
+        let pods = operator.pods_of("gatekeeper").await;
+        let mut hosts =
+            Vec::from_iter(pods.iter().map(|pod| text(&pod["spec"]["nodeName"]).to_owned()));
+        hosts.sort();
+        hosts
+    };
+    assert_eq!(hosts().await, [0, 1].map(|index| operator.vm("master", index)));
+    operator.drain(&operator.vm("master", 0)).await;
+    assert_eq!(hosts().await, [1, 2].map(|index| operator.vm("master", index)));
+}

@@ -12,7 +12,7 @@ async fn scale_autoscaler(operator: &Operator, replicas: u32) {
 
 #[tokio::test(start_paused = true)]
 async fn a_second_master_down_loses_quorum() {
-    let operator = Operator::on_hub();
+    let operator = Operator::of("minimal", |description| description.autoscaler = None);
     operator.delete(VMS, &operator.vm("master", 0)).await;
     assert_eq!((operator.twin.harm(), operator.read("/readyz").await), (vec![], json!("ok")));
     operator.delete(VMS, &operator.vm("master", 1)).await;
@@ -62,6 +62,7 @@ async fn what_a_vm_leaves_is_leaked_and_its_data_can_be_lost() {
     let operator = Operator::on_hub();
     let (vm, nic) = (operator.vm("master", 0), operator.nic("master", 0));
     let (os_disk, disk) = (operator.os_disk(&vm).await, format!("{vm}-etcddisk"));
+    operator.drain(&vm).await;
     operator.remove(VMS, &vm).await;
     let leaks =
         [(ResourceKind::Nic, &nic), (ResourceKind::OsDisk, &os_disk), (ResourceKind::Node, &vm)];

@@ -28,11 +28,11 @@ async fn the_real_client_reads_every_kind_and_writes() {
     assert_eq!(eviction.version.as_deref(), Some("v1"));
     assert_eq!(count::<Node>(&client).await, 8);
     assert_eq!(count::<Lease>(&client).await, 8);
-    assert_eq!(count::<Pod>(&client).await, 28);
-    assert_eq!(count::<Namespace>(&client).await, 5);
-    assert_eq!(count::<Deployment>(&client).await, 5);
+    assert_eq!(count::<Pod>(&client).await, 30);
+    assert_eq!(count::<Namespace>(&client).await, 6);
+    assert_eq!(count::<Deployment>(&client).await, 6);
     assert_eq!(count::<DaemonSet>(&client).await, 1);
-    assert_eq!(count::<PodDisruptionBudget>(&client).await, 3);
+    assert_eq!(count::<PodDisruptionBudget>(&client).await, 4);
     assert_eq!(count::<VolumeAttachment>(&client).await, 1);
 
     let node = Api::<Node>::all(client.clone()).cordon(&operator.vm("web", 0)).await.unwrap();

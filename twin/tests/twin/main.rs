@@ -13,3 +13,4 @@ mod operator;
 mod rollback;
 mod templates;
 mod upgrade;
+mod versions;
