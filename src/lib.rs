@@ -1,1 +1,71 @@
-//! Crate.
+//! replank upgrades live Kubernetes clusters with YAML workflows that can be rehearsed first.
+//!
+//! This crate is the command line. To give workflows a step of your own, build a binary around [`App`].
+
+mod cli;
+mod commands;
+mod connect;
+mod exit;
+mod logging;
+mod machine;
+mod progress;
+pub mod rehearsal;
+mod state;
+mod workflows;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+pub use replank_engine as engine;
+use replank_engine::{Registry, Step};
+pub use replank_steps as steps;
+
+/// The `replank` program, with its built-in steps and any that are added.
+///
+/// ```no_run
+/// # use replank::engine::{Context, Effect, Step, StepError};
+/// # struct Mine;
+/// # impl Step for Mine {
+/// #     const NAME: &'static str = "acme/mine";
+/// #     const EFFECT: Effect = Effect::Reads;
+/// #     type Inputs = ();
+/// #     type Outputs = ();
+/// #     async fn run(&self, _: &Context, (): ()) -> Result<(), StepError> { Ok(()) }
+/// # }
+/// fn main() -> std::process::ExitCode {
+///     replank::App::new().step(Mine).main()
+/// }
+/// ```
+pub struct App {
+    registry: Registry,
+}
+
+impl App {
+    /// The program with the built-in steps.
+    pub fn new() -> Self {
+        Self { registry: replank_steps::register(Registry::core()) }
+    }
+
+    /// Adds a step, in place of any other of its name.
+    pub fn step(self, step: impl Step) -> Self {
+        Self { registry: self.registry.with(step) }
+    }
+
+    /// The steps that its workflows can use.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// Runs the command that the process was given.
+    pub fn main(self) -> ExitCode {
+        let cli = cli::Cli::parse();
+        logging::start(cli.global.debug);
+        commands::dispatch(cli, &self.registry).into()
+    }
+}
+
+impl Default for App {
+    fn default() -> Self {
+        Self::new()
+    }
+}

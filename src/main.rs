@@ -1,2 +1,5 @@
-//! Binary.
-fn main(){}
+//! The `replank` command.
+
+fn main() -> std::process::ExitCode {
+    replank::App::new().main()
+}

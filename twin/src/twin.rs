@@ -82,6 +82,11 @@ impl Twin {
         self.caught_up().world.cloud.snapshots.values().map(|it| it.name.clone()).collect()
     }
 
+    /// How many VMs have been made since the start, whether or not they are still there.
+    pub fn vms_made(&self) -> usize {
+        self.caught_up().world.cloud.vms_made
+    }
+
     /// The simulated time since the twin was built.
     pub fn elapsed(&self) -> Duration {
         self.caught_up().world.clock.elapsed()

@@ -22,6 +22,7 @@ pub(crate) fn cloud_key(name: &str) -> String {
 #[derive(Default)]
 pub(crate) struct Cloud {
     pub vms: BTreeMap<String, Vm>,
+    pub vms_made: usize,
     pub nics: BTreeMap<String, Nic>,
     pub disks: BTreeMap<String, Disk>,
     pub snapshots: BTreeMap<String, Snapshot>,

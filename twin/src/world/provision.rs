@@ -133,6 +133,7 @@ impl World {
             guest: None,
         };
         self.cloud.vms.insert(key, vm);
+        self.cloud.vms_made += usize::from(!self.founding);
         Ok(self.description.delays.vm_create)
     }
 

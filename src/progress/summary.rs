@@ -1,0 +1,53 @@
+//! The end of a run, for people.
+
+use replank_engine::{Outcome, Status, Value};
+
+use super::{error_text, printable};
+
+/// What went wrong, what is still owed, and what to do next. Empty after a success.
+pub(crate) fn verdict_text(outcome: &Outcome) -> Vec<String> {
+    let failures = outcome.failures.iter().map(|failure| {
+        let place =
+            if failure.path.is_root() { String::new() } else { format!("{}: ", failure.path) };
+        error_text(&format!("{place}{}", failure.error), failure.error.help.as_deref())
+    });
+    let owed = outcome
+        .owed
+        .iter()
+        .map(|it| printable(&format!("still owed: {} ({} of {})", it.uses, it.kind, it.step)));
+    let verdict = match outcome.status {
+        Status::Succeeded => None,
+        Status::Failed => Some("The run failed."),
+        Status::Refused => Some("The run was refused, and no machine was touched."),
+        Status::Suspended => Some("The run is suspended."),
+        Status::Locked => Some("Another run holds the cluster, so this one changes nothing more."),
+        Status::Interrupted => Some("The run was interrupted, and has cleaned up."),
+    };
+    failures.chain(owed).chain(verdict.map(str::to_owned)).collect()
+}
+
+/// A workflow's outputs, a line each, leaving out those that are empty.
+pub(crate) fn outputs_text(outputs: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    describe("", outputs, &mut lines);
+    lines
+}
+
+fn describe(name: &str, value: &Value, lines: &mut Vec<String>) {
+    let is_plain = |item: &Value| !matches!(item, Value::List(_) | Value::Map(_));
+    let text = match value {
+        Value::Null => return,
+        Value::List(items) if items.is_empty() => return,
+        Value::List(items) if items.iter().all(is_plain) => {
+            items.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
+        }
+        Value::Map(entries) => {
+            let dot = if name.is_empty() { "" } else { "." };
+            return entries
+                .iter()
+                .for_each(|(key, value)| describe(&format!("{name}{dot}{key}"), value, lines));
+        }
+        other => other.to_string(),
+    };
+    lines.push(printable(&format!("{name}: {}", text.trim_end())));
+}

@@ -1,0 +1,49 @@
+//! A rehearsal's files.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use replank_engine::host::Files;
+use replank_twin::GeneratorOutput;
+
+pub(super) struct MemoryFiles(Mutex<BTreeMap<PathBuf, Vec<u8>>>);
+
+impl MemoryFiles {
+    pub fn of(folders: [(&str, &GeneratorOutput); 2]) -> Self {
+        let files = folders.into_iter().flat_map(
+            |(folder, GeneratorOutput { apimodel, template, parameters })| {
+                let files = [
+                    ("apimodel.json", apimodel),
+                    ("azuredeploy.json", template),
+                    ("azuredeploy.parameters.json", parameters),
+                ];
+                files.map(|(name, json)| {
+                    (Path::new(folder).join(name), json.to_string().into_bytes())
+                })
+            },
+        );
+        Self(Mutex::new(files.collect()))
+    }
+}
+
+impl Files for MemoryFiles {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let content = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(path).cloned();
+        content.ok_or_else(|| {
+            io::Error::new(
+                io::ErrorKind::NotFound,
+                "a rehearsal has only the files of its --cluster",
+            )
+        })
+    }
+
+    fn replace(&self, path: &Path, content: &[u8], _: &Path) -> io::Result<()> {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(path.to_owned(), content.to_vec());
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! Runs a pipeline on the twin. A rehearsal has its files and its journal in memory, reaches only
+//! the twin, and can start no program.
+//!
+//! It needs a tokio runtime whose clock is paused.
+//!
+//! ```
+//! use replank::rehearsal::{Play, Rehearsal};
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let sample = replank::rehearsal::twin::samples::get("minimal").ok_or("no such sample")?;
+//! let play = Play::load("upgrade", Default::default(), &sample, replank::App::new().registry())?;
+//! let rehearsal = Rehearsal::new(sample)?;
+//! rehearsal.prepare(&play).execute().await?;
+//! assert_eq!((rehearsal.replaced().len(), rehearsal.twin().harm()), (4, vec![]));
+//! # Ok(())
+//! # }
+//! ```
+
+mod cluster;
+mod files;
+mod link;
+mod sweep;
+mod tripwire;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use cluster::find_cluster;
+use files::MemoryFiles;
+use link::Link;
+use replank_engine::host::{Clock, Files, Host};
+use replank_engine::{Inputs, Journal, Pipeline, Problems, Registry, Run, StepError};
+use replank_steps::{ApiModel, Connection, Settings};
+pub use replank_twin as twin;
+use replank_twin::{Machine, Sample, Twin};
+pub use sweep::{Depth, SweepFailure, SweepReport, sweep};
+use tripwire::Tripwire;
+
+use crate::workflows::Workflows;
+
+/// The folder of the generator's output for the cluster as it is, in a rehearsal's files.
+pub const BEFORE: &str = "before";
+/// The folder of its output for the next version.
+pub const AFTER: &str = "after";
+
+/// A pipeline with its inputs.
+#[derive(Clone)]
+pub struct Play {
+    pipeline: Pipeline,
+    inputs: Inputs,
+}
+
+impl Play {
+    /// Loads a named pipeline or a file. Inputs called `version` and `template_dir` default to the sample's next version.
+    pub fn load(
+        name: &str,
+        mut given: BTreeMap<String, String>,
+        sample: &Sample,
+        registry: &Registry,
+    ) -> Result<Self, Problems> {
+        let pipeline = Pipeline::load(name, &given, &Workflows, registry)?;
+        let next = ApiModel::from_json(sample.after.apimodel.clone())
+            .ok()
+            .map(|model| model.version().to_string());
+        for (input, value) in [("version", next), ("template_dir", Some(AFTER.to_owned()))] {
+            if let Some(value) = value.filter(|_| {
+                pipeline.inputs().iter().any(|field| field.name == input && field.required)
+            }) {
+                given.entry(input.to_owned()).or_insert(value);
+            }
+        }
+        Ok(Self { inputs: pipeline.bind(&given)?, pipeline })
+    }
+
+    /// The pipeline's name.
+    pub fn name(&self) -> &str {
+        self.pipeline.name()
+    }
+}
+
+/// An old VM that is gone, and a new one in its pool.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Replaced {
+    /// The old VM.
+    pub name: String,
+    /// What its kubelet ran.
+    pub from: Option<String>,
+    /// The new VM of its name, or else the next in its pool.
+    pub by: Option<String>,
+    /// What that one's kubelet runs.
+    pub to: Option<String>,
+}
+
+/// A simulated cluster, and one operator's machine. Clones share both.
+#[derive(Clone)]
+pub struct Rehearsal {
+    twin: Twin,
+    first_machines: Vec<Machine>,
+    settings: Settings,
+    clock: Clock,
+    files: Arc<MemoryFiles>,
+    journal: Journal,
+    operator: String,
+}
+
+impl Rehearsal {
+    /// Builds the cluster, up and settled.
+    pub fn new(Sample { description, before, after }: Sample) -> Result<Self, StepError> {
+        let mut settings = Settings::default();
+        settings.api_model = Some(format!("{BEFORE}/apimodel.json").into());
+        settings.subscription = Some(description.subscription.clone());
+        settings.resource_group = Some(description.resource_group.clone());
+        settings.client_id = Some(description.client_id.clone());
+        settings.client_secret = Some(description.client_secret.clone().into());
+        let clock = Clock::simulated(description.start);
+        let twin = Twin::new(description).map_err(|error| {
+            StepError::refused(format!("the twin cannot simulate this cluster: {error}"))
+                .help("it simulates Linux VMs with managed disks")
+        })?;
+        let files = Arc::new(MemoryFiles::of([(BEFORE, &before), (AFTER, &after)]));
+        let operator = "the rehearsal".to_owned();
+        Ok(Self {
+            first_machines: twin.machines(),
+            twin,
+            settings,
+            clock,
+            files,
+            journal: new_journal()?,
+            operator,
+        })
+    }
+
+    /// The same cluster and files, as `operator` sees them from a machine with no journal.
+    pub fn elsewhere(&self, operator: &str) -> Result<Self, StepError> {
+        Ok(Self { journal: new_journal()?, operator: operator.to_owned(), ..self.clone() })
+    }
+
+    /// The cluster.
+    pub fn twin(&self) -> &Twin {
+        &self.twin
+    }
+
+    /// The files that steps see.
+    pub fn files(&self) -> &dyn Files {
+        &*self.files
+    }
+
+    /// The connection flags of later runs.
+    pub fn settings(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    /// What one command would be: it starts a run, or resumes the unfinished one.
+    pub fn prepare(&self, play: &Play) -> Run {
+        self.prepare_with(play, &Tripwire::default())
+    }
+
+    fn prepare_with(&self, play: &Play, tripwire: &Tripwire) -> Run {
+        let kubernetes = Link::new(self.twin.kubernetes(), tripwire);
+        let open_kube = move || std::future::ready(Ok(kubernetes.kube_client()));
+        let mut host = Host::isolated(self.clock)
+            .with_client(Connection::new(self.settings.clone(), open_kube));
+        host.http = Arc::new(Link::new(self.twin.cloud(), tripwire));
+        host.files = self.files.clone();
+        host.operator = self.operator.clone();
+        let (before, after) = (tripwire.clone(), tripwire.clone());
+        let journal = self.journal.failing_when(move || before.before_commit());
+        Run::new(play.pipeline.clone(), play.inputs.clone(), host, journal)
+            .on_event(move |event| after.after_commit(event))
+    }
+
+    /// The cluster's VMs that are gone since the start, by the twin's own record.
+    pub fn replaced(&self) -> Vec<Replaced> {
+        let now = self.twin.machines();
+        let is_among = |machine: &Machine, others: &[Machine]| {
+            others.iter().any(|other| other.vm_id == machine.vm_id)
+        };
+        let mut new: Vec<&Machine> =
+            now.iter().filter(|machine| !is_among(machine, &self.first_machines)).collect();
+        let gone = self.first_machines.iter().filter(|machine| !is_among(machine, &now));
+        let replaced = gone.map(|old| {
+            let namesake = new.iter().position(|new| new.name == old.name);
+            let by = namesake
+                .or_else(|| new.iter().position(|new| new.pool == old.pool))
+                .map(|position| new.remove(position));
+            let (by, to) = (by.map(|new| new.name.clone()), by.and_then(|new| new.version.clone()));
+            Replaced { name: old.name.clone(), from: old.version.clone(), by, to }
+        });
+        replaced.collect()
+    }
+}
+
+fn new_journal() -> Result<Journal, StepError> {
+    Journal::in_memory().map_err(|error| StepError::failed(error.to_string()))
+}

@@ -1,0 +1,85 @@
+name: rebuild-agent
+description: Rebuild one agent under its name. The pool is one short meanwhile.
+
+inputs:
+  agent: { type: map, description: One of a pool's `nodes` in aks-engine/plan. }
+  templates: { type: map, description: The outputs of aks-engine/load-templates. }
+  options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+
+steps:
+  save:
+    uses: kube/save-node
+    with:
+      node: ${{ inputs.agent.name }}
+      rebuild: ${{ inputs.agent.vm_id }}
+
+  exclude:
+    uses: kube/exclude-from-load-balancers
+    needs: [save]
+    with:
+      node: ${{ inputs.agent.name }}
+      pause: ${{ inputs.options.settle }}
+
+  drain:
+    uses: kube/drain
+    needs: [exclude]
+    with:
+      node: ${{ inputs.agent.name }}
+      missing_ok: true
+      timeout: ${{ inputs.options.drain_timeout }}
+      delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
+      evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+    defer:
+      uses: kube/unmark
+      with:
+        node: ${{ inputs.agent.name }}
+        marks: [cordoned]
+
+  # If anything in here fails before `discard`, the old agent is brought back from its OS disk.
+  rebuild:
+    needs: [drain]
+    uninterruptible: true
+    steps:
+      recreate:
+        uses: aks-engine/recreate-vm
+        retry: { attempts: 3, delay: 30s }
+        with:
+          templates: ${{ inputs.templates }}
+          name: ${{ inputs.agent.name }}
+          vm_id: ${{ inputs.agent.vm_id }}
+
+      labels:                                # beside `recreate`, so that no pod lands before the taints
+        uses: kube/carry-over
+        with:
+          from: ${{ inputs.agent.name }}
+          to: ${{ inputs.agent.name }}
+          previous_boot: ${{ inputs.agent.boot_id }}
+
+      ready:
+        uses: kube/wait-node
+        needs: [recreate]
+        with:
+          node: ${{ inputs.agent.name }}
+          version: ${{ inputs.templates.version }}
+          previous_boot: ${{ inputs.agent.boot_id }}
+          timeout: ${{ inputs.options.vm_timeout }}
+
+      labels_again:
+        uses: kube/restore-node
+        needs: [ready, labels]
+        with:
+          node: ${{ inputs.agent.name }}
+
+      reopen:                                # a new kubelet adopts the old Node, marks and all
+        uses: kube/unmark
+        needs: [labels_again]
+        with:
+          node: ${{ inputs.agent.name }}
+          marks: [cordoned, outdated, out_of_load_balancers]
+
+      discard:
+        uses: aks-engine/discard-old-disks
+        needs: [reopen]
+        with:
+          templates: ${{ inputs.templates }}
+          name: ${{ inputs.agent.name }}

@@ -1,0 +1,75 @@
+name: replace-agent
+description: Replace one agent with a new VM, which is Ready before the old one is touched.
+
+inputs:
+  agent: { type: map, description: One of a pool's `nodes` in aks-engine/plan. }
+  templates: { type: map, description: The outputs of aks-engine/load-templates. }
+  options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+
+steps:
+  # If this block fails, the new VM is removed and the old one keeps serving.
+  successor:
+    steps:
+      create:
+        uses: aks-engine/create-vm
+        retry: { attempts: 3, delay: 30s }
+        with:
+          templates: ${{ inputs.templates }}
+          name: ${{ inputs.agent.successor }}
+          replaces:
+            name: ${{ inputs.agent.name }}
+            vm_id: ${{ inputs.agent.vm_id }}
+
+      labels: &carry_over                    # beside `create`, so that no pod lands before the taints
+        uses: kube/carry-over
+        with:
+          from: ${{ inputs.agent.name }}
+          to: ${{ inputs.agent.successor }}
+
+      ready:
+        uses: kube/wait-node
+        needs: [create]
+        with:
+          node: ${{ inputs.agent.successor }}
+          version: ${{ inputs.templates.version }}
+          timeout: ${{ inputs.options.vm_timeout }}
+
+      labels_again:                          # the first Node may have been a failed attempt's
+        <<: *carry_over
+        needs: [ready, labels]
+
+  exclude:
+    uses: kube/exclude-from-load-balancers
+    needs: [successor]
+    with:
+      node: ${{ inputs.agent.name }}
+      pause: ${{ inputs.options.settle }}
+
+  drain:
+    uses: kube/drain
+    needs: [exclude]
+    with:
+      node: ${{ inputs.agent.name }}
+      missing_ok: true
+      timeout: ${{ inputs.options.drain_timeout }}
+      delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
+      evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+    defer:
+      uses: kube/unmark
+      with:
+        node: ${{ inputs.agent.name }}
+        marks: [cordoned]
+
+  delete_vm:
+    uses: aks-engine/delete-vm
+    needs: [drain]
+    with:
+      name: ${{ inputs.agent.name }}
+      vm_id: ${{ inputs.agent.vm_id }}
+
+  delete_node:
+    uses: kube/delete-node
+    needs: [delete_vm]
+    with:
+      node: ${{ inputs.agent.name }}
+      uid: ${{ inputs.agent.node_uid }}

@@ -1,0 +1,90 @@
+name: replace-master
+description: Rebuild one master under its name, with its own etcd disk.
+
+inputs:
+  master: { type: map, description: One of the `masters` of aks-engine/plan. }
+  templates: { type: map, description: The outputs of aks-engine/load-templates. }
+  options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+
+steps:
+  # recreate-vm checks both again. They come first too, so that no master is drained in vain.
+  spare:
+    uses: kube/check-control-plane
+    with:
+      spare: ${{ inputs.master.name }}
+  validate:
+    uses: aks-engine/validate-vm
+    with:
+      templates: ${{ inputs.templates }}
+      name: ${{ inputs.master.name }}
+
+  save:
+    uses: kube/save-node
+    needs: [spare, validate]
+    with:
+      node: ${{ inputs.master.name }}
+      rebuild: ${{ inputs.master.vm_id }}
+
+  drain:
+    uses: kube/drain
+    needs: [save]
+    with:
+      node: ${{ inputs.master.name }}
+      missing_ok: true
+      timeout: ${{ inputs.options.drain_timeout }}
+      delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
+      evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+    defer: &uncordon
+      uses: kube/unmark
+      with:
+        node: ${{ inputs.master.name }}
+        marks: [cordoned]
+
+  # If anything in here fails before `discard`, the old master is brought back from its OS disk.
+  rebuild:
+    needs: [drain]
+    uninterruptible: true
+    steps:
+      recreate:
+        uses: aks-engine/recreate-vm
+        retry: { attempts: 2, delay: 30s }
+        with:
+          templates: ${{ inputs.templates }}
+          name: ${{ inputs.master.name }}
+          vm_id: ${{ inputs.master.vm_id }}
+          etcd_snapshot: ${{ inputs.options.etcd_snapshot }}
+
+      ready:
+        uses: kube/wait-node
+        needs: [recreate]
+        with:
+          node: ${{ inputs.master.name }}
+          version: ${{ inputs.templates.version }}
+          previous_boot: ${{ inputs.master.boot_id }}
+          timeout: ${{ inputs.options.vm_timeout }}
+
+      healthy:                               # its etcd member and its API server, for `settle` on end
+        uses: kube/check-control-plane
+        needs: [ready]
+        with:
+          master: ${{ inputs.master.name }}
+          version: ${{ inputs.templates.version }}
+          hold: ${{ inputs.options.settle }}
+          timeout: ${{ inputs.options.vm_timeout }}
+
+      labels:
+        uses: kube/restore-node
+        needs: [healthy]
+        with:
+          node: ${{ inputs.master.name }}
+
+      uncordon:
+        <<: *uncordon
+        needs: [labels]
+
+      discard:
+        uses: aks-engine/discard-old-disks
+        needs: [uncordon]
+        with:
+          templates: ${{ inputs.templates }}
+          name: ${{ inputs.master.name }}

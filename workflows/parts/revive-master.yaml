@@ -1,0 +1,26 @@
+name: revive-master
+description: Bring up a lone master whose old VM is gone, so that there is an API again.
+
+inputs:
+  master: { type: map, description: The outputs of aks-engine/check-lone-master. }
+  templates: { type: map, description: The outputs of aks-engine/load-templates. }
+  vm_timeout: { type: duration }
+  etcd_snapshot: { type: bool }
+
+# The old OS disk stays, so the plan finds this master half done, and finishes it under the lock.
+steps:
+  recreate:
+    uses: aks-engine/recreate-vm
+    retry: { attempts: 2, delay: 30s }
+    with:
+      templates: ${{ inputs.templates }}
+      name: ${{ inputs.master.name }}
+      vm_id: ${{ inputs.master.vm_id }}
+      etcd_snapshot: ${{ inputs.etcd_snapshot }}
+
+  ready:
+    uses: kube/wait-node
+    needs: [recreate]
+    with:
+      node: ${{ inputs.master.name }}
+      timeout: ${{ inputs.vm_timeout }}

@@ -1,0 +1,135 @@
+name: rollback
+description: Take an aks-engine cluster back to the apimodel that an upgrade backed up, agents first.
+
+inputs:
+  version: { type: version, description: The Kubernetes version to go back to. }
+  template_dir: { type: path, optional: true, tunable: true, description: The generator's output for that version; by default the files beside the apimodel. }
+  force: { type: bool, default: false, description: Take the masters back one minor version too; Kubernetes does not support that. }
+  max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
+  max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
+  settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
+  vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
+  drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
+  delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
+  evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
+  etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
+
+steps:
+  templates:
+    uses: aks-engine/load-templates
+    with:
+      dir: ${{ inputs.template_dir }}
+      version: ${{ inputs.version }}
+
+  lone_master:
+    uses: aks-engine/check-lone-master
+    with:
+      templates: ${{ steps.templates.outputs }}
+  revive:
+    uses: ./parts/revive-master.yaml
+    if: ${{ steps.lone_master.outputs.down }}
+    uninterruptible: true
+    with:
+      templates: ${{ steps.templates.outputs }}
+      master: ${{ steps.lone_master.outputs }}
+      vm_timeout: ${{ inputs.vm_timeout }}
+      etcd_snapshot: ${{ inputs.etcd_snapshot }}
+
+  lock:
+    uses: kube/lock
+    needs: [revive]
+
+  cluster:
+    uses: aks-engine/discover
+    needs: [lock]
+    with:
+      version: ${{ inputs.version }}
+      name_suffix: ${{ steps.templates.outputs.name_suffix }}
+      direction: ${{ if inputs.force { "down" } else { "agents_down" } }}
+
+  # An API server can go back within its minor version. Past that the masters stay, and are reported.
+  plan:
+    uses: aks-engine/plan
+    with:
+      cluster: ${{ steps.cluster.outputs }}
+      masters: ${{ inputs.force || steps.cluster.outputs.control_plane?.minor == inputs.version.minor }}
+      max_surge: ${{ inputs.max_surge }}
+      max_unavailable: ${{ inputs.max_unavailable }}
+
+  validate:
+    uses: aks-engine/validate-vm
+    for_each:
+      items: ${{ steps.plan.outputs.samples }}
+      concurrency: 4
+    with:
+      templates: ${{ steps.templates.outputs }}
+      name: ${{ item }}
+
+  replace:
+    needs: [validate]
+    steps:
+      pause_autoscaler:
+        uses: kube/pause-autoscaler
+        if: ${{ !steps.plan.outputs.nothing_to_do }}
+
+      # Agents first, since no kubelet may be newer than an API server.
+      agents:
+        uses: ./parts/replace-pools.yaml
+        needs: [pause_autoscaler]
+        with:
+          pools: ${{ steps.plan.outputs.pools }}
+          old_agents: ${{ steps.plan.outputs.old_agents }}
+          leftovers: ${{ steps.cluster.outputs.leftovers }}
+          templates: ${{ steps.templates.outputs }}
+          options: &options
+            settle: ${{ inputs.settle }}
+            vm_timeout: ${{ inputs.vm_timeout }}
+            drain_timeout: ${{ inputs.drain_timeout }}
+            delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
+            evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
+            etcd_snapshot: ${{ inputs.etcd_snapshot }}
+
+      masters:
+        uses: ./parts/replace-master.yaml
+        needs: [agents]
+        for_each:
+          items: ${{ steps.plan.outputs.masters }}
+          as: master
+          key: ${{ master.name }}
+        with:
+          master: ${{ master }}
+          templates: ${{ steps.templates.outputs }}
+          options: *options
+    outputs:
+      masters: ${{ steps.masters.outputs.keys() }}
+      agents: ${{ steps.agents.outputs.replaced }}
+
+  tidy:
+    uses: ./parts/tidy.yaml
+    needs: [replace]
+
+  verify:
+    uses: kube/verify-versions
+    needs: [tidy]
+    with:
+      version: ${{ inputs.version }}
+      nodes: ${{ steps.plan.outputs.expected_nodes }}
+    undo:                                    # a paid undo resets its block, so the next run plans anew
+      uses: core/assert
+      with: { that: true }
+
+  # The apimodel names the version of the masters.
+  save:
+    uses: aks-engine/save-apimodel
+    if: ${{ steps.plan.outputs.left_outdated.is_empty }}
+    needs: [verify]
+    commit: true
+    with:
+      templates: ${{ steps.templates.outputs }}
+
+outputs:
+  version: ${{ inputs.version }}
+  masters: ${{ steps.replace.outputs.masters }}
+  pools: ${{ steps.replace.outputs.agents }}
+  left_as_they_are: ${{ steps.plan.outputs.left_outdated }}
+  apimodel_backup: ${{ steps.save.outputs?.backup }}

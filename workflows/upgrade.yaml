@@ -1,0 +1,166 @@
+name: upgrade
+description: Upgrade an aks-engine cluster by replacing its masters, then its agents.
+
+inputs:
+  version: { type: version, description: The Kubernetes version to upgrade to. }
+  template_dir: { type: path, tunable: true, description: The generator's output for that version. }
+  control_plane_only: { type: bool, default: false, description: Leave the agents as they are. }
+  force: { type: bool, default: false, description: Allow any version and replace every VM. }
+  max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
+  max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
+  settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
+  vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
+  drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
+  delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
+  evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
+  etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
+
+steps:
+  templates:
+    uses: aks-engine/load-templates
+    with:
+      dir: ${{ inputs.template_dir }}
+      version: ${{ inputs.version }}
+
+  # A run that died while it rebuilt the only master left no API, so this comes before the lock.
+  lone_master:
+    uses: aks-engine/check-lone-master
+    with:
+      templates: ${{ steps.templates.outputs }}
+  revive:
+    uses: ./parts/revive-master.yaml
+    if: ${{ steps.lone_master.outputs.down }}
+    uninterruptible: true
+    with:
+      templates: ${{ steps.templates.outputs }}
+      master: ${{ steps.lone_master.outputs }}
+      vm_timeout: ${{ inputs.vm_timeout }}
+      etcd_snapshot: ${{ inputs.etcd_snapshot }}
+
+  lock:
+    uses: kube/lock
+    needs: [revive]
+
+  cluster:
+    uses: aks-engine/discover
+    needs: [lock]
+    with:
+      version: ${{ inputs.version }}
+      name_suffix: ${{ steps.templates.outputs.name_suffix }}
+      direction: ${{ if inputs.force { "any" } else { "up" } }}
+
+  # Under `force` the version does not tell old VMs from new, so the old ones are listed in the cluster.
+  forced:
+    uses: kube/remember
+    if: ${{ inputs.force }}
+    with:
+      key: forced-${{ inputs.version }}
+      value: ${{ steps.cluster.outputs.vm_ids }}
+
+  plan:
+    uses: aks-engine/plan
+    with:
+      cluster: ${{ steps.cluster.outputs }}
+      agents: ${{ !inputs.control_plane_only }}
+      also_replace: ${{ steps.forced.outputs?.value ?? [] }}
+      max_surge: ${{ inputs.max_surge }}
+      max_unavailable: ${{ inputs.max_unavailable }}
+
+  # Nothing is touched until Azure has accepted the deployment of every role.
+  validate:
+    uses: aks-engine/validate-vm
+    for_each:
+      items: ${{ steps.plan.outputs.samples }}
+      concurrency: 4
+    with:
+      templates: ${{ steps.templates.outputs }}
+      name: ${{ item }}
+
+  replace:
+    needs: [validate]
+    steps:
+      pause_autoscaler:                      # until this block ends, however it ends
+        uses: kube/pause-autoscaler
+        if: ${{ !steps.plan.outputs.nothing_to_do }}
+
+      masters:
+        uses: ./parts/replace-master.yaml
+        needs: [pause_autoscaler]
+        for_each:
+          items: ${{ steps.plan.outputs.masters }}
+          as: master
+          key: ${{ master.name }}
+        with:
+          master: ${{ master }}
+          templates: ${{ steps.templates.outputs }}
+          options: &options
+            settle: ${{ inputs.settle }}
+            vm_timeout: ${{ inputs.vm_timeout }}
+            drain_timeout: ${{ inputs.drain_timeout }}
+            delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
+            evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
+            etcd_snapshot: ${{ inputs.etcd_snapshot }}
+
+      # No kubelet may be newer than an API server.
+      control_plane:
+        uses: kube/check-control-plane
+        needs: [masters]
+        with:
+          version: ${{ inputs.version }}
+        undo: &plan_again                    # a paid undo resets its block, so the next run plans anew
+          uses: core/assert
+          with: { that: true }
+
+      agents:
+        uses: ./parts/replace-pools.yaml
+        needs: [control_plane]
+        commit: true
+        with:
+          pools: ${{ steps.plan.outputs.pools }}
+          old_agents: ${{ steps.plan.outputs.old_agents }}
+          leftovers: ${{ steps.cluster.outputs.leftovers }}
+          templates: ${{ steps.templates.outputs }}
+          options: *options
+    outputs:
+      masters: ${{ steps.masters.outputs.keys() }}
+      agents: ${{ steps.agents.outputs.replaced }}
+
+  tidy:
+    uses: ./parts/tidy.yaml
+    needs: [replace]
+
+  verify:
+    uses: kube/verify-versions
+    needs: [tidy]
+    with:
+      version: ${{ inputs.version }}
+      nodes: ${{ steps.plan.outputs.expected_nodes }}
+    undo: *plan_again
+
+  save:
+    uses: aks-engine/save-apimodel
+    needs: [verify]
+    commit: true
+    with:
+      templates: ${{ steps.templates.outputs }}
+
+  snapshots:
+    uses: aks-engine/list-snapshots
+    needs: [verify]
+    with:
+      templates: ${{ steps.templates.outputs }}
+
+  unforce:
+    uses: kube/forget
+    if: ${{ inputs.force }}
+    needs: [save, snapshots]
+    with:
+      key: forced-${{ inputs.version }}
+
+outputs:
+  version: ${{ inputs.version }}
+  masters: ${{ steps.replace.outputs.masters }}
+  pools: ${{ steps.replace.outputs.agents }}
+  left_outdated: ${{ steps.plan.outputs.left_outdated }}
+  etcd_snapshots: ${{ steps.snapshots.outputs.names }}
+  apimodel_backup: ${{ steps.save.outputs.backup }}
