@@ -11,6 +11,7 @@ inputs:
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
+  workload_timeout: { type: duration, default: 10m, tunable: true, description: How long evicted pods may take to be ready elsewhere; 0s does not wait. }
   delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
   etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
@@ -71,10 +72,12 @@ steps:
     uses: aks-engine/validate-vm
     for_each:
       items: ${{ steps.plan.outputs.samples }}
+      key: ${{ item.name }}
       concurrency: 4
     with:
       templates: ${{ steps.templates.outputs }}
-      name: ${{ item }}
+      name: ${{ item.name }}
+      extra_vms: ${{ item.extra_vms }}
 
   replace:
     needs: [validate]
@@ -97,6 +100,7 @@ steps:
             settle: ${{ inputs.settle }}
             vm_timeout: ${{ inputs.vm_timeout }}
             drain_timeout: ${{ inputs.drain_timeout }}
+            workload_timeout: ${{ inputs.workload_timeout }}
             delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
             evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
             etcd_snapshot: ${{ inputs.etcd_snapshot }}

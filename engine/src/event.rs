@@ -188,6 +188,8 @@ pub struct Cleanup {
     pub kind: CleanupKind,
     /// The step that it cleans up after.
     pub step: StepPath,
+    /// Whether the workflow asked for it. If not, the step itself did.
+    pub declared: bool,
     /// The block whose end it waits for.
     pub block: StepPath,
     /// A step's name, or a sub-workflow's file.

@@ -1,2 +1,18 @@
 //! replank from the outside: its binary, and its pipelines on the twin.
 #![expect(clippy::disallowed_methods, reason = "tests set up real files, processes and servers")]
+
+mod bad_input;
+mod cloud_errors;
+mod command_line;
+mod control_plane;
+mod desk;
+mod discovery;
+mod drains;
+mod guards;
+mod interruption;
+mod loopback;
+mod over_the_wire;
+mod rollback;
+mod stage;
+mod sweeps;
+mod upgrades;

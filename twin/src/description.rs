@@ -124,6 +124,8 @@ pub struct Description {
     pub azure_named_etcd_disks: bool,
     /// How many cores all VMs together may have.
     pub core_quota: u32,
+    /// The VM sizes and image SKUs that the region no longer offers. VMs that have them run on.
+    pub withdrawn: Vec<String>,
     /// How many items a page of an ARM list holds.
     pub page_size: usize,
     /// How long things take.
@@ -189,6 +191,7 @@ impl Description {
             nodes: Vec::new(),
             azure_named_etcd_disks: false,
             core_quota: 100,
+            withdrawn: Vec::new(),
             page_size: 4,
             delays,
             generated: before,

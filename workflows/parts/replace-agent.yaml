@@ -9,6 +9,9 @@ inputs:
 steps:
   # If this block fails, the new VM is removed and the old one keeps serving.
   successor:
+    defer:                                   # a paid defer runs its step again on resume: the
+      uses: core/assert                      # autoscaler may have taken the new VM in between
+      with: { that: true }
     steps:
       create:
         uses: aks-engine/create-vm
@@ -45,13 +48,14 @@ steps:
       node: ${{ inputs.agent.name }}
       pause: ${{ inputs.options.settle }}
 
-  drain:
+  drain:                                     # the old VM stays until its pods are ready elsewhere
     uses: kube/drain
     needs: [exclude]
     with:
       node: ${{ inputs.agent.name }}
       missing_ok: true
       timeout: ${{ inputs.options.drain_timeout }}
+      workload_timeout: ${{ inputs.options.workload_timeout }}
       delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
       evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
     defer:
@@ -66,6 +70,7 @@ steps:
     with:
       name: ${{ inputs.agent.name }}
       vm_id: ${{ inputs.agent.vm_id }}
+      successor: ${{ inputs.agent.successor }}
 
   delete_node:
     uses: kube/delete-node

@@ -47,6 +47,7 @@ steps:
           as: agent
           key: ${{ agent.name }}
           concurrency: ${{ pool.window }}
+          canary: 1                          # a bad template or image then costs one node
         steps:
           surge:
             uses: ./replace-agent.yaml

@@ -20,7 +20,7 @@ use flow::Stop;
 pub use flow::Stopper;
 use frame::Frame;
 use ledger::{Ledger, Listener};
-pub(crate) use session::Session;
+pub(crate) use session::{CLEANUP_TIMEOUT, Session};
 
 use crate::check::{Inputs, Pipeline};
 use crate::event::{Event, EventKind, Failure, Outcome, Status};

@@ -9,9 +9,9 @@ use super::block::run_block;
 use super::flow::{Flow, Stop};
 use super::for_each::run_loop;
 use super::frame::Frame;
-use super::session::Session;
+use super::session::{CLEANUP_TIMEOUT, Session};
 use crate::check::{Action, Callee, CleanupCall, Node};
-use crate::event::EventKind;
+use crate::event::{Cleanup, EventKind};
 use crate::step::RegisteredStep;
 use crate::value::{TimeSpan, Type, Value};
 use crate::{Context, Effect, ErrorKind, StepError, StepPath};
@@ -138,8 +138,8 @@ async fn attempt(
         if node.commit {
             session.drop_undos(frame.block);
         }
-        for (cleanup, (with, timeout)) in node.cleanups.iter().zip(cleanups) {
-            session.owe(cleanup.kind, path, frame.block, &cleanup.call.uses, with, timeout);
+        for cleanup in cleanups {
+            session.owe(cleanup);
         }
         Ok(())
     };
@@ -160,18 +160,17 @@ fn evaluate_cleanup(
     frame: &Frame<'_>,
     cleanup: &CleanupCall,
     path: &StepPath,
-) -> Result<(Value, Option<TimeSpan>), Stop> {
-    let key = cleanup.kind.to_string();
-    let with = frame.evaluate(&cleanup.call.with, cleanup.call.callee.inputs(), &key, path)?;
-    let timeout = frame.duration(cleanup.timeout.as_ref(), &key, path)?;
-    let declared = || {
-        if let Callee::Step(step) = &cleanup.call.callee {
-            step.declaration().timeout
-        } else {
-            None
-        }
-    };
-    Ok((with, timeout.or_else(declared)))
+) -> Result<Cleanup, Stop> {
+    let (kind, call, key) = (cleanup.kind, &cleanup.call, cleanup.kind.to_string());
+    let with = frame.evaluate(&call.with, call.callee.inputs(), &key, path)?;
+    let of_the_step =
+        if let Callee::Step(step) = &call.callee { step.declaration().timeout } else { None };
+    let timeout = frame
+        .duration(cleanup.timeout.as_ref(), &key, path)?
+        .or(of_the_step)
+        .unwrap_or(CLEANUP_TIMEOUT);
+    let (step, block, uses) = (path.clone(), frame.block.clone(), call.uses.clone());
+    Ok(Cleanup { id: 0, kind, step, declared: true, block, uses, with, timeout })
 }
 
 pub(super) async fn run_callee(

@@ -1,6 +1,6 @@
 //! What runs again when an unfinished block or loop is entered again. Pure decisions.
 
-use std::collections::BTreeSet;
+use indexmap::IndexMap;
 
 use super::state::{Progress, RunState};
 use crate::check::{Block, Node};
@@ -34,16 +34,19 @@ pub(super) fn lasts(node: &Node) -> bool {
     !is_held(node) && node.effect().is_none_or(|effect| effect == Effect::Changes)
 }
 
-/// Items that were begun keep their value and go first, whether or not the new list has them.
-/// Those that were never begun give way to the new list.
+/// Items that were begun keep their value. Those that the new list lacks go first, and the rest
+/// follow its order. Items that were never begun give way to the new list.
 pub(super) fn merge_items(new: Vec<LoopItem>, path: &StepPath, state: &RunState) -> Vec<LoopItem> {
     let owes = |item: &StepPath| state.owed().any(|cleanup| item.contains(&cleanup.step));
-    let begun = state.items(path).iter().filter(|item| {
+    let was_begun = |item: &&LoopItem| {
         let item = path.item(&item.key);
         state.progress(&item) != Progress::NotStarted || owes(&item)
-    });
-    let mut items: Vec<LoopItem> = begun.cloned().collect();
-    let kept: BTreeSet<String> = items.iter().map(|item| item.key.clone()).collect();
-    items.extend(new.into_iter().filter(|item| !kept.contains(&item.key)));
-    items
+    };
+    let mut begun: IndexMap<&str, &LoopItem> =
+        state.items(path).iter().filter(was_begun).map(|it| (it.key.as_str(), it)).collect();
+    let listed: Vec<LoopItem> = new
+        .into_iter()
+        .map(|item| begun.shift_remove(item.key.as_str()).cloned().unwrap_or(item))
+        .collect();
+    begun.into_values().cloned().chain(listed).collect()
 }

@@ -13,7 +13,8 @@ use crate::host::Host;
 use crate::value::{Secrets, TimeSpan, Value};
 use crate::{ErrorKind, Registry, StepError, StepPath};
 
-const CLEANUP_TIMEOUT: TimeSpan = TimeSpan::minutes(10);
+/// Where neither the workflow nor the cleanup's step sets one.
+pub(crate) const CLEANUP_TIMEOUT: TimeSpan = TimeSpan::minutes(10);
 
 pub(crate) struct Session {
     pub host: Host,
@@ -63,27 +64,19 @@ impl Session {
         self.secrets.conceal(value, &self.host.redactor)
     }
 
-    /// A step that runs again owes nothing twice.
-    pub fn owe(
-        &self,
-        kind: CleanupKind,
-        step: &StepPath,
-        block: &StepPath,
-        uses: &str,
-        with: Value,
-        timeout: Option<TimeSpan>,
-    ) -> u64 {
-        let same = |it: &&Cleanup| {
-            it.kind == kind && it.step == *step && it.uses == uses && it.with == with
-        };
-        if let Some(id) = self.ledger.read(|state| state.owed().find(same).map(|owed| owed.id)) {
+    /// Gives the cleanup its id. A step that runs again owes nothing twice.
+    pub fn owe(&self, mut cleanup: Cleanup) -> u64 {
+        let same =
+            |it: &&Cleanup| **it == Cleanup { id: it.id, timeout: it.timeout, ..cleanup.clone() };
+        let of_the_step = |it: &&Cleanup| it.step == cleanup.step;
+        if let Some(id) =
+            self.ledger.read(|state| state.owed().filter(of_the_step).find(same).map(|it| it.id))
+        {
             return id;
         }
-        let id = self.ledger.read(|state| state.next_cleanup_id());
-        let (uses, timeout) = (uses.to_owned(), timeout.unwrap_or(CLEANUP_TIMEOUT));
-        let cleanup =
-            Cleanup { id, kind, step: step.clone(), block: block.clone(), uses, with, timeout };
-        self.ledger.record(step, EventKind::CleanupOwed(cleanup));
+        let (id, step) = (self.ledger.read(|state| state.next_cleanup_id()), cleanup.step.clone());
+        cleanup.id = id;
+        self.ledger.record(&step, EventKind::CleanupOwed(cleanup));
         id
     }
 

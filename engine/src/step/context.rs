@@ -10,9 +10,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::Step;
-use crate::event::{CleanupKind, EventKind, Level};
+use crate::event::{Cleanup, CleanupKind, EventKind, Level};
 use crate::host::{Clock, Host};
-use crate::run::{Flow, Session};
+use crate::run::{CLEANUP_TIMEOUT, Flow, Session};
 use crate::value::{TimeSpan, Type, Value};
 use crate::{ErrorKind, StepError, StepPath};
 
@@ -243,7 +243,18 @@ impl Context {
         })?;
         let declaration = step.declaration();
         let with = self.session.conceal(Value::from_json(inputs, &declaration.inputs));
-        let id = self.session.owe(kind, &self.path, &self.block, uses, with, declaration.timeout);
+        let (step, block, uses) = (self.path.clone(), self.block.clone(), uses.to_owned());
+        let timeout = declaration.timeout.unwrap_or(CLEANUP_TIMEOUT);
+        let id = self.session.owe(Cleanup {
+            id: 0,
+            kind,
+            step,
+            declared: false,
+            block,
+            uses,
+            with,
+            timeout,
+        });
         self.session.ledger.commit().map(|()| Owed(id))
     }
 

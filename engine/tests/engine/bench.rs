@@ -98,6 +98,10 @@ probe_step!(Switch, "t/switch", Changes, false, |context, inputs| {
     context.remember("attempt", &first)?;
     context.defer::<Act>(&named(format!("{}-back-{first}", inputs.name)))?
 });
+probe_step!(Careful, "t/careful", Changes, false, |context, inputs| {
+    let owed = context.defer::<Act>(&named("tidy".to_owned()))?;
+    context.dismiss(owed)
+});
 probe_step!(Hold, "t/hold", Waits, true, |context, inputs| {
     let (held, name) = (context.clone(), inputs.name.clone());
     context.hold(|release| async move {
@@ -112,7 +116,7 @@ probe_step!(Hold, "t/hold", Waits, true, |context, inputs| {
 });
 
 pub fn registry() -> Registry {
-    Registry::core().with(Act).with(Read).with(Switch).with(Hold)
+    Registry::core().with(Act).with(Read).with(Switch).with(Hold).with(Careful)
 }
 
 pub struct Bench {

@@ -93,6 +93,17 @@ steps:
     assert_eq!(bench.done(), "a undo-b undo-a");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_step_can_dismiss_its_own_cleanup_but_not_the_workflows_twin_of_it() {
+    for (defer, done) in [("", "a"), ("defer: { uses: t/act, with: { name: tidy } }", "a tidy")] {
+        let bench = Bench::new(&format!(
+            "steps: {{ a: {{ uses: t/careful, with: {{ name: a }}, {defer} }} }}"
+        ));
+        bench.run().await;
+        assert_eq!(bench.done(), done);
+    }
+}
+
 const HELD: &str = "
 steps:
   lock: { uses: t/hold, with: { name: lock } }

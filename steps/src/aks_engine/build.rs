@@ -1,12 +1,11 @@
 //! Makes a VM from its slice of the template, whatever an earlier attempt left behind.
 
-use replank_engine::{ErrorKind, StepError, TimeSpan};
+use replank_engine::{StepError, TimeSpan};
 
 use super::site::Site;
 use super::templates::Generated;
 use crate::Connection;
 use crate::clients::arm::{Deployment, DeploymentState, Provisioning, ResourceId, Tags, Vm};
-use crate::decide::hop::objection_to_etcd;
 use crate::decide::record::{self, Fate, identity, tagged_version};
 use crate::decide::slice::Build;
 use crate::kube::{DrainOptions, drain};
@@ -37,22 +36,6 @@ impl Site<'_> {
     ) -> Result<Deployment, StepError> {
         let keeps_nic = self.nic().await?.is_some();
         generated.deployment(&self.slot, Build { keeps_nic, etcd_disk, tags, restores: None })
-    }
-
-    pub async fn validate(&self, generated: &Generated, tags: &Tags) -> Result<(), StepError> {
-        let etcd =
-            Connection::api_model(self.context)?.etcd_version().zip(generated.model.etcd_version());
-        let objection = etcd.and_then(|(current, next)| objection_to_etcd(&current, &next));
-        if let Some((message, help)) = objection.filter(|_| self.slot.is_master()) {
-            return Err(StepError::refused(message).help(help));
-        }
-        let deployment = self.deployment(generated, tags, self.etcd_disk().as_ref()).await?;
-        self.arm.validate(&self.slot.deployment(), &deployment).await.map_err(|error| {
-            match error.is_transient() {
-                true => error.into(),
-                false => StepError::from(error).with_kind(ErrorKind::Refused),
-            }
-        })
     }
 
     /// Waits for a deployment that an interrupted run began, and says whether the last one failed.

@@ -6,7 +6,9 @@ use replank_engine::{Context, Effect, Step, StepError};
 
 use super::site::{DELETE_LIMIT, Site};
 use crate::Connection;
+use crate::clients::arm::Provisioning;
 use crate::decide::names::{Slot, master_suffixes};
+use crate::decide::node::is_ready;
 use crate::decide::record::Fate;
 use crate::kube::fence;
 
@@ -20,6 +22,8 @@ pub(super) struct Inputs {
     name: String,
     /// The `vmId` that is meant. Another VM of the same name is left alone.
     vm_id: String,
+    /// A node that must be Ready for it to go.
+    successor: Option<String>,
 }
 
 pub(super) struct DeleteVm;
@@ -33,7 +37,7 @@ impl Step for DeleteVm {
     async fn run(
         &self,
         context: &Context,
-        Inputs { name, vm_id }: Inputs,
+        Inputs { name, vm_id, successor }: Inputs,
     ) -> Result<(), StepError> {
         fence(context).await?;
         let mut site = Site::look(context, own_slot(context, &name).await?).await?;
@@ -43,6 +47,20 @@ impl Step for DeleteVm {
                     "{name} is a master, and etcd would miss it"
                 ))
                 .help("use `aks-engine/recreate-vm`"));
+            }
+            if let Some(successor) = successor.filter(|_| vm.provisioning != Provisioning::Deleting)
+                && !Connection::kube(context)
+                    .await?
+                    .get::<Node>(None, &successor)
+                    .await?
+                    .is_some_and(|node| is_ready(&node))
+            {
+                let refusal = StepError::refused(format!(
+                    "{name} stays, since its successor {successor} is not Ready"
+                ));
+                return Err(
+                    refusal.help("run the same command again, which looks at the successor anew")
+                );
             }
             site.guard(vm).await?;
             context.commit()?;

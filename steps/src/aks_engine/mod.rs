@@ -4,6 +4,7 @@ mod build;
 mod check_lone_master;
 mod create_vm;
 mod delete_vm;
+mod deployable;
 mod discard_old_disks;
 mod discard_successor;
 mod discover;

@@ -63,7 +63,7 @@ impl Step for RecreateVm {
         };
 
         if let Some(old) = site.vm_known_as(&vm_id) {
-            site.validate(&generated, &tags).await?;
+            site.validate(&generated, &tags, None).await?;
             site.guard(old).await?;
             context.commit()?;
             context.undo::<RestoreVm>(&restore)?;
@@ -74,7 +74,7 @@ impl Step for RecreateVm {
             if Site::is_well_built(&new, &generated, failed) {
                 return Ok(Outputs { vm_id: new.vm_id });
             }
-            site.validate(&generated, &tags).await?;
+            site.validate(&generated, &tags, None).await?;
             site.discard_attempt(&new).await?;
         } else if site.vm.is_some() {
             return Err(site.occupied());

@@ -6,13 +6,18 @@ use super::site::Site;
 use super::templates::Templates;
 use crate::clients::arm::Tags;
 
-/// Has Azure check one VM's slice of the template, and refuses if it is rejected. It changes nothing.
+/// Refuses unless one VM can be made. It changes nothing.
+///
+/// Azure validates the VM's slice of the template; the region must have its image, its size and the
+/// cores; the nodes' service principal must be able to sign in; and etcd may move one minor version up at most.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
     templates: Templates,
     /// The VM to make or to rebuild, such as `k8s-web-12345678-3`.
     name: String,
+    /// How many VMs like it the quota of cores must have room for. Without it, this one unless it exists.
+    extra_vms: Option<u32>,
 }
 
 pub(super) struct ValidateVm;
@@ -26,9 +31,12 @@ impl Step for ValidateVm {
     async fn run(
         &self,
         context: &Context,
-        Inputs { templates, name }: Inputs,
+        Inputs { templates, name, extra_vms }: Inputs,
     ) -> Result<(), StepError> {
         let generated = templates.open(context)?;
-        Site::look(context, templates.slot(&name)?).await?.validate(&generated, &Tags::new()).await
+        Site::look(context, templates.slot(&name)?)
+            .await?
+            .validate(&generated, &Tags::new(), extra_vms)
+            .await
     }
 }

@@ -4,6 +4,7 @@ use replank_engine::Version;
 use serde_json::Value;
 
 use super::json::{at, spelling, text};
+use crate::clients::arm::Credential;
 
 /// A checked `apimodel.json`. It has no `Debug`, since it holds private keys.
 #[derive(Clone)]
@@ -85,6 +86,19 @@ impl ApiModel {
             .as_str()?
             .parse()
             .ok()
+    }
+
+    /// What its nodes sign in with, if that is a secret which it holds.
+    pub(crate) fn node_credential(&self) -> Option<Credential> {
+        let managed =
+            self.property(&["orchestratorProfile", "kubernetesConfig", "useManagedIdentity"])
+                == true;
+        let by_certificate =
+            self.property(&["customCloudProfile", "authenticationMethod"]) == "client_certificate";
+        let principal = Some(self.property(&["servicePrincipalProfile"]))
+            .filter(|_| !managed && !by_certificate)?;
+        let (client_id, secret) = (text(principal, &["clientId"])?, text(principal, &["secret"])?);
+        Some(Credential::ClientSecret { client_id: client_id.to_owned(), secret: secret.into() })
     }
 
     pub(crate) fn uses_adfs(&self) -> bool {

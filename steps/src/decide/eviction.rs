@@ -34,6 +34,19 @@ pub(crate) fn is_finished(pod: &Pod) -> bool {
     )
 }
 
+pub(crate) fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+}
+
+/// The UID of the controller that keeps the pod's replicas up. A Job's pods are meant to end.
+pub(crate) fn workload(pod: &Pod) -> Option<&str> {
+    let keeps_replicas = |owner: &&OwnerReference| {
+        matches!(&*owner.kind, "ReplicaSet" | "StatefulSet" | "ReplicationController")
+    };
+    controller(pod).filter(keeps_replicas).map(|owner| owner.uid.as_str())
+}
+
 fn controller(pod: &Pod) -> Option<&OwnerReference> {
     pod.owner_references().iter().find(|owner| owner.controller == Some(true))
 }

@@ -7,6 +7,7 @@ pub(crate) mod inventory;
 pub(crate) mod json;
 pub(crate) mod marks;
 pub(crate) mod names;
+pub(crate) mod needs;
 pub(crate) mod node;
 pub(crate) mod plan;
 pub(crate) mod quorum;

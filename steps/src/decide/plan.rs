@@ -53,6 +53,15 @@ pub(crate) struct PoolPlan {
     pub nodes: Vec<Replacement>,
 }
 
+/// A VM that stands for its pool.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct Sample {
+    /// Its name.
+    pub name: String,
+    /// How many VMs the pool is going to have, at the peak, on top of today's.
+    pub extra_vms: Option<u32>,
+}
+
 /// What to replace, and how.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub(crate) struct Plan {
@@ -60,8 +69,8 @@ pub(crate) struct Plan {
     pub masters: Vec<Replacement>,
     /// The pools that have something to replace.
     pub pools: Vec<PoolPlan>,
-    /// The name of one new VM for each role, to validate before anything is touched.
-    pub samples: Vec<String>,
+    /// One new VM for each role, to validate before anything is touched.
+    pub samples: Vec<Sample>,
     /// The names of the agents to replace.
     pub old_agents: Vec<String>,
     /// The names of the Nodes that should run the target version afterwards.
@@ -102,7 +111,12 @@ pub(crate) fn make_plan(
         let size = u32::try_from(pool.machines.len()).unwrap_or(u32::MAX);
         let surge = if name == MASTER { 0 } else { choices.max_surge.of(size) };
         let nodes = replacements(&old, pool, surge > 0, &cluster.name_suffix, assignments);
-        plan.samples.extend(nodes.first().map(|node| node.successor.clone()));
+        let begun = old.iter().filter(|machine| machine.successor_index.is_some()).count();
+        let to_add =
+            nodes.iter().filter(|node| !node.in_place).take(surge as usize).skip(begun).count();
+        let extra_vms = u32::try_from(to_add).ok().filter(|count| *count > 0);
+        plan.samples
+            .extend(nodes.first().map(|node| Sample { name: node.successor.clone(), extra_vms }));
         plan.expected_nodes.extend(
             done.iter().map(|it| &it.name).chain(nodes.iter().map(|it| &it.successor)).cloned(),
         );

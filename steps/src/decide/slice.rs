@@ -32,32 +32,23 @@ pub(crate) fn slice(template: &Value, slot: &Slot, build: Build<'_>) -> Result<V
     if slot.is_master() && build.etcd_disk.is_none() {
         return Err("a master needs its etcd disk: with an empty one it would not rejoin, or would start an empty cluster".into());
     }
-    // The whole token, since a bare prefix would take `web2` for `web`.
-    let token = format!("variables('{pool}vmnameprefix')");
+    let offset = format!("{pool}Offset");
+    if vm_resource(template, pool).is_none() || at(template, &["variables", &offset]).is_null() {
+        return Err(format!("the template has no availability-set VMs for the pool `{pool}`"));
+    }
     let is_kept = |kind: &str| {
         kind == VM
             || kind == NIC && !build.keeps_nic
             || kind == EXTENSION && build.restores.is_none()
     };
-    let mut resources = Vec::new();
-    for resource in at(template, &["resources"]).as_array().into_iter().flatten() {
-        let lower = |key| text(resource, &[key]).unwrap_or_default().to_lowercase();
-        let kind = lower("type");
-        if is_kept(&kind) && lower("name").contains(&token) && at(resource, &["copy"]).is_object() {
-            let needed = |on: &str| on.contains(&token) && (!on.contains(NIC) || !build.keeps_nic);
-            let one = one_of(resource.clone(), &kind, needed, build);
-            resources.push(one.ok_or_else(|| {
+    let needed = |on: &str| on.contains(&token(pool)) && (!on.contains(NIC) || !build.keeps_nic);
+    let resources =
+        resources_of(template, pool).filter(|(kind, _)| is_kept(kind)).map(|(kind, resource)| {
+            one_of(resource.clone(), &kind, needed, build).ok_or_else(|| {
                 format!("the template's {kind} for the pool `{pool}` has an unknown shape")
-            })?);
-        }
-    }
-    let offset = format!("{pool}Offset");
-    let vms = resources
-        .iter()
-        .filter(|resource| text(resource, &["type"]).is_some_and(|it| it.eq_ignore_ascii_case(VM)));
-    if vms.count() != 1 || at(template, &["variables", &offset]).is_null() {
-        return Err(format!("the template has no availability-set VMs for the pool `{pool}`"));
-    }
+            })
+        });
+    let resources = resources.collect::<Result<_, _>>()?;
     let kept = template
         .as_object()
         .into_iter()
@@ -70,6 +61,25 @@ pub(crate) fn slice(template: &Value, slot: &Slot, build: Build<'_>) -> Result<V
         .into_iter()
         .for_each(|variables| set(variables, &offset, json!(slot.index)));
     Ok(slice)
+}
+
+/// What marks a resource as a pool's. It is the whole call, since a bare prefix would take `web2` for `web`.
+fn token(pool: &str) -> String {
+    format!("variables('{pool}vmnameprefix')")
+}
+
+/// The resources that are made once for each of the pool's VMs, with their types in lower case.
+fn resources_of<'a>(template: &'a Value, pool: &str) -> impl Iterator<Item = (String, &'a Value)> {
+    let token = token(pool);
+    at(template, &["resources"]).as_array().into_iter().flatten().filter_map(move |resource| {
+        let lower = |key| text(resource, &[key]).unwrap_or_default().to_lowercase();
+        (lower("name").contains(&token) && at(resource, &["copy"]).is_object())
+            .then(|| (lower("type"), resource))
+    })
+}
+
+pub(super) fn vm_resource<'a>(template: &'a Value, pool: &str) -> Option<&'a Value> {
+    resources_of(template, pool).find(|(kind, _)| kind == VM).map(|(_, vm)| vm)
 }
 
 fn one_of(

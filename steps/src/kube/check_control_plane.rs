@@ -16,7 +16,8 @@ use crate::clients::Kube;
 use crate::decide::names::{MASTER, Slot, master_suffixes};
 use crate::decide::quorum::{Member, objection_to_sparing};
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A long hold is sampled less often.
+const LOOK_EVERY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
 
 /// Asks every API server and etcd member, and refuses unless all are healthy within the timeout.
 ///
@@ -97,9 +98,9 @@ impl Step for CheckControlPlane {
                 }
             })
         };
-        let result = context
-            .wait_until(inputs.timeout.0.saturating_add(inputs.hold.0), LOOK_EVERY, look)
-            .await;
+        let every = (inputs.hold.0 / 6).clamp(LOOK_EVERY[0], LOOK_EVERY[1]);
+        let result =
+            context.wait_until(inputs.timeout.0.saturating_add(inputs.hold.0), every, look).await;
         result.map_err(|error| match error.kind {
             ErrorKind::Transient => error
                 .with_kind(ErrorKind::Refused)

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::SYSTEM;
 use crate::clients::{Kube, KubeError};
+use crate::decide::eviction;
 use crate::decide::marks::Mark;
 use crate::decide::node::{is_ready, release};
 use crate::decide::quorum::Member;
@@ -117,14 +118,10 @@ async fn api_server_problem(
 ) -> Option<String> {
     let path = format!("/api/v1/nodes/https:{}:{}/proxy/healthz", node.name_any(), ports.api_port);
     let status = kube.exchange(Method::GET, &path, None).await.map(|reply| reply.status());
-    let mut conditions = pod
-        .iter()
-        .flat_map(|pod| &pod.status)
-        .flat_map(|status| status.conditions.iter().flatten());
+
     if !matches!(status, Ok(StatusCode::OK | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) {
         Some("its API server does not answer".into())
-    } else if !conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
-    {
+    } else if !pod.is_some_and(eviction::is_ready) {
         Some("its API server's pod is not ready".into())
     } else {
         None

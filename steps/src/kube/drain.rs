@@ -15,6 +15,7 @@ use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::displaced::Displaced;
 use super::fence;
 use super::nodes::{heartbeat, no_such_node, pods_on, update_node};
 use super::unmark::{self, Unmark};
@@ -53,6 +54,8 @@ pub(crate) struct DrainOptions {
     pub timeout: TimeSpan,
     /// How long their volumes may then take to detach.
     pub volume_timeout: TimeSpan,
+    /// How long the pods that replace them may then take to be ready. With 0s that is not waited for.
+    pub workload_timeout: TimeSpan,
     /// Evict pods with an `emptyDir`, whose content is lost.
     pub delete_emptydir_data: bool,
     /// Evict pods that no controller would make again, as `kubectl drain --force` does.
@@ -62,7 +65,13 @@ pub(crate) struct DrainOptions {
 impl Default for DrainOptions {
     fn default() -> Self {
         let (timeout, volume_timeout) = (TimeSpan::minutes(20), TimeSpan::minutes(10));
-        Self { timeout, volume_timeout, delete_emptydir_data: false, evict_unmanaged_pods: false }
+        Self {
+            timeout,
+            volume_timeout,
+            workload_timeout: TimeSpan::default(),
+            delete_emptydir_data: false,
+            evict_unmanaged_pods: false,
+        }
     }
 }
 
@@ -113,6 +122,9 @@ async fn empty(
     options: &DrainOptions,
 ) -> Result<(), StepError> {
     let api_version = eviction_api_version(kube).await?;
+    let watched =
+        if options.workload_timeout.0.is_zero() { Vec::new() } else { pods_on(kube, node).await? };
+    let displaced = Displaced::before_drain(context, kube, &watched).await?;
     let consent = Consent {
         unmanaged_pods: options.evict_unmanaged_pods,
         emptydir_data: options.delete_emptydir_data,
@@ -133,7 +145,8 @@ async fn empty(
         .wait_until(options.volume_timeout.0, ASK_AGAIN_AFTER, || {
             drainer.volumes_detached(&staying)
         })
-        .await
+        .await?;
+    displaced.wait(context, &drainer.kube, options.workload_timeout).await
 }
 
 /// `policy/v1` from 1.22, and `policy/v1beta1` before. Without either, a drain would have to ignore budgets.

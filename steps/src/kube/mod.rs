@@ -5,6 +5,7 @@ mod check_control_plane;
 mod control_plane;
 mod cordon;
 mod delete_node;
+mod displaced;
 mod drain;
 mod exclude_from_load_balancers;
 mod forget;

@@ -4,6 +4,7 @@ mod deployments;
 mod login;
 mod operations;
 mod paging;
+mod region;
 mod resources;
 mod throttle;
 mod views;
@@ -104,6 +105,10 @@ impl Request<'_> {
             }
             ("GET", ["operations", id]) => return self.operation_status(id),
             ("GET", ["operationresults", id]) => return self.operation_result(id),
+            ("GET", ["providers", "microsoft.compute", "locations", location, path @ ..]) => {
+                check("Microsoft.Compute/virtualMachines")?;
+                return self.region(location, path);
+            }
             (_, ["resourcegroups", group, path @ ..]) => {
                 if *group != description.resource_group.to_lowercase() {
                     let message = format!("Resource group '{group}' could not be found.");

@@ -41,6 +41,7 @@ use self::faults::Faults;
 pub(crate) use self::guest::{MASTER, release_of};
 pub(crate) use self::ids::Ids;
 pub(crate) use self::plan::check_api_version;
+pub(crate) use self::provision::cores_of;
 pub(crate) use self::selector::Selector;
 pub(crate) use self::snapshots::Snapshot;
 pub(crate) use self::store::{Key, Kind, Store};

@@ -72,6 +72,7 @@ impl World {
         let storage = properties.field("storageProfile");
         let cores = cores_of(properties.field("hardwareProfile").field("vmSize").text());
         self.check_quota(cores)?;
+        self.check_offer(body.field("properties"))?;
         if let Some(set) = properties.field("availabilitySet").field("id").filled()
             && !self.cloud.shared.contains(&cloud_key(set))
         {
@@ -202,6 +203,26 @@ impl World {
         let left = vm.created_at.saturating_add(delays.vm_create).saturating_sub(self.clock.now);
         self.note_change(foreign, &name);
         Ok(left.max(delays.small_write))
+    }
+
+    pub fn is_withdrawn(&self, size_or_sku: &str) -> bool {
+        self.description.withdrawn.iter().any(|name| name.eq_ignore_ascii_case(size_or_sku))
+    }
+
+    fn check_offer(&self, properties: &Value) -> Result<(), CloudError> {
+        let size = properties.field("hardwareProfile").field("vmSize").text();
+        let sku = properties.field("storageProfile").field("imageReference").field("sku").text();
+        let missing = [(size, "SkuNotAvailable"), (sku, "PlatformImageNotFound")]
+            .into_iter()
+            .find(|(name, _)| self.is_withdrawn(name));
+        match missing.filter(|_| !self.founding) {
+            Some((name, code)) => Err(CloudError::new(
+                409,
+                code,
+                format!("'{name}' is not available in this location."),
+            )),
+            None => Ok(()),
+        }
     }
 
     fn check_quota(&self, cores: u32) -> Result<(), CloudError> {
@@ -375,7 +396,7 @@ pub(super) fn invalid_parameter(message: &str) -> CloudError {
 }
 
 /// The first number in a size's name, which is its cores in all but the oldest families.
-fn cores_of(size: &str) -> u32 {
+pub(crate) fn cores_of(size: &str) -> u32 {
     let number = size.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty());
     number.and_then(|digits| digits.parse::<u16>().ok()).map_or(1, u32::from)
 }

@@ -53,7 +53,7 @@ const BY_CODE: &[(&[&str], &str)] = &[
     (CAPACITY, "the cloud has no room for this VM size now: try later, or free some capacity"),
     (
         WRONG_TEMPLATE,
-        "Azure rejects the request as written: check that the API model describes this cluster, \
+        "Azure rejects the request as written: check that the apimodel describes this cluster, \
          and that the aks-engine version suits this cloud",
     ),
     (

@@ -16,6 +16,7 @@ mod model;
 mod network;
 mod operation;
 mod read;
+mod region;
 mod sdk;
 mod snapshots;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use deployments::{Deployment, DeploymentState};
 pub use error::ArmError;
 pub use id::ResourceId;
 pub use model::{AttachedDisk, Disk, Nic, Power, Provisioning, Resource, Tags, Vm};
+pub use region::{Image, Usage};
 pub use token::{Credential, IdentitySystem};
 
 use id::Group;
@@ -122,6 +124,12 @@ impl Arm {
     /// The subscription, as it was given.
     pub fn subscription(&self) -> &str {
         &self.shared.subscription
+    }
+
+    /// Signs in with another credential, to see whether that works.
+    pub async fn try_credential(&self, credential: Credential) -> Result<(), ArmError> {
+        credential.hide_in(&self.transport.redactor);
+        self.shared.tokens.with(credential).current(&self.transport).await.map(drop)
     }
 
     /// The URL of `path`, already escaped, within a resource group.

@@ -85,6 +85,20 @@ impl Tokens {
         })
     }
 
+    /// The same cloud and tenant, for another credential.
+    pub fn with(&self, credential: Credential) -> Self {
+        let (cloud, escaped_subscription) = (self.cloud.clone(), self.escaped_subscription.clone());
+        let (identity_system, tenant) = (self.identity_system, self.tenant.clone());
+        Self {
+            cloud,
+            identity_system,
+            credential,
+            escaped_subscription,
+            tenant,
+            cached: Mutex::default(),
+        }
+    }
+
     /// A token that is not about to expire. Boxed, as the transport and the sign-in call each other.
     pub fn current<'a>(
         &'a self,

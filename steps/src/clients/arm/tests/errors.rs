@@ -41,7 +41,7 @@ async fn the_cause_decides_the_kind_and_the_help() {
         ("ScopeLocked", "", Final, "lock"),
         ("ResourceGroupNotFound", "", Final, "--resource-group"),
         ("PlatformImageNotFound", "", Final, "marketplace"),
-        ("InvalidTemplate", "", Final, "API model"),
+        ("InvalidTemplate", "", Final, "apimodel"),
         ("NeverHeardOf", "", Final, ""),
     ] {
         let error = StepError::from(failed_deployment(vec![buried(code, message)]).await);

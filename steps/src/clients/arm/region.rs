@@ -1,0 +1,90 @@
+//! What a region offers this subscription: cores, VM sizes and images.
+
+use std::collections::BTreeMap;
+
+use http::Method;
+use serde_json::Value;
+
+use super::api_version::COMPUTE;
+use super::id::escape;
+use super::message::{Request, number, text};
+use super::{Arm, ArmError};
+
+/// A marketplace image.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Image {
+    /// Who publishes it.
+    pub publisher: String,
+    /// Its offer.
+    pub offer: String,
+    /// Its SKU.
+    pub sku: String,
+    /// Its version, or `latest`.
+    pub version: String,
+}
+
+/// How much of a quota is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Usage {
+    /// What is in use.
+    pub used: u64,
+    /// What is allowed.
+    pub limit: u64,
+}
+
+impl Arm {
+    /// The quota of cores, if the region reports one.
+    pub async fn core_usage(&self, location: &str) -> Result<Option<Usage>, ArmError> {
+        let cores = |row: &Value| {
+            text(row, "/name/value").filter(|name| name.eq_ignore_ascii_case("cores"))?;
+            Some(Usage { used: number(row, "/currentValue")?, limit: number(row, "/limit")? })
+        };
+        let rows = self.doing("read the quota", self.rows(location, "usages")).await?;
+        Ok(rows.iter().find_map(cores))
+    }
+
+    /// The cores of each VM size on offer, by its name in lower case.
+    pub async fn vm_sizes(&self, location: &str) -> Result<BTreeMap<String, u64>, ArmError> {
+        let rows = self.doing("list the VM sizes", self.rows(location, "vmSizes")).await?;
+        Ok(rows
+            .iter()
+            .filter_map(|row| {
+                Some((text(row, "/name")?.to_lowercase(), number(row, "/numberOfCores")?))
+            })
+            .collect())
+    }
+
+    /// Whether the region has the image. A Hub has only those that its operator has loaded.
+    pub async fn has_image(&self, location: &str, image: &Image) -> Result<bool, ArmError> {
+        self.doing("look for the image", async {
+            let part = |text| escape("image", text);
+            let (publisher, offer, sku) =
+                (part(&image.publisher)?, part(&image.offer)?, part(&image.sku)?);
+            let mut path = format!(
+                "publishers/{publisher}/artifacttypes/vmimage/offers/{offer}/skus/{sku}/versions"
+            );
+            if !image.version.eq_ignore_ascii_case("latest") {
+                path = format!("{path}/{}", part(&image.version)?);
+            }
+            let Some(reply) = self.call_if_present(&self.regional(location, &path)?).await? else {
+                return Ok(false);
+            };
+            Ok(reply.json()?.as_array().is_none_or(|versions| !versions.is_empty()))
+        })
+        .await
+    }
+
+    async fn rows(&self, location: &str, path: &str) -> Result<Vec<Value>, ArmError> {
+        self.list(self.regional(location, path)?, |row| Some(row.clone())).await
+    }
+
+    fn regional(&self, location: &str, path: &str) -> Result<Request, ArmError> {
+        let (subscription, location) =
+            (&self.shared.group.subscription, escape("location", location)?);
+        let mut url = self.shared.endpoint.clone();
+        url.set_path(&format!(
+            "/subscriptions/{subscription}/providers/Microsoft.Compute/locations/{location}/{path}"
+        ));
+        Ok(Request::new(Method::GET, url).version(COMPUTE))
+    }
+}

@@ -1,0 +1,67 @@
+//! What a pool's VMs need from the region, as far as the template says it plainly.
+
+use serde_json::Value;
+
+use super::json::{at, text};
+use super::slice::vm_resource;
+use crate::clients::arm::{Image, Usage};
+
+/// Enough for a variable that names a parameter. It also ends a loop.
+const MOST_HOPS: usize = 4;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Needs {
+    pub size: Option<String>,
+    /// `None` for a custom image.
+    pub image: Option<Image>,
+}
+
+pub(crate) fn needs_of(template: &Value, parameters: &Value, pool: &str) -> Needs {
+    let Some(vm) = vm_resource(template, pool) else { return Needs::default() };
+    let read =
+        |path: &[&str]| plain_text(template, parameters, text(at(vm, &["properties"]), path)?);
+    let image = || {
+        let part = |key| read(&["storageProfile", "imageReference", key]);
+        Some(Image {
+            publisher: part("publisher")?,
+            offer: part("offer")?,
+            sku: part("sku")?,
+            version: part("version")?,
+        })
+    };
+    Needs { size: read(&["hardwareProfile", "vmSize"]), image: image() }
+}
+
+/// Follows `[variables('x')]` and `[parameters('x')]`. Anything more computed is ARM's to evaluate.
+fn plain_text<'a>(
+    template: &'a Value,
+    parameters: &'a Value,
+    mut value: &'a str,
+) -> Option<String> {
+    for _ in 0..MOST_HOPS {
+        let Some(call) = value.strip_prefix('[') else { return Some(value.to_owned()) };
+        value = match call.strip_suffix("')]")?.split_once("('")? {
+            ("variables", name) => text(template, &["variables", name])?,
+            ("parameters", name) => text(parameters, &[name, "value"])
+                .or(text(template, &["parameters", name, "defaultValue"]))?,
+            _ => return None,
+        };
+    }
+    None
+}
+
+/// `freed` is the cores of a VM that is deleted first. A subscription can be over its quota
+/// already, and then even a VM that has just been deleted cannot be made again.
+pub(crate) fn core_shortfall(
+    Usage { used, limit }: Usage,
+    needed: u64,
+    freed: u64,
+) -> Option<String> {
+    let peak = used.saturating_sub(freed) + needed;
+    (needed > 0 && peak > limit).then(|| {
+        format!(
+            "it takes {peak} cores at the peak, and the quota is {limit}: {} short",
+            peak - limit
+        )
+    })
+}

@@ -1,0 +1,102 @@
+//! Each gets a clear error, and changes nothing.
+
+use replank::engine::Status;
+use replank::rehearsal::twin::{Fault, samples};
+use serde_json::json;
+
+use crate::stage::{Stage, said};
+
+#[tokio::test(start_paused = true)]
+async fn a_hop_that_skips_a_minor_or_goes_down_is_refused() {
+    for (target, words) in [
+        ("1.35.0", ["would skip a minor version", "upgrade to 1.34 first"]),
+        ("1.33.1", ["newer than 1.33.1", "rollback"]),
+    ] {
+        let stage = Stage::with("minimal", |sample| {
+            *sample = samples::get_at("minimal", "1.33.4", target).unwrap()
+        });
+        stage.assert_refused_untouched(&stage.upgrade(&[]).await, &words);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn templates_for_another_version_or_cluster_are_refused() {
+    let stage = Stage::of("minimal");
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[("version", "1.34.4")]).await,
+        &["are for 1.34.3, not 1.34.4"],
+    );
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[("version", "1.34")]).await,
+        &["1.34 is not a full version"],
+    );
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[("template_dir", "nowhere")]).await,
+        &["nowhere/azuredeploy.json"],
+    );
+    stage.edit_file("after/apimodel.json", |model| {
+        model["properties"]["certificateProfile"]["caCertificate"] = json!("made afresh")
+    });
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[]).await,
+        &["not for this cluster", "certificateProfile.caCertificate"],
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_kubeconfig_of_another_cluster_is_refused() {
+    let stage = Stage::of("minimal");
+    stage.edit_file("after/azuredeploy.json", |template| {
+        template["parameters"]["nameSuffix"]["defaultValue"] = json!("99999999")
+    });
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[]).await,
+        &["no master named k8s-master-99999999-INDEX", "--kubeconfig"],
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn wrong_connection_flags_are_named() {
+    type Change = fn(&mut replank::steps::Settings);
+    let cases: [(Change, &str); 4] = [
+        (|it| it.client_secret = Some("a-wrong-secret".into()), "--client-secret"),
+        (|it| it.resource_group = Some("elsewhere".into()), "--resource-group"),
+        (
+            |it| it.subscription = Some("00000000-0000-0000-0000-000000000000".into()),
+            "--subscription-id",
+        ),
+        (|it| it.azure_env = Some("AzureMoonCloud".into()), "--azure-env"),
+    ];
+    for (change, flag) in cases {
+        for sample in ["minimal", "one-master"] {
+            let mut stage = Stage::of(sample);
+            change(stage.rehearsal.settings());
+            let outcome = stage.upgrade(&[]).await;
+            assert!(
+                outcome.status != Status::Succeeded && said(&outcome).contains(flag),
+                "{}",
+                said(&outcome)
+            );
+            assert!(
+                stage.changes().is_empty()
+                    && stage.twin().elapsed().as_secs() < 5
+                    && !said(&outcome).contains("a-wrong-secret")
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_api_that_never_answers_is_given_up_on_soon() {
+    let stage = Stage::of("minimal");
+    let outcome = stage
+        .inject(Fault::ApiOutage { duration: std::time::Duration::from_secs(3600) })
+        .upgrade(&[])
+        .await;
+    stage.assert_stopped(
+        &outcome,
+        Status::Failed,
+        &["the Kubernetes API did not answer", "--kubeconfig"],
+    );
+    assert!(stage.changes().is_empty() && stage.twin().elapsed().as_secs() < 60);
+}

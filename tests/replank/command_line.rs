@@ -1,0 +1,246 @@
+//! The binary, on workflows that need no cluster.
+
+use std::path::Path;
+use std::process::Child;
+
+use replank::rehearsal::twin::samples;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use crate::desk::{Desk, Ran, until};
+use crate::loopback::write_output;
+
+#[test]
+fn a_rehearsal_needs_nothing_leaves_nothing_and_repeats_itself() {
+    let desk = Desk::new();
+    let words = [
+        "Replaced: 8 VMs",
+        "k8s-web-31415926-0 (1.33.4) by k8s-web-31415926-3 (1.34.3)",
+        "Simulated duration: 1h",
+        "Harm: none",
+    ];
+    let first = desk.run("rehearse upgrade").expect(0, &words);
+    assert!(
+        first
+            .stderr
+            .lines()
+            .all(|line| line.starts_with("2026-01-10T") || line.starts_with("2026-01-11T"))
+    );
+    assert!(desk.files().is_empty());
+    let [one, again, other] = ["", "", "--seed 7"]
+        .map(|flag| desk.run(&format!("rehearse upgrade --output json {flag}")));
+    assert!(one.stdout == again.stdout && one.stdout != other.stdout);
+    let last = one.events().pop().unwrap();
+    assert_eq!(
+        (&last["event"], &last["status"], &last["rehearsal"]["harm"]),
+        (&json!("run_finished"), &json!("succeeded"), &json!([]))
+    );
+}
+
+#[test]
+fn a_rehearsal_from_a_folder_leaves_it_as_it_was() {
+    let (desk, sample) = (Desk::new(), samples::get("one-master").unwrap());
+    write_output(&desk.path().join("mine/before"), &sample.before);
+    write_output(&desk.path().join("mine/after"), &sample.after);
+    let files = desk.files();
+    desk.run("rehearse upgrade --cluster mine --max-surge 0")
+        .expect(0, &["Replaced: 3 VMs", "Harm: none"]);
+    assert!(desk.files() == files);
+    desk.run("rehearse upgrade --cluster mine/before")
+        .expect(2, &["mine/before/before/azuredeploy.json", "should each hold"]);
+    desk.run("rehearse upgrade --cluster minimol").expect(2, &["did you mean `minimal`?"]);
+}
+
+#[test]
+fn real_generator_output_is_rehearsed_where_it_is_at_hand() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/clusters/hub-ha");
+    if !folder.is_dir() {
+        return eprintln!("left out: there is no real generator output at {}", folder.display());
+    }
+    Desk::new()
+        .run(&format!("rehearse upgrade --cluster '{}'", folder.display()))
+        .expect(0, &["Replaced: 6 VMs", "Harm: none"]);
+}
+
+#[test]
+fn a_rehearsal_starts_no_program() {
+    let desk = Desk::new()
+        .file("w.yaml", "steps: { a: { uses: core/exec, with: { command: [touch, trace] } } }");
+    desk.run("rehearse w.yaml").expect(1, &["cannot start programs"]);
+    assert_eq!(desk.files().len(), 1);
+}
+
+#[test]
+fn list_and_check_know_the_named_pipelines() {
+    let desk = Desk::new();
+    desk.run("list").expect(0, &["rollback  Take", "upgrade   Upgrade"]);
+    assert_eq!(desk.run("list --output json").events()[1]["inputs"][0]["name"], "version");
+    desk.run("check upgrade rollback").expect(0, &["upgrade: ok"]);
+    desk.run("run upgarde").expect(2, &["did you mean `upgrade`?"]);
+}
+
+#[test]
+fn check_quotes_the_line_and_run_checks_first() {
+    let workflow = "steps:\n  a:\n    uses: core/exec\n    with: { command: [touch, trace] }\n  b:\n    uses: core/sleep\n    with:\n      duration: ${{ steps.a.outputs.stdot }}\n";
+    let desk = Desk::new().file("w.yaml", workflow);
+    let expected = "  × `steps.a.outputs` has no `stdot`
+   ╭─[w.yaml:8:37]
+ 7 │     with:
+ 8 │       duration: ${{ steps.a.outputs.stdot }}
+   ·                                     ─────
+   ╰────
+  help: did you mean `stdout`?
+
+1 mistake; nothing was run
+";
+    assert_eq!(desk.run("check w.yaml").expect(2, &[]).stderr, expected);
+    assert_eq!(
+        desk.run("run w.yaml --output json").expect(2, &[]).events()[0]["status"],
+        "invalid"
+    );
+    assert_eq!(desk.files().len(), 1);
+}
+
+#[test]
+fn exec_passes_text_as_text() {
+    let workflow = r#"
+inputs:
+  text: { type: string }
+steps:
+  echo:
+    uses: core/exec
+    with:
+      command: [sh, -c, 'printf "%s|%s|%s" "$1" "$VALUE" "$(cat)"; basename "$PWD" >&2', sh, "${{ inputs.text }}"]
+      env: { VALUE: "${{ inputs.text }}" }
+      stdin: ${{ inputs.text }}
+      dir: /usr
+outputs:
+  stdout: ${{ steps.echo.outputs.stdout }}
+  stderr: ${{ steps.echo.outputs.stderr }}
+"#;
+    let utf16: Vec<u8> = "\u{feff}"
+        .encode_utf16()
+        .chain(workflow.encode_utf16())
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let text = "$(touch x); ${{ 1 }}=";
+    let ran = Desk::new()
+        .file("w.yaml", utf16)
+        .run(&format!("run w.yaml --output json --set 'text={text}'"))
+        .expect(0, &[]);
+    assert_eq!(
+        ran.events().pop().unwrap()["outputs"],
+        json!({"stdout": format!("{text}|{text}|{text}"), "stderr": "usr\n"})
+    );
+}
+
+/// `work` writes its process id and its child's, and then goes on until the file `go` exists.
+const SLOW: &str = r#"
+inputs:
+  n: { type: int, default: 1 }
+  token: { type: secret, optional: true }
+steps:
+  once:
+    uses: core/exec
+    with: { command: [sh, -c, echo once >> log] }
+  pause:
+    uses: core/exec
+    needs: once
+    with: { command: [sh, -c, echo pause >> log] }
+    defer: { uses: core/exec, with: { command: [sh, -c, 'echo resume >> log; while [ -e stuck ]; do sleep 0.05; done'] } }
+  work:
+    uses: core/exec
+    needs: pause
+    with: { command: [sh, -c, 'sleep 60 >/dev/null 2>&1 & echo $$ $! > pids; until [ -e go ]; do sleep 0.05; done'] }
+  after:
+    uses: core/exec
+    needs: work
+    with: { command: [sh, -c, echo after >> log] }
+"#;
+
+fn start_slow(flags: &str) -> (Desk, Child) {
+    let desk = Desk::new().file("w.yaml", SLOW);
+    let child = desk.start(&format!("run w.yaml {flags}"));
+    until(|| desk.read("pids").ends_with('\n'));
+    (desk, child)
+}
+
+fn signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+fn log(desk: &Desk) -> String {
+    desk.read("log").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_signal_ends_the_children_cleans_up_and_says_how_to_resume() {
+    for which in [Signal::INT, Signal::TERM] {
+        let (desk, child) = start_slow("");
+        signal(&child, which);
+        Ran::of(child).expect(130, &["has cleaned up", "Run the same command again"]);
+        let is_gone = |pid: &str| {
+            std::fs::read_to_string(format!("/proc/{pid}/stat"))
+                .ok()
+                .is_none_or(|stat| stat.contains(") Z"))
+        };
+        until(|| desk.read("pids").split_whitespace().all(is_gone));
+        let desk = desk.file("go", "");
+        desk.run("run w.yaml").expect(0, &["resuming run 1"]);
+        assert_eq!(log(&desk), "once pause resume pause after resume");
+    }
+}
+
+#[test]
+fn a_second_signal_exits_at_once_and_the_cleanup_stays_owed() {
+    let (desk, child) = start_slow("");
+    let desk = desk.file("stuck", "");
+    signal(&child, Signal::TERM);
+    until(|| log(&desk).ends_with("resume"));
+    signal(&child, Signal::TERM);
+    Ran::of(child).expect(130, &["stopped at once"]);
+    desk.run("status 1").expect(0, &["still owed: core/exec (defer of pause)"]);
+}
+
+#[test]
+fn after_a_kill_status_tells_what_is_owed_and_the_same_command_goes_on() {
+    let (desk, mut child) = start_slow("--set token=abc");
+    desk.run("run w.yaml").expect(5, &["another process on this machine"]);
+    desk.run("status").expect(0, &["run 1   running"]);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let desk = desk.file("go", "");
+    let words = [
+        "run 1   crashed",
+        "done      pause",
+        "cut short work: waiting for `sh`",
+        "still owed",
+        "run w.yaml --set token=***\n",
+    ];
+    desk.run("status 1").expect(0, &words);
+    desk.run("run w.yaml --set n=2").expect(2, &["the input `n` was 1, and is now 2", "--fresh"]);
+    desk.run("run w.yaml --set token=xyz").expect(0, &[]);
+    assert_eq!(log(&desk), "once pause after resume");
+    assert_eq!(desk.run("status --output json").events()[0]["run"]["status"], "succeeded");
+    desk.run("status 2").expect(2, &["there is no run 2"]);
+}
+
+#[test]
+fn stop_after_starts_nothing_new() {
+    let desk = Desk::new().file("w.yaml", SLOW).file("go", "");
+    desk.run("run w.yaml --stop-after 2020-01-01T00:00:00Z").expect(4, &["suspended"]);
+    assert_eq!(log(&desk), "");
+    desk.run("run w.yaml --stop-after 4h").expect(0, &["resuming run 1"]);
+    desk.run("run w.yaml --stop-after soon").expect(2, &["a time of day"]);
+}
+
+#[test]
+fn a_state_folder_that_cannot_be_used_stops_the_run_before_any_effect() {
+    let desk =
+        Desk::new().file("w.yaml", SLOW).file("a-file", "").file("journal.sqlite", [b'x'; 4096]);
+    desk.run("run w.yaml --state-dir a-file/state")
+        .expect(1, &["cannot use the state folder", "--state-dir"]);
+    desk.run("run w.yaml --state-dir .")
+        .expect(1, &["./journal.sqlite: the journal is damaged", "move it aside"]);
+    assert_eq!(log(&desk), "");
+}

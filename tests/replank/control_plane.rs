@@ -1,0 +1,174 @@
+//! Masters and etcd, when something is wrong with them.
+
+use std::time::Duration;
+
+use replank::engine::Status;
+use replank::rehearsal::twin::{Fault, Harm, Sample};
+use serde_json::json;
+
+use crate::stage::{NEW, OLD, Stage, said};
+
+fn is_untouched(stage: &Stage, vm: &str) -> bool {
+    !stage.rehearsal.replaced().iter().any(|replaced| replaced.name == stage.vm(vm))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_master_whose_etcd_is_dead_goes_first_although_its_node_is_ready() {
+    for (sample, broken) in
+        [("minimal", &["master-2"][..]), ("five-masters", &["master-3", "master-4"])]
+    {
+        let stage = Stage::of(sample);
+        broken
+            .iter()
+            .for_each(|vm| stage.twin().inject(Fault::EtcdMemberDown { vm: stage.vm(vm) }));
+        let healthy = stage.twin().fewest_ready("master");
+        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        assert_eq!(stage.twin().fewest_ready("master"), healthy);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_that_dies_during_the_run_stops_it_and_is_repaired_first_by_the_next() {
+    let stage = Stage::of("minimal");
+    let sabotage = async {
+        stage.until(|stage| stage.has_started("rebuild/discard")).await;
+        stage.inject(Fault::EtcdMemberDown { vm: stage.vm("master-2") });
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&[]), sabotage);
+    stage.assert_stopped(
+        &outcome,
+        Status::Failed,
+        &["1 of 3 etcd members would be healthy", &stage.vm("master-2")],
+    );
+    assert!(is_untouched(&stage, "master-1"));
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_master_that_does_not_come_up_is_restored_and_no_other_is_touched() {
+    let faults = [
+        (Fault::NodeNeverJoins { vm: "master".into() }, "gave up after 20m of waiting for"),
+        (Fault::FailDeployment { vm: "master".into(), times: 99 }, "VMExtensionProvisioningError"),
+        (
+            Fault::UnhealthyAfter { vm: "master".into(), after: Duration::from_secs(100) },
+            "API server",
+        ),
+    ];
+    for (fault, reason) in faults {
+        let stage = Stage::of("minimal");
+        let disks = stage.machine("master-0").unwrap().data_disks;
+        stage.inject(fault);
+        for _night in 0..2 {
+            stage.assert_stopped(
+                &stage.upgrade(&[("settle", "2m")]).await,
+                Status::Failed,
+                &[reason, &stage.vm("master-0")],
+            );
+            let master = stage.machine("master-0").unwrap();
+            assert_eq!(
+                (master.ready, master.api_server_version.as_deref(), &master.data_disks),
+                (true, Some(OLD), &disks)
+            );
+            assert!(is_untouched(&stage, "master-1"));
+            stage.assert_unmarked().await;
+        }
+        stage.twin().clear_faults();
+        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        assert_eq!(stage.twin().snapshots().len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lone_master_whose_deployment_fails_is_restored_without_the_api() {
+    let stage = Stage::of("one-master");
+    let outcome =
+        stage.inject(Fault::FailDeployment { vm: "master".into(), times: 99 }).upgrade(&[]).await;
+    stage.assert_stopped(&outcome, Status::Failed, &["VMExtensionProvisioningError"]);
+    assert!(
+        stage.said("the Kubernetes API will be down") && stage.machine("master-0").unwrap().ready
+    );
+    assert_eq!(stage.version_of("master-0").as_deref(), Some(OLD));
+}
+
+#[tokio::test(start_paused = true)]
+async fn our_own_link_failing_is_no_reason_to_restore() {
+    for sample in ["minimal", "one-master"] {
+        let stage = Stage::of(sample);
+        let cut_the_link = async {
+            stage.until(|stage| stage.machine("master-0").is_none()).await;
+            stage.inject(Fault::ApiOutage { duration: Duration::from_secs(6 * 3600) });
+        };
+        let (outcome, ()) = tokio::join!(stage.upgrade(&[]), cut_the_link);
+        assert!(said(&outcome).contains("cannot tell whether the new"), "{}", said(&outcome));
+        assert_eq!(
+            (outcome.status, stage.version_of("master-0").unwrap(), stage.twin().vms_made()),
+            (Status::Failed, NEW.into(), 1)
+        );
+        stage.twin().clear_faults();
+        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        assert_eq!(stage.twin().vms_made(), stage.rehearsal.replaced().len());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_minute_without_the_api_is_waited_out_wherever_it_falls() {
+    for step in
+        ["/spare", "/drain", "/recreate", "/healthy", "/create", "/exclude", "/delete_vm", "verify"]
+    {
+        let stage = Stage::of("minimal");
+        let outage = async {
+            stage.until(|stage| stage.has_started(step)).await;
+            stage.inject(Fault::ApiOutage { duration: Duration::from_secs(60) });
+        };
+        let (outcome, ()) = tokio::join!(stage.upgrade(&[]), outage);
+        stage.twin().clear_faults();
+        stage.assert_upgraded(&outcome).await;
+    }
+}
+
+fn with_etcd(sample: &mut Sample, version: &str) {
+    sample.after.parameters["parameters"]["etcdVersion"]["value"] = json!(version);
+    sample.after.apimodel["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
+        json!(version);
+}
+
+#[tokio::test(start_paused = true)]
+async fn etcd_neither_skips_a_minor_nor_goes_down_even_by_force() {
+    for (version, words) in [("3.5.16", "skips a minor version"), ("3.2.26", "is a downgrade")] {
+        let stage = Stage::with("minimal", |sample| with_etcd(sample, version));
+        stage.assert_refused_untouched(&stage.upgrade(&[]).await, &["etcd from 3.3.25", words]);
+        assert!(said(&stage.upgrade(&[("force", "true")]).await).contains(words));
+        assert_eq!(stage.rehearsal.replaced(), []);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_master_is_restored_only_while_etcd_still_speaks_its_version() {
+    let dies = |vm: String| Fault::UnhealthyAfter { vm, after: Duration::from_secs(100) };
+    let stage = Stage::with("minimal", |sample| with_etcd(sample, "3.4.16"));
+    stage.assert_stopped(
+        &stage.inject(dies(stage.vm("master-1"))).upgrade(&[("settle", "2m")]).await,
+        Status::Failed,
+        &[],
+    );
+    assert_eq!(stage.version_of("master-1").as_deref(), Some(OLD));
+
+    stage.twin().clear_faults();
+    let outcome = stage.inject(dies(stage.vm("master-2"))).upgrade(&[("settle", "2m")]).await;
+    let snapshot = stage
+        .twin()
+        .snapshots()
+        .into_iter()
+        .find(|name| name.contains(&stage.vm("master-2")))
+        .unwrap();
+    assert!(
+        said(&outcome).contains("is not restored") && said(&outcome).contains(&snapshot),
+        "{}",
+        said(&outcome)
+    );
+    assert_eq!(stage.version_of("master-2").as_deref(), Some(NEW));
+    assert!(
+        stage.twin().harm().iter().all(|harm| matches!(harm, Harm::ResourceLeaked { .. })),
+        "only its old disk is kept"
+    );
+}

@@ -1,0 +1,173 @@
+//! Agents, and the workloads on them.
+
+use std::time::Duration;
+
+use replank::engine::Status;
+use replank::rehearsal::twin::{Amount, Budget, Fault, NodeSettings, Workload};
+use serde_json::{Value, json};
+
+use crate::stage::{OLD, Stage, resize};
+
+fn with_workload(workload: Workload) -> Stage {
+    Stage::with("minimal", |sample| sample.description.workloads.push(workload))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_that_allows_nothing_keeps_its_vm_and_is_named() {
+    let stage = with_workload(
+        Workload::deployment("ledger", 1).with_budget(Budget::MinAvailable(Amount::Count(1))),
+    );
+    let outcome = stage.upgrade(&[("drain_timeout", "5m")]).await;
+    stage.assert_stopped(
+        &outcome,
+        Status::Failed,
+        &["gave up after 5m", "pod default/ledger-", "disruption budget ledger"],
+    );
+    assert_eq!(stage.node("web-0").await["spec"]["unschedulable"], Value::Null);
+    stage.assert_unmarked().await;
+
+    stage
+        .kube(
+            "DELETE",
+            "/apis/policy/v1/namespaces/default/poddisruptionbudgets/ledger",
+            Value::Null,
+        )
+        .await;
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    assert_eq!(stage.twin().vms_made(), 4, "the successor is used, not made again");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_that_nothing_would_make_again_needs_consent() {
+    let stage = with_workload(Workload::bare_pod("one-off"));
+    stage.assert_stopped(
+        &stage.upgrade(&[]).await,
+        Status::Failed,
+        &["would lose pod default/one-off", "evict_unmanaged_pods"],
+    );
+    stage.assert_upgraded(&stage.upgrade(&[("evict_unmanaged_pods", "true")]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_pod_and_its_volume_are_waited_for() {
+    let stage = Stage::with("minimal", |sample| {
+        let archive = Workload {
+            grace_period: Duration::from_secs(600),
+            volume: true,
+            ..Workload::deployment("archive", 1)
+        };
+        sample.description.workloads.push(archive);
+        sample.description.delays.volume_detach = Duration::from_secs(240);
+    });
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    let first = |method: &str, end: &str| {
+        stage
+            .twin()
+            .requests()
+            .into_iter()
+            .find(|it| it.method == method && it.path.ends_with(end))
+            .unwrap()
+            .at
+    };
+    assert!(
+        first("DELETE", &stage.vm("web-0")) - first("POST", "/eviction")
+            >= Duration::from_secs(840)
+    );
+    assert!(stage.said("1 volume(s) to detach"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_node_goes_first_and_its_pods_are_not_waited_for() {
+    for surge in ["1", "0"] {
+        let stage = Stage::of("three-masters");
+        stage.inject(Fault::PowerOff { vm: stage.vm("web-1") });
+        crate::stage::sleep(400).await;
+        stage.assert_upgraded(&stage.upgrade(&[("max_surge", surge)]).await).await;
+        assert_eq!(stage.twin().fewest_ready("web"), 2, "no healthy node goes while it is down");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn successors_inherit_labels_annotations_taints_and_cordons_across_a_crash() {
+    let stage = Stage::with("three-masters", |sample| {
+        sample.description.nodes.push(NodeSettings {
+            node: "k8s-web-31415926-2".into(),
+            cordoned: true,
+            ..Default::default()
+        });
+    });
+    stage.crash_when(&[], |stage| stage.machine("web-3").is_some()).await;
+    let pods_land_only_after_the_taint = async {
+        stage.until(|stage| stage.machine("web2-3").is_some_and(|machine| machine.ready)).await;
+        assert_eq!(
+            stage.node("web2-3").await["spec"]["taints"][0]["key"],
+            "shop.example/dedicated"
+        );
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&[]), pods_land_only_after_the_taint);
+    stage.assert_upgraded(&outcome).await;
+    let metadata = &stage.node("web-3").await["metadata"];
+    assert_eq!(metadata["labels"]["shop.example/tier"], "gold");
+    assert_eq!(metadata["labels"]["kubernetes.io/hostname"], stage.vm("web-3"));
+    assert_eq!(metadata["annotations"]["shop.example/owner"], "storefront-team");
+    for (vm, cordoned) in [("web-3", Value::Null), ("web-4", Value::Null), ("web-5", json!(true))] {
+        assert_eq!(stage.node(vm).await["spec"]["unschedulable"], cordoned);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_never_joins_is_removed_and_the_pool_goes_no_further() {
+    let stage = Stage::with("minimal", |sample| resize(sample, "web", 6));
+    let outcome = stage.inject(Fault::NodeNeverJoins { vm: "web".into() }).upgrade(&[]).await;
+    stage.assert_stopped(
+        &outcome,
+        Status::Failed,
+        &[&format!("{} to register", stage.vm("web-6"))],
+    );
+    assert_eq!(
+        (stage.twin().vms_made(), stage.twin().machines().len(), stage.twin().fewest_ready("web")),
+        (4, 9, 6)
+    );
+    stage.twin().clear_faults();
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_old_vm_stays_if_its_pods_do_not_come_up_elsewhere() {
+    let stage = Stage::of("minimal");
+    let leave_no_room = async {
+        stage.until(|stage| stage.has_started("/exclude")).await;
+        stage
+            .kube(
+                "PATCH",
+                &format!("/api/v1/nodes/{}", stage.vm("web-1")),
+                json!({"spec": {"unschedulable": true}}),
+            )
+            .await;
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&[]), leave_no_room);
+    stage.assert_stopped(
+        &outcome,
+        Status::Failed,
+        &["pod shop/storefront-", "which replaces an evicted one, to be ready"],
+    );
+    assert_eq!(stage.version_of("web-0").as_deref(), Some(OLD));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_leaves_the_load_balancers_before_its_drain_and_its_successor_does_not() {
+    const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+    let stage = Stage::of("minimal");
+    let watch = async {
+        stage.until(|stage| stage.has_started("/exclude")).await;
+        crate::stage::sleep(80).await;
+        let node = stage.node("web-0").await;
+        assert_eq!(
+            (&node["metadata"]["labels"][EXCLUDED], &node["spec"]["unschedulable"]),
+            (&json!("true"), &Value::Null)
+        );
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&[("settle", "90s")]), watch);
+    stage.assert_upgraded(&outcome).await;
+    assert_eq!(stage.node("web-1").await["metadata"]["labels"][EXCLUDED], Value::Null);
+}

@@ -1,0 +1,52 @@
+//! A crash or a failed request at each kind of place. `replank rehearse upgrade --sweep` tries every place.
+
+use std::io::Write;
+
+use replank::rehearsal::twin::samples;
+use replank::rehearsal::{Depth, Play, SweepReport, sweep};
+
+fn quick_sweep(sample: &str, pipeline: &str, inputs: &[(&str, &str)]) -> SweepReport {
+    let sample = samples::get(sample).unwrap();
+    let given = inputs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    let play = Play::load(pipeline, given, &sample, replank::App::new().registry()).unwrap();
+    sweep(&sample, &play, Depth::Quick, &|_, _| {}).unwrap()
+}
+
+fn assert_survives(report: &SweepReport) {
+    assert!(report.failures.is_empty(), "{report:#?}");
+    assert!(report.crashes > 100 && report.faults > 100, "{report:#?}");
+}
+
+#[test]
+fn three_masters_and_a_surged_agent_survive() {
+    assert_survives(&quick_sweep("minimal", "upgrade", &[]));
+}
+
+#[test]
+fn a_lone_master_and_agents_rebuilt_in_place_survive() {
+    assert_survives(&quick_sweep("one-master", "upgrade", &[("max_surge", "0")]));
+}
+
+#[test]
+fn the_sweep_catches_a_workflow_that_cannot_be_resumed() {
+    // Without the journal, the second run finds one more VM, and so adds another.
+    let workflow = r#"
+steps:
+  templates: { uses: aks-engine/load-templates, with: { dir: after, version: 1.34.3 } }
+  pause: { uses: kube/pause-autoscaler }
+  cluster: { uses: aks-engine/discover, needs: pause }
+  grow:
+    uses: aks-engine/create-vm
+    with:
+      templates: ${{ steps.templates.outputs }}
+      name: k8s-web-14142135-${{ steps.cluster.outputs.pools.web.machines.len }}
+  settle: { uses: core/sleep, needs: grow, with: { duration: 2m } }
+"#;
+    let mut file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    file.write_all(workflow.as_bytes()).unwrap();
+    let report = quick_sweep("minimal", file.path().to_str().unwrap(), &[]);
+    assert!(
+        report.failures.iter().any(|failure| failure.case.ends_with("resumed without the journal")),
+        "{report:#?}"
+    );
+}
