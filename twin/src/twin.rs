@@ -62,6 +62,13 @@ impl Twin {
         self.caught_up().world.clear_faults();
     }
 
+    /// Restarts the VM of this name from its OS disk, whether it runs or was powered off.
+    ///
+    /// It has a new boot id, and its kubelet adopts its Node or registers a new one.
+    pub fn reboot(&self, vm: &str) {
+        self.caught_up().world.reboot(vm);
+    }
+
     /// The harm done so far, in order, followed by what is leaked or left paused right now.
     pub fn harm(&self) -> Vec<Harm> {
         self.caught_up().world.harm()

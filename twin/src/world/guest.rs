@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Timers, Vm, World};
+use super::{Timers, Vm, World, cloud_key};
 use crate::Harm;
 use crate::json::Lookup;
 
@@ -167,6 +167,17 @@ impl World {
         if let Some(vm) = self.cloud.vms.get_mut(key) {
             vm.running = false;
         }
+    }
+
+    pub fn reboot(&mut self, name: &str) {
+        let key = cloud_key(name);
+        self.renew_node_leases();
+        self.post_heartbeats();
+        if let Some(vm) = self.cloud.vms.get_mut(&key).filter(|vm| vm.guest.is_some()) {
+            vm.running = true;
+            self.boot(&key);
+        }
+        self.settle();
     }
 
     pub(super) fn etcd_members_up(&self) -> usize {
