@@ -75,8 +75,8 @@ fn spec_problem(kind: Kind, object: &Value) -> Option<String> {
     let problem = match kind {
         Kind::Node => return taint_problem(spec["taints"].items()),
         Kind::Pod if spec["containers"].items().is_empty() => "spec.containers: Required value",
-        Kind::ConfigMap if object["data"].members().any(|(key, _)| !is_plain(key)) => {
-            "data: a key must consist of alphanumeric characters, '-', '_' or '.'"
+        Kind::ConfigMap if object["data"].members().any(|(key, _)| !is_data_key(key)) => {
+            "data: a key must be a file's name, of up to 253 letters, digits, '-', '_' or '.'"
         }
         Kind::Lease
             if spec.get("leaseDurationSeconds").is_some_and(|it| it.as_u64().unwrap_or(0) == 0) =>
@@ -135,6 +135,10 @@ fn is_micro_time(text: &str) -> bool {
 
 fn is_plain(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+fn is_data_key(key: &str) -> bool {
+    key.len() <= 253 && is_plain(key) && key != "." && !key.starts_with("..")
 }
 
 fn has_plain_ends(text: &str) -> bool {
