@@ -1,0 +1,67 @@
+//! What a case is written against.
+
+mod api;
+pub mod real;
+mod runs;
+pub mod twin;
+
+use std::time::Duration;
+
+pub use api::*;
+use replank_engine::host::Clock;
+pub use runs::*;
+
+/// What every kubelet reports, and every API server's image is tagged with.
+pub const VERSION: &str = "1.34.3";
+pub const MASTERS: [&str; 3] =
+    ["k8s-master-31415926-0", "k8s-master-31415926-1", "k8s-master-31415926-2"];
+pub const AGENTS: [&str; 5] = [
+    "k8s-web-31415926-0",
+    "k8s-web-31415926-1",
+    "k8s-web-31415926-2",
+    "k8s-web2-31415926-0",
+    "k8s-web2-31415926-1",
+];
+
+/// A cluster of [`MASTERS`] and [`AGENTS`], all Ready and with no workload, that one case has to itself.
+pub trait Cluster {
+    /// Longer than two heartbeats, and than a pod takes to stop: the timeout of a wait that must fail.
+    const A_WHILE: &str;
+
+    fn api(&self) -> &Api;
+    fn clock(&self) -> Clock;
+    /// Silences an agent's kubelet. Its Node stays Ready.
+    async fn power_off(&self, agent: &str);
+    /// Gives an agent a new boot ID. Its kubelet adopts its Node, or registers a new one.
+    async fn reboot(&self, agent: &str);
+    /// Stops the etcd member of a master other than the first.
+    async fn stop_etcd(&self, master: &str);
+}
+
+/// Looks until `condition` holds. The limit on the whole case ends a wait for what never comes.
+pub async fn until(what: &str, condition: impl AsyncFn() -> bool) {
+    println!("waiting until {what}");
+    while !condition().await {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+/// Makes the tests `twin::CASE` and `real::CASE` of each case. `$plane` is a function of [`real`].
+macro_rules! on_both {
+    ($plane:ident: $($case:ident),+ $(,)?) => {
+        mod twin {
+            $(#[test]
+            fn $case() {
+                $crate::kube_steps::harness::twin::run(async |it| super::$case(it).await);
+            })+
+        }
+        mod real {
+            $(#[test]
+            fn $case() {
+                let test = concat!(module_path!(), "::", stringify!($case));
+                $crate::kube_steps::harness::real::$plane(test, async |it| super::$case(it).await);
+            })+
+        }
+    };
+}
+pub(crate) use on_both;

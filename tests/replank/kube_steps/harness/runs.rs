@@ -1,0 +1,159 @@
+//! Runs workflows on a cluster, as one operator's commands would.
+
+use std::collections::BTreeMap;
+
+use replank_engine::host::Host;
+use replank_engine::{
+    Context, Effect, Journal, Outcome, Pipeline, Registry, Run, SourceSet, Status, Step, StepError,
+};
+use replank_steps::{Connection, Settings};
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+
+use super::Cluster;
+
+type Verdict = oneshot::Sender<Result<(), StepError>>;
+
+/// Holds a run still, so that a case can look at the cluster and meddle with it.
+struct Gate(mpsc::UnboundedSender<Verdict>);
+
+impl Step for Gate {
+    const NAME: &'static str = "test/gate";
+    const EFFECT: Effect = Effect::Waits;
+    type Inputs = ();
+    type Outputs = ();
+
+    async fn run(&self, _: &Context, (): ()) -> Result<(), StepError> {
+        let (verdict, given) = oneshot::channel();
+        self.0.send(verdict).ok();
+        given.await.unwrap_or_else(|_| Err(StepError::failed("nobody watches this gate")))
+    }
+}
+
+/// Someone at a machine with a journal of its own. Each run is a new process there.
+pub struct Operator<'a, C> {
+    cluster: &'a C,
+    name: &'static str,
+    journal: Journal,
+}
+
+impl<'a, C: Cluster> Operator<'a, C> {
+    pub fn new(cluster: &'a C, name: &'static str) -> Self {
+        Self { cluster, name, journal: Journal::in_memory().unwrap() }
+    }
+
+    pub async fn run(&self, workflow: &str) -> Outcome {
+        self.spawn(workflow, mpsc::unbounded_channel().0).await.unwrap()
+    }
+
+    /// Runs as far as the workflow's `test/gate`.
+    pub async fn run_to_gate(&self, workflow: &str) -> AtGate {
+        let (gate, mut arrivals) = mpsc::unbounded_channel();
+        let mut run = self.spawn(workflow, gate);
+        tokio::select! {
+            Some(verdict) = arrivals.recv() => AtGate { run, verdict },
+            outcome = &mut run => panic!("the run ended before its gate: {outcome:#?}"),
+        }
+    }
+
+    fn spawn(&self, workflow: &str, gate: mpsc::UnboundedSender<Verdict>) -> JoinHandle<Outcome> {
+        let registry = replank_steps::register(Registry::core()).with(Gate(gate));
+        let (mut sources, given) = (SourceSet::default(), BTreeMap::new());
+        sources.files.insert("case.yaml".into(), workflow.into());
+        let pipeline = Pipeline::load("case.yaml", &given, &sources, &registry).unwrap();
+        let inputs = pipeline.bind(&given).unwrap();
+        let client = self.cluster.api().0.clone();
+        let connection =
+            Connection::new(Settings::default(), move || std::future::ready(Ok(client.clone())));
+        let mut host = Host::isolated(self.cluster.clock()).with_client(connection);
+        host.operator = self.name.to_owned();
+        let run = Run::new(pipeline, inputs, host, self.journal.clone());
+        tokio::spawn(async { run.execute().await.unwrap() })
+    }
+}
+
+/// A run that stands at its gate.
+pub struct AtGate {
+    run: JoinHandle<Outcome>,
+    verdict: Verdict,
+}
+
+impl AtGate {
+    pub async fn go_on(self) -> Outcome {
+        self.verdict.send(Ok(())).ok();
+        self.run.await.unwrap()
+    }
+
+    pub async fn fail(self) -> Outcome {
+        self.verdict.send(Err(StepError::failed("the gate failed"))).ok();
+        self.run.await.unwrap()
+    }
+
+    /// Waits for the run to end although the gate stays shut.
+    pub async fn ends(self) -> Outcome {
+        self.run.await.unwrap()
+    }
+
+    /// Drops the run's future, so that nothing is cleaned up.
+    pub async fn crash(self) {
+        self.run.abort();
+        assert!(self.run.await.unwrap_err().is_cancelled());
+    }
+}
+
+/// A workflow of one step, whose outputs are its own under `step`.
+pub fn alone(uses: &str, with: &Value) -> String {
+    format!(
+        "
+steps:
+  step: {{ uses: {uses}, with: {with} }}
+outputs:
+  step: ${{{{ steps.step.outputs }}}}
+"
+    )
+}
+
+/// A workflow that runs a step twice in a block, and then stands at a gate inside that block.
+pub fn twice_then_gate(uses: &str, with: &Value) -> String {
+    format!(
+        "
+steps:
+  block:
+    steps:
+      first: {{ uses: {uses}, with: {with} }}
+      again: {{ uses: {uses}, with: {with}, needs: [first] }}
+      gate: {{ uses: test/gate, needs: [again] }}
+"
+    )
+}
+
+/// Runs one step, with a new journal.
+pub async fn once(cluster: &impl Cluster, uses: &str, with: Value) -> Outcome {
+    Operator::new(cluster, "ada").run(&alone(uses, &with)).await
+}
+
+/// Runs one step in two separate runs. Both must succeed with the same outputs, which it gives.
+pub async fn twice(cluster: &impl Cluster, uses: &str, with: Value) -> Value {
+    let first = succeeded(&once(cluster, uses, with.clone()).await);
+    assert_eq!(succeeded(&once(cluster, uses, with).await), first);
+    first
+}
+
+/// Asserts that the run succeeded and owes nothing, and gives the outputs of its [`alone`] step.
+#[track_caller]
+pub fn succeeded(outcome: &Outcome) -> Value {
+    assert!(outcome.status == Status::Succeeded && outcome.owed.is_empty(), "{outcome:#?}");
+    outcome.outputs.to_plain_json()["step"].clone()
+}
+
+/// Asserts how the run ended, and that its first failure says each of `phrases`.
+#[track_caller]
+pub fn ended(outcome: &Outcome, status: Status, phrases: &[&str]) {
+    assert_eq!(outcome.status, status, "{outcome:#?}");
+    let error = &outcome.failures[0].error;
+    let said = format!("{} ({})", error.message, error.help.as_deref().unwrap_or_default());
+    for phrase in phrases {
+        assert!(said.contains(phrase), "{phrase:?} is not in: {said}");
+    }
+}
