@@ -10,6 +10,7 @@ mod discovery;
 mod drains;
 mod guards;
 mod interruption;
+mod kube_steps;
 mod loopback;
 mod over_the_wire;
 mod rollback;
