@@ -8,7 +8,7 @@ use replank_engine::{Event, EventKind, Pipeline, Registry, Run, Status, Stopper,
 use crate::cli::{Global, Output, RunOptions};
 use crate::connect::connect;
 use crate::exit::{Exit, Fatal};
-use crate::machine::Signals;
+use crate::machine::{Signals, StopAfter};
 use crate::progress::{Progress, eprint, outputs_text, print, verdict_text};
 use crate::state::StateDir;
 use crate::workflows::Workflows;
@@ -43,8 +43,11 @@ pub(super) fn run(
     let result = runtime.block_on(async {
         let signals = Signals::listen().map_err(|error| Fatal::new(Exit::Failed, format!("cannot listen for signals: {error}"), RESUME))?;
         let night_ends = async {
-            if let Some(stop_after) = options.stop_after {
-                tokio::time::sleep(stop_after.remaining()).await;
+            if let Some(remaining) = options.stop_after.map(StopAfter::remaining) {
+                // Even the shortest timer would let the first step start.
+                if !remaining.is_zero() {
+                    tokio::time::sleep(remaining).await;
+                }
                 screen.note("It is time to stop: what is under way is finished, and nothing new starts.");
                 stopper.suspend();
             }

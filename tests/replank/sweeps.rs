@@ -40,7 +40,7 @@ steps:
     with:
       templates: ${{ steps.templates.outputs }}
       name: k8s-web-14142135-${{ steps.cluster.outputs.pools.web.machines.len }}
-  settle: { uses: core/sleep, needs: grow, with: { duration: 2m } }
+  note: { uses: kube/remember, needs: grow, with: { key: grown, value: true } }
 "#;
     let mut file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     file.write_all(workflow.as_bytes()).unwrap();
