@@ -19,6 +19,8 @@ pub struct Redactor {
 impl Redactor {
     /// Hides `secret` from now on.
     pub fn add(&self, secret: &str) {
+        // A program may wrap or join the lines of a key.
+        secret.lines().filter(|line| line.len() < secret.len()).for_each(|line| self.add(line));
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         let secret = secret.trim();
         if secret.len() >= SHORTEST_SECRET

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Pipeline;
+use crate::redactor::SHORTEST_SECRET;
 use crate::suggestion::suggest;
 use crate::value::{Field, Map, Secret, Secrets, Type, Value};
 use crate::workflow::{Problem, Problems, Reporter, Yaml};
@@ -30,6 +31,14 @@ impl Pipeline {
         let mut inputs = Inputs { values: Map::new(), secrets: Secrets::default() };
         for Field { name, ty, required, default, description } in self.inputs() {
             let value = match given.get(name) {
+                Some(text)
+                    if *ty.required() == Type::Secret
+                        && (1..SHORTEST_SECRET).contains(&text.trim().len()) =>
+                {
+                    Err(format!(
+                        "the secret `{name}` is shorter than {SHORTEST_SECRET} characters, so it could not be masked"
+                    ))
+                }
                 Some(text) if *ty.required() == Type::Secret => {
                     inputs.secrets.insert(name, text.clone());
                     Ok(Value::Secret(Secret::input(name)))

@@ -75,6 +75,14 @@ impl<'a> Loader<'a> {
         Ok(Pipeline { workflow, entry, sources, included, registry: self.registry.clone() })
     }
 
+    pub fn script(self, file: &str) -> Result<(), Problems> {
+        let text = self.read(file).map_err(|(message, help)| Problem::unplaced(message, help))?;
+        crate::script::check(&text).map_err(|problem| {
+            Problem::unplaced(format!("{file}: invalid script: {problem}"), "mend the script")
+                .into()
+        })
+    }
+
     pub fn pipeline_names(&self) -> impl Iterator<Item = &str> {
         self.named.keys().map(String::as_str)
     }

@@ -36,6 +36,19 @@ impl Pipeline {
         Loader::new(sources, registry).pipeline(name_or_file, given)
     }
 
+    /// Checks a named pipeline, a workflow file or a `.rhai` script.
+    pub fn check(
+        name_or_file: &str,
+        sources: &dyn Sources,
+        registry: &Registry,
+    ) -> Result<(), Problems> {
+        let loader = Loader::new(sources, registry);
+        match name_or_file.ends_with(".rhai") {
+            true => loader.script(name_or_file),
+            false => loader.pipeline(name_or_file, &BTreeMap::new()).map(drop),
+        }
+    }
+
     /// The workflow's `name`, or else its file's.
     pub fn name(&self) -> &str {
         &self.workflow.name

@@ -74,7 +74,7 @@ impl Scope<'_> {
                 (Some(_), []) => Ok(Type::Any),
                 (Some(_), ["status", ..]) => follow(&Type::String, &names, 3),
                 (Some(step), ["outputs", name, ..])
-                    if step.skippable && !reference.path[2].optional =>
+                    if step.skippable && !reference.path[1..3].iter().any(|name| name.optional) =>
                 {
                     bad(
                         3,

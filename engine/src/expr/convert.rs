@@ -7,6 +7,10 @@ use crate::value::{Amount, Secret, TimeSpan, Value, Version};
 /// Deeper than any real data. It keeps a script's self-nested list from overflowing the stack.
 const MAX_DEPTH: usize = 48;
 
+/// What a secret turns into where rhai makes text of it, which it does without a way to fail. Such
+/// text is refused on its way out, since a wrong password is worse than an error.
+pub(super) const SPOILT_SECRET: &str = "\u{fffc}secret\u{fffc}";
+
 pub(crate) fn to_dynamic(value: &Value) -> Dynamic {
     match value {
         Value::Null => Dynamic::UNIT,
@@ -34,6 +38,11 @@ pub(crate) fn from_dynamic(dynamic: Dynamic) -> Result<Value, String> {
 fn convert(dynamic: &Dynamic, depth: usize) -> Result<Value, String> {
     if depth > MAX_DEPTH {
         return Err(format!("the value is nested more than {MAX_DEPTH} deep"));
+    }
+    if dynamic.as_immutable_string_ref().is_ok_and(|text| text.contains(SPOILT_SECRET)) {
+        return Err(
+            "a secret cannot become plain text; pass it on whole, or join it with `+`".to_owned()
+        );
     }
     if let Ok(items) = dynamic.as_array_ref() {
         return items

@@ -4,9 +4,11 @@ use std::cmp::Ordering;
 
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString};
 
-use super::from_dynamic;
+use super::convert::{SPOILT_SECRET, from_dynamic};
 use crate::redactor::MASK;
-use crate::value::{Amount, Secret, TimeSpan, Value, Version};
+use crate::value::{Amount, Secret, Secrets, TimeSpan, Type, Value, Version};
+
+const LONGEST_TEXT: usize = 64 << 20;
 
 type Fallible<T> = Result<T, Box<EvalAltResult>>;
 
@@ -14,7 +16,7 @@ pub(crate) fn sandboxed_engine(max_operations: u64) -> Engine {
     let mut engine = Engine::new();
     engine
         .set_max_operations(max_operations)
-        .set_max_string_size(64 << 20)
+        .set_max_string_size(LONGEST_TEXT)
         .set_max_array_size(1_000_000)
         .set_max_map_size(1_000_000)
         .set_max_call_levels(32)
@@ -35,6 +37,7 @@ pub(crate) fn sandboxed_engine(max_operations: u64) -> Engine {
         .register_fn("sleep", move |_: f64| no_sleep());
     register_comparisons(&mut engine);
     register_types(&mut engine);
+    register_results(&mut engine);
     engine
 }
 
@@ -107,13 +110,9 @@ fn register_types(engine: &mut Engine) {
             count(total).map(|total| i64::from(amount.of(total)))
         });
 
-    // Text made from a secret would be `***`, and a wrong password is worse than an error.
-    let not_text = |_: &mut Secret| -> Fallible<String> {
-        Err("a secret cannot become plain text; pass it on whole, or join it with `+`".into())
-    };
     engine
         .register_type_with_name::<Secret>("secret")
-        .register_fn("to_string", not_text)
+        .register_fn("to_string", |_: &mut Secret| SPOILT_SECRET)
         .register_fn("to_debug", |_: &mut Secret| MASK)
         .register_fn("+", |a: ImmutableString, b: Secret| {
             Secret::join([a.as_str().into(), Value::Secret(b)])
@@ -123,6 +122,30 @@ fn register_types(engine: &mut Engine) {
         })
         .register_fn("+", |a: Secret, b: Secret| {
             Secret::join([Value::Secret(a), Value::Secret(b)])
+        });
+}
+
+/// rhai's own change their value in place and give `()`, so `stdout.trim() == "x"` would be quietly
+/// false. Its `to_json` knows none of our types.
+fn register_results(engine: &mut Engine) {
+    fn keep(text: &mut ImmutableString, changed: String) -> ImmutableString {
+        *text = changed.into();
+        text.clone()
+    }
+    engine
+        .register_fn("trim", |text: &mut ImmutableString| keep(text, text.trim().to_owned()))
+        .register_fn("replace", |text: &mut ImmutableString, from: &str, to: &str| -> Fallible<_> {
+            if text.len() + text.matches(from).count().saturating_mul(to.len()) > LONGEST_TEXT {
+                return Err("the replaced text would be too large".into());
+            }
+            Ok(keep(text, text.as_str().replace(from, to)))
+        })
+        .register_fn("to_json", |map: rhai::Map| -> Fallible<String> {
+            let json = from_dynamic(map.into())?.to_step_json(&Type::Json, &Secrets::default());
+            Ok(json.map_err(|_| "a secret cannot become plain text")?.to_string())
+        })
+        .register_fn("version", |number: f64| -> Fallible<Version> {
+            Err(format!("{number} is a number, in which 1.30 and 1.3 are the same; put the version in quotes").into())
         });
 }
 

@@ -60,6 +60,21 @@ impl Expression {
         result.and_then(from_dynamic).map_err(|problem| format!("in `{}`: {problem}", self.source))
     }
 
+    /// A skipped step is itself nothing where it is only read as `steps.ID?.outputs`.
+    fn step(&self, id: &str, step: &Value, paths: Vec<Path<'_>>) -> rhai::Dynamic {
+        let mut reads = self
+            .references
+            .iter()
+            .filter(|reference| reference.names().starts_with(&["steps", id]));
+        let is_guarded = |it: &Reference| {
+            it.path.get(1).is_some_and(|name| name.optional && name.text == "outputs")
+        };
+        match step.get("outputs") {
+            Some(Value::Null) if reads.all(is_guarded) => rhai::Dynamic::UNIT,
+            _ => parts_of(step, paths),
+        }
+    }
+
     /// Converts only what the expression reads: a plan of a thousand nodes is read once per node.
     fn scope(&self, names: &dyn Names) -> rhai::Scope<'static> {
         let paths: Vec<Vec<&str>> = self.references.iter().map(Reference::names).collect();
@@ -67,7 +82,7 @@ impl Expression {
         for (root, paths) in by_first_name(paths.iter().map(Vec::as_slice)) {
             if root == "steps" {
                 let steps = (by_first_name(paths).into_iter()).filter_map(|(id, paths)| {
-                    Some((id.into(), parts_of(&*names.step(id)?, paths)))
+                    Some((id.into(), self.step(id, &*names.step(id)?, paths)))
                 });
                 scope.push(root, steps.collect::<rhai::Map>());
             } else if let Some(value) = names.variable(root) {

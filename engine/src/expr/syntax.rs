@@ -46,6 +46,7 @@ pub(super) fn uses(ast: &AST) -> (Vec<Reference>, Vec<Call>) {
     let (mut references, mut calls) = (Vec::new(), Vec::new());
     let mut call = |call: &FnCallExpr, receivers: usize, position: Position| {
         if !call.is_operator_call()
+            && call.name != CAPTURE
             && call.name.starts_with(|first: char| first.is_alphabetic() || first == '_')
         {
             calls.push(Call {
@@ -54,8 +55,13 @@ pub(super) fn uses(ast: &AST) -> (Vec<Reference>, Vec<Call>) {
             });
         }
     };
+    let parameters = closure_parameters(ast);
     ast.walk(&mut |nodes: &[ASTNode]| {
         match nodes {
+            // What a closure captures is read again, by its whole path, in the closure's body.
+            _ if captured(nodes).is_some() => {}
+            [.., ASTNode::Expr(Expr::Variable(details, ..))]
+                if parameters.contains(details.1.as_str()) => {}
             [ancestors @ .., ASTNode::Expr(variable @ Expr::Variable(details, _, position))] => {
                 let path = chain_from(variable, ancestors)
                     .map(|chain| literal_path(chain).0)
@@ -75,6 +81,33 @@ pub(super) fn uses(ast: &AST) -> (Vec<Reference>, Vec<Call>) {
         true
     });
     (references, calls)
+}
+
+/// The call that rhai writes around a closure, to hand it the variables that it uses.
+const CAPTURE: &str = "curry";
+
+fn captured<'a>(nodes: &[ASTNode<'a>]) -> Option<&'a str> {
+    match nodes {
+        [
+            ..,
+            ASTNode::Expr(Expr::FnCall(call, _)) | ASTNode::Stmt(Stmt::FnCall(call, _)),
+            ASTNode::Expr(Expr::Variable(details, ..)),
+        ] if call.name == CAPTURE => Some(details.1.as_str()),
+        _ => None,
+    }
+}
+
+/// rhai lists a closure's captures among its parameters, so those from outside every closure are taken out.
+fn closure_parameters(ast: &AST) -> BTreeSet<String> {
+    let mut names: BTreeSet<String> =
+        ast.iter_fn_def().flat_map(|it| &it.params).map(ToString::to_string).collect();
+    for statement in ast.statements() {
+        statement.walk(&mut Vec::new(), &mut |nodes: &[ASTNode]| {
+            captured(nodes).map(|name| names.remove(name));
+            true
+        });
+    }
+    names
 }
 
 pub(super) fn is_path(ast: &AST) -> bool {

@@ -232,7 +232,10 @@ impl Run {
         let (session, root) = (self.session(ledger, pinned), StepPath::default());
         let work = async {
             let paid = cleanup::pay(&session, &root, Due::Everything).await;
-            let outcome = paid.err().map(|stop| self.finish(&session, Err(stop)));
+            let outcome = paid
+                .err()
+                .filter(|_| !session.tally().overtaken)
+                .map(|stop| self.finish(&session, Err(stop)));
             if outcome.is_none() {
                 session.ledger.record(&root, EventKind::RunAbandoned { run: old.id });
             }

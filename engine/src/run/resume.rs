@@ -34,19 +34,24 @@ pub(super) fn lasts(node: &Node) -> bool {
     !is_held(node) && node.effect().is_none_or(|effect| effect == Effect::Changes)
 }
 
-/// Items that were begun keep their value. Those that the new list lacks go first, and the rest
-/// follow its order. Items that were never begun give way to the new list.
+/// Items that were begun are kept: first those that the new list lacks, then the rest in its order.
+/// One keeps its old value only if it has finished or something rests on that value.
 pub(super) fn merge_items(new: Vec<LoopItem>, path: &StepPath, state: &RunState) -> Vec<LoopItem> {
     let owes = |item: &StepPath| state.owed().any(|cleanup| item.contains(&cleanup.step));
-    let was_begun = |item: &&LoopItem| {
-        let item = path.item(&item.key);
-        state.progress(&item) != Progress::NotStarted || owes(&item)
+    let was_begun = |item: &StepPath| state.progress(item) != Progress::NotStarted || owes(item);
+    let is_bound = |item: &StepPath| {
+        state.progress(item) == Progress::Succeeded || state.has_standing_change(item) || owes(item)
     };
+    let begun = state.items(path).iter().filter(|item| was_begun(&path.item(&item.key)));
     let mut begun: IndexMap<&str, &LoopItem> =
-        state.items(path).iter().filter(was_begun).map(|it| (it.key.as_str(), it)).collect();
-    let listed: Vec<LoopItem> = new
-        .into_iter()
-        .map(|item| begun.shift_remove(item.key.as_str()).cloned().unwrap_or(item))
-        .collect();
+        begun.map(|item| (item.key.as_str(), item)).collect();
+    let merge = |item: LoopItem| {
+        begun
+            .shift_remove(item.key.as_str())
+            .filter(|old| is_bound(&path.item(&old.key)))
+            .cloned()
+            .unwrap_or(item)
+    };
+    let listed: Vec<LoopItem> = new.into_iter().map(merge).collect();
     begun.into_values().cloned().chain(listed).collect()
 }

@@ -28,6 +28,7 @@ struct StepState {
     /// What `steps.ID` reads, once the step has succeeded or been skipped.
     result: Option<Arc<Value>>,
     skipped: bool,
+    changes: bool,
     items: Vec<LoopItem>,
     notes: Map,
 }
@@ -61,7 +62,8 @@ impl RunState {
             EventKind::StepStarted { effect, .. } => {
                 self.attempts.insert(path.clone(), *attempt);
                 self.has_changed_something |= *effect == Some(Effect::Changes);
-                self.step(path).result = None;
+                let step = self.step(path);
+                (step.result, step.changes) = (None, *effect == Some(Effect::Changes));
             }
             EventKind::StepSucceeded { outputs } => self.finish(path, Some(outputs)),
             EventKind::StepSkipped => self.finish(path, None),
@@ -74,9 +76,12 @@ impl RunState {
                 self.owed.insert(cleanup.id, Debt { cleanup: cleanup.clone(), overdue: false });
             }
             EventKind::CleanupStarted { id } => self.start_cleanup(*id),
-            EventKind::CleanupPaid { id } | EventKind::CleanupDismissed { id } => {
-                drop(self.owed.remove(id))
+            EventKind::CleanupPaid { id } => {
+                let paid =
+                    self.owed.remove(id).map(|debt| debt.cleanup.step.cleanup(debt.cleanup.kind));
+                paid.into_iter().for_each(|cleanup| self.forget(&cleanup));
             }
+            EventKind::CleanupDismissed { id } => drop(self.owed.remove(id)),
             EventKind::UndosDropped => {
                 self.owed.retain(|_, Debt { cleanup, .. }| {
                     cleanup.kind != CleanupKind::Undo || cleanup.block != *path
@@ -115,12 +120,17 @@ impl RunState {
         for debt in self.owed.values_mut().filter(|debt| reset.contains(&debt.cleanup.block)) {
             debt.overdue |= kind == CleanupKind::Undo && debt.cleanup.kind == CleanupKind::Undo;
         }
-        let inside: Vec<StepPath> =
-            within(&self.steps, &reset).map(|(path, _)| path.clone()).collect();
-        inside.iter().for_each(|path| drop(self.steps.remove(path)));
+        self.forget(&reset);
         if let Some(looping) = reset.enclosing_loop().and_then(|path| self.steps.get_mut(&path)) {
             looping.result = None;
         }
+    }
+
+    fn forget(&mut self, part: &StepPath) {
+        let inside: Vec<StepPath> =
+            within(&self.steps, part).map(|(path, _)| path.clone()).collect();
+        // The run's own notes outlive every reset.
+        inside.iter().filter(|path| !path.is_root()).for_each(|path| drop(self.steps.remove(path)));
     }
 
     pub fn progress(&self, path: &StepPath) -> Progress {
@@ -130,6 +140,11 @@ impl RunState {
             Some(StepState { skipped: true, .. }) => Progress::Skipped,
             Some(_) => Progress::Succeeded,
         }
+    }
+
+    /// Whether a change that was begun at or inside `path` has not been taken back.
+    pub fn has_standing_change(&self, path: &StepPath) -> bool {
+        within(&self.steps, path).any(|(_, step)| step.changes)
     }
 
     pub fn result(&self, path: &StepPath) -> Option<Arc<Value>> {

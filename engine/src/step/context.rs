@@ -166,15 +166,41 @@ impl Context {
 
     /// Journals a note that this step finds again after a retry or a crash. Make it before acting.
     pub fn remember(&self, key: &str, note: &impl Serialize) -> Result<(), StepError> {
-        let value = self.session.conceal(Value::from_json(to_json(note)?, &Type::Json));
-        self.record(EventKind::Remembered { key: key.to_owned(), value });
-        self.session.ledger.commit()
+        self.write_note(&self.path, key, note)
     }
 
     /// What an earlier attempt remembered. Notes are lost with the journal, and when an undo is paid.
     pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StepError> {
-        let Some(note) = self.session.ledger.read(|state| state.note(&self.path, key).cloned())
-        else {
+        self.read_note(&self.path, key)
+    }
+
+    /// [`Context::remember`], for every step of the run to find.
+    pub fn remember_for_run(&self, key: &str, note: &impl Serialize) -> Result<(), StepError> {
+        self.write_note(&StepPath::default(), key, note)
+    }
+
+    /// What any step remembered for the run.
+    pub fn recall_for_run<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StepError> {
+        self.read_note(&StepPath::default(), key)
+    }
+
+    fn write_note(
+        &self,
+        owner: &StepPath,
+        key: &str,
+        note: &impl Serialize,
+    ) -> Result<(), StepError> {
+        let value = self.session.conceal(Value::from_json(to_json(note)?, &Type::Json));
+        self.session.ledger.record(owner, EventKind::Remembered { key: key.to_owned(), value });
+        self.session.ledger.commit()
+    }
+
+    fn read_note<T: DeserializeOwned>(
+        &self,
+        owner: &StepPath,
+        key: &str,
+    ) -> Result<Option<T>, StepError> {
+        let Some(note) = self.session.ledger.read(|state| state.note(owner, key).cloned()) else {
             return Ok(None);
         };
         (note.to_step_json(&Type::Json, &self.session.secrets))
@@ -197,6 +223,19 @@ impl Context {
     /// Takes back a cleanup that this step owes.
     pub fn dismiss(&self, Owed(id): Owed) {
         self.record(EventKind::CleanupDismissed { id });
+    }
+
+    /// For a step that runs as a cleanup: it fails with `error`, but does not stay owed.
+    ///
+    /// A failed undo is paid before its block runs again, so one that can never succeed would block the run for good.
+    pub fn give_up(&self, error: StepError) -> StepError {
+        let is_this = |cleanup: &&Cleanup| cleanup.step.cleanup(cleanup.kind) == self.path;
+        let ids: Vec<u64> = self
+            .session
+            .ledger
+            .read(|state| state.owed().filter(is_this).map(|it| it.id).collect());
+        ids.into_iter().for_each(|id| self.dismiss(Owed(id)));
+        error
     }
 
     /// Reports that a later run has taken this one's work over, and gives the error to return.

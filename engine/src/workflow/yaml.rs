@@ -70,10 +70,9 @@ impl Yaml {
         let shape = match raw.value {
             Raw::Null => Shape::Null,
             Raw::Text(text) => Shape::Scalar { guess: text.as_str().into(), text },
-            Raw::Typed(Value::Float(number))
-                if Value::Float(number).to_string() != written() && is_dotted(&written()) =>
+            Raw::Typed(number @ (Value::Int(_) | Value::Float(_)))
+                if would_garble(&number, &written()) =>
             {
-                // As a number `1.30` would become 1.3, which is another version.
                 Shape::Scalar { text: written(), guess: Value::String(written()) }
             }
             Raw::Typed(guess) => Shape::Scalar { text: written(), guess },
@@ -131,11 +130,9 @@ impl Yaml {
     }
 }
 
-/// Digits on both sides of one dot, with no leading `0.`: `0.50` is a number, `1.30` may be a version.
-fn is_dotted(text: &str) -> bool {
-    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    text.split_once('.')
-        .is_some_and(|(whole, fraction)| whole != "0" && digits(whole) && digits(fraction))
+/// As numbers `1.30` would become 1.3, which is another version, and `007` another name. `0.50` is neither.
+fn would_garble(number: &Value, written: &str) -> bool {
+    number.to_string() != written && !written.trim_start_matches('-').starts_with("0.")
 }
 
 fn span_of(location: Location, source: &str) -> Span {

@@ -76,6 +76,11 @@ fn mistakes_of_structure_are_named() {
             "steps:\n  a: { uses: t/act, with: { name: ${{ 1 }} } }",
             "put the value with `${{ }}` in quotes",
         ),
+        (
+            "steps: {}\noutputs: { a: '${{ [1].map(|n| n + inputs.nope + m) }}' }",
+            "`inputs` has no `nope`",
+        ),
+        ("steps: {}\noutputs: { a: '${{ [1].map(|n| n + m) }}' }", "unknown variable `m`"),
         ("steps: { a: {} }", "the step `a` does nothing"),
         ("steps: { a/b: { steps: {} } }", "`a/b` cannot be a step's id"),
         (

@@ -96,6 +96,26 @@ outputs:
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_item_keeps_its_old_value_only_if_a_change_rests_on_it() {
+    let workflow = r#"
+steps:
+  list: { uses: t/read, with: { name: list, value: [old] } }
+  each:
+    for_each: { items: "${{ steps.list.outputs.value }}", key: the-only }
+    steps:
+      look: { uses: t/read, with: { name: look, takes: 10s } }
+      act: { uses: t/act, needs: look, with: { name: "${{ item }}", takes: 10s } }
+"#;
+    for (crash_at, done) in [(5, "list look new"), (15, "list look old")] {
+        let bench = Bench::new(workflow);
+        bench.crash_after(crash_at).await;
+        bench.fact("list", Value::List(vec!["new".into()]));
+        bench.run().await;
+        assert_eq!(bench.done(), done);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_block_that_is_not_entered_again_still_has_its_defers_paid() {
     let bench = Bench::new(
         "

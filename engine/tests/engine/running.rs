@@ -30,7 +30,7 @@ steps:
   b: { uses: t/act, needs: [a], with: { name: b } }
 outputs:
   status: ${{ steps.a.status }}
-  value: ${{ steps.a.outputs?.value ?? "none" }}
+  value: ${{ steps.a.outputs?.value ?? "no" }}${{ steps.a?.outputs.value ?? "ne" }}
 "#,
     );
     assert_eq!(bench.run().await.outputs.to_string(), r#"{"status":"skipped","value":"none"}"#);
@@ -196,6 +196,23 @@ steps:
     );
     let stored = serde_json::to_string(&bench.journal.events(1).unwrap()).unwrap();
     assert!(stored.contains("Bearer") && !stored.contains("hunter2"), "{stored}");
+}
+
+#[test]
+fn each_line_of_a_secret_is_masked_and_one_too_short_to_mask_is_refused() {
+    let redactor = replank_engine::Redactor::default();
+    redactor.add("first line\nsecond line\n");
+    assert_eq!(redactor.redact("first line second line"), "*** ***");
+    let bench = Bench::new("inputs: { pin: { type: secret } }\nsteps: {}").set("pin", "q7Z");
+    assert!(
+        bench
+            .load()
+            .unwrap()
+            .bind(&bench.given)
+            .unwrap_err()
+            .to_string()
+            .contains("could not be masked")
+    );
 }
 
 #[tokio::test(start_paused = true)]
