@@ -14,6 +14,7 @@ inputs:
   delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
   etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
+  silent_master_is_broken: { type: bool, default: false, tunable: true, description: Take it as ill health if a rebuilt lone master does not answer at all. }
 
 steps:
   templates:
@@ -33,8 +34,15 @@ steps:
     with:
       templates: ${{ steps.templates.outputs }}
       master: ${{ steps.lone_master.outputs }}
-      vm_timeout: ${{ inputs.vm_timeout }}
-      etcd_snapshot: ${{ inputs.etcd_snapshot }}
+      options: &options
+        settle: ${{ inputs.settle }}
+        vm_timeout: ${{ inputs.vm_timeout }}
+        drain_timeout: ${{ inputs.drain_timeout }}
+        workload_timeout: ${{ inputs.workload_timeout }}
+        delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
+        evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
+        etcd_snapshot: ${{ inputs.etcd_snapshot }}
+        silent_master_is_broken: ${{ inputs.silent_master_is_broken }}
 
   lock:
     uses: kube/lock
@@ -84,14 +92,7 @@ steps:
           old_agents: ${{ steps.plan.outputs.old_agents }}
           leftovers: ${{ steps.cluster.outputs.leftovers }}
           templates: ${{ steps.templates.outputs }}
-          options: &options
-            settle: ${{ inputs.settle }}
-            vm_timeout: ${{ inputs.vm_timeout }}
-            drain_timeout: ${{ inputs.drain_timeout }}
-            workload_timeout: ${{ inputs.workload_timeout }}
-            delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
-            evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
-            etcd_snapshot: ${{ inputs.etcd_snapshot }}
+          options: *options
 
       masters:
         uses: ./parts/replace-master.yaml
@@ -112,12 +113,20 @@ steps:
     uses: ./parts/tidy.yaml
     needs: [replace]
 
-  verify:
-    uses: kube/verify-versions
+  # Discovered anew, since the pools may have gained a machine in the meantime.
+  afterwards:
+    uses: aks-engine/discover
     needs: [tidy]
     with:
       version: ${{ inputs.version }}
-      nodes: ${{ steps.plan.outputs.expected_nodes }}
+      direction: any
+
+  verify:
+    uses: kube/verify-versions
+    with:
+      version: ${{ inputs.version }}
+      nodes: ${{ steps.afterwards.outputs.names }}
+      except: ${{ steps.plan.outputs.left_outdated }}
     undo:                                    # a paid undo resets its block, so the next run plans anew
       uses: core/assert
       with: { that: true }

@@ -73,8 +73,12 @@ async fn a_master_that_does_not_come_up_is_restored_and_no_other_is_touched() {
             stage.assert_unmarked().await;
         }
         stage.twin().clear_faults();
+        let stale = stage.twin().snapshots();
         stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-        assert_eq!(stage.twin().snapshots().len(), 1);
+        assert!(
+            matches!(&stage.twin().snapshots()[..], [only] if !stale.contains(only)),
+            "the one that stays is tonight's"
+        );
     }
 }
 
@@ -126,6 +130,33 @@ async fn a_minute_without_the_api_is_waited_out_wherever_it_falls() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_silent_lone_master_is_rebuilt_only_if_the_operator_vouches_for_the_link() {
+    let stage = Stage::of("one-master");
+    let cut_the_link = async {
+        stage.until(|stage| stage.machine("master-0").is_none()).await;
+        stage.inject(Fault::ApiOutage { duration: Duration::from_secs(24 * 3600) });
+    };
+    tokio::join!(stage.upgrade(&[]), cut_the_link);
+    assert!(said(&stage.upgrade(&[]).await).contains("--set silent_master_is_broken=true"));
+    assert_eq!(stage.twin().vms_made(), 1);
+    let it_answers_again = async {
+        stage.until(|stage| stage.twin().vms_made() == 2).await;
+        stage.twin().clear_faults();
+    };
+    let (outcome, ()) =
+        tokio::join!(stage.upgrade(&[("silent_master_is_broken", "true")]), it_answers_again);
+    stage.assert_upgraded(&outcome).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_master_that_a_dead_run_had_drained_does_not_block_the_repair_of_another() {
+    let stage = Stage::of("minimal");
+    stage.crash_when(&[], |stage| stage.has_started("/recreate")).await;
+    stage.inject(Fault::EtcdMemberDown { vm: stage.vm("master-2") });
+    stage.assert_upgraded(&stage.elsewhere().upgrade(&[]).await).await;
+}
+
 fn with_etcd(sample: &mut Sample, version: &str) {
     sample.after.parameters["parameters"]["etcdVersion"]["value"] = json!(version);
     sample.after.apimodel["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
@@ -171,4 +202,6 @@ async fn a_master_is_restored_only_while_etcd_still_speaks_its_version() {
         stage.twin().harm().iter().all(|harm| matches!(harm, Harm::ResourceLeaked { .. })),
         "only its old disk is kept"
     );
+    stage.twin().clear_faults();
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
 }

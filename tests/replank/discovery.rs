@@ -58,6 +58,47 @@ async fn a_pool_keeps_its_real_size() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_machine_that_joins_at_the_old_version_during_the_run_is_not_left_behind() {
+    let stage = Stage::with("minimal", |sample| sample.description.autoscaler = None);
+    let scale_up = async {
+        stage.until(|stage| stage.has_started("/recreate")).await;
+        let properties = json!({"mode": "Incremental", "template": agent_template(&stage, 7), "parameters": stage.sample.before.parameters["parameters"]});
+        stage
+            .azure(
+                "PUT",
+                "Microsoft.Resources/deployments/scale-up",
+                json!({ "properties": properties }),
+            )
+            .await;
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&[]), scale_up);
+    stage.assert_stopped(
+        &outcome,
+        Status::Failed,
+        &[&format!("the kubelet of {} runs {OLD}", stage.vm("web-7"))],
+    );
+    assert_eq!(stage.upgrade(&[]).await.status, Status::Succeeded);
+    assert!(stage.twin().machines().iter().all(|machine| machine.version.as_deref() == Some(NEW)));
+}
+
+/// One agent of the old template, as the autoscaler would deploy it.
+fn agent_template(stage: &Stage, index: u32) -> serde_json::Value {
+    let mut template = stage.sample.before.template.clone();
+    template["variables"]["webOffset"] = json!(index);
+    template["variables"]["webCount"] = json!(index + 1);
+    template["outputs"] = json!({});
+    let resources = template["resources"].as_array_mut().unwrap();
+    resources.retain(|resource| resource["name"].as_str().unwrap().contains("webVMNamePrefix"));
+    for resource in resources {
+        resource["dependsOn"]
+            .as_array_mut()
+            .unwrap()
+            .retain(|on| on.as_str().unwrap().contains("webVMNamePrefix"));
+    }
+    template
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_node_that_comes_back_at_the_old_version_is_no_success() {
     let stage = Stage::of("minimal");
     let outcome = stage.inject(Fault::BootsOldVersion { vm: "master".into() }).upgrade(&[]).await;

@@ -155,6 +155,36 @@ async fn the_old_vm_stays_if_its_pods_do_not_come_up_elsewhere() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_rerun_still_waits_for_the_pods_that_an_earlier_drain_displaced() {
+    let stage = Stage::of("minimal");
+    stage.crash_when(&[], |stage| stage.has_started("/exclude")).await;
+    stage
+        .kube(
+            "PATCH",
+            &format!("/api/v1/nodes/{}", stage.vm("web-1")),
+            json!({"spec": {"unschedulable": true}}),
+        )
+        .await;
+    stage.crash_when(&[], |stage| stage.said("which replaces an evicted one")).await;
+    stage.assert_stopped(
+        &stage.elsewhere().upgrade(&[]).await,
+        Status::Failed,
+        &["which replaces an evicted one"],
+    );
+    assert_eq!(stage.version_of("web-0").as_deref(), Some(OLD));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pool_that_has_been_begun_follows_a_changed_surge() {
+    let stage = Stage::of("three-masters");
+    let outcome =
+        stage.inject(Fault::FailDeployment { vm: stage.vm("web-4"), times: 99 }).upgrade(&[]).await;
+    stage.assert_stopped(&outcome, Status::Failed, &[&stage.vm("web-4")]);
+    stage.assert_upgraded(&stage.upgrade(&[("max_surge", "0")]).await).await;
+    assert!(stage.machine("web-1").is_some() && stage.machine("web-2").is_some());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_node_leaves_the_load_balancers_before_its_drain_and_its_successor_does_not() {
     const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
     let stage = Stage::of("minimal");

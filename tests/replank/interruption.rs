@@ -201,6 +201,37 @@ async fn a_second_operator_is_told_who_holds_the_lock_and_the_first_goes_on() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_lock_outlasts_a_lone_masters_outage() {
+    let (first, second) =
+        Some(Stage::of("one-master")).map(|stage| (stage.clone(), stage.elsewhere())).unwrap();
+    let intrude = async {
+        first.until(|stage| stage.said("to delete VM")).await;
+        sleep(30).await;
+        second.upgrade(&[]).await
+    };
+    let (outcome, refused) = tokio::join!(first.upgrade(&[]), intrude);
+    assert_eq!((refused.status, second.has_started("revive")), (Status::Locked, false));
+    first.assert_upgraded(&outcome).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_overtaken_journal_pays_nothing_even_when_it_is_given_up_or_fails_early() {
+    for fresh in [true, false] {
+        let a = Stage::with("minimal", |sample| sample.description.autoscaler = None);
+        a.crash_when(&[], |stage| stage.machine("web-1").is_some()).await;
+        a.elsewhere().crash_when(&[], |stage| stage.has_started("/exclude")).await;
+        let changes = a.changes();
+        let outcome = a
+            .prepare("upgrade", &[("template_dir", "nowhere")])
+            .fresh(fresh)
+            .execute()
+            .await
+            .unwrap();
+        assert_eq!((outcome.status, outcome.owed, a.changes()), (Status::Refused, vec![], changes));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn time_without_the_api_does_not_expire_a_lock() {
     let (first, second) =
         Some(Stage::of("minimal")).map(|stage| (stage.clone(), stage.elsewhere())).unwrap();

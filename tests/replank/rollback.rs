@@ -48,20 +48,34 @@ async fn across_a_minor_the_masters_stay_unless_forced() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lone_master_in_the_middle_of_its_rebuild_is_not_taken_back_unchecked() {
+    for step in ["/ready", "/healthy"] {
+        let stage = Stage::of("one-master");
+        stage.crash_when(&[], |stage| stage.has_started(step)).await;
+        stage.run("rollback", &[("version", OLD)]).await;
+        assert_eq!(
+            (stage.version_of("master-0").unwrap(), stage.twin().vms_made()),
+            (NEW.into(), 1)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_etcd_or_skew_forbids_is_refused() {
     let stage = Stage::with("minimal", |sample| {
         sample.after.parameters["parameters"]["etcdVersion"]["value"] = json!("3.4.16");
         sample.after.apimodel["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
             json!("3.4.16");
     });
-    stage.upgrade(&[]).await;
+    // The apimodel is not saved yet, so only etcd itself knows that it has moved on.
+    stage.crash_when(&[], |stage| stage.has_started("/create")).await;
     let outcome = stage.run("rollback", &[("version", OLD), ("force", "true")]).await;
     assert!(
         outcome.status == Status::Refused && said(&outcome).contains("is a downgrade"),
         "{}",
         said(&outcome)
     );
-    assert_eq!(versions(&stage), [NEW; 4]);
+    assert_eq!(versions(&stage)[..3], [NEW; 3]);
 
     for (target, force) in [("1.29.4", "false"), ("1.31.4", "true")] {
         let stage = Stage::with("minimal", |sample| {

@@ -47,6 +47,7 @@ steps:
           templates: ${{ inputs.templates }}
           name: ${{ inputs.agent.name }}
           vm_id: ${{ inputs.agent.vm_id }}
+          boot_timeout: ${{ inputs.options.vm_timeout }}
 
       labels:                                # beside `recreate`, so that no pod lands before the taints
         uses: kube/carry-over

@@ -53,6 +53,8 @@ steps:
           name: ${{ inputs.master.name }}
           vm_id: ${{ inputs.master.vm_id }}
           etcd_snapshot: ${{ inputs.options.etcd_snapshot }}
+          boot_timeout: ${{ inputs.options.vm_timeout }}
+          silent_master_is_broken: ${{ inputs.options.silent_master_is_broken }}
 
       ready:
         uses: kube/wait-node

@@ -2,7 +2,7 @@ name: replace-pools
 description: Replace the outdated agents, one pool after another.
 
 inputs:
-  pools: { type: list, description: The `pools` of aks-engine/plan. }
+  pools: { type: map, description: The `pools` of aks-engine/plan. }
   old_agents: { type: list, description: The `old_agents` of aks-engine/plan. }
   leftovers: { type: list, description: The `leftovers` of aks-engine/discover. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
@@ -37,16 +37,15 @@ steps:
   pools:
     needs: [mark]
     for_each:
-      items: ${{ inputs.pools }}
+      items: ${{ inputs.pools.keys() }}      # only names: a resumed run then follows its new plan
       as: pool
-      key: ${{ pool.name }}
     steps:
       nodes:
         for_each:
-          items: ${{ pool.nodes }}
+          items: ${{ inputs.pools[pool].nodes }}
           as: agent
           key: ${{ agent.name }}
-          concurrency: ${{ pool.window }}
+          concurrency: ${{ inputs.pools[pool].window }}
           canary: 1                          # a bad template or image then costs one node
         steps:
           surge:

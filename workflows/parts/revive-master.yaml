@@ -4,8 +4,7 @@ description: Bring up a lone master whose old VM is gone, so that there is an AP
 inputs:
   master: { type: map, description: The outputs of aks-engine/check-lone-master. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
-  vm_timeout: { type: duration }
-  etcd_snapshot: { type: bool }
+  options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
 
 # The old OS disk stays, so the plan finds this master half done, and finishes it under the lock.
 steps:
@@ -16,11 +15,13 @@ steps:
       templates: ${{ inputs.templates }}
       name: ${{ inputs.master.name }}
       vm_id: ${{ inputs.master.vm_id }}
-      etcd_snapshot: ${{ inputs.etcd_snapshot }}
+      etcd_snapshot: ${{ inputs.options.etcd_snapshot }}
+      boot_timeout: ${{ inputs.options.vm_timeout }}
+      silent_master_is_broken: ${{ inputs.options.silent_master_is_broken }}
 
   ready:
     uses: kube/wait-node
     needs: [recreate]
     with:
       node: ${{ inputs.master.name }}
-      timeout: ${{ inputs.vm_timeout }}
+      timeout: ${{ inputs.options.vm_timeout }}

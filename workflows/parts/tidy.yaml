@@ -8,4 +8,4 @@ steps:
     uses: kube/unmark
     needs: [autoscaler]
     with:
-      marks: [outdated, out_of_load_balancers]
+      marks: [cordoned, outdated, out_of_load_balancers]

@@ -6,7 +6,7 @@ use super::site::Site;
 use super::templates::Generated;
 use crate::Connection;
 use crate::clients::arm::{Deployment, DeploymentState, Provisioning, ResourceId, Tags, Vm};
-use crate::decide::record::{self, Fate, identity, tagged_version};
+use crate::decide::record::{self, Fate, tagged_version};
 use crate::decide::slice::Build;
 use crate::kube::{DrainOptions, drain};
 
@@ -69,7 +69,7 @@ impl Site<'_> {
             drain(self.context, &self.name, &drain_options()).await?;
             self.guard(vm).await?;
         }
-        self.delete(vm, &identity(vm, &self.disks), Fate::Discarded).await?;
+        self.delete(vm, self.record(vm, Fate::Discarded)).await?;
         self.look_again().await
     }
 

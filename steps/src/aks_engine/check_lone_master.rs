@@ -1,16 +1,30 @@
 //! `aks-engine/check-lone-master`.
 
-use replank_engine::{Context, Effect, Step, StepError};
+use std::time::Duration;
+
+use http::Method;
+use replank_engine::host::Deadline;
+use replank_engine::{Check, Context, Effect, Step, StepError, Version};
+use tokio::sync::Mutex;
 
 use super::site::Site;
 use super::templates::Templates;
 use crate::Connection;
-use crate::clients::arm::Provisioning;
+use crate::clients::arm::{DeploymentState, Provisioning};
+use crate::decide::hop::minors_between;
 use crate::decide::inventory::NO_VM;
 use crate::decide::names::{MASTER, Slot};
-use crate::decide::record::{identity, rebuild_under_way};
+use crate::decide::record::{Fate, Record, records, tagged_version};
 
-/// Asks Azure alone whether an interrupted run left a one-master cluster without its master, and so without an API.
+/// A live run never leaves a missing or failed master alone for this long.
+const QUIET: Duration = Duration::from_secs(180);
+const WATCH_LIMIT: Duration = Duration::from_secs(3 * 3600);
+const LOOK_EVERY: Duration = Duration::from_secs(15);
+
+/// Finds out whether an interrupted run left a one-master cluster without its master, and so without an API.
+///
+/// No lock can be read without an API. So if another run began the rebuild, this waits until the API
+/// is back or nothing has happened in Azure for three minutes.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
@@ -31,7 +45,7 @@ pub(super) struct CheckLoneMaster;
 
 impl Step for CheckLoneMaster {
     const NAME: &'static str = "aks-engine/check-lone-master";
-    const EFFECT: Effect = Effect::Reads;
+    const EFFECT: Effect = Effect::Waits;
     type Inputs = Inputs;
     type Outputs = Outputs;
 
@@ -41,24 +55,98 @@ impl Step for CheckLoneMaster {
         Inputs { templates }: Inputs,
     ) -> Result<Outputs, StepError> {
         let slot = Slot::new(MASTER, &templates.name_suffix, 0);
-        let name = slot.name();
-        let deleted = if Connection::api_model(context)?.masters == 1 {
-            let site = Site::look(context, slot).await?;
-            match (rebuild_under_way(&name, site.vm.as_ref(), &site.disks), &site.vm) {
-                (Some((_, record)), _) => Some(record.vm_id),
-                (None, Some(vm)) => {
-                    (vm.provisioning == Provisioning::Deleting).then(|| identity(vm, &site.disks))
-                }
-                // Without its etcd disk this is more likely the wrong resource group.
-                (None, None) => site.etcd_disk().map(|_| NO_VM.to_owned()),
+        let deleted = match Connection::api_model(context)?.masters {
+            1 => {
+                let last_change = Mutex::new(None);
+                context
+                    .wait_until(WATCH_LIMIT, LOOK_EVERY, || {
+                        look(context, &slot, &templates.version, &last_change)
+                    })
+                    .await?
             }
-        } else {
-            None
+            _ => None,
         };
         Ok(Outputs {
             down: deleted.is_some(),
             vm_id: deleted.unwrap_or_else(|| NO_VM.to_owned()),
-            name,
+            name: slot.name(),
         })
     }
+}
+
+type LastChange = Mutex<Option<(Option<(String, Provisioning)>, Deadline)>>;
+
+/// Done with the `vmId` of the deleted VM, if the master has to be rebuilt.
+async fn look(
+    context: &Context,
+    slot: &Slot,
+    target: &Version,
+    last_change: &LastChange,
+) -> Result<Check<Option<String>>, StepError> {
+    let site = Site::look(context, slot.clone()).await?;
+    let is_going = site.vm.as_ref().is_some_and(|vm| vm.provisioning == Provisioning::Deleting);
+    let record = records(&site.disks, &site.name)
+        .map(|(_, record)| record)
+        .find(|record| record.fate == Fate::Recreated);
+    let is_old = record.as_ref().is_none_or(|record| site.vm_known_as(&record.vm_id).is_some());
+    // Without its etcd disk, a missing master is more likely the wrong resource group.
+    if site.vm.is_some() && is_old && !is_going || site.etcd_disk().is_none() {
+        return Ok(Check::Done(None));
+    }
+    let kube = Connection::kube(context).await?.without_retries();
+    if site.vm.is_some()
+        && !is_going
+        && kube.call::<serde_json::Value>(Method::GET, "/api/v1/nodes?limit=1", None).await.is_ok()
+    {
+        return Ok(Check::Done(None));
+    }
+    refuse_another_version(&site, record.as_ref(), target)?;
+
+    if record.as_ref().is_none_or(|record| record.run != context.run_name()) {
+        let is_busy = is_going
+            || site.arm.deployment_state(&slot.deployment()).await?
+                == Some(DeploymentState::Running);
+        let (seen, mut last_change) = (
+            site.vm.as_ref().map(|vm| (vm.vm_id.clone(), vm.provisioning)),
+            last_change.lock().await,
+        );
+        last_change.take_if(|(before, _)| is_busy || *before != seen);
+        if !last_change.get_or_insert((seen, context.clock().deadline(QUIET))).1.has_passed() {
+            return Ok(Check::Waiting(format!(
+                "{} to come back, in case the run that deleted it is alive",
+                site.name
+            )));
+        }
+    }
+    Ok(Check::Done(Some(record.map_or_else(|| NO_VM.to_owned(), |record| record.vm_id))))
+}
+
+/// With no API, no hop can be checked. So only the rebuild that was begun may go on, or be taken back before a new VM exists.
+fn refuse_another_version(
+    site: &Site<'_>,
+    record: Option<&Record>,
+    target: &Version,
+) -> Result<(), StepError> {
+    let current = Connection::api_model(site.context)?.version().clone();
+    let new = site
+        .vm
+        .as_ref()
+        .filter(|vm| vm.provisioning != Provisioning::Deleting)
+        .and_then(|vm| tagged_version(&vm.tags));
+    let allowed = match (&new, record) {
+        (Some(new), _) => new == target,
+        (None, Some(record)) if record.target.is_some() => {
+            [&record.target, &record.version].contains(&&Some(target.clone()))
+        }
+        (None, _) => *target >= current && minors_between(&current, target) <= 1,
+    };
+    if allowed {
+        return Ok(());
+    }
+    let begun = new.or(record.and_then(|record| record.target.clone())).unwrap_or(current);
+    Err(StepError::refused(format!(
+        "the only master, {}, is down, and cannot be brought up at {target}",
+        site.name
+    ))
+    .help(format!("run the upgrade to {begun} first")))
 }

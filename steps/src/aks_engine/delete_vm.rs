@@ -64,7 +64,7 @@ impl Step for DeleteVm {
             }
             site.guard(vm).await?;
             context.commit()?;
-            site.delete(vm, &vm_id, Fate::Deleted).await?;
+            site.delete(vm, site.record(vm, Fate::Deleted)).await?;
             site.look_again().await?;
         }
         site.clear_away().await

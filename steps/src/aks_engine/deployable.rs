@@ -18,11 +18,8 @@ impl Site<'_> {
         tags: &Tags,
         extra_vms: Option<u32>,
     ) -> Result<(), StepError> {
-        let etcd =
-            Connection::api_model(self.context)?.etcd_version().zip(generated.model.etcd_version());
-        let objection = etcd.and_then(|(current, next)| objection_to_etcd(&current, &next));
-        if let Some((message, help)) = objection.filter(|_| self.slot.is_master()) {
-            return Err(StepError::refused(message).help(help));
+        if self.slot.is_master() {
+            self.check_etcd(generated).await?;
         }
         let deployment = self.deployment(generated, tags, self.etcd_disk().as_ref()).await?;
         self.arm.validate(&self.slot.deployment(), &deployment).await.map_err(refusal)?;
@@ -33,6 +30,20 @@ impl Site<'_> {
             })?;
         }
         self.check_region(generated, extra_vms.unwrap_or(self.vm.is_none().into())).await
+    }
+
+    /// The apimodel is saved last, so after half an upgrade etcd itself may be ahead of it.
+    async fn check_etcd(&self, generated: &Generated) -> Result<(), StepError> {
+        let current = Connection::api_model(self.context)?
+            .etcd_version()
+            .max(self.spoken_etcd_version().await?);
+        match current
+            .zip(generated.model.etcd_version())
+            .and_then(|(current, next)| objection_to_etcd(&current, &next))
+        {
+            Some((message, help)) => Err(StepError::refused(message).help(help)),
+            None => Ok(()),
+        }
     }
 
     async fn check_region(&self, generated: &Generated, extra_vms: u32) -> Result<(), StepError> {

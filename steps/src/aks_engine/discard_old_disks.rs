@@ -4,14 +4,14 @@ use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Context, Effect, Step, StepError};
 
 use super::site::{DELETE_LIMIT, Site};
-use super::snapshots::of_upgrade;
+use super::snapshots::{keeper, of_upgrade};
 use super::templates::Templates;
 use crate::Connection;
 use crate::decide::node::{is_ready, kubelet_version};
 use crate::decide::record::{VM, tag};
 use crate::kube::fence;
 
-/// Finishes `aks-engine/recreate-vm`: deletes the old OS disk, and the etcd snapshot unless it is the upgrade's first.
+/// Finishes `aks-engine/recreate-vm`: deletes the old OS disk, and the etcd snapshot unless this master went first.
 ///
 /// It refuses unless the new VM's Node is Ready at the target version. It is a point of no return, as with `commit: true`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -52,11 +52,9 @@ impl Step for DiscardOldDisks {
         if site.slot.is_master() {
             let snapshots =
                 of_upgrade(&site.arm, &templates.name_suffix, &templates.version).await?;
-            for snapshot in snapshots
-                .iter()
-                .skip(1)
-                .filter(|snapshot| tag(&snapshot.tags, VM) == Some(&site.name))
-            {
+            for snapshot in snapshots.iter().filter(|it| {
+                tag(&it.tags, VM) == Some(&site.name) && Some(*it) != keeper(&snapshots)
+            }) {
                 site.arm.delete_snapshot(&snapshot.name, DELETE_LIMIT).await?;
             }
         }

@@ -50,7 +50,7 @@ impl Step for DiscardSuccessor {
         if let Some(vm) = site.successor_of(&replaces.vm_id) {
             drain(context, &name, &drain_options()).await?;
             site.guard(vm).await?;
-            site.delete(vm, &vm.vm_id, Fate::Deleted).await?;
+            site.delete(vm, site.record(vm, Fate::Deleted)).await?;
             site.look_again().await?;
         }
         let kube = Connection::kube(context).await?;

@@ -8,6 +8,7 @@ mod deployable;
 mod discard_old_disks;
 mod discard_successor;
 mod discover;
+mod health;
 mod list_snapshots;
 mod load_templates;
 mod plan;

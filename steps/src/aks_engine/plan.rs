@@ -65,15 +65,14 @@ impl Step for MakePlan {
                 );
             }
         }
-        for pool in &plan.pools {
+        for (name, pool) in plan.pools.iter().filter(|(_, pool)| !pool.nodes.is_empty()) {
             let how = if pool.nodes.iter().all(|node| node.in_place) {
                 "in place"
             } else {
                 "each after its successor is Ready"
             };
             context.log(format!(
-                "pool {}: {} to replace, {} at a time, {how}",
-                pool.name,
+                "pool {name}: {} to replace, {} at a time, {how}",
                 pool.nodes.len(),
                 pool.window
             ));

@@ -1,9 +1,12 @@
 //! `aks-engine/recreate-vm`.
 
+use std::time::Duration;
+
 use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
 
 use super::build::{default_deployment_timeout, successor_tags};
 use super::create_vm::Outputs;
+use super::health::Trial;
 use super::restore_vm::{self, RestoreVm};
 use super::site::Site;
 use super::templates::Templates;
@@ -30,6 +33,16 @@ pub(super) struct Inputs {
     /// How long the deployment may take.
     #[serde(default = "default_deployment_timeout")]
     timeout: TimeSpan,
+    /// How long a new VM that an earlier attempt left may take to be healthy, before it is built again.
+    #[serde(default = "default_boot_timeout")]
+    boot_timeout: TimeSpan,
+    /// Take it as ill health if a lone master does not answer at all.
+    #[serde(default)]
+    silent_master_is_broken: bool,
+}
+
+fn default_boot_timeout() -> TimeSpan {
+    TimeSpan::minutes(20)
 }
 
 fn yes() -> bool {
@@ -45,7 +58,15 @@ impl Step for RecreateVm {
     type Outputs = Outputs;
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
-        let Inputs { templates, name, vm_id, etcd_snapshot, timeout } = inputs;
+        let Inputs {
+            templates,
+            name,
+            vm_id,
+            etcd_snapshot,
+            timeout,
+            boot_timeout,
+            silent_master_is_broken,
+        } = inputs;
         let (generated, slot) = (templates.open(context)?, templates.slot(&name)?);
         let _turn = if slot.is_master() {
             Some(Connection::of(context)?.master_turn.lock().await)
@@ -59,19 +80,41 @@ impl Step for RecreateVm {
             templates: templates.clone(),
             name: site.name.clone(),
             vm_id: vm_id.clone(),
-            force: false,
+            silent_master_is_broken,
         };
 
         if let Some(old) = site.vm_known_as(&vm_id) {
+            if old.os_disk.ephemeral {
+                let refusal = StepError::refused(format!(
+                    "{name} has an ephemeral OS disk, so there would be no way back"
+                ));
+                return Err(refusal.help("replace agents like it with a --max-surge above 0"));
+            }
             site.validate(&generated, &tags, None).await?;
             site.guard(old).await?;
             context.commit()?;
             context.undo::<RestoreVm>(&restore)?;
-            site.delete(old, &vm_id, Fate::Recreated).await?;
+            site.delete(
+                old,
+                Record {
+                    target: Some(templates.version.clone()),
+                    ..site.record(old, Fate::Recreated)
+                },
+            )
+            .await?;
             site.look_again().await?;
         } else if let Some(new) = site.successor_of(&vm_id).cloned() {
             context.undo::<RestoreVm>(&restore)?;
-            if Site::is_well_built(&new, &generated, failed) {
+            let trial = Trial {
+                target: &templates.version,
+                start_up: boot_timeout.0,
+                healthy_for: Duration::ZERO,
+                silence_counts: silent_master_is_broken,
+            };
+            // Without evidence against it, it stands, and the steps that wait for it have the word.
+            if Site::is_well_built(&new, &generated, failed)
+                && !matches!(site.evidence(trial).await, Ok(Some(_)))
+            {
                 return Ok(Outputs { vm_id: new.vm_id });
             }
             site.validate(&generated, &tags, None).await?;
@@ -79,12 +122,13 @@ impl Step for RecreateVm {
         } else if site.vm.is_some() {
             return Err(site.occupied());
         } else {
-            adopt_old_os_disk(&site, &vm_id).await?;
+            adopt_old_os_disk(&mut site, &vm_id).await?;
             context.undo::<RestoreVm>(&restore)?;
+            site.validate(&generated, &tags, None).await?;
         }
 
         if let Some(etcd_disk) = etcd_disk.as_ref().filter(|_| etcd_snapshot) {
-            site.take_snapshot(etcd_disk, &vm_id, &templates.version).await?;
+            site.take_snapshot(etcd_disk, &templates.version).await?;
         }
         site.deploy(&generated, &tags, etcd_disk.as_ref(), timeout).await?;
         Ok(Outputs { vm_id: site.built()? })
@@ -93,7 +137,7 @@ impl Step for RecreateVm {
 
 /// aks-engine, killed just after it deleted a master, leaves an OS disk without a record. Given one,
 /// it is a way back and is cleared away like any other.
-async fn adopt_old_os_disk(site: &Site<'_>, vm_id: &str) -> Result<(), StepError> {
+async fn adopt_old_os_disk(site: &mut Site<'_>, vm_id: &str) -> Result<(), StepError> {
     let etcd_disk = site.etcd_disk();
     let mut orphans = site.disks.iter().filter(|disk| {
         let is_os_disk =
@@ -104,13 +148,16 @@ async fn adopt_old_os_disk(site: &Site<'_>, vm_id: &str) -> Result<(), StepError
             && Record::read(&disk.tags).is_none()
     });
     let (Some(disk), None, NO_VM) = (orphans.next(), orphans.next(), vm_id) else { return Ok(()) };
-    let version = Some(Connection::api_model(site.context)?.version().clone());
     let record = Record {
         vm: site.name.clone(),
         vm_id: vm_id.to_owned(),
-        version,
+        deleted_id: vm_id.to_owned(),
+        version: Some(Connection::api_model(site.context)?.version().clone()),
+        target: None,
         size: String::new(),
+        run: site.context.run_name(),
         fate: Fate::Recreated,
     };
-    site.add_tags(&disk.id, record.tags()).await
+    site.add_tags(&disk.id, record.tags()).await?;
+    site.look_again().await
 }

@@ -2,25 +2,21 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Node;
-use replank_engine::{Context, Effect, ErrorKind, Step, StepError, TimeSpan, Version};
+use replank_engine::{Context, Effect, ErrorKind, Step, StepError, TimeSpan};
 
 use super::build::default_deployment_timeout;
-use super::site::Site;
+use super::health::Trial;
+use super::site::{DELETE_LIMIT, Site};
 use super::templates::{Generated, Templates};
 use crate::Connection;
-use crate::clients::KubeError;
-use crate::clients::arm::{Provisioning, Tags};
-use crate::decide::names::{MASTER, Slot};
-use crate::decide::node::{is_ready, kubelet_version};
-use crate::decide::record::Fate;
+use crate::clients::arm::{Provisioning, ResourceId, Tags};
+use crate::decide::record::{self, Fate, Record, tag};
 use crate::decide::slice::Build;
-use crate::kube::{Ports, etcd_cluster_version, fence, look_at_masters, wait_for_node};
+use crate::kube::{fence, wait_for_node};
 
 const BOOT_LIMIT: TimeSpan = TimeSpan::minutes(20);
 const START_UP: Duration = Duration::from_secs(60);
 const HEALTHY_FOR: Duration = Duration::from_secs(60);
-const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// Brings back the VM that `aks-engine/recreate-vm` deleted, from its old OS disk, if the new one is not healthy.
 ///
@@ -34,9 +30,9 @@ pub(super) struct Inputs {
     pub name: String,
     /// The `vmId` of the VM that was deleted.
     pub vm_id: String,
-    /// Restore without evidence against the new VM.
+    /// Take it as ill health if a lone master does not answer at all.
     #[serde(default)]
-    pub force: bool,
+    pub silent_master_is_broken: bool,
 }
 
 pub(super) struct RestoreVm;
@@ -49,7 +45,7 @@ impl Step for RestoreVm {
     type Outputs = ();
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
-        let Inputs { templates, name, vm_id, force } = inputs;
+        let Inputs { templates, name, vm_id, silent_master_is_broken } = inputs;
         let slot = templates.slot(&name)?;
         let _turn = if slot.is_master() {
             Some(Connection::of(context)?.master_turn.lock().await)
@@ -68,7 +64,7 @@ impl Step for RestoreVm {
         if let Some(old) =
             site.vm_known_as(&vm_id).filter(|vm| vm.provisioning == Provisioning::Deleting)
         {
-            site.delete(old, &vm_id, Fate::Recreated).await?;
+            site.arm.delete_vm(&old.name, DELETE_LIMIT).await?;
             site.look_again().await?;
         }
         let kept = site
@@ -90,19 +86,29 @@ impl Step for RestoreVm {
 
         if let Some(new) = site.vm.clone() {
             site.successor_of(&vm_id).ok_or_else(|| site.occupied())?;
-            let evidence = match (force, Site::is_well_built(&new, &generated, failed)) {
-                (true, _) => Some("it was asked for".to_owned()),
-                (false, false) => Some("its deployment failed".to_owned()),
-                (false, true) => evidence_against(&site, &templates.version).await?,
+            let trial = Trial {
+                target: &templates.version,
+                start_up: START_UP,
+                healthy_for: HEALTHY_FOR,
+                silence_counts: silent_master_is_broken,
+            };
+            let evidence = match Site::is_well_built(&new, &generated, failed) {
+                true => site
+                    .evidence(trial)
+                    .await
+                    .map_err(|error| context.give_up(cannot_tell(&name, error)))?,
+                false => Some("its deployment failed".to_owned()),
             };
             let Some(evidence) = evidence else {
                 context.log(format!("the new {name} is healthy, so it stays"));
                 return Ok(());
             };
-            refuse_if_etcd_has_moved_on(&site, &generated, &vm_id).await?;
+            refuse_if_etcd_has_moved_on(&site, &generated, &os_disk, &record).await?;
             context.warn(format!("bringing back the old {name}: {evidence}"));
             site.arm.validate(&site.slot.deployment(), &deployment).await?;
             site.discard_attempt(&new).await?;
+        } else {
+            refuse_if_etcd_has_moved_on(&site, &generated, &os_disk, &record).await?;
         }
         site.arm
             .deploy(&site.slot.deployment(), &deployment, default_deployment_timeout().0)
@@ -115,83 +121,40 @@ impl Step for RestoreVm {
     }
 }
 
-/// What is wrong with the new machine, or `None` if it stays healthy. It may still be starting, so
-/// it gets a while to come up, but none to recover from a relapse.
-async fn evidence_against(site: &Site<'_>, target: &Version) -> Result<Option<String>, StepError> {
-    let clock = site.context.clock();
-    let (start_up, mut healthy) = (clock.deadline(START_UP), None);
-    loop {
-        site.context.waiting(format!("a verdict on the new {}", site.name));
-        let fault = fault(site, target).await.map_err(|error| {
-            error.context(format!(
-                "cannot tell whether the new {} is healthy, so it stays",
-                site.name
-            ))
-        })?;
-        match fault {
-            Some(_) if healthy.is_some() || start_up.has_passed() => return Ok(fault),
-            None if healthy.get_or_insert(clock.deadline(HEALTHY_FOR)).has_passed() => {
-                return Ok(None);
-            }
-            _ => clock.sleep(LOOK_EVERY).await,
-        }
-    }
-}
-
-/// No answer is an error, and never evidence.
-async fn fault(site: &Site<'_>, target: &Version) -> Result<Option<String>, StepError> {
-    let kube = Connection::kube(site.context).await?;
-    let node = match kube.get::<Node>(None, &site.name).await {
-        Err(KubeError::NoAnswer { refused: true, .. }) if site.is_lone_master()? => {
-            return Ok(Some("its API server refuses connections".into()));
-        }
-        answer => answer?,
-    };
-    let masters = if site.slot.is_master() { std::slice::from_ref(&site.name) } else { &[] };
-    let member = look_at_masters(&kube, masters, Ports::default()).await?.pop();
-    Ok(match (node.filter(is_ready), member) {
-        (None, _) => Some("its Node is missing or not Ready".into()),
-        (Some(node), _) if kubelet_version(&node).as_ref() != Some(target) => {
-            Some(format!("its kubelet does not run {target}"))
-        }
-        (_, Some(member)) if !member.is_healthy() => Some(member.problems.join(", ")),
-        (_, Some(member)) if member.version.as_ref() != Some(target) => {
-            Some(format!("its API server does not run {target}"))
-        }
-        _ => None,
-    })
+fn cannot_tell(name: &str, error: StepError) -> StepError {
+    let help = "run the same command again once the API can be reached; if the link is sound and this is the only \
+        master, add --set silent_master_is_broken=true";
+    error.context(format!("cannot tell whether the new {name} is healthy, so it stays")).help(help)
 }
 
 /// The cluster's version rises once its last member is new, and an older member then cannot read the data.
 async fn refuse_if_etcd_has_moved_on(
     site: &Site<'_>,
     generated: &Generated,
-    vm_id: &str,
+    os_disk: &ResourceId,
+    record: &Record,
 ) -> Result<(), StepError> {
-    let model = Connection::api_model(site.context)?;
-    let versions = model
-        .etcd_version()
-        .zip(generated.model.etcd_version())
-        .filter(|(old, new)| new.minor() > old.minor());
-    let Some((old, _)) = versions.filter(|_| site.slot.is_master()) else { return Ok(()) };
-    for peer in (0..model.masters).filter(|index| *index != site.slot.index) {
-        let (kube, peer) = (
-            Connection::kube(site.context).await?,
-            Slot::new(MASTER, &site.slot.suffix, peer).name(),
-        );
-        if etcd_cluster_version(&kube, &peer, Ports::default())
-            .await
-            .is_some_and(|spoken| spoken.minor() <= old.minor())
-        {
-            return Ok(());
-        }
+    let versions =
+        Connection::api_model(site.context)?.etcd_version().zip(generated.model.etcd_version());
+    let Some((old, _)) =
+        versions.filter(|(old, new)| site.slot.is_master() && new.minor() > old.minor())
+    else {
+        return Ok(());
+    };
+    let last_os_disk = site.etcd_disk().and_then(|id| tag(&site.disk(&id)?.tags, record::OS_DISK));
+    let untouched = site.vm.is_none()
+        && last_os_disk.is_some_and(|name| name.eq_ignore_ascii_case(os_disk.name()));
+    if untouched
+        || site.spoken_etcd_version().await?.is_some_and(|spoken| spoken.minor() <= old.minor())
+    {
+        return Ok(());
     }
-    Err(StepError::failed(format!(
+    let snapshot = site.snapshot_name(record, generated.model.version());
+    let error = StepError::failed(format!(
         "the old {} is not restored, since etcd may have moved on from {old}",
         site.name
-    ))
-    .help(format!(
-        "repair the new master; etcd's data from before it is in the snapshot {}",
-        site.snapshot_name(vm_id)
-    )))
+    ));
+    Err(site.context.give_up(error.help(format!(
+        "correct the templates and run the same command again; unless snapshots were off, etcd's earlier data is in {snapshot}"
+    ))))
 }

@@ -11,7 +11,9 @@ use crate::decide::eviction;
 use crate::decide::names::{MASTER, Slot};
 use crate::decide::node::{is_cordoned, is_ready};
 use crate::decide::quorum::objection_to_sparing;
-use crate::decide::record::{self, Fate, Record, identity, rebuild_under_way, records, tag};
+use crate::decide::record::{
+    self, Fate, Record, identity, rebuild_under_way, records, tag, tagged_version,
+};
 use crate::kube::{Ports, fence, look_at_masters, pods_on};
 
 pub(super) const DELETE_LIMIT: Duration = Duration::from_secs(60 * 60);
@@ -166,10 +168,22 @@ impl<'a> Site<'a> {
         )
     }
 
+    pub fn record(&self, vm: &Vm, fate: Fate) -> Record {
+        Record {
+            vm: self.name.clone(),
+            vm_id: identity(vm, &self.disks),
+            deleted_id: vm.vm_id.clone(),
+            version: tagged_version(&vm.tags),
+            target: None,
+            size: vm.size.clone(),
+            run: self.context.run_name(),
+            fate,
+        }
+    }
+
     /// Writes the records, then deletes the VM and nothing else. The caller has passed [`Site::guard`], or has evidence of its own.
-    pub async fn delete(&self, vm: &Vm, known_as: &str, fate: Fate) -> Result<(), StepError> {
-        let record = Record::of(vm, known_as, fate);
-        if let Some(etcd_disk) = self.etcd_disk().filter(|_| fate == Fate::Recreated) {
+    pub async fn delete(&self, vm: &Vm, record: Record) -> Result<(), StepError> {
+        if let Some(etcd_disk) = self.etcd_disk() {
             let version = record.version.as_ref().map(ToString::to_string).unwrap_or_default();
             let tags = [
                 (record::VM, self.name.clone()),

@@ -1,4 +1,4 @@
-//! Snapshots of etcd disks. Each rebuild takes one, and the first of an upgrade is the one that stays.
+//! Snapshots of etcd disks. Each rebuild takes one, and one of each upgrade stays.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use replank_engine::{StepError, Version};
 use super::site::Site;
 use crate::clients::arm::{Arm, Resource, ResourceId};
 use crate::decide::names::Slot;
-use crate::decide::record::{TAKEN, VERSION, VM, tag};
+use crate::decide::record::{Fate, Record, TAKEN, VERSION, VM, tag};
 
 const SNAPSHOT_LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -29,19 +29,33 @@ pub(super) async fn of_upgrade(
     Ok(snapshots)
 }
 
+/// The latest of the master that went first: the data as it was just before the new version touched it.
+pub(super) fn keeper(oldest_first: &[Resource]) -> Option<&Resource> {
+    let first_master = tag(&oldest_first.first()?.tags, VM);
+    oldest_first.iter().rfind(|snapshot| tag(&snapshot.tags, VM) == first_master)
+}
+
 impl Site<'_> {
-    pub fn snapshot_name(&self, vm_id: &str) -> String {
-        format!("replank-etcd-{}-{}", self.name, vm_id.chars().take(8).collect::<String>())
+    /// One name for each deletion, so that a retry finds its snapshot and a later night takes a new one.
+    pub fn snapshot_name(&self, record: &Record, target: &Version) -> String {
+        format!(
+            "replank-etcd-{}-{target}-{}",
+            self.name,
+            record.deleted_id.chars().take(8).collect::<String>()
+        )
     }
 
     /// Only while the disk is detached: Hub promises nothing of a running VM's snapshot.
     pub async fn take_snapshot(
         &self,
         etcd_disk: &ResourceId,
-        vm_id: &str,
         target: &Version,
     ) -> Result<(), StepError> {
-        let name = self.snapshot_name(vm_id);
+        let record = self.kept_disks().find(|(_, record)| record.fate == Fate::Recreated);
+        let name = record.map_or_else(
+            || format!("replank-etcd-{}-{target}", self.name),
+            |(_, record)| self.snapshot_name(&record, target),
+        );
         let disk = self.disk(etcd_disk).ok_or_else(|| {
             StepError::failed(format!("the etcd disk {} is gone", etcd_disk.name()))
         })?;

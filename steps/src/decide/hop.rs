@@ -7,7 +7,7 @@ use super::inventory::Machine;
 /// A refusal, and what to do instead.
 pub(crate) type Objection = (String, String);
 
-fn minors_between(older: &Version, newer: &Version) -> i128 {
+pub(crate) fn minors_between(older: &Version, newer: &Version) -> i128 {
     let count =
         |version: &Version| i128::from(version.major()) * 1000 + i128::from(version.minor());
     count(newer) - count(older)

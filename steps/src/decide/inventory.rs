@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::apimodel::{ApiModel, PoolProfile};
-use super::names::{MASTER, Slot, windows_slot};
+use super::marks::Mark;
+use super::names::{MASTER, Slot, disk_owner, windows_slot};
 use super::node::{boot_id, is_ready, kubelet_version};
 use super::quorum::Member;
 use super::record::{Fate, REPLACES_ID, Record, identity, rebuild_under_way, tag, tagged_version};
@@ -51,6 +52,8 @@ pub(crate) struct Machine {
     pub problems: Vec<String>,
     /// Whether its old VM has been deleted, and it has yet to be finished.
     pub under_way: bool,
+    /// Whether a drain has cordoned its Node.
+    pub drained: bool,
     /// Whether it is healthy at the target version.
     pub done: bool,
     /// The index of a VM that has been begun to take its place.
@@ -102,6 +105,8 @@ pub(crate) struct Inventory {
     pub pools: BTreeMap<String, Pool>,
     /// What an interrupted run left behind.
     pub leftovers: Vec<Leftover>,
+    /// The name of every machine.
+    pub names: Vec<String>,
     /// The `vm_id` of every machine.
     pub vm_ids: Vec<String>,
 }
@@ -156,6 +161,7 @@ pub(crate) fn take_inventory(
             .map(|profile| (profile.name.clone(), clerk.pool(profile)))
             .collect(),
         leftovers: clerk.leftovers(),
+        names: Vec::new(),
         vm_ids: Vec::new(),
     };
     inventory.control_plane = inventory
@@ -164,7 +170,8 @@ pub(crate) fn take_inventory(
         .iter()
         .filter_map(|it| it.api_server.clone().or(it.version.clone()))
         .max();
-    inventory.vm_ids = inventory.machines().into_iter().map(|machine| machine.vm_id).collect();
+    (inventory.names, inventory.vm_ids) =
+        inventory.machines().into_iter().map(|it| (it.name, it.vm_id)).unzip();
     Ok(inventory)
 }
 
@@ -246,7 +253,7 @@ impl Clerk<'_> {
         }
         adopt_spare(&mut machines, profile, &vms, self.target);
 
-        let disk_owners = disks.iter().filter_map(|disk| disk.name.split('_').next());
+        let disk_owners = disks.iter().filter_map(|disk| disk_owner(&disk.name));
         let named = disk_owners
             .chain(self.nodes.keys().map(String::as_str))
             .filter_map(|name| self.index_in(pool, name));
@@ -286,6 +293,7 @@ impl Clerk<'_> {
             done: at_target && problems.is_empty() && rebuild.is_none(),
             under_way: rebuild.is_some()
                 || vm.is_none_or(|vm| vm.provisioning == Provisioning::Deleting),
+            drained: node.is_some_and(|node| Mark::Cordoned.is_on(node)),
             node_uid: node.and_then(Node::uid),
             // Once the new VM exists, the Node may already show its boot.
             boot_id: node

@@ -46,10 +46,14 @@ impl Slot {
 
     /// Whether a disk of this name is, or was, the VM's own.
     pub fn names_disk(&self, disk: &str) -> bool {
-        disk.to_lowercase()
-            .strip_prefix(&self.name())
-            .is_some_and(|rest| rest.starts_with(['_', '-']))
+        disk_owner(disk).and_then(Self::parse).as_ref() == Some(self)
     }
+}
+
+/// The VM that a disk is named after, as `{vm}_OsDisk_1_…` or `{vm}-datadisk0`.
+pub(crate) fn disk_owner(disk: &str) -> Option<&str> {
+    let (end, _) = disk.match_indices(['-', '_']).nth(3)?;
+    Some(&disk[..end])
 }
 
 /// The pool and index of a Windows agent, under either naming scheme. Its name holds the pool's position.

@@ -45,8 +45,6 @@ pub(crate) struct Replacement {
 /// One pool's part of the plan.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct PoolPlan {
-    /// The pool.
-    pub name: String,
     /// How many machines are replaced at once.
     pub window: u32,
     /// In order: what is half done, then what is broken, then the rest.
@@ -67,14 +65,12 @@ pub(crate) struct Sample {
 pub(crate) struct Plan {
     /// The masters to rebuild, in order: what is half done, then what is broken, then the rest.
     pub masters: Vec<Replacement>,
-    /// The pools that have something to replace.
-    pub pools: Vec<PoolPlan>,
+    /// The agent pools in scope, by name.
+    pub pools: BTreeMap<String, PoolPlan>,
     /// One new VM for each role, to validate before anything is touched.
     pub samples: Vec<Sample>,
     /// The names of the agents to replace.
     pub old_agents: Vec<String>,
-    /// The names of the Nodes that should run the target version afterwards.
-    pub expected_nodes: Vec<String>,
     /// The names of the machines that are not done, and that the plan leaves alone.
     pub left_outdated: Vec<String>,
     /// Whether there is nothing to replace.
@@ -101,12 +97,19 @@ pub(crate) fn make_plan(
                 "replank cannot replace the machines of the pool `{name}`, because {reason}"
             ));
         }
-        let (mut old, done): (Vec<&Machine>, Vec<&Machine>) = pool
+        let mut old: Vec<&Machine> = pool
             .machines
             .iter()
-            .partition(|machine| !machine.done || choices.also_replace.contains(&machine.vm_id));
+            .filter(|it| !it.done || choices.also_replace.contains(&it.vm_id))
+            .collect();
         old.sort_by_key(|it| {
-            (!it.under_way, it.successor_index.is_none(), it.problems.is_empty(), it.index)
+            (
+                !it.under_way,
+                it.successor_index.is_none(),
+                it.problems.is_empty(),
+                !it.drained,
+                it.index,
+            )
         });
         let size = u32::try_from(pool.machines.len()).unwrap_or(u32::MAX);
         let surge = if name == MASTER { 0 } else { choices.max_surge.of(size) };
@@ -117,18 +120,16 @@ pub(crate) fn make_plan(
         let extra_vms = u32::try_from(to_add).ok().filter(|count| *count > 0);
         plan.samples
             .extend(nodes.first().map(|node| Sample { name: node.successor.clone(), extra_vms }));
-        plan.expected_nodes.extend(
-            done.iter().map(|it| &it.name).chain(nodes.iter().map(|it| &it.successor)).cloned(),
-        );
+
         if name == MASTER {
             plan.masters = nodes;
-        } else if !nodes.is_empty() {
+        } else {
             plan.old_agents.extend(nodes.iter().map(|node| node.name.clone()));
             let window = if surge > 0 { surge } else { choices.max_unavailable.of(size).max(1) };
-            plan.pools.push(PoolPlan { name: name.to_owned(), window, nodes });
+            plan.pools.insert(name.to_owned(), PoolPlan { window, nodes });
         }
     }
-    plan.nothing_to_do = plan.masters.is_empty() && plan.pools.is_empty();
+    plan.nothing_to_do = plan.masters.is_empty() && plan.old_agents.is_empty();
     Ok(plan)
 }
 

@@ -27,7 +27,7 @@ impl Member {
     }
 
     pub fn describe(&self) -> String {
-        let marked = self.marked.then(|| "it is being replaced".to_owned());
+        let marked = self.marked.then(|| "replank has cordoned it, to take it down".to_owned());
         format!(
             "{}: {}",
             self.name,
@@ -47,7 +47,10 @@ pub(crate) fn objection_to_sparing(members: &[Member], name: &str) -> Option<Str
     if others().count() == members.len() {
         return Some(format!("{name} is not one of the masters"));
     }
-    let staying: Vec<&Member> = others().filter(|member| member.etcd && !member.marked).collect();
+    // Taking a member that is down already costs nothing, so it need not wait for one that is only marked.
+    let is_down = members.iter().any(|member| member.name == name && !member.etcd);
+    let staying: Vec<&Member> =
+        others().filter(|member| member.etcd && (!member.marked || is_down)).collect();
     let unfit = || {
         others()
             .filter(|it| it.marked || !it.is_healthy())

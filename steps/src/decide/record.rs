@@ -20,6 +20,9 @@ pub(crate) const REPLACES: &str = "replank-replaces";
 /// On a new VM and its NIC: the `vmId` of the VM that it replaces.
 pub(crate) const REPLACES_ID: &str = "replank-replaces-id";
 const VM_ID: &str = "replank-vm-id";
+const DELETED_ID: &str = "replank-deleted-id";
+const TARGET: &str = "replank-target";
+const RUN: &str = "replank-run";
 const SIZE: &str = "replank-vm-size";
 const FATE: &str = "replank-fate";
 
@@ -37,9 +40,16 @@ pub(crate) enum Fate {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Record {
     pub vm: String,
+    /// What the VM is known by. See [`identity`].
     pub vm_id: String,
+    /// The `vmId` that it had, which differs once it has been restored.
+    pub deleted_id: String,
     pub version: Option<Version>,
+    /// The version that it is to be built again at.
+    pub target: Option<Version>,
     pub size: String,
+    /// The run that deleted it.
+    pub run: String,
     pub fate: Fate,
 }
 
@@ -56,16 +66,6 @@ pub(crate) fn tagged_version(tags: &Tags) -> Option<Version> {
 }
 
 impl Record {
-    pub fn of(vm: &Vm, vm_id: &str, fate: Fate) -> Self {
-        Self {
-            vm: vm.name.to_lowercase(),
-            vm_id: vm_id.to_owned(),
-            version: tagged_version(&vm.tags),
-            size: vm.size.clone(),
-            fate,
-        }
-    }
-
     pub fn read(tags: &Tags) -> Option<Self> {
         let fate = [Fate::Deleted, Fate::Recreated, Fate::Discarded]
             .into_iter()
@@ -74,18 +74,25 @@ impl Record {
             vm: tag(tags, VM)?.to_owned(),
             vm_id: tag(tags, VM_ID)?.to_owned(),
             version: tag(tags, VERSION).and_then(|version| version.parse().ok()),
+            deleted_id: tag(tags, DELETED_ID)?.to_owned(),
+            target: tag(tags, TARGET).and_then(|version| version.parse().ok()),
+            run: tag(tags, RUN).unwrap_or_default().to_owned(),
             size: tag(tags, SIZE).unwrap_or_default().to_owned(),
             fate,
         })
     }
 
     pub fn tags(&self) -> Tags {
-        let version = self.version.as_ref().map(Version::to_string).unwrap_or_default();
+        let [version, target] = [&self.version, &self.target]
+            .map(|it| it.as_ref().map(Version::to_string).unwrap_or_default());
         let tags = [
             (VM, self.vm.as_str()),
             (VM_ID, &self.vm_id),
+            (DELETED_ID, &self.deleted_id),
             (VERSION, &version),
+            (TARGET, &target),
             (SIZE, &self.size),
+            (RUN, &self.run),
             (FATE, self.fate.word()),
         ];
         tags.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()

@@ -3,43 +3,58 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
 use replank_engine::{Check, Context, StepError, TimeSpan};
 
+use super::{pods_on, store};
 use crate::clients::Kube;
 use crate::decide::eviction::{self, is_ready, workload};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-/// The workloads that have a ready pod on a node, and their pods elsewhere that were down before the drain.
+/// The workloads that have had a ready pod on a node, and their pods elsewhere that were down before its drain.
+///
+/// It is kept in the cluster until the wait has passed. Otherwise a rerun would find the node empty, and wait for nothing.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Displaced {
+    node_uid: Option<String>,
     /// The UIDs of their controllers, by namespace.
     workloads: BTreeMap<String, BTreeSet<String>>,
     down_before: BTreeSet<String>,
+}
+
+fn key(node: &Node) -> String {
+    format!("displaced.{}", node.name_any())
 }
 
 impl Displaced {
     pub async fn before_drain(
         context: &Context,
         kube: &Kube,
-        on_node: &[Pod],
+        node: &Node,
     ) -> Result<Self, StepError> {
-        let mut displaced = Self { workloads: BTreeMap::new(), down_before: BTreeSet::new() };
-        for (namespace, uid) in on_node
+        let earlier = store::read::<Self>(kube, &key(node))
+            .await?
+            .filter(|earlier| earlier.node_uid == node.uid());
+        let is_first = earlier.is_none();
+        let mut displaced = earlier.unwrap_or(Self { node_uid: node.uid(), ..Self::default() });
+        let pods = pods_on(kube, &node.name_any()).await?;
+        for (namespace, uid) in pods
             .iter()
             .filter(|pod| is_ready(pod))
             .filter_map(|pod| pod.namespace().zip(workload(pod)))
         {
             displaced.workloads.entry(namespace).or_default().insert(uid.to_owned());
         }
-        for pod in displaced.down(kube).await? {
+        for pod in if is_first { displaced.down(kube).await? } else { Vec::new() } {
             context.log(format!(
                 "pod {} was not ready before the drain, and is not waited for",
                 eviction::name(&pod)
             ));
             displaced.down_before.extend(pod.uid());
         }
+        store::write(kube, &key(node), &displaced).await?;
         Ok(displaced)
     }
 
@@ -48,10 +63,12 @@ impl Displaced {
         &self,
         context: &Context,
         kube: &Kube,
+        node: &Node,
         limit: TimeSpan,
     ) -> Result<(), StepError> {
+        let polling = kube.without_retries();
         let look = || async {
-            Ok(match self.down(kube).await?.first() {
+            Ok(match self.down(&polling).await?.first() {
                 Some(pod) => Check::Waiting(format!(
                     "pod {}, which replaces an evicted one, to be ready",
                     eviction::name(pod)
@@ -61,7 +78,8 @@ impl Displaced {
         };
         context.wait_until(limit.0, LOOK_EVERY, look).await.map_err(|error| {
             error.help("find out why with `kubectl describe pod`; a `workload_timeout` of 0s does not wait for such pods")
-        })
+        })?;
+        store::remove(kube, &key(node)).await
     }
 
     async fn down(&self, kube: &Kube) -> Result<Vec<Pod>, StepError> {

@@ -35,7 +35,8 @@ const PODS_NAMED: usize = 3;
 /// Cordons a node and evicts its pods, by kubectl's rules and within their disruption budgets.
 ///
 /// DaemonSet and static pods stay. It then waits for the volumes to detach. If it fails it lifts its
-/// own cordon and names the pod and the budget; it never deletes a pod.
+/// own cordon and names the pod and the budget; it never deletes a pod. Its cordon is replank's own,
+/// which the next upgrade lifts: for one that stays, run `kube/cordon` too.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The node.
@@ -106,13 +107,26 @@ pub(crate) async fn drain(
         node: Some(node.to_owned()),
         marks: vec![Mark::Cordoned],
     })?;
-    let exists = update_node(&kube, node, |node| Mark::Cordoned.put(node)).await?.is_some();
-    let result = if exists { empty(context, &kube, node, options).await } else { Ok(()) };
+    let cordoned = update_node(&kube, node, |node| Mark::Cordoned.put(node)).await?;
+    let result = match &cordoned {
+        None => Ok(()),
+        Some(_) if options.workload_timeout.0.is_zero() => {
+            empty(context, &kube, node, options).await
+        }
+        Some(cordoned) => {
+            async {
+                let displaced = Displaced::before_drain(context, &kube, cordoned).await?;
+                empty(context, &kube, node, options).await?;
+                displaced.wait(context, &kube, cordoned, options.workload_timeout).await
+            }
+            .await
+        }
+    };
     if result.is_ok() || update_node(&kube, node, |node| Mark::Cordoned.remove(node)).await.is_ok()
     {
         context.dismiss(uncordon);
     }
-    result.map(|()| exists)
+    result.map(|()| cordoned.is_some())
 }
 
 async fn empty(
@@ -122,9 +136,6 @@ async fn empty(
     options: &DrainOptions,
 ) -> Result<(), StepError> {
     let api_version = eviction_api_version(kube).await?;
-    let watched =
-        if options.workload_timeout.0.is_zero() { Vec::new() } else { pods_on(kube, node).await? };
-    let displaced = Displaced::before_drain(context, kube, &watched).await?;
     let consent = Consent {
         unmanaged_pods: options.evict_unmanaged_pods,
         emptydir_data: options.delete_emptydir_data,
@@ -145,8 +156,7 @@ async fn empty(
         .wait_until(options.volume_timeout.0, ASK_AGAIN_AFTER, || {
             drainer.volumes_detached(&staying)
         })
-        .await?;
-    displaced.wait(context, &drainer.kube, options.workload_timeout).await
+        .await
 }
 
 /// `policy/v1` from 1.22, and `policy/v1beta1` before. Without either, a drain would have to ignore budgets.

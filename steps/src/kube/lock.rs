@@ -16,6 +16,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// How long an API that keeps failing may put off the decision whether a holder is dead.
 const WATCH_LIMIT: Duration = Duration::from_secs(600);
 const RACES: usize = 5;
+const HELD: &str = "kube/lock";
 
 /// What this process knows of the lock.
 #[derive(Default)]
@@ -55,16 +56,11 @@ impl Step for Lock {
         let kind = state.kind(&kube).await?;
         for _ in 0..RACES {
             let reading = state.wait_until_free(context, &kube, kind).await?;
-            let held_before = context.recall::<bool>("held")?.is_some();
-            if let Some(other) =
-                reading.last_holder.as_ref().filter(|last| held_before && **last != run)
-            {
-                return Err(context.overtaken(other));
-            }
+            give_way_to_a_later_run(context, &reading)?;
             let deadline = context.clock().deadline(TRUSTED_FOR);
             if kind.write(&kube, &reading, &run, true, context.clock().now()).await? {
                 (state.held, state.clear) = (true, Some((run, deadline)));
-                context.remember("held", &true)?;
+                context.remember_for_run(HELD, &true)?;
                 return context
                     .hold(|release| keep(context.clone(), kube.without_retries(), kind, release));
             }
@@ -137,7 +133,7 @@ pub(crate) async fn fence(context: &Context) -> Result<(), StepError> {
     }
     let kind = state.kind(&kube).await?;
     if !state.held {
-        state.wait_until_free(context, &kube, kind).await?;
+        give_way_to_a_later_run(context, &state.wait_until_free(context, &kube, kind).await?)?;
         state.clear = Some((run, context.clock().deadline(RENEW_EVERY)));
         return Ok(());
     }
@@ -192,6 +188,16 @@ impl LockState {
         context.warn(format!("the lock of {holder} has expired"));
         self.expired = Some(first.clone());
         Ok(first)
+    }
+}
+
+/// What a run decided and owes is out of date if another has held the lock since it did.
+fn give_way_to_a_later_run(context: &Context, reading: &Reading) -> Result<(), StepError> {
+    match reading.last_holder.as_ref().filter(|last| **last != context.run_name()) {
+        Some(other) if context.recall_for_run::<bool>(HELD)?.is_some() => {
+            Err(context.overtaken(other))
+        }
+        _ => Ok(()),
     }
 }
 

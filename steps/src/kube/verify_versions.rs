@@ -22,6 +22,9 @@ pub(super) struct Inputs {
     version: Version,
     /// The nodes, each of which must exist. Without it, all.
     nodes: Option<Vec<String>>,
+    /// Nodes to leave out.
+    #[serde(default)]
+    except: Vec<String>,
     /// How long that may take to become so.
     #[serde(default = "default_timeout")]
     timeout: TimeSpan,
@@ -57,7 +60,8 @@ impl Step for VerifyVersions {
                 .map(|it| (it.name_any(), it))
                 .collect();
             let servers = api_server_pods(&kube).await?;
-            let names = inputs.nodes.clone().unwrap_or_else(|| nodes.keys().cloned().collect());
+            let mut names = inputs.nodes.clone().unwrap_or_else(|| nodes.keys().cloned().collect());
+            names.retain(|name| !inputs.except.contains(name));
             let (mut faults, mut api_servers) = (Vec::new(), 0);
             for name in &names {
                 let Some(node) = nodes.get(name).filter(|node| is_ready(node)) else {

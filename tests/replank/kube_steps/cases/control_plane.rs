@@ -37,7 +37,8 @@ async fn a_healthy_control_plane_can_spare_a_master(cluster: &impl Cluster) {
 
     // One that replank has drained is about to go, so no second can.
     succeeded(&once(cluster, "kube/drain", json!({"node": MASTERS[1]})).await);
-    refuses(cluster, json!({"spare": MASTERS[0]}), &["it is being replaced"]).await;
+    refuses(cluster, json!({"spare": MASTERS[0]}), &["replank has cordoned it, to take it down"])
+        .await;
 }
 
 async fn an_unreachable_member_is_not_healthy(cluster: &impl Cluster) {

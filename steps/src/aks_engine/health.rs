@@ -1,0 +1,90 @@
+//! Evidence on a VM that has been rebuilt.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use replank_engine::{StepError, Version};
+
+use super::site::Site;
+use crate::Connection;
+use crate::clients::KubeError;
+use crate::decide::names::{MASTER, Slot};
+use crate::decide::node::{is_ready, kubelet_version};
+use crate::kube::{Ports, etcd_cluster_version, look_at_masters};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// What a new machine is held to.
+#[derive(Clone, Copy)]
+pub(super) struct Trial<'a> {
+    pub target: &'a Version,
+    /// How long it may take to come up. It gets no time to recover from a relapse.
+    pub start_up: Duration,
+    pub healthy_for: Duration,
+    /// The operator vouches for the link, so a lone master that gives no answer is broken.
+    pub silence_counts: bool,
+}
+
+impl Site<'_> {
+    /// What is wrong with the machine, or `None` if it is healthy. No answer is an error, and never evidence.
+    pub async fn evidence(&self, trial: Trial<'_>) -> Result<Option<String>, StepError> {
+        let clock = self.context.clock();
+        let (start_up, mut healthy) = (clock.deadline(trial.start_up), None);
+        loop {
+            self.context.waiting(format!("a verdict on the new {}", self.name));
+            match self.fault(trial).await? {
+                Some(fault) if healthy.is_some() || start_up.has_passed() => {
+                    return Ok(Some(fault));
+                }
+                None if healthy.get_or_insert(clock.deadline(trial.healthy_for)).has_passed() => {
+                    return Ok(None);
+                }
+                _ => clock.sleep(LOOK_EVERY).await,
+            }
+        }
+    }
+
+    async fn fault(
+        &self,
+        Trial { target, silence_counts, .. }: Trial<'_>,
+    ) -> Result<Option<String>, StepError> {
+        let (kube, is_lone) = (Connection::kube(self.context).await?, self.is_lone_master()?);
+        let node = match kube.get::<Node>(None, &self.name).await {
+            // A refused connection or a server's error has come from the far end, so the link is sound.
+            Err(error @ KubeError::NoAnswer { refused, .. })
+                if is_lone && (refused || silence_counts) =>
+            {
+                return Ok(Some(error.to_string()));
+            }
+            Err(KubeError::Status { status, .. }) if is_lone && status.code >= 500 => {
+                return Ok(Some(status.message));
+            }
+            answer => answer?,
+        };
+        let masters = if self.slot.is_master() { std::slice::from_ref(&self.name) } else { &[] };
+        let member = look_at_masters(&kube, masters, Ports::default()).await?.pop();
+        Ok(match (node.filter(is_ready), member) {
+            (None, _) => Some("its Node is missing or not Ready".into()),
+            (Some(node), _) if kubelet_version(&node).as_ref() != Some(target) => {
+                Some(format!("its kubelet does not run {target}"))
+            }
+            (_, Some(member)) if !member.is_healthy() => Some(member.problems.join(", ")),
+            (_, Some(member)) if member.version.as_ref() != Some(target) => {
+                Some(format!("its API server does not run {target}"))
+            }
+            _ => None,
+        })
+    }
+
+    /// The version that etcd speaks, by the first master that tells. Before 3.4 none does.
+    pub async fn spoken_etcd_version(&self) -> Result<Option<Version>, StepError> {
+        let kube = Connection::kube(self.context).await?;
+        for index in 0..Connection::api_model(self.context)?.masters {
+            let master = Slot::new(MASTER, &self.slot.suffix, index).name();
+            if let Some(version) = etcd_cluster_version(&kube, &master, Ports::default()).await {
+                return Ok(Some(version));
+            }
+        }
+        Ok(None)
+    }
+}
