@@ -1,7 +1,5 @@
 //! `replank check`.
 
-use std::collections::BTreeMap;
-
 use replank_engine::{Pipeline, Registry};
 use serde_json::json;
 
@@ -13,7 +11,7 @@ use crate::workflows::Workflows;
 pub(super) fn check(pipelines: &[String], output: Output, registry: &Registry) -> Exit {
     let mut exit = Exit::Done;
     for name in pipelines {
-        let problems = Pipeline::load(name, &BTreeMap::new(), &Workflows, registry).err();
+        let problems = Pipeline::check(name, &Workflows, registry).err();
         exit = if problems.is_some() { Exit::Invalid } else { exit };
         match (output, problems) {
             (Output::Human, None) => print(format!("{name}: ok")),

@@ -67,11 +67,15 @@ pub(super) fn run(
 
     verdict_text(&outcome).into_iter().for_each(eprint);
     if !matches!(outcome.status, Status::Succeeded | Status::Refused) {
-        eprint(if options.fresh {
-            "Run the same command again to resume; with --fresh it would start over."
-        } else {
-            "Run the same command again to resume."
-        });
+        eprint(
+            match (options.fresh, outcome.owed.is_empty() || outcome.status != Status::Failed) {
+                (false, _) => "Run the same command again to resume.",
+                (true, true) => "To resume, run the same command again without --fresh.",
+                (true, false) => {
+                    "Mend what the cleanup needs, and run again. To leave it unpaid, use another --state-dir."
+                }
+            },
+        );
     }
     match global.output {
         Output::Human => outputs_text(&outcome.outputs).into_iter().for_each(print),

@@ -89,11 +89,7 @@ impl RunReport {
         if report.status == "crashed" && state.is_locked(&report.pipeline, &report.cluster) {
             report.status = "running".to_owned();
         } else {
-            report
-                .steps
-                .iter_mut()
-                .filter(|step| step.state == "running")
-                .for_each(|step| step.state = "cut short");
+            report.relabel("cut short", |step| step.state == "running");
         }
         report
             .next_command
@@ -118,6 +114,7 @@ impl RunReport {
                 (self.pipeline, self.cluster, self.next_command) =
                     (pipeline.clone(), cluster.clone(), Some(command.clone()));
                 self.status = "crashed".to_owned();
+                self.relabel("cut short", |step| step.state == "running");
             }
             EventKind::RunFinished(outcome) => self.status = outcome.status.to_string(),
             EventKind::RunAbandoned { .. } => {
@@ -129,12 +126,30 @@ impl RunReport {
             EventKind::CleanupPaid { id } | EventKind::CleanupDismissed { id } => {
                 drop(self.cleanups.remove(id))
             }
+            EventKind::CleanupStarted { id } => {
+                let cleanup = self.cleanups.get(id)?;
+                let reset = if cleanup.kind == CleanupKind::Undo {
+                    cleanup.block.clone()
+                } else {
+                    cleanup.step.clone()
+                };
+                let is_cleanup = |step: &StepReport| {
+                    [":defer", ":undo"].iter().any(|end| step.path.as_str().ends_with(end))
+                };
+                self.relabel("undone", |step| {
+                    step.state == "done" && reset.contains(&step.path) && !is_cleanup(step)
+                });
+            }
             EventKind::UndosDropped => {
                 self.cleanups.retain(|_, it| it.kind != CleanupKind::Undo || it.block != event.path)
             }
             _ => {}
         }
         None
+    }
+
+    fn relabel(&mut self, state: &'static str, chosen: impl Fn(&StepReport) -> bool) {
+        self.steps.iter_mut().filter(|step| chosen(step)).for_each(|step| step.state = state);
     }
 
     fn owed(&self) -> Vec<serde_json::Value> {

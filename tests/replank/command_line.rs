@@ -76,6 +76,8 @@ fn list_and_check_know_the_named_pipelines() {
     desk.run("list").expect(0, &["rollback  Take", "upgrade   Upgrade"]);
     assert_eq!(desk.run("list --output json").events()[1]["inputs"][0]["name"], "version");
     desk.run("check upgrade rollback").expect(0, &["upgrade: ok"]);
+    let desk = desk.file("good.rhai", "args.n + 1").file("bad.rhai", "let = 1");
+    desk.run("check good.rhai bad.rhai").expect(2, &["good.rhai: ok", "bad.rhai: invalid script"]);
     desk.run("run upgarde").expect(2, &["did you mean `upgrade`?"]);
 }
 
@@ -185,6 +187,8 @@ fn a_signal_ends_the_children_cleans_up_and_says_how_to_resume() {
                 .is_none_or(|stat| stat.contains(") Z"))
         };
         until(|| desk.read("pids").split_whitespace().all(is_gone));
+        desk.run("status 1")
+            .expect(0, &["interrupted", "done      once", "undone    pause", "stopped   work"]);
         let desk = desk.file("go", "");
         desk.run("run w.yaml").expect(0, &["resuming run 1"]);
         assert_eq!(log(&desk), "once pause resume pause after resume");
@@ -204,7 +208,7 @@ fn a_second_signal_exits_at_once_and_the_cleanup_stays_owed() {
 
 #[test]
 fn after_a_kill_status_tells_what_is_owed_and_the_same_command_goes_on() {
-    let (desk, mut child) = start_slow("--set token=abc");
+    let (desk, mut child) = start_slow("--set token=abcd");
     desk.run("run w.yaml").expect(5, &["another process on this machine"]);
     desk.run("status").expect(0, &["run 1   running"]);
     child.kill().unwrap();
@@ -219,7 +223,7 @@ fn after_a_kill_status_tells_what_is_owed_and_the_same_command_goes_on() {
     ];
     desk.run("status 1").expect(0, &words);
     desk.run("run w.yaml --set n=2").expect(2, &["the input `n` was 1, and is now 2", "--fresh"]);
-    desk.run("run w.yaml --set token=xyz").expect(0, &[]);
+    desk.run("run w.yaml --set token=wxyz --yes").expect(0, &[]);
     assert_eq!(log(&desk), "once pause after resume");
     assert_eq!(desk.run("status --output json").events()[0]["run"]["status"], "succeeded");
     desk.run("status 2").expect(2, &["there is no run 2"]);

@@ -7,6 +7,7 @@ mod command_line;
 mod control_plane;
 mod desk;
 mod discovery;
+mod docs;
 mod drains;
 mod guards;
 mod interruption;
