@@ -51,7 +51,9 @@ pub enum EventKind {
         resumed: bool,
         /// Its inputs.
         inputs: Value,
-        /// The tunable inputs that differ from last time, in words.
+        /// The name and the digest of its hooks file.
+        hooks: Option<String>,
+        /// The tunable inputs and the hooks that differ from last time, in words.
         changes: Vec<String>,
     },
     /// An unfinished run was given up for a new one, and owes nothing any more.
@@ -116,6 +118,16 @@ pub enum EventKind {
         key: String,
         /// The note.
         value: Value,
+    },
+    /// A step asks for a person's approval.
+    ApprovalRequested {
+        /// What is to be approved.
+        message: String,
+    },
+    /// It has the approval, for the rest of the run.
+    Approved {
+        /// Who gave it.
+        by: String,
     },
     /// A step says what it waits for.
     Waiting {

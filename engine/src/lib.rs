@@ -10,6 +10,7 @@ mod event;
 mod expr;
 pub mod host;
 mod journal;
+mod limits;
 mod path;
 mod redactor;
 mod run;
@@ -20,17 +21,18 @@ mod text;
 mod value;
 mod workflow;
 
-pub use check::{Inputs, Pipeline};
+pub use check::{Given, Inputs, Outline, Pipeline};
 pub use error::{ErrorKind, StepError};
 pub use event::{
     Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Outcome, Status,
 };
-pub use journal::{Journal, JournalError};
+pub use journal::{Approval, Journal, JournalError};
 pub use path::StepPath;
 pub use redactor::Redactor;
 pub use run::{Run, RunError, Stopper};
+pub use script::ScriptFunction;
 pub use step::{Check, Context, Declaration, Effect, Owed, Registry, Release, Step};
 pub use suggestion::suggest;
 pub use text::decode_text;
 pub use value::{Amount, Field, Map, Secret, TimeSpan, Type, Value, Version};
-pub use workflow::{Problem, Problems, SourceSet, Sources};
+pub use workflow::{Problem, Problems, Setting, SourceSet, Sources};

@@ -1,5 +1,6 @@
 //! `core/script`.
 
+use crate::script::{self, Ending, Entry, Role};
 use crate::value::{Map, TimeSpan, Value};
 use crate::{Context, Effect, Step, StepError};
 
@@ -38,6 +39,10 @@ impl Step for Script {
             .source
             .or(inputs.file)
             .ok_or_else(|| StepError::failed("give `source` or `file`"))?;
-        Ok(Outputs { value: crate::script::run(context, source, Value::Map(inputs.args)).await? })
+        let entry = Entry::Top { args: Value::Map(inputs.args) };
+        let Ending::Value(value) = script::run(context, source, entry, Role::Script).await? else {
+            return Err(StepError::failed("`wait` is for gates and hooks").help("use `wait_until`"));
+        };
+        Ok(Outputs { value })
     }
 }

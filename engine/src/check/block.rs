@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::graph::{Graph, read_by_outputs};
+use super::hooks::HookCall;
 use super::loader::{Bindings, Checker};
 use super::pipeline::{Action, Block, Call, Callee, CleanupCall, Loop, Node};
 use super::scope::{KnownStep, Scope};
-use crate::Step;
-use crate::builtin::Script;
+use crate::builtin::{Hook, Script};
 use crate::event::CleanupKind;
 use crate::expr::{Expression, Fragment, Template, split};
+use crate::script::Role;
 use crate::suggestion::suggest;
 use crate::value::Type;
 use crate::workflow::{Body, CleanupSyntax, Entry, LoopSyntax, StepSyntax, Work, Yaml};
+use crate::{Declaration, Effect, Step};
 
 impl Checker<'_> {
     /// The block, and the type of its outputs.
@@ -49,7 +51,10 @@ impl Checker<'_> {
         }
         let scope = Scope::Steps { steps: &known, outer };
         let (outputs, ty) = self.map(body.outputs, &Type::Any, ("output", &(0..0)), &scope);
-        (Block { nodes, positions, outputs }, ty)
+        let inner = || nodes.iter().filter_map(Node::block);
+        let size = inner().fold(nodes.len(), |size, block| size.saturating_add(block.size));
+        let depth = 1 + inner().map(|block| block.depth).max().unwrap_or(0);
+        (Block { nodes, positions, outputs, size, depth }, ty)
     }
 
     fn report_cycle(&self, cycle: &[usize], steps: &[StepSyntax<'_>]) {
@@ -75,7 +80,7 @@ impl Checker<'_> {
 
     /// The step without its edges, and the type of its outputs.
     fn node(&self, step: &StepSyntax<'_>, scope: &Scope<'_>) -> (Node, Type) {
-        for need in &step.needs {
+        for need in step.needs.iter().take_while(|_| !self.reporter.is_full()) {
             match need.text() {
                 Some(id) if scope.step(id).is_some() => {}
                 Some(id) => self.reporter.report(
@@ -196,7 +201,8 @@ impl Checker<'_> {
         let owner = ("input", &uses.span);
         if let Some(file) = uses.text().filter(|text| text.ends_with(".rhai")) {
             let (source, _) = self.script(uses, file, &Type::ScriptFile);
-            let (args, _) = self.map(with, &Type::Any, owner, scope);
+            let (args, ty) = self.map(with, &Type::Any, owner, scope);
+            self.check_script(uses, &Type::ScriptFile, &ty, Role::Script);
             let with =
                 Template::Map(vec![("source".to_owned(), source), ("args".to_owned(), args)]);
             let callee = Callee::Step(self.loader.registry.get(Script::NAME)?.clone());
@@ -227,8 +233,29 @@ impl Checker<'_> {
                 self.report_computed(&entry.value);
             }
         }
-        let (with, _) = self.map(with, callee.inputs(), owner, scope);
-        Some(Call { uses: name, callee, with })
+        let (template, given) = self.map(with, callee.inputs(), owner, scope);
+        if let Callee::Step(step) = &callee {
+            self.check_code(step.declaration(), with, &given);
+        }
+        Some(Call { uses: name, callee, with: template })
+    }
+
+    /// Checks the script that a step is given, or notes the hook that it calls.
+    fn check_code(&self, step: &Declaration, with: &[Entry], given: &Type) {
+        let map = |key: &str| given.entry(key).cloned().unwrap_or(Type::Record(Vec::new()));
+        let role = if step.effect == Effect::Changes { Role::Script } else { Role::Gate };
+        for Entry { key, value, .. } in with {
+            match step.inputs.entry(key).map(Type::required) {
+                Some(kind @ (Type::Script | Type::ScriptFile)) => {
+                    self.check_script(value, kind, &map("args"), role)
+                }
+                _ if step.name == Hook::NAME && key == "name" => {
+                    let name = value.text().filter(|name| !name.contains("${{")).map(str::to_owned);
+                    self.loader.note_hook(HookCall { name, map: map("context") });
+                }
+                _ => {}
+            }
+        }
     }
 
     fn callee(&self, uses: &Yaml, with: &[Entry], scope: &Scope<'_>) -> Option<(String, Callee)> {
@@ -295,7 +322,7 @@ impl Checker<'_> {
 fn passed_input(text: &str) -> Option<String> {
     let [Fragment::Code(code)] = split(text)?[..] else { return None };
     let expression = Expression::compile(code).ok().filter(|expression| expression.is_path)?;
-    match expression.references.first()?.names()[..] {
+    match expression.uses.references.first()?.names()[..] {
         ["inputs", name] => Some(name.to_owned()),
         _ => None,
     }

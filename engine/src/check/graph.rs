@@ -113,7 +113,7 @@ fn read_by<'a>(values: impl IntoIterator<Item = &'a Yaml>) -> BTreeSet<String> {
             for fragment in split(text).unwrap_or_default() {
                 let Fragment::Code(code) = fragment else { continue };
                 for reference in
-                    Expression::compile(code).map(|it| it.references).unwrap_or_default()
+                    Expression::compile(code).map(|it| it.uses.references).unwrap_or_default()
                 {
                     if let ["steps", id, ..] = reference.names()[..] {
                         ids.insert(id.to_owned());

@@ -1,8 +1,7 @@
 //! A run's inputs.
 
-use std::collections::BTreeMap;
-
 use super::Pipeline;
+use super::given::{Given, Source, Written};
 use crate::redactor::SHORTEST_SECRET;
 use crate::suggestion::suggest;
 use crate::value::{Field, Map, Secret, Secrets, Type, Value};
@@ -12,55 +11,111 @@ use crate::workflow::{Problem, Problems, Reporter, Yaml};
 #[derive(Debug, Clone)]
 pub struct Inputs {
     pub(crate) values: Map,
+    pub(crate) hook_args: Map,
     pub(crate) secrets: Secrets,
 }
 
 impl Pipeline {
-    /// Reads inputs from text, as `--set` gives them. A list is `[a, b]` or `a,b`, and a map is `{a: 1}`.
-    pub fn bind(&self, given: &BTreeMap<String, String>) -> Result<Inputs, Problems> {
-        let declared = || self.inputs().iter().map(|field| &field.name);
-        let mut problems: Vec<Problem> =
-            (given.keys().filter(|name| declared().all(|known| known != *name)))
-                .map(|name| {
-                    Problem::unplaced(
-                        format!("`{}` has no input `{name}`", self.name()),
-                        suggest(name, declared()),
-                    )
-                })
-                .collect();
-        let mut inputs = Inputs { values: Map::new(), secrets: Secrets::default() };
-        for Field { name, ty, required, default, description } in self.inputs() {
-            let value = match given.get(name) {
-                Some(text)
-                    if *ty.required() == Type::Secret
-                        && (1..SHORTEST_SECRET).contains(&text.trim().len()) =>
-                {
-                    Err(format!(
-                        "the secret `{name}` is shorter than {SHORTEST_SECRET} characters, so it could not be masked"
-                    ))
-                }
-                Some(text) if *ty.required() == Type::Secret => {
-                    inputs.secrets.insert(name, text.clone());
-                    Ok(Value::Secret(Secret::input(name)))
-                }
-                Some(text) => parse(text, ty)
-                    .map_err(|problem| format!("bad value for the input `{name}`: {problem}")),
-                None if *required => Err(format!("the input `{name}` is missing")),
-                None => Ok(default.clone().unwrap_or_default()),
-            };
-            match value {
-                Ok(value) => drop(inputs.values.insert(name.clone(), value)),
-                Err(message) => {
-                    let help = format!(
-                        "give it {} with `--set {name}=…`. {description}",
-                        ty.with_article()
-                    );
-                    problems.push(Problem::unplaced(message, help.trim_end()));
-                }
-            }
+    /// Reads what was given as the types that the workflow declares.
+    pub fn bind(&self, given: impl Into<Given>) -> Result<Inputs, Problems> {
+        let (inputs, mut problems) = self.read_inputs(&given.into());
+        for field in self.inputs().iter().filter(|field| !inputs.values.contains_key(&field.name)) {
+            problems.push(Problem::unplaced(
+                format!("the input `{}` is missing", field.name),
+                how_to_set(field),
+            ));
         }
         Problems::check(problems).map(|()| inputs)
     }
+
+    /// [`Pipeline::bind`], where an input that is not given is no mistake.
+    pub fn check_inputs(&self, given: &Given) -> Result<(), Problems> {
+        Problems::check(self.read_inputs(given).1)
+    }
+
+    fn read_inputs(&self, given: &Given) -> (Inputs, Vec<Problem>) {
+        let declared = || self.inputs().iter().map(|field| &field.name);
+        let unknown =
+            given.inputs.iter().filter(|(name, _)| declared().all(|known| known != *name));
+        let mut problems = Vec::from_iter(unknown.map(|(name, source)| {
+            source.problem(
+                format!("`{}` has no input `{name}`", self.name()),
+                suggest(name, declared()),
+            )
+        }));
+        let mut inputs =
+            Inputs { values: Map::new(), hook_args: Map::new(), secrets: Secrets::default() };
+        let mut or_report = |value: Result<Value, Problem>| {
+            value.map_err(|it| problems.push(it)).unwrap_or_default()
+        };
+        for field in self.inputs() {
+            let value = match given.inputs.get(&field.name) {
+                Some(source) => or_report(source.read(field, &mut inputs.secrets)),
+                None if field.required => continue,
+                None => field.default.clone().unwrap_or_default(),
+            };
+            inputs.values.insert(field.name.clone(), value);
+        }
+        for (name, written) in &given.hook_args {
+            let ty = if written.elsewhere.is_some() { Type::Secret } else { Type::Any };
+            let (source, field) = (
+                Source::File(Box::new(written.clone())),
+                Field::new(&format!("hook_args.{name}"), ty),
+            );
+            inputs
+                .hook_args
+                .insert(name.clone(), or_report(source.read(&field, &mut inputs.secrets)));
+        }
+        (inputs, problems)
+    }
+}
+
+impl Source {
+    fn problem(&self, message: String, help: String) -> Problem {
+        match self {
+            Self::Text(_) => Problem::unplaced(message, help),
+            Self::File(written) => written.setting.problem(message, help),
+        }
+    }
+
+    fn read(&self, field: &Field, secrets: &mut Secrets) -> Result<Value, Problem> {
+        let Field { name, ty, .. } = field;
+        let mut from_text = |text: &str| match ty.required() {
+            Type::Secret if (1..SHORTEST_SECRET).contains(&text.trim().len()) => Err(format!(
+                "it is a secret of fewer than {SHORTEST_SECRET} characters, which could not be masked"
+            )),
+            Type::Secret => {
+                secrets.insert(name, text.to_owned());
+                Ok(Value::Secret(Secret::input(name)))
+            }
+            _ => parse(text, ty),
+        };
+        let value = match self {
+            Self::Text(text) => from_text(text),
+            Self::File(written) => {
+                match (ty.required(), &written.elsewhere, written.setting.written()) {
+                    (Type::Map(_), ..) => written.setting.literal(ty),
+                    (_, Some(text), _) => from_text(&text.clone()?),
+                    (Type::Secret, _, Some(text)) => from_text(text),
+                    (Type::Path, _, Some(path)) => from_text(&written.setting.locate(path)),
+                    (Type::Workflow, _, Some(reference)) => {
+                        from_text(&Written::workflow(written, reference))
+                    }
+                    _ => written.setting.literal(ty),
+                }
+            }
+        };
+        let help = if let Self::Text(_) = self { how_to_set(field) } else { field.advice() };
+        value.map_err(|problem| {
+            self.problem(format!("bad value for the input `{name}`: {problem}"), help)
+        })
+    }
+}
+
+fn how_to_set(Field { name, ty, description, .. }: &Field) -> String {
+    format!("give it {} with `--set {name}=…`. {description}", ty.with_article())
+        .trim_end()
+        .to_owned()
 }
 
 fn parse(text: &str, ty: &Type) -> Result<Value, String> {

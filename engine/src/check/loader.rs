@@ -4,14 +4,19 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::code::Code;
+use super::hooks::{HookCall, check_hooks};
 use super::pipeline::{Pipeline, Workflow};
 use super::scope::Scope;
-use crate::Registry;
+use super::script::ScriptChecker;
+use crate::expr::first_statement;
+use crate::script::{Hooks, Role};
 use crate::suggestion::suggest;
 use crate::value::Type;
 use crate::workflow::{
-    Problem, Problems, Reporter, SourceSet, Sources, WorkflowSyntax, Yaml, relative_to,
+    Problem, Problems, Reporter, SourceSet, Sources, WorkflowSyntax, Yaml, read_text, relative_to,
 };
+use crate::{Registry, limits};
 
 /// The file behind each input of type `workflow`.
 pub(super) type Bindings = BTreeMap<String, String>;
@@ -32,6 +37,7 @@ struct Progress {
     loaded: BTreeMap<(String, Bindings), Option<Arc<Workflow>>>,
     including: Vec<String>,
     problems: Vec<Problem>,
+    hook_calls: Vec<HookCall>,
 }
 
 /// Checks one file.
@@ -63,7 +69,7 @@ impl<'a> Loader<'a> {
             );
             Problem::unplaced(message, pipelines)
         })?;
-        let Progress { read, loaded, problems, .. } = self.progress.into_inner();
+        let Progress { read, loaded, problems, hook_calls, .. } = self.progress.into_inner();
         Problems::check(problems)?;
         let workflow = workflow
             .ok_or_else(|| Problem::unplaced(format!("`{entry}` is not a workflow"), "check it"))?;
@@ -72,15 +78,65 @@ impl<'a> Loader<'a> {
             .filter_map(|((file, _), workflow)| Some((file, workflow?)))
             .collect();
         let (sources, included) = (Arc::new(read), Arc::new(included));
-        Ok(Pipeline { workflow, entry, sources, included, registry: self.registry.clone() })
+        let hook_calls = hook_calls.into_iter().chain([HookCall::after_a_failure()]);
+        let hook_calls = hook_calls.map(|call| call.of_pipeline(&workflow.inputs)).collect();
+        let registry = self.registry.clone();
+        Ok(Pipeline { workflow, entry, sources, included, registry, hook_calls, hooks: None })
     }
 
     pub fn script(self, file: &str) -> Result<(), Problems> {
-        let text = self.read(file).map_err(|(message, help)| Problem::unplaced(message, help))?;
-        crate::script::check(&text).map_err(|problem| {
-            Problem::unplaced(format!("{file}: invalid script: {problem}"), "mend the script")
-                .into()
+        self.alone(file, |reporter| {
+            let code = Code { reporter, text: &reporter.text, within: 0..reporter.text.len() };
+            let Some(script) = ScriptChecker::parse(code, Role::Unknown, self.registry) else {
+                return;
+            };
+            if script.definitions.is_empty() || first_statement(&script.ast).is_some() {
+                return script.check(Some(("args", &[])), |_| Vec::new());
+            }
+            check_hooks(reporter, self.registry, &self.named_hook_calls(), Vec::new);
         })
+    }
+
+    pub fn hooks(self, file: &str, calls: &[HookCall]) -> Result<Option<Hooks>, Problems> {
+        self.alone(file, |reporter| {
+            check_hooks(reporter, self.registry, calls, || self.named_hook_calls())
+        })
+    }
+
+    /// A named pipeline that has mistakes of its own calls nothing.
+    fn named_hook_calls(&self) -> Vec<HookCall> {
+        let load = |name: &String| {
+            Loader::new(self.sources, self.registry).pipeline(name, &BTreeMap::new()).ok()
+        };
+        self.named
+            .keys()
+            .filter_map(load)
+            .flat_map(|pipeline| pipeline.hook_calls.to_vec())
+            .collect()
+    }
+
+    pub fn note_hook(&self, call: HookCall) {
+        self.progress.borrow_mut().hook_calls.push(call);
+    }
+
+    /// Checks a file that no workflow names.
+    fn alone<T>(&self, file: &str, check: impl FnOnce(&Reporter) -> T) -> Result<T, Problems> {
+        let checked = self
+            .in_file(file, check)
+            .map_err(|(message, _)| Problem::unplaced(message, "check the path"))?;
+        Problems::check(self.progress.take().problems).map(|()| checked)
+    }
+
+    /// Reads a file, and keeps the mistakes that `check` reports in it.
+    pub fn in_file<T>(
+        &self,
+        file: &str,
+        check: impl FnOnce(&Reporter) -> T,
+    ) -> Result<T, Unplaced> {
+        let reporter = Reporter::new(file, self.read(file)?);
+        let checked = check(&reporter);
+        self.progress.borrow_mut().problems.extend(reporter.into_problems());
+        Ok(checked)
     }
 
     pub fn pipeline_names(&self) -> impl Iterator<Item = &str> {
@@ -95,7 +151,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn read(&self, file: &str) -> Result<String, Unplaced> {
-        let text = self.sources.read(file).map_err(|reason| {
+        let text = read_text(self.sources, file).map_err(|reason| {
             (
                 format!("cannot read `{file}`: {reason}"),
                 "a path is relative to the file that it is written in".into(),
@@ -121,14 +177,25 @@ impl<'a> Loader<'a> {
             let message = format!("`{file}` includes itself: {} → {file}", chain.join(" → "));
             return Err((message, "to repeat steps, use `for_each`".to_owned()));
         }
-        let reporter = Reporter::new(file, self.read(file)?);
-        self.progress.borrow_mut().including.push(file.to_owned());
-        let workflow =
-            Yaml::parse(&reporter).map(|yaml| Arc::new(self.check(&yaml, &reporter, &key.1)));
-        let mut progress = self.progress.borrow_mut();
-        progress.including.pop();
-        progress.problems.extend(reporter.into_problems());
-        progress.loaded.insert(key, workflow.clone());
+        if self.progress.borrow().including.len() >= limits::NESTING {
+            return Err(too_deep());
+        }
+        let workflow = self.in_file(file, |reporter| {
+            self.progress.borrow_mut().including.push(file.to_owned());
+            let workflow = Yaml::parse(reporter).map(|yaml| self.check(&yaml, reporter, &key.1));
+            self.progress.borrow_mut().including.pop();
+            let (message, help) = match &workflow.as_ref()?.body {
+                body if body.depth > limits::NESTING => too_deep(),
+                body if body.size > limits::STEPS => (
+                    format!("with its sub-workflows this has more than {} steps", limits::STEPS),
+                    "repeat steps with `for_each`".to_owned(),
+                ),
+                _ => return workflow.map(Arc::new),
+            };
+            reporter.report(&(0..0), message, help);
+            None
+        })?;
+        self.progress.borrow_mut().loaded.insert(key, workflow.clone());
         Ok(workflow)
     }
 
@@ -163,4 +230,9 @@ impl<'a> Loader<'a> {
             body,
         }
     }
+}
+
+fn too_deep() -> Unplaced {
+    let message = format!("blocks and sub-workflows are nested more than {} deep", limits::NESTING);
+    (message, "put steps side by side, and order them with `needs`".to_owned())
 }

@@ -1,13 +1,20 @@
 //! Turns workflow files into a [`Pipeline`], or into the list of everything that is wrong with them.
 
 mod block;
+mod code;
+mod given;
 mod graph;
+mod hooks;
 mod inputs;
 mod loader;
+mod outline;
 mod pipeline;
 mod scope;
+mod script;
 mod values;
 
+pub use given::Given;
 pub use inputs::Inputs;
+pub use outline::Outline;
 pub use pipeline::Pipeline;
 pub(crate) use pipeline::{Action, Block, Callee, CleanupCall, Loop, Node};

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::Given;
+use super::hooks::HookCall;
 use super::loader::Loader;
 use crate::event::CleanupKind;
 use crate::expr::Template;
+use crate::script::Hooks;
 use crate::step::RegisteredStep;
 use crate::value::{Field, Type};
 use crate::workflow::{Problems, SourceSet, Sources};
@@ -21,6 +24,8 @@ pub struct Pipeline {
     /// By file, since a journaled cleanup names its sub-workflow that way.
     pub(crate) included: Arc<BTreeMap<String, Arc<Workflow>>>,
     pub(crate) registry: Registry,
+    pub(crate) hook_calls: Arc<[HookCall]>,
+    pub(crate) hooks: Option<Arc<Hooks>>,
 }
 
 impl Pipeline {
@@ -29,14 +34,20 @@ impl Pipeline {
     /// Of the `given` inputs only those of type `workflow` matter here, since they decide what is loaded.
     pub fn load(
         name_or_file: &str,
-        given: &BTreeMap<String, String>,
+        given: impl Into<Given>,
         sources: &dyn Sources,
         registry: &Registry,
     ) -> Result<Self, Problems> {
-        Loader::new(sources, registry).pipeline(name_or_file, given)
+        Loader::new(sources, registry).pipeline(name_or_file, &given.into().references())
     }
 
-    /// Checks a named pipeline, a workflow file or a `.rhai` script.
+    /// Gives it a file of hooks, which is checked against the places that call them.
+    pub fn with_hooks(self, file: &str, sources: &dyn Sources) -> Result<Self, Problems> {
+        let hooks = Loader::new(sources, &self.registry).hooks(file, &self.hook_calls)?;
+        Ok(Self { hooks: hooks.map(Arc::new), ..self })
+    }
+
+    /// Checks a named pipeline, a workflow file or a `.rhai` file. One that only defines functions is taken for hooks.
     pub fn check(
         name_or_file: &str,
         sources: &dyn Sources,
@@ -63,6 +74,26 @@ impl Pipeline {
     pub fn inputs(&self) -> &[Field] {
         self.workflow.inputs.fields()
     }
+
+    /// Whether this input may change when a run resumes.
+    pub fn is_tunable(&self, input: &str) -> bool {
+        self.workflow.tunable.contains(input)
+    }
+
+    /// The names of the hooks that it calls.
+    pub fn hook_names(&self) -> BTreeSet<&str> {
+        self.hook_calls.iter().filter_map(|call| call.name.as_deref()).collect()
+    }
+
+    /// Its own file.
+    pub fn file(&self) -> &str {
+        &self.entry
+    }
+
+    /// The text of that file, and of all that it includes.
+    pub fn sources(&self) -> &SourceSet {
+        &self.sources
+    }
 }
 
 pub(crate) struct Workflow {
@@ -79,6 +110,9 @@ pub(crate) struct Block {
     pub nodes: Vec<Node>,
     pub positions: BTreeMap<String, usize>,
     pub outputs: Template,
+    /// Its steps, with those of its blocks and sub-workflows.
+    pub size: usize,
+    pub depth: usize,
 }
 
 pub(crate) struct Node {
@@ -102,6 +136,15 @@ impl Node {
     /// `None` for a block or a sub-workflow.
     pub fn effect(&self) -> Option<Effect> {
         self.step().map(|step| step.declaration().effect)
+    }
+
+    /// The steps that it holds.
+    pub fn block(&self) -> Option<&Block> {
+        match &self.action {
+            Action::Block(block) => Some(block),
+            Action::Call(Call { callee: Callee::Workflow(workflow), .. }) => Some(&workflow.body),
+            Action::Call(_) => None,
+        }
     }
 
     pub fn step(&self) -> Option<&Arc<dyn RegisteredStep>> {

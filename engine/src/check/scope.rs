@@ -107,7 +107,7 @@ impl Scope<'_> {
 }
 
 /// The type at the end of `names`, of which the first `from` have led to `ty`.
-fn follow(mut ty: &Type, names: &[&str], from: usize) -> Result<Type, BadName> {
+pub(super) fn follow(mut ty: &Type, names: &[&str], from: usize) -> Result<Type, BadName> {
     for (at, name) in names.iter().enumerate().skip(from) {
         let so_far = || names[..at].join(".");
         ty = match (ty.required(), *name) {

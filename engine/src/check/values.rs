@@ -1,11 +1,14 @@
 //! Checks a value against the type that it is given to.
 
+use super::code::{Code, syntax_advice};
 use super::loader::Checker;
 use super::scope::Scope;
-use crate::expr::{Expression, Fragment, Name, Template, known_arities, split};
+use super::script::ScriptChecker;
+use crate::expr::{Expression, FUNCTIONS, Fragment, Template, split};
+use crate::script::Role;
 use crate::suggestion::suggest;
 use crate::value::{Field, Type, Value};
-use crate::workflow::{Entry, Shape, Span, Yaml, relative_to};
+use crate::workflow::{Entry, Reporter, Shape, Span, Yaml, relative_to};
 
 /// A template, and what is known of the type of its result.
 pub(super) type Typed = (Template, Type);
@@ -25,6 +28,7 @@ impl Checker<'_> {
             unknown()
         };
         match (&yaml.shape, wanted.required()) {
+            _ if self.reporter.is_full() => unknown(),
             (Shape::Scalar { text, .. }, Type::Script | Type::ScriptFile) => {
                 self.script(yaml, text, wanted.required())
             }
@@ -89,16 +93,13 @@ impl Checker<'_> {
             templates.push((key.clone(), template));
             fields.push(Field::new(key, ty));
         }
-        for Field { name, ty, description, .. } in
-            wanted.fields().iter().filter(|field| field.required)
-        {
+        for field @ Field { name, .. } in wanted.fields().iter().filter(|field| field.required) {
             let misspelt = advised.contains(&suggest(name, [name]));
             if !misspelt && entries.iter().all(|entry| entry.key != *name) {
-                let help = format!("give it {}. {description}", ty.with_article());
                 self.reporter.report(
                     owner,
                     format!("the {noun} `{name}` is missing"),
-                    help.trim_end(),
+                    field.advice(),
                 );
             }
         }
@@ -115,16 +116,35 @@ impl Checker<'_> {
             Type::ScriptFile => self.loader.read(&relative_to(&self.reporter.file, text)),
             _ => Ok(text.to_owned()),
         };
-        let checked = source.and_then(|source| match crate::script::check(&source) {
-            Ok(()) => Ok(source),
-            Err(problem) => Err((format!("invalid script: {problem}"), String::new())),
-        });
-        checked
+        source
             .map(|source| (Template::Constant(Value::String(source)), Type::String))
             .unwrap_or_else(|(message, help)| {
                 self.reporter.report(&yaml.span, message, help);
                 unknown()
             })
+    }
+
+    /// Checks what [`Checker::script`] has read, now that the type of its `args` is known.
+    pub fn check_script(&self, yaml: &Yaml, kind: &Type, args: &Type, role: Role) {
+        let Some(text) = yaml.text().filter(|text| !text.contains("${{")) else { return };
+        let check = |reporter: &Reporter, text: &str, within: Span| {
+            if let Some(script) =
+                ScriptChecker::parse(Code { reporter, text, within }, role, self.loader.registry)
+            {
+                script.check(Some(("args", std::slice::from_ref(args))), |_| Vec::new());
+            }
+        };
+        match kind {
+            Type::ScriptFile => {
+                let file = relative_to(&self.reporter.file, text);
+                self.loader
+                    .in_file(&file, |reporter| {
+                        check(reporter, &reporter.text, 0..reporter.text.len())
+                    })
+                    .ok();
+            }
+            _ => check(self.reporter, text, yaml.span.clone()),
+        }
     }
 
     fn scalar_with_code(&self, yaml: &Yaml, text: &str, scope: &Scope<'_>) -> Typed {
@@ -148,76 +168,36 @@ impl Checker<'_> {
         (Template::Text(pieces.collect()), Type::String)
     }
 
-    fn expression(&self, code: &str, scalar: &Span, scope: &Scope<'_>) -> Typed {
-        // Escapes and folded lines can make the code differ from the file; then the whole scalar is marked.
-        let written = self.reporter.text.get(scalar.clone()).unwrap_or_default();
-        let start = written.find(code).map(|offset| scalar.start + offset);
-        let whole = start.map_or(scalar.clone(), |start| start..start + code.len());
-        let place = |name: &Name| {
-            let from =
-                name.column.and_then(|column| code.char_indices().nth(column)).map(|(at, _)| at);
-            let at = start
-                .zip(from)
-                .and_then(|(start, from)| Some(start + from + code[from..].find(&name.text)?));
-            at.map_or(whole.clone(), |at| at..at + name.text.len())
-        };
-        let expression = match Expression::compile(code) {
+    fn expression(&self, text: &str, scalar: &Span, scope: &Scope<'_>) -> Typed {
+        let mut code = Code { reporter: self.reporter, text, within: scalar.clone() };
+        code.within = code.whole();
+        let expression = match Expression::compile(text) {
             Ok(expression) => expression,
             Err(problem) => {
-                let help = if problem.contains("keyword") {
-                    "reach a name that rhai reserves as `x[\"name\"]`"
-                } else {
-                    ""
-                };
-                self.reporter.report(&whole, format!("invalid expression: {problem}"), help);
+                let help = syntax_advice(&problem);
+                self.reporter.report(&code.within, format!("invalid expression: {problem}"), help);
                 return unknown();
             }
         };
         let mut ty = Type::Any;
-        for reference in &expression.references {
+        for reference in expression.uses.references.iter().take_while(|_| !self.reporter.is_full())
+        {
             match scope.resolve(reference) {
                 Ok(found) if expression.is_path => ty = found,
                 Ok(_) => {}
                 Err(bad) => {
-                    let name = bad
-                        .at
-                        .checked_sub(1)
-                        .map_or(&reference.root, |index| &reference.path[index]);
-                    self.reporter.report(&place(name), bad.message, &bad.help);
+                    let is_hyphenated = bad.help.starts_with("`-`");
+                    code.report_bad(reference, bad);
                     // What follows the hyphen is not a second mistake.
-                    if bad.help.starts_with("`-`") {
+                    if is_hyphenated {
                         break;
                     }
                 }
             }
         }
-        for call in &expression.calls {
-            let name = &call.name.text;
-            match known_arities().get(name) {
-                Some(arities) if arities.contains(&call.arity) => {}
-                Some(arities) => {
-                    let counts =
-                        arities.iter().map(usize::to_string).collect::<Vec<_>>().join(" or ");
-                    let noun = if counts == "1" { "argument" } else { "arguments" };
-                    let message = format!("`{name}` takes {counts} {noun}, not {}", call.arity);
-                    self.reporter.report(
-                        &place(&call.name),
-                        message,
-                        "in `x.f(y)`, `x` counts as one",
-                    );
-                }
-                None => {
-                    let help = suggest(
-                        name,
-                        known_arities().keys().filter(|it| it.starts_with(char::is_alphabetic)),
-                    );
-                    self.reporter.report(
-                        &place(&call.name),
-                        format!("unknown function `{name}`"),
-                        help,
-                    );
-                }
-            }
+        expression.uses.calls.iter().for_each(|call| code.check_call(call, &FUNCTIONS));
+        for comparison in &expression.uses.comparisons {
+            code.check_comparison(comparison, |reference| scope.resolve(reference).ok());
         }
         (Template::Expression(Box::new(expression)), ty)
     }

@@ -2,6 +2,7 @@
 
 use rhai::Dynamic;
 
+use super::Time;
 use crate::value::{Amount, Secret, TimeSpan, Value, Version};
 
 /// Deeper than any real data. It keeps a script's self-nested list from overflowing the stack.
@@ -64,6 +65,7 @@ fn convert(dynamic: &Dynamic, depth: usize) -> Result<Value, String> {
         .or_else(|| dynamic.as_immutable_string_ref().ok().map(|text| text.as_str().into()))
         .or_else(|| dynamic.read_lock::<TimeSpan>().map(|duration| Value::Duration(*duration)))
         .or_else(|| dynamic.read_lock::<Version>().map(|version| Value::Version(version.clone())))
+        .or_else(|| dynamic.read_lock::<Time>().map(|time| Value::String(time.to_string())))
         .or_else(|| dynamic.read_lock::<Amount>().map(|amount| Value::Amount(*amount)))
         .or_else(|| dynamic.read_lock::<Secret>().map(|secret| Value::Secret(secret.clone())));
     scalar.ok_or_else(|| format!("a workflow cannot hold `{dynamic}` ({})", dynamic.type_name()))

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString};
 
-use super::convert::{SPOILT_SECRET, from_dynamic};
+use super::Time;
+use super::convert::{SPOILT_SECRET, from_dynamic, to_dynamic};
 use crate::redactor::MASK;
 use crate::value::{Amount, Secret, Secrets, TimeSpan, Type, Value, Version};
 
@@ -20,15 +21,14 @@ pub(crate) fn sandboxed_engine(max_operations: u64) -> Engine {
         .set_max_array_size(1_000_000)
         .set_max_map_size(1_000_000)
         .set_max_call_levels(32)
-        .set_max_expr_depths(64, 32)
+        .set_max_variables(10_000)
         .set_module_resolver(rhai::module_resolvers::DummyModuleResolver)
         .set_fail_on_invalid_map_property(true)
-        // Both would apply rhai's own comparisons, under which `"3" > 2` is quietly false.
+        // Fast operators would bypass the strict comparisons.
         .set_fast_operators(false)
-        .set_optimization_level(rhai::OptimizationLevel::None)
-        .disable_symbol("eval")
         .on_print(|_| {})
         .on_debug(|_, _, _| {});
+    restrict_syntax(&mut engine);
     // The built-in one would block the whole run, in real time.
     let no_sleep =
         || -> Fallible<()> { Err("an expression cannot sleep; use `core/sleep`".into()) };
@@ -38,7 +38,24 @@ pub(crate) fn sandboxed_engine(max_operations: u64) -> Engine {
     register_comparisons(&mut engine);
     register_types(&mut engine);
     register_results(&mut engine);
+    super::time::register(&mut engine);
     engine
+}
+
+/// Reads what [`sandboxed_engine`] does, and is much quicker to make.
+pub(crate) fn parser() -> Engine {
+    let mut engine = Engine::new_raw();
+    restrict_syntax(&mut engine);
+    engine
+}
+
+fn restrict_syntax(engine: &mut Engine) {
+    engine
+        .set_max_expr_depths(128, 64)
+        // It would apply rhai's own comparisons, under which `"3" > 2` is quietly false.
+        .set_optimization_level(rhai::OptimizationLevel::None)
+        .disable_symbol("eval")
+        .disable_symbol("import");
 }
 
 fn register_comparisons(engine: &mut Engine) {
@@ -50,13 +67,28 @@ fn register_comparisons(engine: &mut Engine) {
         (">=", Ordering::is_ge),
     ] {
         engine.register_fn(operator, move |a: Dynamic, b: Dynamic| -> Fallible<bool> {
+            if let Some(order) = order_of_times(&a, &b) {
+                return order.map(holds);
+            }
             let (a, b) = (from_dynamic(a)?, from_dynamic(b)?);
             order(&a, &b).map(holds).ok_or_else(|| incomparable(&a, &b))
         });
     }
 }
 
+/// `None` unless one is a time, which elsewhere passes for its text.
+fn order_of_times(a: &Dynamic, b: &Dynamic) -> Option<Fallible<Ordering>> {
+    match (a.read_lock::<Time>(), b.read_lock::<Time>()) {
+        (Some(a), Some(b)) => Some(Ok(a.order(&b))),
+        (None, None) => None,
+        _ => Some(Err("a time compares only with a time; make one with time(\"2027-01-09T05:30:00Z\"), or use `is_between`".into())),
+    }
+}
+
 fn equal(a: Dynamic, b: Dynamic) -> Fallible<bool> {
+    if let Some(order) = order_of_times(&a, &b).filter(|_| !a.is_unit() && !b.is_unit()) {
+        return order.map(Ordering::is_eq);
+    }
     match (from_dynamic(a)?, from_dynamic(b)?) {
         // `x == ()` is how one asks whether there is a value.
         (Value::Null, other) | (other, Value::Null) => Ok(other == Value::Null),
@@ -126,7 +158,7 @@ fn register_types(engine: &mut Engine) {
 }
 
 /// rhai's own change their value in place and give `()`, so `stdout.trim() == "x"` would be quietly
-/// false. Its `to_json` knows none of our types.
+/// false. Its `to_json` knows none of our types, and its `parse_json` reads only maps.
 fn register_results(engine: &mut Engine) {
     fn keep(text: &mut ImmutableString, changed: String) -> ImmutableString {
         *text = changed.into();
@@ -143,6 +175,10 @@ fn register_results(engine: &mut Engine) {
         .register_fn("to_json", |map: rhai::Map| -> Fallible<String> {
             let json = from_dynamic(map.into())?.to_step_json(&Type::Json, &Secrets::default());
             Ok(json.map_err(|_| "a secret cannot become plain text")?.to_string())
+        })
+        .register_fn("parse_json", |text: &str| -> Fallible<Dynamic> {
+            let json = serde_json::from_str(text).map_err(|error| format!("the text is not JSON: {error}"))?;
+            Ok(to_dynamic(&Value::from_json(json, &Type::Json)))
         })
         .register_fn("version", |number: f64| -> Fallible<Version> {
             Err(format!("{number} is a number, in which 1.30 and 1.3 are the same; put the version in quotes").into())

@@ -4,14 +4,20 @@ mod convert;
 mod language;
 mod syntax;
 mod template;
+mod time;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 pub(crate) use convert::{from_dynamic, to_dynamic};
-pub(crate) use language::sandboxed_engine;
-pub(crate) use syntax::{Call, Name, Reference, known_arities};
+pub(crate) use language::{parser, sandboxed_engine};
+pub(crate) use syntax::{
+    Argument, Arities, Call, Definition, Name, Reference, Uses, arities_of, definitions,
+    first_statement,
+};
 pub(crate) use template::{Fragment, Template, split};
+
+pub(crate) use time::Time;
 
 use crate::Value;
 
@@ -19,6 +25,10 @@ use crate::Value;
 const MAX_OPERATIONS: u64 = 1_000_000;
 
 static ENGINE: LazyLock<rhai::Engine> = LazyLock::new(|| sandboxed_engine(MAX_OPERATIONS));
+
+/// Every function that an expression can call.
+pub(crate) static FUNCTIONS: LazyLock<Arities> =
+    LazyLock::new(|| arities_of(&ENGINE).into_iter().filter(|(name, _)| name != "sleep").collect());
 
 /// The names that an expression can read.
 pub(crate) trait Names {
@@ -33,8 +43,7 @@ pub(crate) trait Names {
 pub(crate) struct Expression {
     source: String,
     ast: rhai::AST,
-    pub references: Vec<Reference>,
-    pub calls: Vec<Call>,
+    pub uses: Uses,
     /// It is one path and nothing else, so its type is that path's.
     pub is_path: bool,
 }
@@ -46,9 +55,8 @@ impl Expression {
         }
         let ast =
             ENGINE.compile_expression(source).map_err(|error| error.err_type().to_string())?;
-        let (references, calls) = syntax::uses(&ast);
-        let is_path = syntax::is_path(&ast);
-        Ok(Self { source: source.to_owned(), ast, references, calls, is_path })
+        let (uses, is_path) = (Uses::of(&ast), syntax::is_path(&ast));
+        Ok(Self { source: source.to_owned(), ast, uses, is_path })
     }
 
     pub fn evaluate(&self, names: &dyn Names) -> Result<Value, String> {
@@ -63,6 +71,7 @@ impl Expression {
     /// A skipped step is itself nothing where it is only read as `steps.ID?.outputs`.
     fn step(&self, id: &str, step: &Value, paths: Vec<Path<'_>>) -> rhai::Dynamic {
         let mut reads = self
+            .uses
             .references
             .iter()
             .filter(|reference| reference.names().starts_with(&["steps", id]));
@@ -77,7 +86,7 @@ impl Expression {
 
     /// Converts only what the expression reads: a plan of a thousand nodes is read once per node.
     fn scope(&self, names: &dyn Names) -> rhai::Scope<'static> {
-        let paths: Vec<Vec<&str>> = self.references.iter().map(Reference::names).collect();
+        let paths: Vec<Vec<&str>> = self.uses.references.iter().map(Reference::names).collect();
         let mut scope = rhai::Scope::new();
         for (root, paths) in by_first_name(paths.iter().map(Vec::as_slice)) {
             if root == "steps" {
@@ -140,6 +149,6 @@ pub(crate) fn describe_error(error: &rhai::EvalAltResult) -> String {
 /// Whether a loop may call its item `name`.
 pub(crate) fn can_name_a_variable(name: &str) -> bool {
     let reads_itself =
-        |expression: Expression| expression.references.iter().any(|it| it.names() == [name]);
+        |expression: Expression| expression.uses.references.iter().any(|it| it.names() == [name]);
     !matches!(name, "inputs" | "steps") && Expression::compile(name).is_ok_and(reads_itself)
 }

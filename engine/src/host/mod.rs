@@ -3,6 +3,7 @@
 //! The engine touches none of these itself. A real run and a rehearsal differ only in the
 //! [`Host`] that they are given.
 
+mod approver;
 mod clock;
 mod files;
 mod http;
@@ -12,6 +13,7 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use approver::{Approver, Decision};
 pub use clock::{Clock, Deadline, TimedOut};
 pub use files::Files;
 pub use http::{Http, HttpError};
@@ -30,6 +32,8 @@ pub struct Host {
     pub processes: Arc<dyn Processes>,
     /// The only way to the user's files.
     pub files: Arc<dyn Files>,
+    /// Who is asked at `core/approve`.
+    pub approver: Arc<dyn Approver>,
     /// Texts that must never be shown or stored.
     pub redactor: Redactor,
     /// Who runs replank, and from where, for others to read in a lock.
@@ -45,6 +49,7 @@ impl Host {
             http: Arc::new(Unavailable),
             processes: Arc::new(Unavailable),
             files: Arc::new(Unavailable),
+            approver: Arc::new(Decision::NotNow),
             redactor: Redactor::default(),
             operator: "someone".to_owned(),
             clients: HashMap::new(),

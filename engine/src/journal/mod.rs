@@ -1,8 +1,11 @@
 //! The SQLite journal: every run's events, committed before the effects that they announce.
 
+mod approvals;
+
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use approvals::Approval;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use crate::event::{Event, EventKind, Status};
@@ -120,8 +123,12 @@ impl Journal {
 
     /// The number of every run, oldest first.
     pub fn runs(&self) -> Result<Vec<i64>, JournalError> {
+        self.numbers("SELECT id FROM runs ORDER BY id")
+    }
+
+    fn numbers(&self, query: &str) -> Result<Vec<i64>, JournalError> {
         let connection = self.lock();
-        let mut query = connection.prepare("SELECT id FROM runs ORDER BY id")?;
+        let mut query = connection.prepare(query)?;
         Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 

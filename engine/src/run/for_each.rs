@@ -13,7 +13,7 @@ use super::state::Progress;
 use crate::check::{Loop, Node};
 use crate::event::{EventKind, LoopItem};
 use crate::value::{Type, Value};
-use crate::{ErrorKind, StepPath};
+use crate::{ErrorKind, StepPath, limits};
 
 pub(super) async fn run_loop(
     frame: &Frame<'_>,
@@ -47,6 +47,11 @@ pub(super) async fn run_loop(
 fn items(frame: &Frame<'_>, looping: &Loop, path: &StepPath) -> Result<Vec<LoopItem>, Stop> {
     let list = frame.evaluate(&looping.items, &Type::List(Box::new(Type::Any)), "items", path)?;
     let Value::List(values) = list else { return Ok(Vec::new()) };
+    if values.len() > limits::ITEMS {
+        let problem =
+            format!("there are {} items, and a loop takes up to {}", values.len(), limits::ITEMS);
+        return Err(frame.bad("for_each", problem, path));
+    }
     let mut keys = BTreeSet::new();
     let item = |value: Value| {
         let key = match &looping.key {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::RunState;
 use crate::check::Pipeline;
 use crate::journal::UnfinishedRun;
 use crate::value::{Map, Value};
@@ -16,7 +17,7 @@ pub(super) struct Differences {
 
 pub(super) fn compare(
     old: &UnfinishedRun,
-    old_inputs: &Value,
+    state: &RunState,
     new: &Pipeline,
     new_inputs: &Map,
 ) -> Differences {
@@ -34,11 +35,18 @@ pub(super) fn compare(
     }
     for (name, after) in new_inputs {
         // A run that died before its first event has no inputs on record.
-        let Some(before) = old_inputs.get(name).filter(|before| *before != after) else { continue };
+        let Some(before) = state.inputs.get(name).filter(|before| *before != after) else {
+            continue;
+        };
         let is_secret = [before, after].iter().any(|value| matches!(value, Value::Secret(_)));
         let may_change = is_secret || new.workflow.tunable.contains(name);
         let list = if may_change { &mut differences.allowed } else { &mut differences.forbidden };
         list.push(format!("the input `{name}` was {before}, and is now {after}"));
+    }
+    let hooks = new.hooks.as_ref().map(|hooks| hooks.identity());
+    if state.name.is_some() && state.hooks != hooks {
+        let [before, after] = [&state.hooks, &hooks].map(|it| it.as_deref().unwrap_or("none"));
+        differences.allowed.push(format!("the hooks were {before}, and are now {after}"));
     }
     differences
 }

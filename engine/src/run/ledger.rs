@@ -35,8 +35,7 @@ impl Ledger {
         clock: Clock,
         listener: Listener,
     ) -> Result<Self, JournalError> {
-        let mut state = RunState::default();
-        journal.events(run)?.iter().for_each(|event| state.apply(event));
+        let state = RunState::of(&journal.events(run)?);
         Ok(Self {
             run,
             journal,

@@ -1,6 +1,7 @@
 //! Runs a pipeline, or resumes it.
 
 mod block;
+mod call;
 mod cleanup;
 mod flow;
 mod for_each;
@@ -12,8 +13,10 @@ mod resume;
 mod session;
 mod state;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+pub(crate) use call::call;
 use cleanup::Due;
 pub(crate) use flow::Flow;
 use flow::Stop;
@@ -21,9 +24,10 @@ pub use flow::Stopper;
 use frame::Frame;
 use ledger::{Ledger, Listener};
 pub(crate) use session::{CLEANUP_TIMEOUT, Session};
+pub(crate) use state::RunState;
 
 use crate::check::{Inputs, Pipeline};
-use crate::event::{Event, EventKind, Failure, Outcome, Status};
+use crate::event::{Event, EventKind, Failure, Level, Outcome, Status};
 use crate::host::Host;
 use crate::journal::{Journal, JournalError, UnfinishedRun};
 use crate::value::{Map, Value};
@@ -99,7 +103,7 @@ impl Run {
         }
     }
 
-    /// Names the cluster. A pipeline has at most one unfinished run for each.
+    /// Names the cluster. A pipeline has at most one unfinished run for each. Hooks see what follows the last `/`.
     pub fn cluster(self, cluster: impl Into<String>) -> Self {
         Self { cluster: cluster.into(), ..self }
     }
@@ -129,9 +133,8 @@ impl Run {
         self.inputs.secrets.teach(&self.host.redactor);
         if let Some(old) = self.journal.unfinished(self.pipeline.name(), &self.cluster)? {
             let ledger = self.ledger(old.id)?;
-            let differences = ledger.read(|state| {
-                identity::compare(&old, &state.inputs, &self.pipeline, &self.inputs.values)
-            });
+            let differences = ledger
+                .read(|state| identity::compare(&old, state, &self.pipeline, &self.inputs.values));
             // There is nothing to protect in a run that gave up before its first change.
             let left_no_trace = ledger.read(|state| {
                 let gave_up =
@@ -160,7 +163,10 @@ impl Run {
             &self.pipeline.sources,
         )?;
         let session = self.start(self.ledger(id)?, None);
-        Ok(session.ledger.drive(async { self.finish(&session, self.run(&session).await) }).await?)
+        Ok(session
+            .ledger
+            .drive(async { self.finish(&session, self.run(&session).await).await })
+            .await?)
     }
 
     fn ledger(&self, run: i64) -> Result<Ledger, JournalError> {
@@ -170,7 +176,12 @@ impl Run {
     fn session(&self, ledger: Ledger, pipeline: Option<Pipeline>) -> Arc<Session> {
         let (host, secrets, registry) =
             (self.host.clone(), self.inputs.secrets.clone(), self.pipeline.registry.clone());
-        Arc::new(Session::new(host, ledger, secrets, registry, pipeline, &self.stopper))
+        let for_hooks = Map::from([
+            ("inputs".to_owned(), Value::Map(self.inputs.values.clone())),
+            ("cluster".to_owned(), self.cluster.rsplit('/').next().unwrap_or_default().into()),
+            ("args".to_owned(), Value::Map(self.inputs.hook_args.clone())),
+        ]);
+        Arc::new(Session::new(host, ledger, secrets, registry, for_hooks, pipeline, &self.stopper))
     }
 
     /// `changes` is `None` for a new run.
@@ -183,9 +194,14 @@ impl Run {
             command: self.host.redactor.redact(&self.command),
             resumed: changes.is_some(),
             inputs: Value::Map(self.inputs.values.clone()),
+            hooks: self.pipeline.hooks.as_ref().map(|hooks| hooks.identity()),
             changes: changes.unwrap_or_default(),
         };
         ledger.record(&StepPath::default(), started);
+        for name in self.pipeline.hooks.iter().flat_map(|hooks| &hooks.uncalled) {
+            let message = format!("`{}` never calls the hook `{name}`", self.pipeline.name());
+            ledger.record(&StepPath::default(), EventKind::Log { level: Level::Warning, message });
+        }
         self.session(ledger, Some(self.pipeline.clone()))
     }
 
@@ -211,7 +227,7 @@ impl Run {
                 );
                 return None;
             }
-            Some(self.finish(&session, result))
+            Some(self.finish(&session, result).await)
         };
         session.ledger.drive(work).await
     }
@@ -222,7 +238,7 @@ impl Run {
         old: &UnfinishedRun,
         ledger: Ledger,
     ) -> Result<Option<Outcome>, JournalError> {
-        let given = ledger.read(|state| match &state.inputs {
+        let given: BTreeMap<String, String> = ledger.read(|state| match &state.inputs {
             Value::Map(inputs) => {
                 inputs.iter().map(|(name, value)| (name.clone(), value.to_string())).collect()
             }
@@ -232,19 +248,25 @@ impl Run {
         let (session, root) = (self.session(ledger, pinned), StepPath::default());
         let work = async {
             let paid = cleanup::pay(&session, &root, Due::Everything).await;
-            let outcome = paid
-                .err()
-                .filter(|_| !session.tally().overtaken)
-                .map(|stop| self.finish(&session, Err(stop)));
-            if outcome.is_none() {
-                session.ledger.record(&root, EventKind::RunAbandoned { run: old.id });
+            if let Some(stop) = paid.err().filter(|_| !session.tally().overtaken) {
+                return Some(self.finish(&session, Err(stop)).await);
             }
-            outcome
+            session.ledger.record(&root, EventKind::RunAbandoned { run: old.id });
+            None
         };
         session.ledger.drive(work).await
     }
 
-    fn finish(&self, session: &Session, result: Result<Value, Stop>) -> Outcome {
+    async fn finish(&self, session: &Arc<Session>, result: Result<Value, Stop>) -> Outcome {
+        let outcome = self.judge(session, result);
+        if matches!(outcome.status, Status::Failed | Status::Refused) {
+            call::on_failure(session, &outcome).await;
+        }
+        session.ledger.record(&StepPath::default(), EventKind::RunFinished(outcome.clone()));
+        outcome
+    }
+
+    fn judge(&self, session: &Session, result: Result<Value, Stop>) -> Outcome {
         let tally = session.tally();
         let status = match result.as_ref().map_err(Stop::kind) {
             Ok(_) => Status::Succeeded,
@@ -265,8 +287,6 @@ impl Run {
         failures.extend(tally.failed_cleanups.iter().map(|(_, failure)| failure.clone()));
         failures.dedup();
         let owed = session.ledger.read(|state| state.owed().cloned().collect());
-        let outcome = Outcome { status, outputs, failures, owed };
-        session.ledger.record(&StepPath::default(), EventKind::RunFinished(outcome.clone()));
-        outcome
+        Outcome { status, outputs, failures, owed }
     }
 }

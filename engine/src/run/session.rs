@@ -10,7 +10,8 @@ use super::ledger::Ledger;
 use crate::check::{Callee, Pipeline};
 use crate::event::{Cleanup, CleanupKind, EventKind, Failure};
 use crate::host::Host;
-use crate::value::{Secrets, TimeSpan, Value};
+use crate::script::Hooks;
+use crate::value::{Map, Secrets, TimeSpan, Value};
 use crate::{ErrorKind, Registry, StepError, StepPath};
 
 /// Where neither the workflow nor the cleanup's step sets one.
@@ -21,6 +22,8 @@ pub(crate) struct Session {
     pub ledger: Ledger,
     pub secrets: Secrets,
     pub registry: Registry,
+    /// What every hook's map holds.
+    pub for_hooks: Map,
     /// Missing only for an abandoned run whose pinned text no longer loads.
     pipeline: Option<Pipeline>,
     pub(super) flow: Flow,
@@ -44,6 +47,7 @@ impl Session {
         ledger: Ledger,
         secrets: Secrets,
         registry: Registry,
+        for_hooks: Map,
         pipeline: Option<Pipeline>,
         stopper: &Stopper,
     ) -> Self {
@@ -53,11 +57,16 @@ impl Session {
             ledger,
             secrets,
             registry,
+            for_hooks,
             pipeline,
             flow,
             locked_out,
             tally: Mutex::default(),
         }
+    }
+
+    pub fn hooks(&self) -> Option<&Hooks> {
+        self.pipeline.as_ref()?.hooks.as_deref()
     }
 
     pub fn conceal(&self, value: Value) -> Value {

@@ -1,6 +1,6 @@
 //! What a run has done, as it follows from the events. Replaying the journal gives the same state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::event::{Cleanup, CleanupKind, Event, EventKind, LoopItem, Status};
@@ -18,6 +18,11 @@ pub(crate) struct RunState {
     /// From its first start, so that it stays the same on every resume.
     pub name: Option<String>,
     pub inputs: Value,
+    pub hooks: Option<String>,
+    /// Apart from `steps`, since an approval stands through every reset.
+    approved: BTreeSet<StepPath>,
+    /// The approvals that the last process asked for in vain, with their messages.
+    pub unapproved: BTreeMap<StepPath, String>,
     pub has_changed_something: bool,
     /// How the last process to run it ended, unless it crashed.
     pub status: Option<Status>,
@@ -49,14 +54,26 @@ pub(crate) enum Progress {
 }
 
 impl RunState {
+    pub fn of(events: &[Event]) -> Self {
+        let mut state = Self::default();
+        events.iter().for_each(|event| state.apply(event));
+        state
+    }
+
+    pub fn is_approved(&self, path: &StepPath) -> bool {
+        self.approved.contains(path)
+    }
+
     pub fn apply(&mut self, Event { kind, path, attempt, time }: &Event) {
         match kind {
-            EventKind::RunStarted { run, pipeline, operator, inputs, .. } => {
+            EventKind::RunStarted { run, pipeline, operator, inputs, hooks, .. } => {
                 self.name.get_or_insert_with(|| {
                     format!("{operator}, run {run} of {pipeline}, started {time}")
                 });
                 (self.inputs, self.status) = (inputs.clone(), None);
+                self.hooks.clone_from(hooks);
                 self.waiting.clear();
+                self.unapproved.clear();
             }
             EventKind::RunFinished(outcome) => self.status = Some(outcome.status),
             EventKind::StepStarted { effect, .. } => {
@@ -89,6 +106,13 @@ impl RunState {
             }
             EventKind::Remembered { key, value } => {
                 drop(self.step(path).notes.insert(key.clone(), value.clone()))
+            }
+            EventKind::ApprovalRequested { message } => {
+                drop(self.unapproved.insert(path.clone(), message.clone()))
+            }
+            EventKind::Approved { .. } => {
+                self.unapproved.remove(path);
+                self.approved.insert(path.clone());
             }
             EventKind::Waiting { what } => drop(self.waiting.insert(path.clone(), what.clone())),
             EventKind::RunAbandoned { .. } | EventKind::Observed { .. } | EventKind::Log { .. } => {

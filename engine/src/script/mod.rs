@@ -1,111 +1,119 @@
 //! Whole rhai scripts. Each runs on a thread of its own, since a script cannot await.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+mod functions;
+mod hooks;
+mod passing;
+mod thread;
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
 use std::time::Duration;
 
-use rhai::{Dynamic, EvalAltResult};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+pub(crate) use functions::FUNCTIONS;
+pub use functions::ScriptFunction;
+pub(crate) use hooks::{Hooks, ON_FAILURE, call_hook};
+pub(crate) use passing::{Answer, Pace, until_passed};
+use thread::{Line, Request};
+use tokio::sync::mpsc::unbounded_channel;
 
-use crate::expr::{describe_error, from_dynamic, sandboxed_engine, to_dynamic};
+use crate::step::why_not_callable;
 use crate::value::{TimeSpan, Value};
-use crate::{Context, StepError};
+use crate::{Context, Effect, StepError};
 
-const MAX_OPERATIONS: u64 = 20_000_000;
 const STACK_BYTES: usize = 64 << 20;
 
-/// What a script's thread asks of its step.
-enum Request {
-    Log(String),
-    Sleep(Duration, mpsc::Sender<()>),
-    Finish(Result<Value, String>),
+/// What a script is for, which decides what it may do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It may change things, and runs to its end.
+    Script,
+    /// A gate or a hook: it only looks, and may ask to be run again.
+    Gate,
+    /// A file that is checked by itself could be either.
+    Unknown,
 }
 
-/// The script's syntax error, with its line.
-pub(crate) fn check(source: &str) -> Result<(), String> {
-    let mut engine = rhai::Engine::new_raw();
-    engine.set_strict_variables(true).set_max_expr_depths(64, 32).disable_symbol("eval");
-    let mut scope = rhai::Scope::new();
-    scope.push("args", ());
-    engine.compile_with_scope(&scope, source).map(drop).map_err(|error| error.to_string())
+/// Where a script starts.
+pub(crate) enum Entry {
+    Top { args: Value },
+    Function { name: String, arguments: Vec<Value> },
 }
 
-/// Runs `source` with `args` in scope. Dropping the future stops the script.
+/// How a script ended, if not in an error.
+#[derive(Debug, Clone)]
+pub(crate) enum Ending {
+    Value(Value),
+    Wait { reason: String, pace: Pace },
+}
+
+/// Dropping the future stops the script.
 pub(crate) async fn run(
     context: &Context,
     source: String,
-    args: Value,
-) -> Result<Value, StepError> {
+    entry: Entry,
+    role: Role,
+) -> Result<Ending, StepError> {
     let (sender, mut requests) = unbounded_channel();
-    let stop = StopOnDrop::default();
-    let stopped = stop.0.clone();
+    let (line, registry) = (Line::new(sender), context.session.registry.clone());
     let mut computing = hold_the_clock();
     std::thread::Builder::new()
         .stack_size(STACK_BYTES)
-        .spawn(move || {
-            let result = evaluate(&source, &args, &sender, stopped);
-            // Nobody listens if the step was cancelled.
-            sender.send(Request::Finish(result)).ok();
-        })
+        .spawn(move || thread::evaluate(&source, entry, &registry, &line))
         .map_err(|error| StepError::failed(format!("could not start the script: {error}")))?;
-    loop {
-        match requests.recv().await {
-            Some(Request::Log(message)) => context.log(message),
-            Some(Request::Sleep(duration, wake)) => {
-                drop(computing);
-                context.waiting(format!("the script's sleep of {}", TimeSpan(duration)));
-                context.clock().sleep(duration).await;
-                computing = hold_the_clock();
-                wake.send(()).ok();
+    let mut calls = BTreeMap::new();
+    while let Some((request, reply)) = requests.recv().await {
+        let answer = match request {
+            Request::Log(message) => {
+                context.log(message);
+                Ok(Value::Null)
             }
-            Some(Request::Finish(result)) => return result.map_err(StepError::failed),
-            None => return Err(StepError::failed("the script ended without a result")),
-        }
+            Request::Now => Ok(Value::String(context.clock().now().to_string())),
+            Request::Sleep(duration, what) => {
+                drop(computing);
+                sleep(context, duration, what).await;
+                computing = hold_the_clock();
+                Ok(Value::Null)
+            }
+            Request::Step(name, inputs) => {
+                drop(computing);
+                let count = calls.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+                let outputs = call(context, &name, inputs, *count, role).await;
+                computing = hold_the_clock();
+                outputs
+            }
+
+            Request::Finish(ending) => return ending,
+        };
+        reply.send(answer).ok();
     }
+    Err(StepError::failed("the script ended without a result"))
 }
 
-fn evaluate(
-    source: &str,
-    args: &Value,
-    requests: &UnboundedSender<Request>,
-    stopped: Arc<AtomicBool>,
-) -> Result<Value, String> {
-    let log = {
-        let requests = requests.clone();
-        move |message: &str| drop(requests.send(Request::Log(message.to_owned())))
-    };
-    let sleep = {
-        let requests = requests.clone();
-        move |seconds: f64| -> Result<(), Box<EvalAltResult>> {
-            let duration = Duration::try_from_secs_f64(seconds)
-                .map_err(|_| format!("cannot sleep for {seconds} s"))?;
-            let (wake, woken) = mpsc::channel();
-            requests.send(Request::Sleep(duration, wake)).ok();
-            woken.recv().map_err(|_| {
-                EvalAltResult::ErrorTerminated(Dynamic::UNIT, rhai::Position::NONE).into()
-            })
-        }
-    };
-    let (print, debug, sleep_whole, sleep_span) =
-        (log.clone(), log.clone(), sleep.clone(), sleep.clone());
-    let mut engine = sandboxed_engine(MAX_OPERATIONS);
-    engine
-        .on_progress(move |_| stopped.load(Ordering::Relaxed).then_some(Dynamic::UNIT))
-        .on_print(print)
-        .on_debug(move |message, _, _| debug(message))
-        .register_fn("log", move |message: Dynamic| -> Result<(), Box<EvalAltResult>> {
-            log(&from_dynamic(message)?.to_string());
-            Ok(())
-        })
-        .register_fn("sleep", sleep)
-        .register_fn("sleep", move |seconds: i64| sleep_whole(seconds as f64))
-        .register_fn("sleep", move |duration: TimeSpan| sleep_span(duration.0.as_secs_f64()));
-    let mut scope = rhai::Scope::new();
-    scope.push("args", to_dynamic(args));
-    engine
-        .eval_with_scope(&mut scope, source)
-        .map_err(|error| describe_error(&error))
-        .and_then(from_dynamic)
+async fn sleep(context: &Context, duration: Duration, what: Option<String>) {
+    context
+        .waiting(what.unwrap_or_else(|| format!("the script's sleep of {}", TimeSpan(duration))));
+    context.clock().sleep(duration).await;
+}
+
+/// Reads leave no record, since a gate may make thousands. A call that waits keeps its path from one
+/// attempt to the next, so that an approval stands; one that changes does not, so that it finds no stale notes.
+async fn call(
+    context: &Context,
+    name: &str,
+    inputs: Value,
+    count: u32,
+    role: Role,
+) -> Result<Value, StepError> {
+    let registry = &context.session.registry;
+    if let Some((message, help)) = why_not_callable(registry, name, role) {
+        return Err(StepError::failed(message).help(help));
+    }
+    let key = registry.get(name).and_then(|step| match step.declaration().effect {
+        Effect::Reads => None,
+        Effect::Waits => Some(format!("{name} {count}")),
+        Effect::Changes => Some(format!("{name} {}.{count}", context.attempt())),
+    });
+    crate::run::call(context, name, inputs, key.map(|key| context.path.item(&key))).await
 }
 
 /// A paused runtime leaps to its next timer whenever it is idle, unless a blocking task is alive.
@@ -114,13 +122,4 @@ fn hold_the_clock() -> mpsc::Sender<()> {
     let (hold, released) = mpsc::channel();
     tokio::task::spawn_blocking(move || released.recv());
     hold
-}
-
-#[derive(Default)]
-struct StopOnDrop(Arc<AtomicBool>);
-
-impl Drop for StopOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
 }

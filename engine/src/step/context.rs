@@ -157,11 +157,22 @@ impl Context {
         tokio::select! {
             biased;
             result = work => result,
-            () = self.flow.failing() => {
-                self.flow.cancel();
-                std::future::pending().await
-            }
+            () = self.flow.failing() => self.stop_here().await,
         }
+    }
+
+    /// [`Context::unless_failing`], which a suspension ends too. This is for a wait that could last all night.
+    pub async fn unless_stopping<T>(&self, work: impl Future<Output = T>) -> T {
+        tokio::select! {
+            biased;
+            result = work => result,
+            () = self.flow.halted() => self.stop_here().await,
+        }
+    }
+
+    pub(crate) async fn stop_here<T>(&self) -> T {
+        self.flow.cancel();
+        std::future::pending().await
     }
 
     /// Journals a note that this step finds again after a retry or a crash. Make it before acting.

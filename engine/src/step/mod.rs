@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 pub use context::{Check, Context, Owed, Release};
 pub(crate) use context::{Hold, Holds};
-pub(crate) use registry::RegisteredStep;
 pub use registry::{Declaration, Registry};
+pub(crate) use registry::{RegisteredStep, why_not_callable};
 
-use crate::{StepError, TimeSpan};
+use crate::{ScriptFunction, StepError, TimeSpan};
 
 /// What a step does to the world. It decides whether the step runs again when a run resumes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +69,11 @@ pub trait Step: Send + Sync + 'static {
     const TIMEOUT: Option<TimeSpan> = None;
     /// Inputs of which exactly one must be given.
     const ONE_OF: &'static [&'static str] = &[];
+
+    /// Whether gates and hooks may call it. A step that changes something may say so only if that is not the cluster.
+    const IN_GATES: bool = !matches!(Self::EFFECT, Effect::Changes);
+    /// How scripts can call it as a function, besides `step(name, inputs)`.
+    const FUNCTION: Option<ScriptFunction> = None;
 
     /// What `with` holds: a struct.
     type Inputs: DeserializeOwned + JsonSchema + Send;

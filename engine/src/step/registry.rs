@@ -7,8 +7,11 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 
 use super::{Context, Effect, Step};
-use crate::StepError;
+use crate::builtin::Hook;
+use crate::script::Role;
+use crate::suggestion::suggest;
 use crate::value::{TimeSpan, Type, describe};
+use crate::{ScriptFunction, StepError};
 
 /// What a step says about itself. Checking and the reference both come from this.
 #[derive(Debug, Clone)]
@@ -26,6 +29,10 @@ pub struct Declaration {
     pub timeout: Option<TimeSpan>,
     /// See [`Step::ONE_OF`].
     pub one_of: &'static [&'static str],
+    /// See [`Step::IN_GATES`].
+    pub in_gates: bool,
+    /// See [`Step::FUNCTION`].
+    pub function: Option<ScriptFunction>,
     /// A record of its inputs.
     pub inputs: Type,
     /// A record of its outputs.
@@ -35,6 +42,9 @@ pub struct Declaration {
 /// A step with its types erased.
 pub(crate) trait RegisteredStep: Send + Sync {
     fn declaration(&self) -> &Declaration;
+
+    /// Apart from the declaration, which takes time to make.
+    fn function(&self) -> Option<ScriptFunction>;
 
     fn run<'a>(
         &'a self,
@@ -53,10 +63,23 @@ impl<S: Step> RegisteredStep for Entry<S> {
         self.declaration.get_or_init(|| {
             let (inputs, description) = describe::<S::Inputs>();
             let (outputs, _) = describe::<S::Outputs>();
-            let (name, effect, held, timeout, one_of) =
-                (S::NAME, S::EFFECT, S::HELD, S::TIMEOUT, S::ONE_OF);
-            Declaration { name, description, effect, held, timeout, one_of, inputs, outputs }
+            Declaration {
+                name: S::NAME,
+                description,
+                effect: S::EFFECT,
+                held: S::HELD,
+                timeout: S::TIMEOUT,
+                one_of: S::ONE_OF,
+                in_gates: S::IN_GATES,
+                function: S::FUNCTION,
+                inputs,
+                outputs,
+            }
         })
+    }
+
+    fn function(&self) -> Option<ScriptFunction> {
+        S::FUNCTION
     }
 
     fn run<'a>(
@@ -90,7 +113,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// The `core/*` steps.
+    /// The `core/*` and `http/*` steps.
     pub fn core() -> Self {
         crate::builtin::register(Self { steps: Arc::default() })
     }
@@ -111,7 +134,48 @@ impl Registry {
         self.steps.keys().copied()
     }
 
+    /// The steps that scripts can call as functions.
+    pub(crate) fn functions(&self) -> impl Iterator<Item = (&'static str, ScriptFunction)> {
+        self.steps.iter().filter_map(|(name, step)| Some((*name, step.function()?)))
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&Arc<dyn RegisteredStep>> {
         self.steps.get(name)
     }
+}
+
+/// The mistake and its advice, unless a script in this role may call the step.
+pub(crate) fn why_not_callable(
+    registry: &Registry,
+    name: &str,
+    role: Role,
+) -> Option<(String, String)> {
+    let Some(step) = registry.get(name).map(|step| step.declaration()) else {
+        let is_file = [".yaml", ".yml", ".rhai"].iter().any(|ending| name.ends_with(ending));
+        let help = match is_file {
+            true => {
+                "a script calls steps, not files; give the file a step of its own in the workflow"
+                    .to_owned()
+            }
+            false => suggest(name, registry.names()),
+        };
+        return Some((format!("unknown step `{name}`"), help));
+    };
+    let takes_code = step.inputs.fields().iter().any(|it| matches!(it.ty.required(), Type::Script));
+    let (message, help) = match role {
+        Role::Gate if !step.in_gates => (
+            "changes things, which a gate or a hook cannot",
+            "do it in a step of the workflow, or in `core/script`",
+        ),
+        _ if step.held => (
+            "keeps working until its block ends, so a script cannot call it",
+            "give it a step of its own in the workflow",
+        ),
+        // Results would become code, and scripts could nest without end.
+        _ if takes_code || name == Hook::NAME => {
+            ("runs a script, so a script cannot call it", "write a function, or use `wait_until`")
+        }
+        _ => return None,
+    };
+    Some((format!("`{name}` {message}"), help.to_owned()))
 }

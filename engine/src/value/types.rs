@@ -66,6 +66,11 @@ pub struct Field {
 }
 
 impl Field {
+    /// What to say where it is missing.
+    pub(crate) fn advice(&self) -> String {
+        format!("give it {}. {}", self.ty.with_article(), self.description).trim_end().to_owned()
+    }
+
     pub(crate) fn new(name: &str, ty: Type) -> Self {
         Self {
             name: name.to_owned(),
@@ -79,7 +84,7 @@ impl Field {
 
 impl Type {
     /// The type without its `Optional`.
-    pub(crate) fn required(&self) -> &Type {
+    pub fn required(&self) -> &Type {
         match self {
             Self::Optional(inner) => inner.required(),
             other => other,

@@ -1,13 +1,15 @@
 //! Workflow files: finding them, and reading them into a tree that remembers where things stand.
 
 mod problem;
+mod setting;
 mod sources;
 mod syntax;
 mod yaml;
 
 pub use problem::{Problem, Problems};
 pub(crate) use problem::{Reporter, Span};
-pub(crate) use sources::relative_to;
+pub use setting::Setting;
 pub use sources::{SourceSet, Sources};
+pub(crate) use sources::{read_text, relative_to};
 pub(crate) use syntax::{Body, CleanupSyntax, LoopSyntax, StepSyntax, Work, WorkflowSyntax};
 pub(crate) use yaml::{Entry, Shape, Yaml};

@@ -1,11 +1,14 @@
 //! Mistakes in a workflow, each with its place.
 
 use std::cell::RefCell;
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
 use miette::{NamedSource, SourceSpan};
+
+use crate::limits::MISTAKES;
 
 /// Byte offsets in a file.
 pub(crate) type Span = Range<usize>;
@@ -27,6 +30,34 @@ impl Problem {
     /// A mistake that is in no file, such as a bad input.
     pub(crate) fn unplaced(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { message: message.into(), help: Some(help.into()), file: None, span: None }
+    }
+
+    /// An empty `help` is left out.
+    pub(crate) fn placed(
+        file: &str,
+        text: Arc<String>,
+        span: &Span,
+        message: String,
+        help: String,
+    ) -> Self {
+        let span = if text.get(span.clone()).is_some() { span.clone() } else { 0..0 };
+        let help = Some(help).filter(|help| !help.is_empty());
+        Self { message, help, file: Some(NamedSource::new(file, text)), span: Some(span.into()) }
+    }
+
+    /// The same, quoting nothing of its file but `shown`. The rest may hold a secret.
+    pub(crate) fn quoting_only(self, shown: &Span) -> Self {
+        let blank = |(at, letter): (usize, char)| match letter == '\n' || shown.contains(&at) {
+            true => letter.to_string(),
+            false => " ".repeat(letter.len_utf8()),
+        };
+        let blanked = |file: NamedSource<Arc<String>>| {
+            NamedSource::new(
+                file.name(),
+                Arc::new(file.inner().char_indices().map(blank).collect()),
+            )
+        };
+        Self { file: self.file.map(blanked), ..self }
     }
 
     /// What is wrong.
@@ -53,7 +84,7 @@ pub struct Problems(Vec<Problem>);
 
 impl Problems {
     /// `Ok` if there are none. A sub-workflow that is used twice has its mistakes told once.
-    pub(crate) fn check(mut problems: Vec<Problem>) -> Result<(), Self> {
+    pub fn check(mut problems: Vec<Problem>) -> Result<(), Self> {
         let place = |problem: &Problem| {
             (
                 problem.file.as_ref().map(|file| file.name().to_owned()),
@@ -104,16 +135,25 @@ impl Reporter {
         Self { file: file.to_owned(), text: Arc::new(text), problems: RefCell::default() }
     }
 
-    /// An empty `help` is left out.
     pub fn report(&self, span: &Span, message: impl Into<String>, help: impl Into<String>) {
-        self.problems.borrow_mut().push(Problem {
-            message: message.into(),
-            help: Some(help.into()).filter(|help: &String| !help.is_empty()),
-            file: Some(NamedSource::new(&self.file, self.text.clone())),
-            span: Some(
-                if self.text.get(span.clone()).is_some() { span.clone() } else { 0..0 }.into(),
+        let (message, help) = match self.count().cmp(&MISTAKES) {
+            Ordering::Less => (message.into(), help.into()),
+            Ordering::Equal => (
+                format!("checking stopped after {MISTAKES} mistakes"),
+                "mend those, and check again".to_owned(),
             ),
-        });
+            Ordering::Greater => return,
+        };
+        let problem = Problem::placed(&self.file, self.text.clone(), span, message, help);
+        self.problems.borrow_mut().push(problem);
+    }
+
+    pub fn count(&self) -> usize {
+        self.problems.borrow().len()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.count() > MISTAKES
     }
 
     pub fn into_problems(self) -> Vec<Problem> {

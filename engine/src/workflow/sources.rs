@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::limits::FILE_BYTES;
+
 /// The files that workflows are loaded from.
 pub trait Sources {
     /// The text of a file, or why there is none.
@@ -11,6 +13,21 @@ pub trait Sources {
 
     /// The file of each named pipeline, by name.
     fn pipelines(&self) -> BTreeMap<String, String>;
+
+    /// A variable of the environment, which a [`Setting`](crate::Setting) can name.
+    fn variable(&self, _name: &str) -> Option<String> {
+        None
+    }
+}
+
+/// The file with Unix line ends, so that where it was saved makes no difference.
+pub(crate) fn read_text(sources: &dyn Sources, file: &str) -> Result<String, String> {
+    match sources.read(file)? {
+        text if text.len() > FILE_BYTES => {
+            Err(format!("it is larger than {} MiB", FILE_BYTES >> 20))
+        }
+        text => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+    }
 }
 
 /// Sources held in memory. A run pins its workflow as one of these.

@@ -7,6 +7,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Location, Spanned};
 
 use super::{Reporter, Span};
+use crate::limits::{YAML_DEPTH, YAML_NODES};
 use crate::value::{Type, Value};
 
 #[derive(Debug, Clone)]
@@ -37,7 +38,18 @@ pub(crate) struct Entry {
 impl Yaml {
     /// Reads the reporter's file.
     pub fn parse(reporter: &Reporter) -> Option<Self> {
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let budget = serde_saphyr::budget! {
+            max_depth: YAML_DEPTH,
+            max_nodes: YAML_NODES,
+            max_events: 2 * YAML_NODES,
+            max_aliases: YAML_NODES,
+            max_anchors: YAML_NODES,
+            max_merge_keys: YAML_NODES,
+            // One anchor for ten thousand steps is no attack, and the other limits stop what is.
+            enforce_alias_anchor_ratio: false,
+        };
+        let options =
+            serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
         match serde_saphyr::from_str_with_options(&reporter.text, options) {
             Ok(raw) => Some(Self::from_raw(raw, &reporter.text)),
             Err(error) => {

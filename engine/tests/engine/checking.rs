@@ -56,7 +56,7 @@ main.yaml:25: unknown step `my` (`-` subtracts: write `steps["my-id"]`)
 main.yaml:26: `my-id` has an `if`, so it may have no outputs (give a fallback: `steps["my-id"].outputs?.text ?? …`)
 main.yaml:28: `steps.my-id.outputs` has no `txet` (did you mean `text`?)
 main.yaml:29: unknown function `verison` (did you mean `version`?)
-main.yaml:29: `version` takes 1 argument, not 0 (in `x.f(y)`, `x` counts as one)
+main.yaml:29: `version` takes 1 argument, not 0
 main.yaml:30: invalid expression: Script is incomplete
 main.yaml:31: unknown variable `input` (did you mean `inputs`?)
 main.yaml:31: `inputs` needs a literal name after it (write `inputs.NAME`)"#;
@@ -81,6 +81,10 @@ fn mistakes_of_structure_are_named() {
             "`inputs` has no `nope`",
         ),
         ("steps: {}\noutputs: { a: '${{ [1].map(|n| n + m) }}' }", "unknown variable `m`"),
+        (
+            "steps: { a: { uses: core/script, with: { source: 'import \"s\" as s; 1' } } }",
+            "a script reads no files",
+        ),
         ("steps: { a: {} }", "the step `a` does nothing"),
         ("steps: { a/b: { steps: {} } }", "`a/b` cannot be a step's id"),
         (
@@ -100,7 +104,7 @@ fn mistakes_of_structure_are_named() {
         ("steps: { a: { uses: core/script, with: { source: 'let = 1' } } }", "invalid script"),
         (
             "steps: { a: { uses: core/script, with: { source: 'arg.x' } } }",
-            "Undefined variable: arg",
+            "unknown variable `arg` (did you mean `args`?)",
         ),
         (
             "steps: { a: { uses: core/script, with: { source: '${{ 1 }}' } } }",

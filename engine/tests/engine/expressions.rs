@@ -52,11 +52,11 @@ async fn values_keep_their_types() {
 #[tokio::test]
 async fn what_would_pass_by_accident_is_an_error() {
     for (scalar, expected) in [
-        ("${{ inputs.text > 2 }}", "cannot compare a string with an int"),
-        ("${{ inputs.text != 3 }}", "cannot compare a string with an int"),
-        ("${{ inputs.none > 0 }}", "cannot compare nothing with an int"),
+        ("${{ [inputs.text][0] > 2 }}", "cannot compare a string with an int"),
+        ("${{ [inputs.text][0] != 3 }}", "cannot compare a string with an int"),
+        ("${{ [inputs.none][0] > 0 }}", "cannot compare nothing with an int"),
         (
-            "${{ inputs.next >= \"1.30\" }}",
+            "${{ [inputs.next][0] >= \"1.30\" }}",
             "cannot compare a version with a string; make a version with version(\"1.30\")",
         ),
         ("${{ inputs.token == \"guess\" }}", "cannot compare a secret with a string"),

@@ -35,7 +35,7 @@ async fn a_script_is_bounded_and_cut_off_from_files() {
         ("\nthrow \"no good\"", "s: no good (line 2)"),
         ("fn down() { down() } down()", "Stack overflow"),
         ("let s = \"x\"; loop { s += s; }", "too large"),
-        ("import \"s\" as s; 1", "Module not found"),
+        ("loop { log(1) }", "more than 200000 times"),
         ("sleep(7200)", "s: timed out after 1h of waiting for the script's sleep of 2h"),
     ] {
         let said = failure(&script(source).run().await);

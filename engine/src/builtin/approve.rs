@@ -1,0 +1,49 @@
+//! `core/approve`.
+
+use std::time::Duration;
+
+use crate::event::EventKind;
+use crate::host::Decision;
+use crate::{Context, Effect, ErrorKind, Step, StepError};
+
+/// The run holds its lock while it asks, so it does not ask all night.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+/// Waits for a person. At a terminal it asks; otherwise, or after an hour, it suspends the run until `replank approve`.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(crate) struct Inputs {
+    /// What is to be approved.
+    message: String,
+}
+
+pub(crate) struct Approve;
+
+impl Step for Approve {
+    const NAME: &'static str = "core/approve";
+    const EFFECT: Effect = Effect::Waits;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, Inputs { message }: Inputs) -> Result<(), StepError> {
+        let (ledger, path) = (&context.session.ledger, context.path());
+        if ledger.read(|state| state.is_approved(path)) {
+            return Ok(());
+        }
+        let message = context.host().redactor.redact(&message);
+        ledger.record(path, EventKind::ApprovalRequested { message: message.clone() });
+        ledger.commit()?;
+        let clock = context.clock();
+        let asking = clock.timeout(PATIENCE, context.host().approver.ask(&message));
+        match context.unless_stopping(asking).await {
+            Ok(Decision::Approved { by }) => {
+                ledger.record(path, EventKind::Approved { by });
+                Ok(())
+            }
+            Ok(Decision::NotNow) | Err(_) => Err(StepError::new(
+                ErrorKind::Suspended,
+                format!("this needs an approval: {message}"),
+            )
+            .help(format!("give it with `replank approve {}`", ledger.run()))),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! `http/get` and `http/request`.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use http::{Method, header};
+
+use crate::host::HttpError;
+use crate::{Context, Effect, ScriptFunction, Step, StepError, TimeSpan};
+
+const LARGEST_BODY: usize = 16 << 20;
+const QUOTED: usize = 200;
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Target {
+    /// An `http` or `https` URL.
+    url: String,
+    /// Added to the URL, escaped.
+    #[serde(default)]
+    query: BTreeMap<String, String>,
+    /// The request's headers.
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    /// Statuses outside 2xx that are answers, not errors.
+    #[serde(default)]
+    allow: Vec<u16>,
+}
+
+/// Reads a URL. It follows no redirect. No answer, 408, 429, 500 and 502 to 504 are passing faults.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(crate) struct GetInputs {
+    #[serde(flatten)]
+    target: Target,
+}
+
+/// Sends a request with any method, as `http/get` does. Gates and hooks may use it, to notify someone.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(crate) struct RequestInputs {
+    /// Such as `POST`.
+    method: String,
+    #[serde(flatten)]
+    target: Target,
+    /// A body to send as JSON.
+    json: Option<serde_json::Value>,
+    /// A body to send as it is.
+    body: Option<String>,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(crate) struct Outputs {
+    /// The status code.
+    status: u16,
+    /// The body, as text.
+    body: String,
+    /// The body as data, or nothing if it is not JSON.
+    json: serde_json::Value,
+}
+
+pub(crate) struct Get;
+
+impl Step for Get {
+    const NAME: &'static str = "http/get";
+    const EFFECT: Effect = Effect::Reads;
+    const TIMEOUT: Option<TimeSpan> = Some(TimeSpan::seconds(30));
+    const FUNCTION: Option<ScriptFunction> = Some(ScriptFunction::new(&["url"], None));
+    type Inputs = GetInputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: GetInputs) -> Result<Outputs, StepError> {
+        send(context, Method::GET, inputs.target, String::new()).await
+    }
+}
+
+pub(crate) struct Request;
+
+impl Step for Request {
+    const NAME: &'static str = "http/request";
+    const EFFECT: Effect = Effect::Changes;
+    const TIMEOUT: Option<TimeSpan> = Some(TimeSpan::seconds(30));
+    const FUNCTION: Option<ScriptFunction> = Some(ScriptFunction::new(&["method", "url"], None));
+    // It carries none of the cluster's credentials.
+    const IN_GATES: bool = true;
+    type Inputs = RequestInputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: RequestInputs) -> Result<Outputs, StepError> {
+        let RequestInputs { method, mut target, json, body } = inputs;
+        let method = (method.to_uppercase().parse())
+            .map_err(|_| StepError::failed(format!("`{method}` is not an HTTP method")))?;
+        let body = match (json, body) {
+            (Some(_), Some(_)) => return Err(StepError::failed("give `json` or `body`, not both")),
+            (Some(json), None) => {
+                if !target
+                    .headers
+                    .keys()
+                    .any(|name| name.eq_ignore_ascii_case(header::CONTENT_TYPE.as_str()))
+                {
+                    target
+                        .headers
+                        .insert(header::CONTENT_TYPE.to_string(), "application/json".to_owned());
+                }
+                json.to_string()
+            }
+            (None, body) => body.unwrap_or_default(),
+        };
+        send(context, method, target, body).await
+    }
+}
+
+/// Messages name only the host, since the rest of a webhook's URL is its password.
+async fn send(
+    context: &Context,
+    method: Method,
+    target: Target,
+    body: String,
+) -> Result<Outputs, StepError> {
+    let url =
+        url::Url::parse(&target.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or_else(|| StepError::failed("`url` is not an http or https URL"))?;
+    if !target.query.is_empty() {
+        url.query_pairs_mut().extend_pairs(&target.query);
+    }
+    let host = url.origin().ascii_serialization();
+    let request = http::Request::builder().method(&method).uri(url.as_str());
+    let request =
+        target.headers.iter().fold(request, |it, (name, value)| it.header(name, value.trim()));
+    let request = (request.body(Bytes::from(body)))
+        .map_err(|error| StepError::failed(format!("cannot send a request to {host}: {error}")))?;
+    let reply = context.host().http.send(request).await.map_err(|error| match error {
+        HttpError::Connection(_) => StepError::transient(format!("{host} did not answer: {error}")),
+        HttpError::Untrusted(_) => StepError::failed(format!("{host} is not trusted: {error}"))
+            .help("name its root certificate with --ca-file or SSL_CERT_FILE"),
+        HttpError::Unsendable(_) => {
+            StepError::failed(format!("cannot send a request to {host}: {error}"))
+        }
+    })?;
+    if reply.body().len() > LARGEST_BODY {
+        return Err(StepError::failed(format!(
+            "{host} answered with more than {} MiB",
+            LARGEST_BODY >> 20
+        )));
+    }
+    let (status, body) = (reply.status(), String::from_utf8_lossy(reply.body()).into_owned());
+    if status.is_success() || target.allow.contains(&status.as_u16()) {
+        return Ok(Outputs {
+            status: status.as_u16(),
+            json: serde_json::from_str(&body).unwrap_or_default(),
+            body,
+        });
+    }
+    // Masked before it is cut, since half a secret would not be recognised.
+    let said: String = context.host().redactor.redact(body.trim()).chars().take(QUOTED).collect();
+    let message = format!(
+        "{host} answered {status} to a {method}{}{said}",
+        if said.is_empty() { "" } else { ": " }
+    );
+    Err(match status.as_u16() {
+        408 | 429 | 500 | 502..=504 => StepError::transient(message),
+        _ => StepError::failed(message),
+    })
+}

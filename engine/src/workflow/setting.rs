@@ -1,0 +1,116 @@
+//! Files of settings, such as inputs and profiles. They may hold secrets, so a mistake quotes only its key.
+
+use std::sync::Arc;
+
+use super::{Problem, Problems, Reporter, Shape, Sources, Span, Yaml, read_text, relative_to};
+use crate::value::{Type, Value};
+
+/// A YAML file of settings, or one key in it.
+#[derive(Clone)]
+pub struct Setting {
+    file: Arc<str>,
+    text: Arc<String>,
+    name: String,
+    place: Span,
+    value: Yaml,
+}
+
+impl Setting {
+    /// The whole file.
+    pub fn read(file: &str, sources: &dyn Sources) -> Result<Self, Problems> {
+        let text = read_text(sources, file).map_err(|reason| {
+            Problem::unplaced(format!("cannot read `{file}`: {reason}"), "check the path")
+        })?;
+        let reporter = Reporter::new(file, text);
+        let (value, text) = (Yaml::parse(&reporter), reporter.text.clone());
+        let problems =
+            reporter.into_problems().into_iter().map(|problem| problem.quoting_only(&(0..0)));
+        Problems::check(problems.collect())?;
+        let value = value.unwrap_or(Yaml { span: 0..0, shape: Shape::Null });
+        Ok(Self { file: file.into(), text, name: file.to_owned(), place: 0..0, value })
+    }
+
+    /// Its key.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A mistake at its key.
+    pub fn problem(&self, message: impl Into<String>, help: impl Into<String>) -> Problem {
+        Problem::placed(&self.file, self.text.clone(), &self.place, message.into(), help.into())
+            .quoting_only(&self.place)
+    }
+
+    /// The keys under it.
+    pub fn entries(&self) -> Result<Vec<Setting>, Problem> {
+        match &self.value.shape {
+            Shape::Null => Ok(Vec::new()),
+            Shape::Map(entries) => Ok(Vec::from_iter(entries.iter().map(|entry| Self {
+                file: self.file.clone(),
+                text: self.text.clone(),
+                name: entry.key.clone(),
+                place: entry.span.clone(),
+                value: entry.value.clone(),
+            }))),
+            _ => Err(self.problem(
+                format!("`{}` must be a map", self.name),
+                "write `key: value` on each line",
+            )),
+        }
+    }
+
+    /// Its text: as it is written, or from `{ env: NAME }` or `{ file: PATH }`.
+    pub fn text(&self, sources: &dyn Sources) -> Result<String, Problem> {
+        let written = self.value.text().map(|text| Ok(text.to_owned()));
+        written.or_else(|| self.kept_elsewhere(sources)).unwrap_or_else(|| {
+            Err(self.problem(
+                format!("`{}` must be text", self.name),
+                "a secret can come from `{ env: NAME }` or `{ file: PATH }`",
+            ))
+        })
+    }
+
+    /// A path that is written in this file, as seen from the working folder.
+    pub fn locate(&self, path: &str) -> String {
+        Some(relative_to(&self.file, path))
+            .filter(|path| !path.is_empty())
+            .unwrap_or_else(|| ".".to_owned())
+    }
+
+    /// `None` unless it is `{ env: NAME }` or `{ file: PATH }`.
+    pub(crate) fn kept_elsewhere(&self, sources: &dyn Sources) -> Option<Result<String, Problem>> {
+        let Shape::Map(entries) = &self.value.shape else { return None };
+        let [entry] = &entries[..] else { return None };
+        let place = entry.value.text()?;
+        let text = match entry.key.as_str() {
+            "env" => sources
+                .variable(place)
+                .ok_or_else(|| (format!("the variable {place} is not set"), "set it")),
+            "file" => (sources.read(&self.locate(place)))
+                // The line end that an editor or `echo` leaves is no part of a password.
+                .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
+                .map_err(|reason| {
+                    (
+                        format!("cannot read `{place}`: {reason}"),
+                        "a path is relative to the file that it is written in",
+                    )
+                }),
+            _ => return None,
+        };
+        let text = text.and_then(|text| match text.is_empty() {
+            true => Err((format!("{place} is empty"), "put the value there")),
+            false => Ok(text),
+        });
+        Some(text.map_err(|(message, help)| {
+            self.problem(format!("`{}` has no value: {message}", self.name), help)
+        }))
+    }
+
+    pub(crate) fn written(&self) -> Option<&str> {
+        self.value.text()
+    }
+
+    pub(crate) fn literal(&self, ty: &Type) -> Result<Value, String> {
+        self.value.literal(ty)
+    }
+}
