@@ -76,8 +76,18 @@ steps:
       name: ${{ item.name }}
       extra_vms: ${{ item.extra_vms }}
 
-  replace:
+  before_upgrade:
+    uses: core/hook
     needs: [validate]
+    with:
+      name: before_upgrade
+      context:
+        masters: ${{ steps.plan.outputs.masters.map(|master| master.name) }}
+        agents: ${{ steps.plan.outputs.old_agents }}
+        under_way: ${{ steps.plan.outputs.under_way }}
+
+  replace:
+    needs: [before_upgrade]
     steps:
       pause_autoscaler:
         uses: kube/pause-autoscaler
@@ -90,23 +100,28 @@ steps:
         with:
           pools: ${{ steps.plan.outputs.pools }}
           old_agents: ${{ steps.plan.outputs.old_agents }}
+          under_way: ${{ steps.plan.outputs.under_way }}
           leftovers: ${{ steps.cluster.outputs.leftovers }}
           templates: ${{ steps.templates.outputs }}
           options: *options
 
       masters:
-        uses: ./parts/replace-master.yaml
+        uses: ./parts/replace-masters.yaml
         needs: [agents]
-        for_each:
-          items: ${{ steps.plan.outputs.masters }}
-          as: master
-          key: ${{ master.name }}
         with:
-          master: ${{ master }}
+          masters: ${{ steps.plan.outputs.masters }}
+          under_way: ${{ steps.plan.outputs.under_way }}
           templates: ${{ steps.templates.outputs }}
           options: *options
+
+      after_control_plane:
+        uses: core/hook
+        with:
+          name: after_control_plane
+          context:
+            masters: ${{ steps.masters.outputs.replaced }}
     outputs:
-      masters: ${{ steps.masters.outputs.keys() }}
+      masters: ${{ steps.masters.outputs.replaced }}
       agents: ${{ steps.agents.outputs.replaced }}
 
   tidy:
@@ -139,6 +154,16 @@ steps:
     commit: true
     with:
       templates: ${{ steps.templates.outputs }}
+
+  after_upgrade:
+    uses: core/hook
+    needs: [save]
+    with:
+      name: after_upgrade
+      context:
+        masters: ${{ steps.replace.outputs.masters }}
+        agents: ${{ steps.replace.outputs.agents.values().reduce(|all, pool| all + pool.replaced, []) }}
+        left_outdated: ${{ steps.plan.outputs.left_outdated }}
 
 outputs:
   version: ${{ inputs.version }}

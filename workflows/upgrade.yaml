@@ -5,9 +5,13 @@ inputs:
   version: { type: version, description: The Kubernetes version to upgrade to. }
   template_dir: { type: path, tunable: true, description: The generator's output for that version. }
   control_plane_only: { type: bool, default: false, description: Leave the agents as they are. }
+  pools: { type: list, default: [], description: "Only these pools, of which the masters are `master`. With neither this nor `nodes`, all." }
+  nodes: { type: list, default: [], description: "Only these machines, besides those of `pools`." }
+  refresh: { type: bool, default: false, description: Replace machines at the version that they run already. }
   force: { type: bool, default: false, description: Allow any version and replace every VM. }
   max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
+  canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
@@ -58,20 +62,30 @@ steps:
       name_suffix: ${{ steps.templates.outputs.name_suffix }}
       direction: ${{ if inputs.force { "any" } else { "up" } }}
 
-  # Under `force` the version does not tell old VMs from new, so the old ones are listed in the cluster.
+  # Under `force` or `refresh` the version does not tell old VMs from new, so the old ones are listed in the cluster.
   forced:
-    uses: kube/remember
-    if: ${{ inputs.force }}
+    uses: kube/recall
+    if: ${{ inputs.force || inputs.refresh }}
+    needs: [cluster]
     with:
       key: forced-${{ inputs.version }}
-      value: ${{ steps.cluster.outputs.vm_ids }}
+
+  same_version:
+    uses: core/assert
+    if: ${{ inputs.refresh }}
+    with:
+      that: ${{ steps.cluster.outputs.control_plane == inputs.version }}
+      message: the masters do not run ${{ inputs.version }}, so this would be an upgrade and no refresh
 
   plan:
     uses: aks-engine/plan
+    needs: [same_version]
     with:
       cluster: ${{ steps.cluster.outputs }}
       agents: ${{ !inputs.control_plane_only }}
-      also_replace: ${{ steps.forced.outputs?.value ?? [] }}
+      pools: ${{ inputs.pools }}
+      nodes: ${{ inputs.nodes }}
+      also_replace: ${{ if steps.forced.status == "skipped" { [] } else { steps.forced.outputs?.value ?? steps.cluster.outputs.vm_ids } }}
       max_surge: ${{ inputs.max_surge }}
       max_unavailable: ${{ inputs.max_unavailable }}
 
@@ -87,22 +101,37 @@ steps:
       name: ${{ item.name }}
       extra_vms: ${{ item.extra_vms }}
 
-  replace:
+  before_upgrade:
+    uses: core/hook
     needs: [validate]
+    with:
+      name: before_upgrade
+      context:
+        masters: ${{ steps.plan.outputs.masters.map(|master| master.name) }}
+        agents: ${{ steps.plan.outputs.old_agents }}
+        under_way: ${{ steps.plan.outputs.under_way }}
+
+  remember:
+    uses: kube/remember
+    if: ${{ inputs.force || inputs.refresh }}
+    needs: [before_upgrade]
+    with:
+      key: forced-${{ inputs.version }}
+      value: ${{ steps.cluster.outputs.vm_ids }}
+
+  replace:
+    needs: [remember]
     steps:
       pause_autoscaler:                      # until this block ends, however it ends
         uses: kube/pause-autoscaler
         if: ${{ !steps.plan.outputs.nothing_to_do }}
 
       masters:
-        uses: ./parts/replace-master.yaml
+        uses: ./parts/replace-masters.yaml
         needs: [pause_autoscaler]
-        for_each:
-          items: ${{ steps.plan.outputs.masters }}
-          as: master
-          key: ${{ master.name }}
         with:
-          master: ${{ master }}
+          masters: ${{ steps.plan.outputs.masters }}
+          under_way: ${{ steps.plan.outputs.under_way }}
           templates: ${{ steps.templates.outputs }}
           options: *options
 
@@ -116,18 +145,28 @@ steps:
           uses: core/assert
           with: { that: true }
 
-      agents:
-        uses: ./parts/replace-pools.yaml
+      after_control_plane:
+        uses: core/hook
         needs: [control_plane]
         commit: true
         with:
+          name: after_control_plane
+          context:
+            masters: ${{ steps.masters.outputs.replaced }}
+
+      agents:
+        uses: ./parts/replace-pools.yaml
+        needs: [after_control_plane]
+        with:
           pools: ${{ steps.plan.outputs.pools }}
           old_agents: ${{ steps.plan.outputs.old_agents }}
+          under_way: ${{ steps.plan.outputs.under_way }}
+          canary: ${{ inputs.canary }}
           leftovers: ${{ steps.cluster.outputs.leftovers }}
           templates: ${{ steps.templates.outputs }}
           options: *options
     outputs:
-      masters: ${{ steps.masters.outputs.keys() }}
+      masters: ${{ steps.masters.outputs.replaced }}
       agents: ${{ steps.agents.outputs.replaced }}
 
   tidy:
@@ -163,10 +202,20 @@ steps:
     with:
       templates: ${{ steps.templates.outputs }}
 
+  after_upgrade:
+    uses: core/hook
+    needs: [save, snapshots]
+    with:
+      name: after_upgrade
+      context:
+        masters: ${{ steps.replace.outputs.masters }}
+        agents: ${{ steps.replace.outputs.agents.values().reduce(|all, pool| all + pool.replaced, []) }}
+        left_outdated: ${{ steps.plan.outputs.left_outdated }}
+
   unforce:
     uses: kube/forget
-    if: ${{ inputs.force }}
-    needs: [save, snapshots]
+    if: ${{ inputs.force || inputs.refresh }}
+    needs: [after_upgrade]
     with:
       key: forced-${{ inputs.version }}
 

@@ -65,7 +65,11 @@ impl Play {
             .map(|model| model.version().to_string());
         for (input, value) in [("version", next), ("template_dir", Some(AFTER.to_owned()))] {
             if let Some(value) = value.filter(|_| {
-                pipeline.inputs().iter().any(|field| field.name == input && field.required)
+                pipeline.inputs().iter().any(|field| {
+                    field.name == input
+                        && (field.required
+                            || input == "template_dir" && pipeline.name() == "upgrade")
+                })
             }) {
                 given.entry(input.to_owned()).or_insert(value);
             }

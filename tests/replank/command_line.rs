@@ -77,7 +77,8 @@ fn list_and_check_know_the_named_pipelines() {
     assert_eq!(desk.run("list --output json").events()[1]["inputs"][0]["name"], "version");
     desk.run("check upgrade rollback").expect(0, &["upgrade: ok"]);
     let desk = desk.file("good.rhai", "args.n + 1").file("bad.rhai", "let = 1");
-    desk.run("check good.rhai bad.rhai").expect(2, &["good.rhai: ok", "bad.rhai: invalid script"]);
+    desk.run("check good.rhai bad.rhai")
+        .expect(2, &["good.rhai: ok", "invalid script", "bad.rhai:1:5"]);
     desk.run("run upgarde").expect(2, &["did you mean `upgrade`?"]);
 }
 

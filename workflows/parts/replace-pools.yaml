@@ -4,6 +4,8 @@ description: Replace the outdated agents, one pool after another.
 inputs:
   pools: { type: map, description: The `pools` of aks-engine/plan. }
   old_agents: { type: list, description: The `old_agents` of aks-engine/plan. }
+  under_way: { type: list, description: The `under_way` of aks-engine/plan. }
+  canary: { type: bool, default: true, description: Lead each pool with one node alone. }
   leftovers: { type: list, description: The `leftovers` of aks-engine/discover. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
   options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
@@ -46,10 +48,22 @@ steps:
           as: agent
           key: ${{ agent.name }}
           concurrency: ${{ inputs.pools[pool].window }}
-          canary: 1                          # a bad template or image then costs one node
+          canary: ${{ if inputs.canary { 1 } else { 0 } }}   # a bad template or image then costs one node
         steps:
+          before_node:                       # no gate may keep a half-built machine down
+            uses: core/hook
+            if: ${{ !(agent.name in inputs.under_way) }}
+            with:
+              name: before_node
+              context: &context
+                node:
+                  name: ${{ agent.name }}
+                  pool: ${{ agent.pool }}
+                  version: ${{ agent.version }}
+                  successor: ${{ agent.successor }}
           surge:
             uses: ./replace-agent.yaml
+            needs: [before_node]
             if: ${{ !agent.in_place }}
             with: &agent
               agent: ${{ agent }}
@@ -57,8 +71,20 @@ steps:
               options: ${{ inputs.options }}
           in_place:
             uses: ./rebuild-agent.yaml
+            needs: [before_node]
             if: ${{ agent.in_place }}
             with: *agent
+          after_node:
+            uses: core/hook
+            needs: [surge, in_place]
+            with: { name: after_node, context: *context }
+      after_pool:
+        uses: core/hook
+        with:
+          name: after_pool
+          context:
+            pool: ${{ pool }}
+            agents: ${{ steps.nodes.outputs.keys() }}
     outputs:
       replaced: ${{ steps.nodes.outputs.keys() }}
 

@@ -12,6 +12,7 @@ mod health;
 mod list_snapshots;
 mod load_templates;
 mod plan;
+mod read_apimodel;
 mod recreate_vm;
 mod restore_vm;
 mod save_apimodel;
@@ -33,6 +34,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(list_snapshots::ListSnapshots)
         .with(load_templates::LoadTemplates)
         .with(plan::MakePlan)
+        .with(read_apimodel::ReadApiModel)
         .with(recreate_vm::RecreateVm)
         .with(restore_vm::RestoreVm)
         .with(save_apimodel::SaveApiModel)

@@ -4,6 +4,7 @@ use replank_engine::{Amount, Context, Effect, Step, StepError};
 
 use crate::decide::inventory::Inventory;
 use crate::decide::plan::{Choices, Plan, make_plan};
+use crate::decide::selection::{Selection, objection_to_selection};
 
 /// Fixes the order, each pool's window and the name of every new VM, so that parallel items cannot race.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -21,6 +22,12 @@ pub(super) struct Inputs {
     /// Whether to replace agents.
     #[serde(default = "yes")]
     agents: bool,
+    /// Only these pools, of which the masters are `master`. With neither this nor `nodes`, all.
+    #[serde(default)]
+    pools: Vec<String>,
+    /// Only these machines, besides those of `pools`.
+    #[serde(default)]
+    nodes: Vec<String>,
     /// The `vm_id`s of machines to replace even if they are done.
     #[serde(default)]
     also_replace: Vec<String>,
@@ -43,15 +50,28 @@ impl Step for MakePlan {
     type Outputs = Plan;
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Plan, StepError> {
-        let Inputs { cluster, max_surge, max_unavailable, masters, agents, also_replace } = inputs;
+        let Inputs {
+            cluster,
+            max_surge,
+            max_unavailable,
+            masters,
+            agents,
+            pools,
+            nodes,
+            also_replace,
+        } = inputs;
         let max_unavailable = max_unavailable.unwrap_or(Amount::Count(1));
         let choices = Choices {
             max_surge,
             max_unavailable,
             masters,
             agents,
+            selection: Selection::new(&pools, &nodes),
             also_replace: also_replace.into_iter().collect(),
         };
+        if let Some((message, help)) = objection_to_selection(&cluster, &choices) {
+            return Err(StepError::refused(message).help(help));
+        }
         let mut assignments = context.recall("assignments")?.unwrap_or_default();
         let plan = make_plan(&cluster, &choices, &mut assignments).map_err(|reason| {
             StepError::refused(reason).help("it replaces Linux VMs with managed disks; for agent pools, --control-plane-only leaves them alone")

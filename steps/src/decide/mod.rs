@@ -12,6 +12,7 @@ pub(crate) mod node;
 pub(crate) mod plan;
 pub(crate) mod quorum;
 pub(crate) mod record;
+pub(crate) mod selection;
 pub(crate) mod slice;
 #[cfg(test)]
 mod tests;

@@ -8,12 +8,14 @@ use serde::Serialize;
 
 use super::inventory::{Inventory, Machine, Pool};
 use super::names::{MASTER, Slot};
+use super::selection::Selection;
 
 pub(crate) struct Choices {
     pub max_surge: Amount,
     pub max_unavailable: Amount,
     pub masters: bool,
     pub agents: bool,
+    pub selection: Selection,
     /// The `vm_id`s of machines to replace even if they are done.
     pub also_replace: BTreeSet<String>,
 }
@@ -73,6 +75,8 @@ pub(crate) struct Plan {
     pub old_agents: Vec<String>,
     /// The names of the machines that are not done, and that the plan leaves alone.
     pub left_outdated: Vec<String>,
+    /// The names of the machines that an earlier run left half rebuilt.
+    pub under_way: Vec<String>,
     /// Whether there is nothing to replace.
     pub nothing_to_do: bool,
 }
@@ -88,8 +92,10 @@ pub(crate) fn make_plan(
     for (name, pool, in_scope) in
         [(MASTER, &cluster.masters, choices.masters)].into_iter().chain(agents)
     {
-        if !in_scope {
-            plan.left_outdated.extend(pool.outdated.iter().map(|machine| machine.name.clone()));
+        let is_chosen = |machine: &Machine| in_scope && choices.selection.has(machine);
+        plan.left_outdated
+            .extend(pool.outdated.iter().filter(|it| !is_chosen(it)).map(|it| it.name.clone()));
+        if !in_scope || !choices.selection.reaches(name, pool) {
             continue;
         }
         if let Some(reason) = &pool.unsupported {
@@ -100,7 +106,7 @@ pub(crate) fn make_plan(
         let mut old: Vec<&Machine> = pool
             .machines
             .iter()
-            .filter(|it| !it.done || choices.also_replace.contains(&it.vm_id))
+            .filter(|it| is_chosen(it) && (!it.done || choices.also_replace.contains(&it.vm_id)))
             .collect();
         old.sort_by_key(|it| {
             (
@@ -111,6 +117,7 @@ pub(crate) fn make_plan(
                 it.index,
             )
         });
+        plan.under_way.extend(old.iter().filter(|it| it.under_way).map(|it| it.name.clone()));
         let size = u32::try_from(pool.machines.len()).unwrap_or(u32::MAX);
         let surge = if name == MASTER { 0 } else { choices.max_surge.of(size) };
         let nodes = replacements(&old, pool, surge > 0, &cluster.name_suffix, assignments);

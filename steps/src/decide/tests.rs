@@ -91,6 +91,7 @@ fn choices(agents: bool) -> Choices {
         max_unavailable: Amount::Count(1),
         masters: true,
         agents,
+        selection: Default::default(),
         also_replace: BTreeSet::new(),
     }
 }

@@ -14,6 +14,7 @@ mod lock;
 mod mark_outdated;
 mod nodes;
 mod pause_autoscaler;
+mod recall;
 mod remember;
 mod restore_node;
 mod resume_autoscaler;
@@ -45,6 +46,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(lock::Lock)
         .with(mark_outdated::MarkOutdated)
         .with(pause_autoscaler::PauseAutoscaler)
+        .with(recall::Recall)
         .with(remember::Remember)
         .with(restore_node::RestoreNode)
         .with(resume_autoscaler::ResumeAutoscaler)

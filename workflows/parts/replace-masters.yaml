@@ -1,0 +1,41 @@
+name: replace-masters
+description: Rebuild the masters one at a time, each between its hooks.
+
+inputs:
+  masters: { type: list, description: The `masters` of aks-engine/plan. }
+  under_way: { type: list, description: The `under_way` of aks-engine/plan. }
+  templates: { type: map, description: The outputs of aks-engine/load-templates. }
+  options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+
+steps:
+  masters:
+    for_each:
+      items: ${{ inputs.masters }}
+      as: master
+      key: ${{ master.name }}
+    steps:
+      before_node:                           # no gate may keep a half-built machine down
+        uses: core/hook
+        if: ${{ !(master.name in inputs.under_way) }}
+        with:
+          name: before_node
+          context: &context
+            node:
+              name: ${{ master.name }}
+              pool: ${{ master.pool }}
+              version: ${{ master.version }}
+              successor: ${{ master.successor }}
+      replace:
+        uses: ./replace-master.yaml
+        needs: [before_node]
+        with:
+          master: ${{ master }}
+          templates: ${{ inputs.templates }}
+          options: ${{ inputs.options }}
+      after_node:
+        uses: core/hook
+        needs: [replace]
+        with: { name: after_node, context: *context }
+
+outputs:
+  replaced: ${{ steps.masters.outputs.keys() }}
