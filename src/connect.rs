@@ -1,38 +1,44 @@
 //! From the connection flags to a host on the real machine.
 #![expect(clippy::disallowed_methods, reason = "this opens the real connections")]
 
-use std::path::Path;
+mod azure_cli;
+mod kubeconfig;
+
 use std::sync::Arc;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use replank_engine::StepError;
 use replank_engine::host::{Clock, Host};
-use replank_steps::clients::arm::IdentitySystem;
+use replank_steps::clients::AuthMethod;
+use replank_steps::clients::arm::{ClientCertificate, IdentitySystem};
 use replank_steps::{ApiModel, Connection, Settings};
 
-use crate::cli::{ConnectionArgs, IdentityArg};
+use crate::cli::{AuthArg, ConnectionArgs, IdentityArg};
 use crate::exit::Fatal;
-use crate::machine::{RealFiles, RealHttp, RealProcesses, operator, tls_provider};
+use crate::machine::{RealFiles, RealHttp, RealProcesses, operator};
+use crate::progress::eprint;
 
 /// The host, and the name of the cluster that a run belongs to. Files are checked; nothing is contacted.
 pub(crate) fn connect(args: &ConnectionArgs) -> Result<(Host, String), Fatal> {
-    let model =
-        args.api_model.as_deref().map(|path| ApiModel::read(&RealFiles, path)).transpose()?;
-    let squeezed = |location: &str| location.to_lowercase().replace(' ', "");
-    if let Some((given, own)) =
-        args.location.as_deref().zip(model.as_ref().and_then(ApiModel::location))
-        && squeezed(given) != squeezed(own)
-    {
-        return Err(Fatal::invalid(
-            format!("--location is {given}, but the apimodel's is {own}"),
-            "check --location and --api-model",
-        ));
-    }
-    let kubeconfig = args.kubeconfig.as_deref().map(read_kubeconfig).transpose()?;
-    let cluster = match (&model, &kubeconfig) {
+    let model = api_model(args)?;
+    let mut settings = Settings::default();
+    settings.api_model = args.api_model_path();
+    settings.location = location(args, model.as_ref())?;
+    settings.subscription = subscription(args);
+    settings.resource_group = args.resource_group.clone();
+    settings.azure_env = args.azure_env.clone();
+    settings.auth_method = auth_method(args)?;
+    settings.client_id = args.client_id.clone();
+    settings.client_secret = args.client_secret.clone().map(Into::into);
+    settings.language = Some(args.language.clone());
+    settings.identity_system = args.identity_system.map(|system| match system {
+        IdentityArg::AzureAd => IdentitySystem::EntraId,
+        IdentityArg::Adfs => IdentitySystem::Adfs,
+    });
+
+    let named = args.kubeconfig.as_deref().map(kubeconfig::read).transpose()?;
+    let cluster = match (&model, &named) {
         (Some(model), _) => {
             let parts = [
-                args.subscription_id.as_deref(),
+                settings.subscription.as_deref(),
                 args.resource_group.as_deref(),
                 Some(model.dns_prefix()),
             ];
@@ -41,22 +47,13 @@ pub(crate) fn connect(args: &ConnectionArgs) -> Result<(Host, String), Fatal> {
         (None, Some((_, server))) => server.clone(),
         (None, None) => String::new(),
     };
-
-    let mut settings = Settings::default();
-    settings.api_model = args.api_model.clone();
-    settings.subscription = args.subscription_id.clone();
-    settings.resource_group = args.resource_group.clone();
-    settings.azure_env = args.azure_env.clone();
-    settings.client_id = args.client_id.clone();
-    settings.client_secret = args.client_secret.clone().map(Into::into);
-    settings.language = Some(args.language.clone());
-    settings.identity_system = args.identity_system.map(|system| match system {
-        IdentityArg::AzureAd => IdentitySystem::EntraId,
-        IdentityArg::Adfs => IdentitySystem::Adfs,
-    });
-    let kubeconfig = kubeconfig.map(|(config, _)| config);
+    // What an apimodel lacks for this matters only to a step that needs Kubernetes.
+    let kubeconfig = match named {
+        Some((config, _)) => Ok(config),
+        None => kubeconfig::implied_by(model.as_ref(), settings.location.as_deref()),
+    };
     let mut host = Host::isolated(Clock::system())
-        .with_client(Connection::new(settings, move || open_kube(kubeconfig.clone())));
+        .with_client(Connection::new(settings, move || kubeconfig::open(kubeconfig.clone())));
     host.http = Arc::new(RealHttp::new(args.ca_file.as_deref())?);
     host.files = Arc::new(RealFiles);
     host.processes = Arc::new(RealProcesses);
@@ -65,42 +62,56 @@ pub(crate) fn connect(args: &ConnectionArgs) -> Result<(Host, String), Fatal> {
     Ok((host, cluster))
 }
 
-/// The file, and the server of its current context.
-fn read_kubeconfig(path: &Path) -> Result<(Kubeconfig, String), Fatal> {
-    let bad = |reason: &str| {
-        let help = "aks-engine wrote one under _output/, in the folder kubeconfig/";
-        Fatal::invalid(format!("cannot use the kubeconfig {}: {reason}", path.display()), help)
-    };
-    // A parser's message quotes the file, which holds keys.
-    let config = Kubeconfig::read_from(path).map_err(|error| match error {
-        kube::config::KubeconfigError::ReadConfig(error, _) => bad(&error.to_string()),
-        _ => bad("it is not a kubeconfig in YAML or JSON"),
-    })?;
-    let context = config
-        .contexts
-        .iter()
-        .find(|context| Some(&context.name) == config.current_context.as_ref());
-    let name = context.and_then(|context| context.context.as_ref()).map(|context| &context.cluster);
-    let cluster = config.clusters.iter().find(|cluster| Some(&cluster.name) == name);
-    let server = cluster.and_then(|cluster| cluster.cluster.as_ref()?.server.clone());
-    Ok((config, server.ok_or_else(|| bad("its current context names no server"))?))
+pub(crate) fn api_model(args: &ConnectionArgs) -> Result<Option<ApiModel>, Fatal> {
+    if args.api_model.is_some() && args.deployment_dir.is_some() {
+        return Err(Fatal::invalid(
+            "--api-model and --deployment-dir both name the apimodel",
+            "give one of them",
+        ));
+    }
+    Ok(args.api_model_path().map(|path| ApiModel::read(&RealFiles, &path)).transpose()?)
 }
 
-async fn open_kube(kubeconfig: Option<Kubeconfig>) -> Result<kube::Client, StepError> {
-    let kubeconfig = kubeconfig.ok_or_else(|| {
-        StepError::refused("this step needs --kubeconfig").help("add --kubeconfig to the command")
-    })?;
-    let bad = |error: &dyn std::error::Error| {
-        StepError::refused(format!("cannot use the kubeconfig: {error}"))
-            .help("check that `kubectl get nodes` works with it, without a login")
-    };
-    // This fails only if a provider has been chosen already, which is as good.
-    tls_provider().install_default().ok();
-    let mut config =
-        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-            .await
-            .map_err(|error| bad(&error))?;
-    // kube's own retries would hang on an eviction that a budget refuses.
-    config.default_retry = false;
-    kube::Client::try_from(config).map_err(|error| bad(&error))
+/// As in aks-engine, the Azure CLI's choice stands in for the flag.
+pub(crate) fn subscription(args: &ConnectionArgs) -> Option<String> {
+    args.subscription_id
+        .clone()
+        .or_else(|| args.resource_group.as_ref().and_then(|_| azure_cli::subscription()))
+}
+
+fn location(args: &ConnectionArgs, model: Option<&ApiModel>) -> Result<Option<String>, Fatal> {
+    let squeezed = |location: &str| location.to_lowercase().replace(' ', "");
+    match (args.location.as_deref(), model.and_then(ApiModel::location)) {
+        (Some(given), Some(own)) if squeezed(given) != squeezed(own) => Err(Fatal::invalid(
+            format!("--location is {given}, but the apimodel's is {own}"),
+            "check --location and --api-model",
+        )),
+        (given, _) => Ok(given.map(squeezed)),
+    }
+}
+
+fn auth_method(args: &ConnectionArgs) -> Result<AuthMethod, Fatal> {
+    let method = args.chosen_auth_method();
+    let paths = [&args.certificate_path, &args.private_key_path];
+    if method != AuthArg::ClientCertificate && paths.iter().any(|path| path.is_some()) {
+        eprint(
+            "warning: --certificate-path and --private-key-path apply only to --auth-method client_certificate",
+        );
+    }
+    match (method, paths) {
+        (AuthArg::ClientSecret, _) => Ok(AuthMethod::ClientSecret),
+        (AuthArg::ClientCertificate, [Some(certificate), Some(key)]) => Ok(
+            AuthMethod::ClientCertificate(ClientCertificate::read(&RealFiles, certificate, key)?),
+        ),
+        (AuthArg::ClientCertificate, _) => Err(Fatal::invalid(
+            "a certificate needs both --certificate-path and --private-key-path",
+            "one PEM file that holds both may be named twice",
+        )),
+        (AuthArg::Cli, _) => Ok(AuthMethod::AzureCli),
+        (AuthArg::ManagedIdentity, _) => Ok(AuthMethod::ManagedIdentity),
+        (AuthArg::Device, _) => Err(Fatal::invalid(
+            "--auth-method device cannot apply: a run outlasts a token, and nobody may be there to sign in again",
+            "run `az login --use-device-code`, and use --auth-method cli",
+        )),
+    }
 }

@@ -56,6 +56,10 @@ steps:
       name_suffix: ${{ steps.templates.outputs.name_suffix }}
       direction: ${{ if inputs.force { "down" } else { "agents_down" } }}
 
+  keys:
+    uses: aks-engine/check-keys
+    needs: [cluster]
+
   # An API server can go back within its minor version. Past that the masters stay, and are reported.
   plan:
     uses: aks-engine/plan
@@ -78,7 +82,7 @@ steps:
 
   before_upgrade:
     uses: core/hook
-    needs: [validate]
+    needs: [validate, keys]
     with:
       name: before_upgrade
       context:

@@ -3,7 +3,9 @@ description: Upgrade an aks-engine cluster by replacing its masters, then its ag
 
 inputs:
   version: { type: version, description: The Kubernetes version to upgrade to. }
-  template_dir: { type: path, tunable: true, description: The generator's output for that version. }
+  template_dir: { type: path, optional: true, tunable: true, description: The generator's output for that version; without it the generator is run. }
+  generator: { type: path, optional: true, tunable: true, description: The program; by default aks-engine-azurestack or aks-engine on the PATH. }
+  upgrade_windows_vhd: { type: bool, default: true, tunable: true, description: Move Windows nodes to the generator's own image. }
   control_plane_only: { type: bool, default: false, description: Leave the agents as they are. }
   pools: { type: list, default: [], description: "Only these pools, of which the masters are `master`. With neither this nor `nodes`, all." }
   nodes: { type: list, default: [], description: "Only these machines, besides those of `pools`." }
@@ -22,10 +24,18 @@ inputs:
   silent_master_is_broken: { type: bool, default: false, tunable: true, description: Take it as ill health if a rebuilt lone master does not answer at all. }
 
 steps:
+  # A refresh keeps the cluster's own templates, unless a generator is named.
+  generate:
+    uses: aks-engine/generate-templates
+    if: ${{ inputs.template_dir == () && (!inputs.refresh || inputs.generator != ()) }}
+    with:
+      version: ${{ inputs.version }}
+      generator: ${{ inputs.generator }}
+      upgrade_windows_vhd: ${{ inputs.upgrade_windows_vhd }}
   templates:
     uses: aks-engine/load-templates
     with:
-      dir: ${{ inputs.template_dir }}
+      dir: ${{ steps.generate.outputs?.dir ?? inputs.template_dir }}
       version: ${{ inputs.version }}
 
   # A run that died while it rebuilt the only master left no API, so this comes before the lock.
@@ -61,6 +71,10 @@ steps:
       version: ${{ inputs.version }}
       name_suffix: ${{ steps.templates.outputs.name_suffix }}
       direction: ${{ if inputs.force { "any" } else { "up" } }}
+
+  keys:
+    uses: aks-engine/check-keys
+    needs: [cluster]
 
   # Under `force` or `refresh` the version does not tell old VMs from new, so the old ones are listed in the cluster.
   forced:
@@ -103,7 +117,7 @@ steps:
 
   before_upgrade:
     uses: core/hook
-    needs: [validate]
+    needs: [validate, keys]
     with:
       name: before_upgrade
       context:

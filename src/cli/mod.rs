@@ -6,7 +6,7 @@ mod upgrade;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-pub(crate) use connection::{ConnectionArgs, IdentityArg};
+pub(crate) use connection::{AuthArg, ConnectionArgs, IdentityArg};
 pub(crate) use upgrade::{Tuning, UpgradeArgs};
 
 use crate::machine::StopAfter;

@@ -1,35 +1,75 @@
 //! The flags of `upgrade`. Those that aks-engine has keep its spelling and its units.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use replank_engine::{Amount, TimeSpan, Version};
 
 use super::RunOptions;
+use crate::machine::StopAfter;
 
 #[derive(Args)]
+#[command(mut_arg("stop_after", |arg| arg.value_parser(one_deadline)))]
 pub(crate) struct UpgradeArgs {
-    /// The Kubernetes version to upgrade to
+    /// The Kubernetes version to upgrade to (required)
     #[arg(short = 'k', long, value_name = "VERSION")]
-    pub upgrade_version: Version,
-    /// The generator's output for that version
+    pub upgrade_version: Option<Version>,
+    /// Go through each minor version on the way, as one run each
+    #[arg(long)]
+    pub through_minors: bool,
+    /// The program that makes the templates [default: aks-engine-azurestack or aks-engine, on the PATH]
+    #[arg(long, value_name = "PROGRAM")]
+    generator: Option<PathBuf>,
+    /// Its output, ready-made: in DIR, or in DIR/VERSION
     #[arg(long, value_name = "DIR")]
-    pub template_dir: PathBuf,
+    template_dir: Option<PathBuf>,
+    /// Move Windows nodes to the generator's own image [default: true]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = boolean)]
+    upgrade_windows_vhd: Option<bool>,
     #[command(flatten)]
     pub tuning: Tuning,
     #[command(flatten)]
     pub options: RunOptions,
 }
 
+impl UpgradeArgs {
+    /// The inputs of the `upgrade` pipeline that flags stand for.
+    pub fn inputs(&self) -> BTreeMap<String, String> {
+        let path = |path: &Option<PathBuf>| text(path.as_deref().map(Path::display));
+        let mut inputs = self.tuning.inputs();
+        inputs.extend(given([
+            ("version", text(self.upgrade_version.as_ref())),
+            ("generator", path(&self.generator)),
+            ("template_dir", path(&self.template_dir)),
+            ("upgrade_windows_vhd", text(self.upgrade_windows_vhd)),
+        ]));
+        inputs
+    }
+}
+
+/// The runs of `--through-minors` share one night, so its end is fixed at the start.
+#[expect(clippy::disallowed_methods, reason = "the flag is about the real clock")]
+fn one_deadline(text: &str) -> Result<StopAfter, &'static str> {
+    let stop: StopAfter = text.parse()?;
+    Ok(jiff::Timestamp::now().checked_add(stop.remaining()).map_or(stop, StopAfter::Instant))
+}
+
 /// Each stands for an input of the `upgrade` pipeline, which has the defaults.
 #[derive(Args)]
 pub(crate) struct Tuning {
     /// Leave the agents as they are
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = boolean)]
     control_plane_only: Option<bool>,
+    /// Replace only these pools, of which the masters are `master`
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    pools: Vec<String>,
+    /// Do not lead each pool with one node alone
+    #[arg(long)]
+    no_canary: bool,
     /// Allow any version, and replace every VM; it lifts no guard
-    #[arg(short = 'f', long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(short = 'f', long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", value_parser = boolean)]
     force: Option<bool>,
     /// Extra VMs for each pool, as 2 or 33%; 0 rebuilds agents in place [default: 33%]
     #[arg(long, value_name = "AMOUNT")]
@@ -43,7 +83,7 @@ pub(crate) struct Tuning {
     /// How long a new VM may take to be healthy [default: 20]
     #[arg(long, value_name = "MINUTES", allow_negative_numbers = true, value_parser = minutes)]
     vm_timeout: Option<Minutes>,
-    /// How long each drain may take [default: 20]
+    /// How long each drain may take [default: 20; 60 on Azure Stack Hub]
     #[arg(long, value_name = "MINUTES", allow_negative_numbers = true, value_parser = minutes)]
     cordon_drain_timeout: Option<Minutes>,
     /// Take no snapshots of the etcd disks, for a site that is short of disk quota
@@ -63,13 +103,29 @@ fn minutes(text: &str) -> Result<Minutes, String> {
     }
 }
 
+/// What Go's flags take after `=`.
+fn boolean(text: &str) -> Result<bool, &'static str> {
+    match &*text.to_lowercase() {
+        "true" | "t" | "1" => Ok(true),
+        "false" | "f" | "0" => Ok(false),
+        _ => Err("give true or false"),
+    }
+}
+
+fn text(value: Option<impl ToString>) -> Option<String> {
+    value.map(|value| value.to_string())
+}
+
+fn given<const N: usize>(inputs: [(&str, Option<String>); N]) -> BTreeMap<String, String> {
+    inputs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}
+
 impl Tuning {
     pub fn inputs(&self) -> BTreeMap<String, String> {
-        fn text(value: Option<impl ToString>) -> Option<String> {
-            value.map(|value| value.to_string())
-        }
-        let inputs = [
+        given([
             ("control_plane_only", text(self.control_plane_only)),
+            ("pools", (!self.pools.is_empty()).then(|| serde_json::json!(self.pools).to_string())),
+            ("canary", text(self.no_canary.then_some(false))),
             ("force", text(self.force)),
             ("max_surge", text(self.max_surge)),
             ("max_unavailable", text(self.max_unavailable)),
@@ -77,7 +133,6 @@ impl Tuning {
             ("vm_timeout", text(self.vm_timeout.and_then(|minutes| minutes.0))),
             ("drain_timeout", text(self.cordon_drain_timeout.and_then(|minutes| minutes.0))),
             ("etcd_snapshot", text(self.no_etcd_snapshot.then_some(false))),
-        ];
-        inputs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+        ])
     }
 }

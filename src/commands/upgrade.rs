@@ -1,34 +1,77 @@
 //! `replank upgrade`: `replank run upgrade`, with aks-engine's flags.
 
+mod through_minors;
+
 use replank_engine::Registry;
 
-use crate::cli::{Global, UpgradeArgs};
+use crate::cli::{AuthArg, ConnectionArgs, Global, UpgradeArgs};
+use crate::connect::{api_model, subscription};
 use crate::exit::{Exit, Fatal};
+use crate::progress::eprint;
+
+const PIPELINE: &str = "upgrade";
+/// aks-engine's default there, where a disk is slow to move to another VM.
+const HUB_DRAIN_TIMEOUT: &str = "60m";
 
 pub(super) fn upgrade(
     args: &UpgradeArgs,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let connection = &global.connection;
-    let flags = [
-        ("--api-model", connection.api_model.is_some()),
-        ("--kubeconfig", connection.kubeconfig.is_some()),
-        ("--subscription-id", connection.subscription_id.is_some()),
-        ("--resource-group", connection.resource_group.is_some()),
-        ("--client-id", connection.client_id.is_some()),
-        ("--client-secret", connection.client_secret.is_some()),
-    ];
-    let missing: Vec<&str> =
-        flags.into_iter().filter(|(_, given)| !given).map(|(flag, _)| flag).collect();
-    if !missing.is_empty() {
+    let mut given = super::with_assignments(args.inputs(), &args.options.inputs)?;
+    require_flags(&global.connection, given.contains_key("version"))?;
+    if given.contains_key("template_dir") {
+        for (input, flag) in
+            [("generator", "--generator"), ("upgrade_windows_vhd", "--upgrade-windows-vhd")]
+        {
+            if given.contains_key(input) {
+                eprint(format!(
+                    "warning: {flag} cannot apply, since the templates in --template-dir are used as they are"
+                ));
+            }
+        }
+    }
+    if given.contains_key("pools") && given.get("control_plane_only").is_some_and(|it| it == "true")
+    {
         return Err(Fatal::invalid(
-            format!("`upgrade` needs {}", missing.join(", ")),
-            "see `replank upgrade --help`",
+            "--pools cannot apply, since --control-plane-only leaves every pool as it is",
+            "give one of them; --pools master,NAME does the masters and then that pool",
         ));
     }
-    let mut given = args.tuning.inputs();
-    given.insert("version".to_owned(), args.upgrade_version.to_string());
-    given.insert("template_dir".to_owned(), args.template_dir.display().to_string());
-    super::run::run("upgrade", given, &args.options, global, registry)
+    match api_model(&global.connection)? {
+        Some(model) if model.is_on_hub() => {
+            given.entry("drain_timeout".to_owned()).or_insert(HUB_DRAIN_TIMEOUT.to_owned());
+        }
+        _ => {}
+    }
+    match args.through_minors {
+        true => through_minors::upgrade(given, &args.options, global, registry),
+        false => super::run::run(PIPELINE, given, &args.options, global, registry),
+    }
+}
+
+fn require_flags(connection: &ConnectionArgs, has_version: bool) -> Result<(), Fatal> {
+    let subscription = subscription(connection);
+    let flags = [
+        ("--upgrade-version", has_version),
+        ("--api-model", connection.api_model_path().is_some()),
+        ("--subscription-id", subscription.is_some()),
+        ("--resource-group", connection.resource_group.is_some()),
+    ];
+    let missing = flags.into_iter().filter(|(_, given)| !given).map(|(flag, _)| flag);
+    let for_sign_in = connection.missing_for_sign_in();
+    let help = match connection.chosen_auth_method() {
+        AuthArg::ClientSecret if !for_sign_in.is_empty() => {
+            "to sign in without a secret, give --auth-method client_certificate, cli or managed_identity; see `replank upgrade --help`"
+        }
+        _ => "see `replank upgrade --help`",
+    };
+    let missing: Vec<&str> = missing.chain(for_sign_in).collect();
+    if !missing.is_empty() {
+        return Err(Fatal::invalid(format!("`upgrade` needs {}", missing.join(", ")), help));
+    }
+    if let (None, Some(chosen)) = (&connection.subscription_id, subscription) {
+        eprint(format!("The subscription is {chosen}, the Azure CLI's choice."));
+    }
+    Ok(())
 }

@@ -1,11 +1,13 @@
 //! Files on disk.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown, fchown};
+use std::path::{Path, PathBuf};
 
-use replank_engine::host::Files;
+use replank_engine::host::{Files, Scratch};
+
+use super::scratch::ScratchFolder;
 
 /// Far more than any template, which Azure limits to 4 MB. It stops a wrong path such as `/dev/zero`.
 const LARGEST_FILE: u64 = 64 << 20;
@@ -35,5 +37,25 @@ impl Files for RealFiles {
         draft.as_file().sync_all()?;
         draft.persist(&path)?;
         File::open(folder)?.sync_all()
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+        let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+        paths.sort();
+        Ok(paths)
+    }
+
+    fn private_folder(&self, path: &Path, like: &Path) -> io::Result<()> {
+        let model = fs::metadata(like)?;
+        match DirBuilder::new().mode(0o700).create(path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+            // As in `replace`, this matters only when root runs it.
+            created => created.map(|()| drop(chown(path, Some(model.uid()), Some(model.gid())))),
+        }
+    }
+
+    fn scratch(&self) -> io::Result<Scratch> {
+        Ok(Box::new(ScratchFolder::new()?))
     }
 }

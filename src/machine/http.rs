@@ -1,6 +1,7 @@
-//! HTTP over rustls. `HTTPS_PROXY` and `NO_PROXY` are honoured.
+//! HTTP over rustls. `HTTPS_PROXY` and `NO_PROXY` are honoured, except for link-local addresses.
 
 use std::error::Error;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -31,6 +32,8 @@ pub(crate) struct RealHttp {
     extra_roots: Vec<CertificateDer<'static>>,
     /// Made at the first request, since reading the system's roots takes longer than many workflows do.
     client: OnceLock<Result<reqwest::Client, HttpError>>,
+    /// Through a proxy, a managed identity's token would be the proxy's own, and travel in clear.
+    direct_client: OnceLock<Result<reqwest::Client, HttpError>>,
 }
 
 impl RealHttp {
@@ -50,10 +53,11 @@ impl RealHttp {
         Ok(Self {
             extra_roots: ca_file.map(read).transpose()?.unwrap_or_default(),
             client: OnceLock::new(),
+            direct_client: OnceLock::new(),
         })
     }
 
-    fn build(&self) -> Result<reqwest::Client, HttpError> {
+    fn build(&self, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, HttpError> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(self.extra_roots.iter().cloned());
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -66,7 +70,7 @@ impl RealHttp {
         let tls = rustls::ClientConfig::builder_with_provider(tls_provider().into())
             .with_safe_default_protocol_versions();
         let tls = tls.map_err(|error| HttpError::Unsendable(error.to_string()))?;
-        reqwest::Client::builder()
+        builder
             .tls_backend_preconfigured(tls.with_root_certificates(roots).with_no_client_auth())
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
@@ -83,7 +87,14 @@ impl Http for RealHttp {
         &self,
         request: http::Request<Bytes>,
     ) -> Result<http::Response<Bytes>, HttpError> {
-        let client = self.client.get_or_init(|| self.build()).clone()?;
+        let address = request.uri().host().and_then(|host| host.parse::<Ipv4Addr>().ok());
+        let client = match address.is_some_and(|address| address.is_link_local()) {
+            true => {
+                self.direct_client.get_or_init(|| self.build(reqwest::Client::builder().no_proxy()))
+            }
+            false => self.client.get_or_init(|| self.build(reqwest::Client::builder())),
+        };
+        let client = client.clone()?;
         let reply =
             client.execute(request.try_into().map_err(classify)?).await.map_err(classify)?;
         let (status, headers) = (reply.status(), reply.headers().clone());

@@ -4,6 +4,7 @@
 mod files;
 mod http;
 mod processes;
+mod scratch;
 mod stopping;
 
 pub(crate) use files::RealFiles;

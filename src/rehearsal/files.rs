@@ -39,6 +39,15 @@ impl Files for MemoryFiles {
         })
     }
 
+    fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let child =
+            |path: &PathBuf| Some(folder.join(path.strip_prefix(folder).ok()?.iter().next()?));
+        let mut children: Vec<PathBuf> = files.keys().filter_map(child).collect();
+        children.dedup();
+        if children.is_empty() { Err(io::ErrorKind::NotFound.into()) } else { Ok(children) }
+    }
+
     fn replace(&self, path: &Path, content: &[u8], _: &Path) -> io::Result<()> {
         self.0
             .lock()

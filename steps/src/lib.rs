@@ -8,8 +8,10 @@ pub mod clients;
 mod decide;
 mod kube;
 
+pub use aks_engine::generator::Generator;
 pub use clients::{Connection, Settings};
 pub use decide::apimodel::ApiModel;
+pub use decide::minors::hops_through_minors;
 use replank_engine::Registry;
 
 /// Adds every step of this crate.

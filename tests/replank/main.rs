@@ -1,6 +1,7 @@
 //! replank from the outside: its binary, and its pipelines on the twin.
 #![expect(clippy::disallowed_methods, reason = "tests set up real files, processes and servers")]
 
+mod access;
 mod bad_input;
 mod cloud_errors;
 mod command_line;
@@ -9,6 +10,8 @@ mod desk;
 mod discovery;
 mod docs;
 mod drains;
+mod flags;
+mod generator;
 mod guards;
 mod interruption;
 mod kube_steps;

@@ -77,7 +77,24 @@ fn bad_input_gets_a_clear_error_and_changes_nothing() {
             &["short.json is not an apimodel", "orchestratorVersion"],
         ),
         ("-b kubeconfig", "-b cut-off.json", 2, &["cannot use the kubeconfig cut-off.json"]),
-        ("-b kubeconfig", "", 2, &["`upgrade` needs --kubeconfig"]),
+        ("-k v1.34.3", "", 2, &["`upgrade` needs --upgrade-version"]),
+        (
+            "--client-secret ",
+            "--language ",
+            2,
+            &["`upgrade` needs --client-secret", "--auth-method"],
+        ),
+        ("-1", "-1 --deployment-dir before", 2, &["both name the apimodel"]),
+        ("-1", "-1 --auth-method device", 2, &["cannot apply", "az login --use-device-code"]),
+        (
+            "-1",
+            "-1 --auth-method client_certificate",
+            2,
+            &["--certificate-path, --private-key-path"],
+        ),
+        ("-1", "-1 --control-plane-only --pools web", 2, &["--pools cannot apply"]),
+        ("AzureStackCloud", "AzureGermanCloud", 2, &["closed that cloud"]),
+        ("AzureStackCloud", "AzureChinaCloud", 3, &["describes a custom cloud"]),
         ("-l ", "-l west", 2, &["but the apimodel's is"]),
         ("v1.34.3", "latest", 2, &["`latest` is not a version"]),
         ("-1", "-1 --max-surge 150%", 2, &["such as 3 or 33%"]),
@@ -89,12 +106,7 @@ fn bad_input_gets_a_clear_error_and_changes_nothing() {
         let ran = desk.run(&format!("{} --debug", line.replacen(from, to, 1))).expect(code, words);
         assert!(!ran.stderr.contains("do-not-log"), "{}", ran.stderr);
     }
-    let changes = served
-        .twin
-        .requests()
-        .into_iter()
-        .filter(|request| request.changes() && !request.path.contains("/leases"));
-    assert_eq!(changes.collect::<Vec<_>>(), []);
+    served.assert_untouched();
 }
 
 #[test]
@@ -103,13 +115,7 @@ fn an_empty_resource_group_is_refused() {
     let served = serve(desk.path(), Group::Empty);
     let words = ["the resource group minimal is empty", "--resource-group"];
     desk.run(&format!("{} --ca-file ca.pem", upgrade_line(&served))).expect(3, &words);
-    assert!(
-        served
-            .twin
-            .requests()
-            .iter()
-            .all(|request| !request.changes() || request.path.contains("/leases"))
-    );
+    served.assert_untouched();
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! The user's files.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Unavailable;
+
+/// A temporary folder. Dropping this removes it, with all that it holds.
+pub type Scratch = Box<dyn AsRef<Path> + Send + Sync>;
 
 /// Reads and writes whole files.
 pub trait Files: Send + Sync {
@@ -14,6 +17,21 @@ pub trait Files: Send + Sync {
     ///
     /// The file gets the mode of `like`, an existing file that may be `path` itself.
     fn replace(&self, path: &Path, content: &[u8], like: &Path) -> io::Result<()>;
+
+    /// The paths directly in a folder, sorted.
+    fn list(&self, _folder: &Path) -> io::Result<Vec<PathBuf>> {
+        Err(Unavailable::error("list folders"))
+    }
+
+    /// Creates a folder, unless it exists, that only the owner of the file `like` may enter.
+    fn private_folder(&self, _path: &Path, _like: &Path) -> io::Result<()> {
+        Err(Unavailable::error("create folders"))
+    }
+
+    /// A new, empty folder that no other user may enter.
+    fn scratch(&self) -> io::Result<Scratch> {
+        Err(Unavailable::error("create temporary folders"))
+    }
 }
 
 impl Files for Unavailable {

@@ -1,6 +1,7 @@
 //! The `aks-engine/*` steps, a file each. They know aks-engine's names and templates, and Azure.
 
 mod build;
+mod check_keys;
 mod check_lone_master;
 mod create_vm;
 mod delete_vm;
@@ -8,6 +9,8 @@ mod deployable;
 mod discard_old_disks;
 mod discard_successor;
 mod discover;
+mod generate_templates;
+pub(crate) mod generator;
 mod health;
 mod list_snapshots;
 mod load_templates;
@@ -25,12 +28,14 @@ use replank_engine::Registry;
 
 pub(crate) fn register(registry: Registry) -> Registry {
     registry
+        .with(check_keys::CheckKeys)
         .with(check_lone_master::CheckLoneMaster)
         .with(create_vm::CreateVm)
         .with(delete_vm::DeleteVm)
         .with(discard_old_disks::DiscardOldDisks)
         .with(discard_successor::DiscardSuccessor)
         .with(discover::Discover)
+        .with(generate_templates::GenerateTemplates)
         .with(list_snapshots::ListSnapshots)
         .with(load_templates::LoadTemplates)
         .with(plan::MakePlan)

@@ -11,7 +11,10 @@ use secrecy::SecretString;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::Kube;
-use super::arm::{Arm, ArmSettings, Cloud, Credential, IdentitySystem};
+use super::arm::{
+    Arm, ArmSettings, AzureCli, ClientCertificate, Cloud, Credential, IdentitySystem,
+    ManagedIdentity,
+};
 use crate::ApiModel;
 use crate::kube::LockState;
 
@@ -25,16 +28,55 @@ pub struct Settings {
     pub subscription: Option<String>,
     /// `--resource-group`.
     pub resource_group: Option<String>,
-    /// `--azure-env`. Without it, the apimodel's custom cloud or else public Azure.
+    /// `--location`, in lower case and without spaces. It matters only if the apimodel names none.
+    pub location: Option<String>,
+    /// `--azure-env`. Without it, the apimodel's custom cloud, or else the cloud of its location.
     pub azure_env: Option<String>,
     /// `--identity-system`. Without it, the one that the apimodel gives its nodes.
     pub identity_system: Option<IdentitySystem>,
+    /// `--auth-method`.
+    pub auth_method: AuthMethod,
     /// `--client-id`.
     pub client_id: Option<String>,
     /// `--client-secret`.
     pub client_secret: Option<SecretString>,
     /// `--language`.
     pub language: Option<String>,
+}
+
+/// How to sign in to Azure.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub enum AuthMethod {
+    /// With the client id and secret.
+    #[default]
+    ClientSecret,
+    /// With the client id and this certificate.
+    ClientCertificate(ClientCertificate),
+    /// With the Azure CLI's login.
+    AzureCli,
+    /// With this VM's identity: the one of the client id, if there is one.
+    ManagedIdentity,
+}
+
+impl Settings {
+    fn credential(&self, host: &Host) -> Result<Credential, StepError> {
+        let client_id = || required(&self.client_id, "--client-id").cloned();
+        Ok(match &self.auth_method {
+            AuthMethod::ClientSecret => Credential::ClientSecret {
+                client_id: client_id()?,
+                secret: required(&self.client_secret, "--client-secret")?.clone(),
+            },
+            AuthMethod::ClientCertificate(certificate) => Credential::ClientCertificate {
+                client_id: client_id()?,
+                certificate: certificate.clone(),
+            },
+            AuthMethod::AzureCli => Credential::AzureCli(AzureCli::new(host)),
+            AuthMethod::ManagedIdentity => {
+                Credential::ManagedIdentity(ManagedIdentity::new(host, self.client_id.clone()))
+            }
+        })
+    }
 }
 
 type OpenKube = Box<dyn Fn() -> BoxFuture<'static, Result<kube::Client, StepError>> + Send + Sync>;
@@ -103,6 +145,10 @@ impl Connection {
         self.settings.api_model.is_some()
     }
 
+    pub(crate) fn location(&self) -> Option<&str> {
+        self.settings.location.as_deref()
+    }
+
     pub(crate) fn api_model_path(&self) -> Result<&Path, StepError> {
         required(&self.settings.api_model, "--api-model").map(PathBuf::as_path)
     }
@@ -118,16 +164,13 @@ impl Connection {
         let settings = ArmSettings {
             subscription: required(&settings.subscription, "--subscription-id")?.clone(),
             resource_group: required(&settings.resource_group, "--resource-group")?.clone(),
-            credential: Credential::ClientSecret {
-                client_id: required(&settings.client_id, "--client-id")?.clone(),
-                secret: required(&settings.client_secret, "--client-secret")?.clone(),
-            },
+            credential: settings.credential(host)?,
             identity_system: (settings.identity_system).unwrap_or(if nodes_use_adfs {
                 IdentitySystem::Adfs
             } else {
                 IdentitySystem::EntraId
             }),
-            cloud: cloud(host, settings.azure_env.as_deref(), model.as_ref()).await?,
+            cloud: cloud(host, settings, model.as_ref()).await?,
             tenant: None,
             language: settings.language.clone().unwrap_or_default(),
         };
@@ -137,9 +180,12 @@ impl Connection {
 
 async fn cloud(
     host: &Host,
-    name: Option<&str>,
+    settings: &Settings,
     model: Option<&ApiModel>,
 ) -> Result<Cloud, StepError> {
+    let name = settings.azure_env.as_deref();
+    let location = model.and_then(ApiModel::location).or(settings.location.as_deref());
+    let by_location = Cloud::name_by_location(location.unwrap_or_default());
     let is_hub = name.is_some_and(|name| name.eq_ignore_ascii_case("AzureStackCloud"));
     match (model.and_then(ApiModel::custom_cloud), name) {
         (Some(_), Some(name)) if !is_hub => Err(StepError::refused(format!(
@@ -154,7 +200,7 @@ async fn cloud(
             "--azure-env is AzureStackCloud, but no apimodel names its endpoints",
         )
         .help("pass the --api-model that has this cluster's `customCloudProfile`")),
-        (None, name) => Cloud::named(name.unwrap_or("AzurePublicCloud")).ok_or_else(|| {
+        (None, name) => Cloud::named(name.unwrap_or(by_location)).ok_or_else(|| {
             StepError::refused(format!(
                 "--azure-env {} is not a cloud that replank knows",
                 name.unwrap_or_default()

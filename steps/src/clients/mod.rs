@@ -4,5 +4,5 @@ pub mod arm;
 mod connection;
 mod kubernetes;
 
-pub use connection::{Connection, Settings, read_json};
+pub use connection::{AuthMethod, Connection, Settings, read_json};
 pub use kubernetes::{Kube, KubeError};

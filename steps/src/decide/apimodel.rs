@@ -77,6 +77,14 @@ impl ApiModel {
         text(&self.json, &["location"])
     }
 
+    /// Whether the cluster is on Azure Stack Hub, and not on Azure or another custom cloud.
+    pub fn is_on_hub(&self) -> bool {
+        let profile = self.property(&["customCloudProfile"]);
+        profile.is_object()
+            && text(profile, &["environment", "name"])
+                .is_none_or(|name| name.eq_ignore_ascii_case("AzureStackCloud"))
+    }
+
     pub(crate) fn property(&self, path: &[&str]) -> &Value {
         at(at(&self.json, &["properties"]), path)
     }
@@ -145,6 +153,8 @@ fn keep_unknown(old: &Value, new: &mut Value) {
             for (key, value) in old {
                 let key = spelling(new, key).to_owned();
                 match new.get_mut(&key) {
+                    // The generator resets and prunes these, and a stale `data` would pin an old manifest.
+                    Some(_) if ["addons", "components"].contains(&&*key.to_lowercase()) => {}
                     Some(counterpart) => keep_unknown(value, counterpart),
                     None if is_the_generators(&key) => {}
                     None => drop(new.insert(key, value.clone())),

@@ -50,6 +50,26 @@ impl Cloud {
         Self::custom(resource_manager, login, audience).ok()
     }
 
+    /// The name of the cloud that has this region, unless it is a custom one.
+    pub fn name_by_location(location: &str) -> &'static str {
+        match location.to_lowercase() {
+            region if region.starts_with("china") => "AzureChinaCloud",
+            region if region.starts_with("usgov") || region.starts_with("usdod") => {
+                "AzureUSGovernmentCloud"
+            }
+            _ => "AzurePublicCloud",
+        }
+    }
+
+    /// The domain of the public addresses in such a region.
+    pub(crate) fn vm_domain(location: &str) -> &'static str {
+        match Self::name_by_location(location) {
+            "AzureChinaCloud" => "cloudapp.chinacloudapi.cn",
+            "AzureUSGovernmentCloud" => "cloudapp.usgovcloudapi.net",
+            _ => "cloudapp.azure.com",
+        }
+    }
+
     /// A cloud with endpoints of its own, all HTTPS. `login` may end in `/adfs`.
     pub fn custom(resource_manager: &str, login: &str, audience: &str) -> Result<Self, ArmError> {
         let resource_manager = resource_manager_url(resource_manager)?;

@@ -6,6 +6,13 @@ use super::cause::{BAD_VM, CAPACITY, Cause, FORBIDDEN, NO_IMAGE, WRONG_TEMPLATE,
 
 pub(super) const CREDENTIALS: &str = "check --client-id and --client-secret (secrets expire), and \
     that --identity-system is the cloud's: `adfs` or `azure_ad`";
+pub(super) const CERTIFICATE: &str = "check that the certificate in --certificate-path is registered \
+    for --client-id and has not expired, that this machine's clock is right, and that \
+    --identity-system is the cloud's: `adfs` or `azure_ad`";
+pub(super) const AZURE_CLI: &str = "install the Azure CLI, choose this cloud with `az cloud set`, \
+    and run `az login`; or use another --auth-method";
+pub(super) const MANAGED_IDENTITY: &str = "a managed identity works only on an Azure VM that has \
+    one, and --client-id picks one of several; elsewhere, use another --auth-method";
 pub(super) const UNTRUSTED: &str = "if the cloud has a private certificate authority, give its PEM \
     file with --ca-file or SSL_CERT_FILE, or add it to the system's store";
 pub(super) const UNREACHABLE: &str = "check the cloud's endpoints, and this machine's DNS, proxy \

@@ -4,13 +4,17 @@
 //! host's own HTTP and clock. `docs/azure.md` describes the behaviour from the outside.
 
 mod api_version;
+mod azure_cli;
 mod cause;
+mod certificate;
 mod cloud;
 mod compute;
+mod credential;
 mod deployments;
 mod error;
 mod help;
 mod id;
+mod managed_identity;
 mod message;
 mod model;
 mod network;
@@ -31,13 +35,17 @@ use http::HeaderValue;
 use replank_engine::host::Host;
 use url::Url;
 
+pub use azure_cli::AzureCli;
+pub use certificate::ClientCertificate;
 pub use cloud::Cloud;
+pub use credential::Credential;
 pub use deployments::{Deployment, DeploymentState};
 pub use error::ArmError;
 pub use id::ResourceId;
+pub use managed_identity::ManagedIdentity;
 pub use model::{AttachedDisk, Disk, Nic, Power, Provisioning, Resource, Tags, Vm};
 pub use region::{Image, Usage};
-pub use token::{Credential, IdentitySystem};
+pub use token::IdentitySystem;
 
 use id::Group;
 use message::{Reply, Request};

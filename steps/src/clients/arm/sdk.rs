@@ -14,15 +14,19 @@ use azure_core::http::policies::{Policy, PolicyResult};
 use azure_core::http::{self as identity_http, AsyncRawResponse, ClientOptions, RetryOptions};
 use azure_core::time::OffsetDateTime;
 use azure_core_mgmt as mgmt;
-use azure_identity::{ClientSecretCredential, ClientSecretCredentialOptions};
+use azure_identity::{
+    ClientAssertion, ClientAssertionCredential, ClientAssertionCredentialOptions,
+    ClientSecretCredential, ClientSecretCredentialOptions,
+};
 use bytes::Bytes;
 use http::Method;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::message::{FORM, JSON, Reply, Request};
+use super::token::Proof;
 use super::transport::Transport;
-use super::{ArmError, Cloud, Credential, help};
+use super::{ArmError, Cloud, help};
 
 /// A Compute client whose calls send nothing, and end in the request for [`drafted`] to take.
 pub(super) fn compute_client(endpoint: Url) -> azure_mgmt_compute::Client {
@@ -90,7 +94,8 @@ pub(super) async fn ask_entra_id(
     transport: &Transport,
     cloud: &Cloud,
     tenant: &str,
-    credential: &Credential,
+    client_id: &str,
+    proof: Proof,
 ) -> Result<Reply, ArmError> {
     let relay = Arc::new(Relay { transport: transport.clone(), outcome: Mutex::default() });
     let mut authority = CustomConfiguration::default();
@@ -105,13 +110,22 @@ pub(super) async fn ask_entra_id(
     let rejected = |reason: String| ArmError::invalid(reason).with_help(help::CREDENTIALS);
 
     // A new one each time, since its cache would keep a token by the wall clock, even after a 401.
-    let Credential::ClientSecret { client_id, secret } = credential;
-    let credential = ClientSecretCredential::new(
-        tenant,
-        client_id.clone(),
-        Secret::new(secret.expose_secret().to_owned()),
-        Some(ClientSecretCredentialOptions { client_options }),
-    )
+    let credential = match proof {
+        Proof::Secret(secret) => ClientSecretCredential::new(
+            tenant,
+            client_id.to_owned(),
+            Secret::new(secret.expose_secret().to_owned()),
+            Some(ClientSecretCredentialOptions { client_options }),
+        )
+        .map(|it| it as Arc<dyn TokenCredential>),
+        Proof::Assertion(assertion) => ClientAssertionCredential::new(
+            tenant.to_owned(),
+            client_id.to_owned(),
+            Signed(assertion),
+            Some(ClientAssertionCredentialOptions { client_options }),
+        )
+        .map(|it| it as Arc<dyn TokenCredential>),
+    }
     .map_err(|error| rejected(error.to_string()))?;
     let verdict = credential.get_token(&[&format!("{}/.default", cloud.audience)], None).await;
 
@@ -121,6 +135,19 @@ pub(super) async fn ask_entra_id(
         let reason = verdict.err().map(|error| error.to_string());
         Err(rejected(reason.unwrap_or_else(|| "no token was asked for".to_owned())))
     })
+}
+
+#[derive(Debug)]
+struct Signed(SecretString);
+
+#[async_trait]
+impl ClientAssertion for Signed {
+    async fn secret(
+        &self,
+        _: Option<identity_http::ClientMethodOptions<'_>>,
+    ) -> azure_core::Result<String> {
+        Ok(self.0.expose_secret().to_owned())
+    }
 }
 
 struct Relay {

@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use http::{Method, StatusCode};
-use replank_engine::Redactor;
 use replank_engine::host::Deadline;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{Mutex, OnceCell};
-use url::form_urlencoded;
+use url::{Url, form_urlencoded};
 
 use super::id::Group;
 use super::message::{FORM, Reply, Request, number, text};
 use super::transport::Transport;
-use super::{ArmError, ArmSettings, Cloud, api_version, help, sdk};
+use super::{ArmError, ArmSettings, Cloud, Credential, api_version, help, sdk};
 
+const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const RENEWAL_MARGIN: Duration = Duration::from_secs(5 * 60);
 /// For a reply that states none.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(10 * 60);
@@ -28,26 +28,29 @@ pub enum IdentitySystem {
     Adfs,
 }
 
-/// What the client signs in with.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Credential {
-    /// A service principal and its password.
-    ClientSecret {
-        /// The application id.
-        client_id: String,
-        /// The password.
-        secret: SecretString,
-    },
+/// How a service principal shows who it is.
+pub(super) enum Proof {
+    Secret(SecretString),
+    Assertion(SecretString),
 }
 
-impl Credential {
-    pub(super) fn hide_in(&self, redactor: &Redactor) {
-        let Self::ClientSecret { secret, .. } = self;
-        let secret = secret.expose_secret();
-        redactor.add(secret);
-        // A proxy's error page may quote the form as it was sent.
-        redactor.add(&form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>());
+/// A new token.
+pub(super) struct Grant {
+    pub secret: SecretString,
+    pub lifetime: Option<Duration>,
+}
+
+impl Grant {
+    fn of(reply: Reply) -> Result<Self, ArmError> {
+        let reply = reply.success()?;
+        let grant = reply.json().unwrap_or_default();
+        let secret = text(&grant, "/access_token").ok_or_else(|| {
+            ArmError::invalid(format!("the answer from {} holds no token", reply.address))
+        })?;
+        Ok(Self {
+            secret: secret.into(),
+            lifetime: number(&grant, "/expires_in").map(Duration::from_secs),
+        })
     }
 }
 
@@ -69,8 +72,9 @@ struct Token {
 
 impl Tokens {
     pub fn new(settings: &ArmSettings, group: &Group) -> Result<Self, ArmError> {
-        let Credential::ClientSecret { client_id, secret } = &settings.credential;
-        if client_id.trim().is_empty() || secret.expose_secret().is_empty() {
+        if let Credential::ClientSecret { client_id, secret } = &settings.credential
+            && (client_id.trim().is_empty() || secret.expose_secret().is_empty())
+        {
             let error = ArmError::invalid("the client id or the client secret is empty");
             return Err(error.with_help(help::CREDENTIALS));
         }
@@ -110,11 +114,13 @@ impl Tokens {
                 return Ok(token.secret.clone());
             }
             let token = self.sign_in(transport).await.map_err(|error| {
-                let system = match self.identity_system {
-                    IdentitySystem::EntraId => "Entra ID",
-                    IdentitySystem::Adfs => "AD FS",
+                let doing = match (&self.credential, self.identity_system) {
+                    (Credential::AzureCli(_), _) => "get a token from the Azure CLI",
+                    (Credential::ManagedIdentity(_), _) => "get a token for the managed identity",
+                    (_, IdentitySystem::EntraId) => "sign in to Entra ID",
+                    (_, IdentitySystem::Adfs) => "sign in to AD FS",
                 };
-                error.during(&format!("sign in to {system}"), &transport.redactor)
+                error.during(doing, &transport.redactor)
             })?;
             Ok(cached.insert(token).secret.clone())
         })
@@ -127,37 +133,69 @@ impl Tokens {
     }
 
     async fn sign_in(&self, transport: &Transport) -> Result<Token, ArmError> {
-        let reply = match self.identity_system {
-            IdentitySystem::Adfs => transport.send(&self.adfs_request(), None).await?,
-            IdentitySystem::EntraId => {
-                let tenant = self.tenant.get_or_try_init(|| self.find_tenant(transport)).await?;
-                sdk::ask_entra_id(transport, &self.cloud, tenant, &self.credential).await?
+        let audience = &self.cloud.audience;
+        let grant = match &self.credential {
+            Credential::ClientSecret { client_id, secret } => {
+                let proof = |_: &Url| Ok(Proof::Secret(secret.clone()));
+                Grant::of(self.ask_as(transport, client_id, proof).await?)
+            }
+            Credential::ClientCertificate { client_id, certificate } => {
+                let proof = |url: &Url| {
+                    let assertion = certificate.assertion(client_id, url, transport.clock.now())?;
+                    transport.redactor.add(assertion.expose_secret());
+                    Ok(Proof::Assertion(assertion))
+                };
+                Grant::of(self.ask_as(transport, client_id, proof).await?)
+            }
+            Credential::AzureCli(cli) => cli.grant(audience, &self.escaped_subscription).await,
+            Credential::ManagedIdentity(identity) => {
+                identity.ask(audience).await.and_then(Grant::of)
             }
         };
-        let reply = reply.success().map_err(|error| error.with_help(help::CREDENTIALS))?;
-        let grant = reply.json().unwrap_or_default();
-        let secret = text(&grant, "/access_token").ok_or_else(|| {
-            let message = format!("the answer from {} holds no token", reply.address);
-            ArmError::invalid(message).with_help(help::CREDENTIALS)
-        })?;
-        transport.redactor.add(secret);
-        let lifetime = number(&grant, "/expires_in").map_or(ASSUMED_LIFETIME, Duration::from_secs);
+        let Grant { secret, lifetime } =
+            grant.map_err(|error| error.with_help(self.credential.help()))?;
+        transport.redactor.add(secret.expose_secret());
+        let lifetime = lifetime.unwrap_or(ASSUMED_LIFETIME);
         let renewal = transport.clock.deadline(lifetime - RENEWAL_MARGIN.min(lifetime / 2));
-        Ok(Token { secret: secret.into(), renewal })
+        Ok(Token { secret, renewal })
     }
 
-    /// azure_identity cannot make this one: AD FS has no tenant, and wants `resource`, not `scope`.
-    fn adfs_request(&self) -> Request {
-        let Credential::ClientSecret { client_id, secret } = &self.credential;
+    /// `prove` is given the token's URL.
+    async fn ask_as(
+        &self,
+        transport: &Transport,
+        client_id: &str,
+        prove: impl FnOnce(&Url) -> Result<Proof, ArmError>,
+    ) -> Result<Reply, ArmError> {
+        let token_url = |path: &str| {
+            let mut url = self.cloud.login.clone();
+            url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+            url
+        };
+        if self.identity_system == IdentitySystem::EntraId {
+            let tenant = self.tenant.get_or_try_init(|| self.find_tenant(transport)).await?;
+            let proof = prove(&token_url(&format!("{tenant}/oauth2/v2.0/token")))?;
+            return sdk::ask_entra_id(transport, &self.cloud, tenant, client_id, proof).await;
+        }
+        // azure_identity cannot make this one: AD FS has no tenant, and wants `resource`, not `scope`.
+        let url = token_url("adfs/oauth2/token");
+        let proof = prove(&url)?;
+        let proof = match &proof {
+            Proof::Secret(secret) => vec![("client_secret", secret.expose_secret())],
+            Proof::Assertion(assertion) => {
+                vec![
+                    ("client_assertion_type", ASSERTION_TYPE),
+                    ("client_assertion", assertion.expose_secret()),
+                ]
+            }
+        };
         let form = form_urlencoded::Serializer::new(String::new())
             .append_pair("grant_type", "client_credentials")
             .append_pair("client_id", client_id)
-            .append_pair("client_secret", secret.expose_secret())
+            .extend_pairs(proof)
             .append_pair("resource", &self.cloud.audience)
             .finish();
-        let mut url = self.cloud.login.clone();
-        url.set_path(&format!("{}/adfs/oauth2/token", url.path().trim_end_matches('/')));
-        Request::new(Method::POST, url).body(FORM, form)
+        transport.send(&Request::new(Method::POST, url).body(FORM, form), None).await
     }
 
     /// Resource Manager names a subscription's tenant when it turns away a request with no token.
@@ -174,7 +212,7 @@ impl Tokens {
             Some(tenant) => return Ok(tenant.to_owned()),
             None => format!("the answer from {} names no tenant", reply.address),
         };
-        Err(ArmError::invalid(message).with_help(help::CREDENTIALS))
+        Err(ArmError::invalid(message).with_help(self.credential.help()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The client against a scripted server, on a paused clock.
 
+mod credentials;
 mod errors;
 mod operations;
 mod reading;

@@ -143,6 +143,14 @@ fn clouds_are_named_or_given_by_https_urls() {
         assert!(Cloud::named(name).is_some(), "{name}");
     }
     assert_eq!(Cloud::named("AzureStackCloud"), None);
+    for (location, host) in [
+        ("germanywestcentral", "management.azure.com"),
+        ("ChinaNorth3", "management.chinacloudapi.cn"),
+        ("usdodeast", "management.usgovcloudapi.net"),
+    ] {
+        let cloud = Cloud::named(Cloud::name_by_location(location)).unwrap();
+        assert_eq!(cloud.resource_manager.host_str(), Some(host));
+    }
     for login in
         ["https://l.test", "https://l.test/", "https://l.test/adfs", "https://l.test/ADFS/"]
     {

@@ -1,0 +1,270 @@
+//! Templates from the generator, and `--through-minors`. A script stands in for aks-engine.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::process::Command;
+
+use replank::rehearsal::twin::samples;
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, Ran, until};
+use crate::loopback::{Group, Served, serve};
+
+const GENERATE: &str = "run generate.yaml -m before/apimodel.json";
+const KEPT: &str = "before/apimodel.1.34.3.templates";
+const ETCD: &str = "/properties/orchestratorProfile/kubernetesConfig/etcdVersion";
+
+/// Puts a stand-in on the `PATH` that this returns, under `name`.
+pub fn install(desk: &Desk, stand_in: &str, name: &str) -> String {
+    let (bin, scripts) = (
+        desk.path().join("bin"),
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/replank/stand_ins"),
+    );
+    fs::create_dir_all(&bin).unwrap();
+    symlink(scripts.join(stand_in), bin.join(name)).unwrap();
+    // The tools that a script needs, and none that it stands in for.
+    for tool in "basename cat cp grep ls paste sed sleep stat".split(' ') {
+        let folders = std::env::var_os("PATH").unwrap();
+        let real = std::env::split_paths(&folders).map(|it| it.join(tool)).find(|it| it.exists());
+        symlink(real.unwrap(), bin.join(tool)).ok();
+    }
+    bin.display().to_string()
+}
+
+fn json_in(desk: &Desk, file: &str) -> Value {
+    serde_json::from_str(&desk.read(file)).unwrap()
+}
+
+pub fn edit(desk: &Desk, file: &str, change: impl FnOnce(&mut Value)) {
+    let mut json = json_in(desk, file);
+    change(&mut json);
+    fs::write(desk.path().join(file), format!("{json:#}")).unwrap();
+}
+
+struct Shop {
+    desk: Desk,
+    served: Served,
+    path: String,
+}
+
+impl Shop {
+    /// With a generator of this name that knows 1.34.3 and 1.35.1.
+    fn with(generator: &str) -> Self {
+        let workflow = "inputs: { generator: { type: path, optional: true } }\nsteps:\n  made:\n    uses: aks-engine/generate-templates\n    \
+            with:\n      version: 1.34.3\n      generator: ${{ inputs.generator }}\n";
+        let desk = Desk::new().file("generate.yaml", workflow);
+        fs::create_dir(desk.path().join("tmp")).unwrap();
+        let shop = Self {
+            served: serve(desk.path(), Group::Full),
+            path: install(&desk, "generator", generator),
+            desk,
+        };
+        ["1.34.3", "1.35.1"].into_iter().for_each(|version| shop.stock(version));
+        shop
+    }
+
+    fn stock(&self, version: &str) {
+        let output = samples::get_at("minimal", "1.33.4", version).unwrap().after;
+        self.served.write(&self.desk.path().join("made").join(version), output);
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = self.desk.command(line);
+        command.env("PATH", &self.path).env("TMPDIR", self.desk.path().join("tmp"));
+        command
+    }
+
+    /// However it ends, it shows no key and leaves no temporary folder.
+    #[track_caller]
+    fn run(&self, line: &str) -> Ran {
+        let ran = Ran::of(self.command(line).spawn().unwrap());
+        assert!(
+            !format!("{ran:?}").contains("do-not-log") && self.scratch_folders() == 0,
+            "{ran:?}"
+        );
+        ran
+    }
+
+    fn scratch_folders(&self) -> usize {
+        fs::read_dir(self.desk.path().join("tmp")).unwrap().count()
+    }
+
+    fn upgrade(&self, flags: &str) -> Ran {
+        self.run(&format!(
+            "upgrade {} {} --settle 0s {flags}",
+            self.served.flags(),
+            self.served.credential()
+        ))
+    }
+}
+
+#[test]
+fn the_generator_gets_the_prepared_apimodel_in_a_private_folder() {
+    let shop = Shop::with("aks-engine");
+    shop.run(GENERATE).expect(0, &["aks-engine generated the templates for 1.34.3"]);
+    let given = shop.desk.read("given.json");
+    assert!(
+        given.contains(r#""orchestratorRelease": "1.34""#) && !given.contains("1.33"),
+        "{given}"
+    );
+    assert_eq!(shop.desk.path().join(KEPT).metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        json_in(&shop.desk, &format!("{KEPT}/azuredeploy.json")),
+        json_in(&shop.desk, "made/1.34.3/azuredeploy.json")
+    );
+
+    install(&shop.desk, "generator", "aks-engine-azurestack");
+    shop.run(GENERATE).expect(0, &[]);
+    shop.run(&format!("{GENERATE} --set generator=bin/aks-engine")).expect(0, &[]);
+    let calls = ["aks-engine", "aks-engine-azurestack", "aks-engine"]
+        .map(|name| format!("{name} generate 700\n"));
+    assert_eq!(shop.desk.read("calls"), calls.concat());
+}
+
+#[test]
+fn the_clusters_etcd_stays_where_the_generators_is_older_or_too_new() {
+    let shop = Shop::with("aks-engine");
+    let own = json_in(&shop.desk, "before/apimodel.json").pointer(ETCD).unwrap().clone();
+    for default in ["3.0.1", "3.9.0"] {
+        edit(&shop.desk, "made/1.34.3/apimodel.json", |it| {
+            *it.pointer_mut(ETCD).unwrap() = json!(default)
+        });
+        shop.run(GENERATE).expect(0, &["etcd stays", default]);
+        assert_eq!(json_in(&shop.desk, &format!("{KEPT}/apimodel.json")).pointer(ETCD), Some(&own));
+    }
+}
+
+#[test]
+fn a_generator_that_is_missing_fails_or_describes_another_cluster_is_refused() {
+    let shop = Shop::with("elsewhere");
+    shop.upgrade("-k 1.34.3")
+        .expect(3, &["no aks-engine-azurestack and no aks-engine", "--generator"]);
+    shop.upgrade("-k 1.34.3 --generator ./ca.pem").expect(3, &["cannot run", "Permission denied"]);
+    let ran = shop
+        .upgrade("-k 1.34.9 --generator elsewhere")
+        .expect(3, &["no such version", "***", "get-versions"]);
+    assert!(!ran.stderr.contains("Usage"));
+    for (file, pointer, value, words) in [
+        (
+            "azuredeploy.json",
+            "/parameters/nameSuffix/defaultValue",
+            "99999999",
+            "name suffix 99999999, where this cluster's is 14142135",
+        ),
+        (
+            "apimodel.json",
+            "/properties/certificateProfile/etcdPeerPrivateKeys/2",
+            "afresh",
+            "etcdPeerPrivateKeys` differs",
+        ),
+        (
+            "apimodel.json",
+            "/properties/orchestratorProfile/orchestratorVersion",
+            "1.34.4",
+            "are for 1.34.4",
+        ),
+    ] {
+        edit(&shop.desk, &format!("made/1.34.3/{file}"), |it| {
+            *it.pointer_mut(pointer).unwrap() = json!(value)
+        });
+        shop.upgrade("-k 1.34.3 --generator elsewhere").expect(3, &[words]);
+        shop.stock("1.34.3");
+    }
+    assert!(!shop.desk.path().join(KEPT).exists());
+    shop.served.assert_untouched();
+}
+
+/// Row F9.
+#[test]
+fn the_generator_is_never_left_to_make_up_a_key() {
+    let shop = Shop::with("aks-engine");
+    for (pointer, value, code, words) in [
+        (
+            "/etcdPeerCertificates",
+            json!(["one of three"]),
+            3,
+            "etcdPeerCertificates`, so the generator would make up",
+        ),
+        ("/clientPrivateKey", json!(""), 3, "clientPrivateKey`, so the generator would make up"),
+        ("", Value::Null, 2, "is not an apimodel"),
+    ] {
+        edit(&shop.desk, "before/apimodel.json", |it| {
+            *it["properties"]["certificateProfile"].pointer_mut(pointer).unwrap() = value
+        });
+        shop.upgrade("-k 1.34.3").expect(code, &[words, "_output/"]);
+    }
+    assert_eq!(shop.desk.read("calls"), "");
+}
+
+#[test]
+fn the_folder_of_a_killed_run_is_removed_by_the_next_and_that_of_a_live_one_is_not() {
+    let mut shop = Shop::with("aks-engine");
+    shop.desk = shop.desk.file("hang", "");
+    let mut stuck = shop.command(GENERATE).spawn().unwrap();
+    until(|| !shop.desk.read("given.json").is_empty());
+    let beside =
+        shop.command(&format!("{GENERATE} --state-dir other --set generator=absent")).spawn();
+    Ran::of(beside.unwrap()).expect(3, &["not installed"]);
+    assert_eq!(shop.scratch_folders(), 1);
+    stuck.kill().unwrap();
+    stuck.wait().unwrap();
+    shop.run(&format!("{GENERATE} --state-dir other --set generator=absent")).expect(3, &[]);
+}
+
+#[test]
+fn several_minors_go_as_one_run_each_and_the_same_command_goes_on() {
+    let shop = Shop::with("aks-engine-azurestack");
+    let command = "-k 1.35.1 --through-minors --state-dir state";
+    let all_run = |version| {
+        shop.served.twin.machines().iter().all(|it| it.version.as_deref() == Some(version))
+    };
+    fs::remove_file(shop.desk.path().join("made/1.35.1/apimodel.json")).unwrap();
+    shop.upgrade(command)
+        .expect(3, &["Run 1 of 2: to 1.34.3", "Run 2 of 2: to 1.35.1", "no such version"]);
+    assert!(all_run("1.34.3"));
+    shop.stock("1.35.1");
+    shop.upgrade(command).expect(0, &["Run 1 of 1: to 1.35.1"]);
+    assert!(all_run("1.35.1"));
+    assert_eq!((shop.served.twin.harm(), shop.served.twin.vms_made()), (vec![], 8));
+    assert_eq!(
+        json_in(&shop.desk, "before/apimodel.json"),
+        json_in(&shop.desk, "made/1.35.1/apimodel.json")
+    );
+
+    let state = shop
+        .desk
+        .files()
+        .into_iter()
+        .filter(|(path, _)| path.starts_with(shop.desk.path().join("state")));
+    let state: String =
+        state.map(|(_, content)| String::from_utf8_lossy(&content).into_owned()).collect();
+    assert!(state.contains("generate-templates"));
+    for trace in ["do-not-log", "ZG8tbm90LWxv", "RvLW5vdC1sb", "kby1ub3QtbG", "PRIVATE KEY"] {
+        assert!(!state.contains(trace), "{trace}");
+    }
+
+    // Going back finds the templates of the first hop, with no generator.
+    let back = "steps:\n  back: { uses: aks-engine/load-templates, with: { version: 1.34.3 } }\noutputs:\n  dir: ${{ steps.back.outputs.dir }}";
+    shop.desk
+        .file("back.yaml", back)
+        .run("run back.yaml -m before/apimodel.json")
+        .expect(0, &[KEPT]);
+}
+
+#[test]
+fn the_whole_way_is_checked_first_and_a_run_that_saved_the_apimodel_is_finished() {
+    let shop = Shop::with("aks-engine");
+    let ready = "--through-minors --template-dir made --stop-after 0s";
+    shop.upgrade("-k 1.37.0 --through-minors")
+        .expect(2, &["the generator has no templates for 1.36"]);
+    shop.upgrade(&format!("-k 1.35.2 {ready}")).expect(2, &["made has no folder for 1.35.2"]);
+    shop.upgrade(&format!("-k 1.35.1 {ready}")).expect(4, &["Run 1 of 2: to 1.34.3"]);
+    fs::copy(
+        shop.desk.path().join("made/1.34.3/apimodel.json"),
+        shop.desk.path().join("before/apimodel.json"),
+    )
+    .unwrap();
+    shop.upgrade(&format!("-k 1.35.1 {ready}")).expect(4, &["Run 1 of 2: to 1.34.3"]);
+    shop.served.assert_untouched();
+}
