@@ -134,7 +134,7 @@ steps:
       value: ${{ steps.cluster.outputs.vm_ids }}
 
   replace:
-    needs: [remember]
+    needs: [remember, keys]
     steps:
       pause_autoscaler:                      # until this block ends, however it ends
         uses: kube/pause-autoscaler

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::desk::{Desk, Ran};
 use crate::generator::{edit, install};
 use crate::loopback::{Group, KUBE_TOKEN, Served, serve};
+use crate::stage::Stage;
 
 const THROWAWAY: &str = include_str!("../../steps/src/clients/arm/tests/throwaway.pem");
 /// Of that key, by `openssl rsa -modulus`.
@@ -128,7 +129,24 @@ fn keys_that_are_not_the_running_clusters_are_refused() {
     served.assert_untouched();
     publish(&bundle, MODULUS);
     let ran = desk.run(&format!("run keys.yaml {}", served.flags())).expect(0, &[]);
-    assert!(!ran.stderr.contains("cannot be compared"));
+    assert!(!ran.stderr.contains("not compared"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn keys_that_the_cluster_does_not_publish_are_reported_as_not_compared() {
+    let stage = Stage::with("minimal", |sample| {
+        for output in [&mut sample.before, &mut sample.after] {
+            let keys = &mut output.apimodel["properties"]["certificateProfile"];
+            (keys["caCertificate"], keys["apiServerPrivateKey"]) =
+                (json!(THROWAWAY), json!(THROWAWAY));
+        }
+    });
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    for field in ["caCertificate", "apiServerPrivateKey"] {
+        assert!(
+            stage.said(&format!("`{field}` is not compared, since the cluster does not publish"))
+        );
+    }
 }
 
 /// `text` as editors and shells save it.

@@ -215,21 +215,31 @@ fn the_folder_of_a_killed_run_is_removed_by_the_next_and_that_of_a_live_one_is_n
 #[test]
 fn several_minors_go_as_one_run_each_and_the_same_command_goes_on() {
     let shop = Shop::with("aks-engine-azurestack");
-    let command = "-k 1.35.1 --through-minors --state-dir state";
-    let all_run = |version| {
-        shop.served.twin.machines().iter().all(|it| it.version.as_deref() == Some(version))
-    };
-    fs::remove_file(shop.desk.path().join("made/1.35.1/apimodel.json")).unwrap();
-    shop.upgrade(command)
-        .expect(3, &["Run 1 of 2: to 1.34.3", "Run 2 of 2: to 1.35.1", "no such version"]);
-    assert!(all_run("1.34.3"));
-    shop.stock("1.35.1");
-    shop.upgrade(command).expect(0, &["Run 1 of 1: to 1.35.1"]);
-    assert!(all_run("1.35.1"));
-    assert_eq!((shop.served.twin.harm(), shop.served.twin.vms_made()), (vec![], 8));
+    // The machines have made the first hop already, which spares this test a minute of real time.
+    let oldest = samples::get_at("minimal", "1.32.7", "1.33.4").unwrap().before;
+    shop.served.write(&shop.desk.path().join("before"), oldest);
+    shop.stock("1.33.4");
+    let (twin, flags, credential) =
+        (&shop.served.twin, shop.served.flags(), shop.served.credential());
+    let command = format!(
+        "upgrade {flags} {credential} --settle 0s -k 1.34.3 --through-minors --state-dir state"
+    );
+    fs::remove_file(shop.desk.path().join("made/1.34.3/apimodel.json")).unwrap();
+    shop.run(&command)
+        .expect(3, &["Run 1 of 2: to 1.33.4", "Run 2 of 2: to 1.34.3", "no such version"]);
+
+    shop.stock("1.34.3");
+    let mut killed = shop.command(&command).spawn().unwrap();
+    until(|| twin.vms_made() > 0);
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    fs::remove_dir_all(shop.desk.path().join(KEPT)).unwrap();
+    shop.run(&command).expect(0, &["Run 1 of 1: to 1.34.3", "resuming"]);
+    assert!(twin.machines().iter().all(|it| it.version.as_deref() == Some("1.34.3")));
+    assert_eq!((twin.harm(), twin.vms_made()), (vec![], 4));
     assert_eq!(
         json_in(&shop.desk, "before/apimodel.json"),
-        json_in(&shop.desk, "made/1.35.1/apimodel.json")
+        json_in(&shop.desk, "made/1.34.3/apimodel.json")
     );
 
     let state = shop
@@ -243,13 +253,23 @@ fn several_minors_go_as_one_run_each_and_the_same_command_goes_on() {
     for trace in ["do-not-log", "ZG8tbm90LWxv", "RvLW5vdC1sb", "kby1ub3QtbG", "PRIVATE KEY"] {
         assert!(!state.contains(trace), "{trace}");
     }
+}
 
-    // Going back finds the templates of the first hop, with no generator.
-    let back = "steps:\n  back: { uses: aks-engine/load-templates, with: { version: 1.34.3 } }\noutputs:\n  dir: ${{ steps.back.outputs.dir }}";
-    shop.desk
-        .file("back.yaml", back)
-        .run("run back.yaml -m before/apimodel.json")
-        .expect(0, &[KEPT]);
+#[test]
+fn kept_templates_are_found_again_unless_the_apimodel_has_been_edited_since() {
+    let mut shop = Shop::with("aks-engine");
+    let load = "steps:\n  it: { uses: aks-engine/load-templates, with: { version: 1.34.3 } }\noutputs:\n  dir: ${{ steps.it.outputs.dir }}";
+    shop.desk = shop.desk.file("load.yaml", load);
+    shop.run(GENERATE).expect(0, &[]);
+    for version in ["1.35.1", "1.34.3"] {
+        let saved = shop.desk.read(&format!("made/{version}/apimodel.json"));
+        shop.desk = shop.desk.file("before/apimodel.json", saved);
+        shop.run("run load.yaml -m before/apimodel.json").expect(0, &[KEPT]);
+    }
+    edit(&shop.desk, "before/apimodel.json", |it| {
+        it["properties"]["masterProfile"]["vmSize"] = json!("larger")
+    });
+    shop.run("run load.yaml -m before/apimodel.json").expect(3, &["in before are for 1.33.4"]);
 }
 
 #[test]

@@ -1,13 +1,18 @@
 //! `aks-engine/check-keys`.
 
-use http::Method;
+use http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::ConfigMap;
 use replank_engine::{Context, Effect, Step, StepError};
+use rustls_pki_types::CertificateDer;
 use serde_json::Value;
 
 use crate::Connection;
 use crate::clients::{Kube, KubeError};
 use crate::decide::keys::{certificates, is_in_key_set, rsa_key};
+
+const CA: &str = "caCertificate";
+/// aks-engine signs service accounts' tokens with the API server's own key.
+const TOKEN_KEY: &str = "apiServerPrivateKey";
 
 /// Refuses unless the apimodel's CA and service account key are the ones that the running API server uses.
 ///
@@ -27,51 +32,62 @@ impl Step for CheckKeys {
         let (model, kube) = (Connection::api_model(context)?, Connection::kube(context).await?);
         let pem =
             |field| model.property(&["certificateProfile", field]).as_str().unwrap_or_default();
-        for (field, harm, is_same) in [
-            (
-                "caCertificate",
-                "new nodes could not join",
-                is_the_ca(&kube, pem("caCertificate")).await?,
-            ),
-            (
-                "apiServerPrivateKey",
-                "new masters would reject every service account's token",
-                signs_tokens(&kube, pem("apiServerPrivateKey")).await?,
-            ),
-        ] {
-            match is_same {
-                Some(true) => {}
-                Some(false) => {
-                    return Err(StepError::refused(format!(
-                        "the apimodel's `certificateProfile.{field}` is not the running cluster's, so {harm}"
-                    ))
-                    .help("pass the apimodel.json that this cluster was deployed from, or that `rotate-certs` last wrote"));
-                }
-                None => {
-                    context.log(format!("`{field}` cannot be compared with the running cluster's"))
-                }
+        match certificates(pem(CA)).first() {
+            Some(own) => {
+                let is_same = client_cas(&kube).await?.map(|live| live.contains(own));
+                judge(context, CA, is_same, "new nodes could not join")?;
             }
+            None => context.log(format!("`{CA}` is not in PEM, so it is not compared")),
+        }
+        match rsa_key(pem(TOKEN_KEY)) {
+            Some(own) => {
+                let is_same = token_keys(&kube).await?.and_then(|live| is_in_key_set(&own, &live));
+                judge(
+                    context,
+                    TOKEN_KEY,
+                    is_same,
+                    "new masters would reject every service account's token",
+                )?;
+            }
+            None => context
+                .log(format!("`{TOKEN_KEY}` is not an RSA key in PEM, so it is not compared")),
         }
         Ok(())
     }
 }
 
-/// The API server publishes the CA of its clients for the sake of aggregated APIs.
-async fn is_the_ca(kube: &Kube, pem: &str) -> Result<Option<bool>, KubeError> {
-    let Some(own) = certificates(pem).into_iter().next() else { return Ok(None) };
-    let published =
-        kube.get::<ConfigMap>(Some("kube-system"), "extension-apiserver-authentication").await?;
-    let bundle = published.and_then(|it| it.data?.remove("client-ca-file"));
-    Ok(bundle.map(|bundle| certificates(&bundle).contains(&own)))
+fn judge(
+    context: &Context,
+    field: &str,
+    is_same: Option<bool>,
+    harm: &str,
+) -> Result<(), StepError> {
+    if is_same == Some(false) {
+        return Err(StepError::refused(format!(
+            "the apimodel's `certificateProfile.{field}` is not the running cluster's, so {harm}"
+        ))
+        .help("pass the apimodel.json that this cluster was deployed from, or that `rotate-certs` last wrote"));
+    }
+    if is_same.is_none() {
+        context
+            .warn(format!("`{field}` is not compared, since the cluster does not publish its own"));
+    }
+    Ok(())
 }
 
-/// aks-engine signs service accounts' tokens with the API server's own key.
-async fn signs_tokens(kube: &Kube, pem: &str) -> Result<Option<bool>, KubeError> {
-    let Some(key) = rsa_key(pem) else { return Ok(None) };
-    match kube.call::<Value>(Method::GET, "/openid/v1/jwks", None).await {
-        Ok(set) => Ok(is_in_key_set(&key, &set)),
+/// The API server publishes them for the sake of aggregated APIs.
+async fn client_cas(kube: &Kube) -> Result<Option<Vec<CertificateDer<'static>>>, KubeError> {
+    let published =
+        kube.get::<ConfigMap>(Some("kube-system"), "extension-apiserver-authentication").await?;
+    Ok(published.and_then(|it| Some(certificates(it.data?.get("client-ca-file")?))))
+}
+
+async fn token_keys(kube: &Kube) -> Result<Option<Value>, KubeError> {
+    match kube.call(Method::GET, "/openid/v1/jwks", None).await {
         // Before Kubernetes 1.20, or with an issuer that is not a URL, there is no such page.
-        Err(error) if error.is(http::StatusCode::NOT_FOUND) => Ok(None),
-        Err(error) => Err(error),
+        Err(error) if error.is(StatusCode::NOT_FOUND) || error.is(StatusCode::NOT_IMPLEMENTED) => {
+            Ok(None)
+        }
+        answer => answer.map(Some),
     }
 }
