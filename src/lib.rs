@@ -8,6 +8,7 @@ mod connect;
 mod exit;
 mod logging;
 mod machine;
+mod profile;
 mod progress;
 pub mod rehearsal;
 mod state;
@@ -15,7 +16,6 @@ mod workflows;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 pub use replank_engine as engine;
 use replank_engine::{Registry, Step};
 pub use replank_steps as steps;
@@ -58,9 +58,7 @@ impl App {
 
     /// Runs the command that the process was given.
     pub fn main(self) -> ExitCode {
-        let cli = cli::Cli::parse();
-        logging::start(cli.global.debug);
-        commands::dispatch(cli, &self.registry).into()
+        commands::main(&self.registry).into()
     }
 }
 

@@ -21,7 +21,7 @@ mod text;
 mod value;
 mod workflow;
 
-pub use check::{Given, Inputs, Outline, Pipeline};
+pub use check::{Given, Inputs, Outline, Pipeline, check_script};
 pub use error::{ErrorKind, StepError};
 pub use event::{
     Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Outcome, Status,

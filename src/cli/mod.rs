@@ -3,6 +3,7 @@
 mod connection;
 mod upgrade;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -10,6 +11,7 @@ pub(crate) use connection::{AuthArg, ConnectionArgs, IdentityArg};
 pub(crate) use upgrade::{Tuning, UpgradeArgs};
 
 use crate::machine::StopAfter;
+use crate::profile::Profile;
 use crate::rehearsal::Depth;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 a step or a cleanup failed, 2 invalid workflow, input or flag, \
@@ -30,11 +32,16 @@ pub(crate) enum Command {
     /// Upgrade an aks-engine cluster, or resume its upgrade
     Upgrade(UpgradeArgs),
     /// Run a named pipeline or a workflow file, or resume it
+    #[command(disable_help_flag = true)]
     Run {
         /// A name from `replank list`, or a file
-        pipeline: String,
+        #[arg(required_unless_present = "help")]
+        pipeline: Option<String>,
         #[command(flatten)]
         options: RunOptions,
+        /// Print help; after a pipeline, list its inputs
+        #[arg(short, long)]
+        help: bool,
     },
     /// Run a pipeline on a simulated cluster, touching nothing real
     Rehearse(RehearseArgs),
@@ -43,9 +50,44 @@ pub(crate) enum Command {
         /// Files, or names from `replank list`
         #[arg(required = true, value_name = "FILE")]
         pipelines: Vec<String>,
+        #[command(flatten)]
+        inputs: InputArgs,
     },
     /// List the named pipelines
     List,
+    /// Print a pipeline, or copy it out with its files for editing
+    Show {
+        /// A name from `replank list`, or a file
+        pipeline: String,
+        /// Copy it here; no file is overwritten
+        #[arg(long, value_name = "DIR")]
+        to: Option<PathBuf>,
+    },
+    /// List the steps, or give the inputs and outputs of one
+    Steps {
+        /// A step, such as kube/drain
+        name: Option<String>,
+    },
+    /// Draw a pipeline's graph
+    Graph {
+        /// A name from `replank list`, or a file
+        pipeline: String,
+        /// The notation
+        #[arg(long, value_enum, default_value_t)]
+        format: GraphFormat,
+        /// How many levels of blocks and sub-workflows to draw [default: all]
+        #[arg(long, value_name = "N")]
+        depth: Option<NonZeroUsize>,
+    },
+    /// Print the JSON Schema of workflow files, for an editor
+    Schema,
+    /// Approve what a suspended run waits for
+    Approve {
+        /// The run's number, if several wait
+        run: Option<i64>,
+        /// The step's path, if the run waits at several
+        step: Option<String>,
+    },
     /// Show the runs in the journal, or one of them step by step
     Status {
         /// A run's number
@@ -61,6 +103,11 @@ pub(crate) struct Global {
     /// Where the journal is kept [default: replank in the XDG state folder]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Everywhere")]
     pub state_dir: Option<PathBuf>,
+    /// A file with one cluster's connection, inputs and hooks; flags outrank it
+    #[arg(long = "profile", global = true, value_name = "FILE", help_heading = "Everywhere")]
+    pub profile_file: Option<String>,
+    #[arg(skip)]
+    pub profile: Profile,
     /// Log every request, without its body or its credential
     #[arg(long, global = true, help_heading = "Everywhere")]
     pub debug: bool,
@@ -80,6 +127,20 @@ pub(crate) struct InputArgs {
     /// Give the pipeline an input
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub assignments: Vec<String>,
+    /// A YAML or JSON file of inputs; a secret in it can be `{ env: NAME }` or `{ file: PATH }`
+    #[arg(long = "inputs", value_name = "FILE")]
+    pub files: Vec<String>,
+    /// A rhai file whose functions are called at the pipeline's hooks
+    #[arg(long, value_name = "FILE")]
+    pub hooks: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum GraphFormat {
+    #[default]
+    Text,
+    Mermaid,
+    Dot,
 }
 
 #[derive(Args)]
@@ -92,9 +153,9 @@ pub(crate) struct RunOptions {
     /// Give up the unfinished run, after paying what it owes, and start a new one
     #[arg(long)]
     pub fresh: bool,
-    /// Never ask before going ahead
+    /// Answer yes to every question, approvals included
     #[arg(short = 'y', long)]
-    yes: bool,
+    pub yes: bool,
 }
 
 #[derive(Args)]

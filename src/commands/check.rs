@@ -1,17 +1,31 @@
 //! `replank check`.
 
-use replank_engine::{Pipeline, Registry};
+use replank_engine::{Problems, Registry, check_script};
 use serde_json::json;
 
-use crate::cli::Output;
+use super::choice::Choice;
+use crate::cli::{Global, InputArgs, Output};
 use crate::exit::{Exit, Fatal};
 use crate::progress::{eprint, print};
 use crate::workflows::Workflows;
 
-pub(super) fn check(pipelines: &[String], output: Output, registry: &Registry) -> Exit {
-    let mut exit = Exit::Done;
+pub(super) fn check(
+    pipelines: &[String],
+    args: &InputArgs,
+    global: &Global,
+    registry: &Registry,
+) -> Result<Exit, Fatal> {
+    let (mut exit, output) = (Exit::Done, global.output);
     for name in pipelines {
-        let problems = Pipeline::check(name, &Workflows, registry).err();
+        let mut choice = Choice::of(&global.profile, Default::default(), args)?;
+        let checked = match name.ends_with(".rhai") {
+            true => check_script(name, &Workflows, registry),
+            false => choice.load(name, &global.profile, registry).and_then(|pipeline| {
+                let inputs = pipeline.check_inputs(&choice.given);
+                Problems::join(choice.hook_up(pipeline), inputs).map(drop)
+            }),
+        };
+        let problems = checked.err();
         exit = if problems.is_some() { Exit::Invalid } else { exit };
         match (output, problems) {
             (Output::Human, None) => print(format!("{name}: ok")),
@@ -25,5 +39,5 @@ pub(super) fn check(pipelines: &[String], output: Output, registry: &Registry) -
             }
         }
     }
-    exit
+    Ok(exit)
 }

@@ -1,37 +1,44 @@
 //! The commands, a file each.
 
+mod approve;
 mod check;
+mod choice;
+mod graph;
 mod list;
 mod rehearse;
 mod run;
+mod schema;
+mod show;
 mod status;
+mod steps;
 mod upgrade;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 
+use clap::{CommandFactory, FromArgMatches, Parser};
 use replank_engine::Registry;
 use serde_json::json;
 
-use crate::cli::{Cli, Command, InputArgs, Output};
+use crate::cli::{Cli, Command, Output};
 use crate::exit::{Exit, Fatal};
+use crate::profile::Profile;
 use crate::progress::{eprint, print};
 
-pub(crate) fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Exit {
-    let runs = matches!(command, Command::Upgrade(_) | Command::Run { .. } | Command::Rehearse(_));
-    let result = match command {
-        Command::Upgrade(args) => upgrade::upgrade(&args, &global, registry),
-        Command::Run { pipeline, options } => {
-            run::run(&pipeline, BTreeMap::new(), &options, &global, registry)
-        }
-        Command::Rehearse(args) => rehearse::rehearse(&args, &global, registry),
-        Command::Check { pipelines } => Ok(check::check(&pipelines, global.output, registry)),
-        Command::List => list::list(global.output, registry),
-        Command::Status { run } => status::status(run, &global),
-    };
-    result.unwrap_or_else(|fatal| {
+/// Runs the command that the process was given.
+pub(crate) fn main(registry: &Registry) -> Exit {
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    crate::logging::start(cli.global.debug);
+    let runs = matches!(
+        cli.command,
+        Command::Upgrade(_) | Command::Run { help: false, .. } | Command::Rehearse(_)
+    );
+    let output = cli.global.output;
+    with_profile(cli, &matches).and_then(|cli| dispatch(cli, registry)).unwrap_or_else(|fatal| {
         eprint(fatal.render());
         // A program that reads the events can count on this last line, however the command ends.
-        if runs && global.output == Output::Json {
+        if runs && output == Output::Json {
             let status = match fatal.exit() {
                 Exit::Invalid => "invalid",
                 Exit::Locked => "locked",
@@ -45,19 +52,51 @@ pub(crate) fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Exi
     })
 }
 
-/// Adds what `--set` gives to the inputs that come from flags.
-fn with_assignments(
-    mut given: BTreeMap<String, String>,
-    args: &InputArgs,
-) -> Result<BTreeMap<String, String>, Fatal> {
-    for assignment in &args.assignments {
-        // The text is not repeated, since it may be a secret that lacks its name.
-        let (name, value) = assignment
-            .split_once('=')
-            .ok_or_else(|| Fatal::invalid("a --set has no `=`", "write --set KEY=VALUE"))?;
-        given.insert(name.to_owned(), value.to_owned());
+/// A profile's connection is read as flags, so that both are held to the same rules.
+fn with_profile(mut cli: Cli, matches: &clap::ArgMatches) -> Result<Cli, Fatal> {
+    let Some(file) = cli.global.profile_file.clone() else { return Ok(cli) };
+    let profile = Profile::read(&file)?;
+    // No other command connects, so none needs the profile's secrets.
+    if matches!(cli.command, Command::Upgrade(_) | Command::Run { help: false, .. }) {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        words.splice(1..1, profile.flags(matches)?.into_iter().map(OsString::from));
+        cli = Cli::try_parse_from(words).map_err(|error| {
+            let said = error.render().to_string();
+            let reason =
+                said.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            Fatal::invalid(
+                format!("{file}: {reason}"),
+                "each key of `connection` stands for the flag of its name",
+            )
+        })?;
     }
-    Ok(given)
+    cli.global.profile = profile;
+    Ok(cli)
+}
+
+fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, Fatal> {
+    match command {
+        Command::Upgrade(args) => upgrade::upgrade(&args, &global, registry),
+        Command::Run { pipeline: Some(name), options, help: false } => {
+            run::run(&name, BTreeMap::new(), &options, &global, registry)
+        }
+        Command::Run { pipeline, .. } => list::help(pipeline.as_deref(), registry),
+        Command::Rehearse(args) => rehearse::rehearse(&args, &global, registry),
+        Command::Check { pipelines, inputs } => {
+            check::check(&pipelines, &inputs, &global, registry)
+        }
+        Command::List => Ok(list::list(global.output, registry)),
+        Command::Show { pipeline, to } => {
+            show::show(&pipeline, to.as_deref(), global.output, registry)
+        }
+        Command::Steps { name } => steps::steps(name.as_deref(), global.output, registry),
+        Command::Graph { pipeline, format, depth } => {
+            graph::graph(&pipeline, format, depth, global.output, registry)
+        }
+        Command::Schema => Ok(schema::schema(registry)),
+        Command::Approve { run, step } => approve::approve(run, step.as_deref(), &global),
+        Command::Status { run } => status::status(run, &global),
+    }
 }
 
 fn runtime(paused: bool) -> Result<tokio::runtime::Runtime, Fatal> {
@@ -71,4 +110,14 @@ fn runtime(paused: bool) -> Result<tokio::runtime::Runtime, Fatal> {
     builder.build().map_err(|error| {
         Fatal::new(Exit::Failed, format!("cannot start: {error}"), "check the limits on open files")
     })
+}
+
+/// Adds what `--set` gives to the inputs that come from flags.
+fn with_assignments(
+    mut given: BTreeMap<String, String>,
+    args: &crate::cli::InputArgs,
+) -> Result<BTreeMap<String, String>, Fatal> {
+    let assignments = args.assignments.iter().filter_map(|assignment| assignment.split_once('='));
+    given.extend(assignments.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    Ok(given)
 }

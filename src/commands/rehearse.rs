@@ -5,11 +5,11 @@ use std::time::Duration;
 use replank_engine::{Registry, Status, TimeSpan};
 use serde_json::json;
 
-use super::run::Screen;
+use super::choice::Choice;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
-use crate::progress::{eprint, outputs_text, print, verdict_text};
-use crate::rehearsal::{Depth, Play, Rehearsal, Replaced, find_cluster, sweep};
+use crate::progress::{Screen, eprint, outputs_text, print, verdict_text};
+use crate::rehearsal::{Depth, Play, Rehearsal, Replaced, fill_in, find_cluster, sweep};
 
 pub(super) fn rehearse(
     args: &RehearseArgs,
@@ -24,8 +24,20 @@ pub(super) fn rehearse(
     }
     let mut sample = find_cluster(&args.cluster)?;
     sample.description.seed = args.seed;
-    let given = super::with_assignments(args.tuning.inputs(), &args.inputs)?;
-    let play = Play::load(&args.pipeline, given, &sample, registry)?;
+    let mut choice = Choice::of(&global.profile, args.tuning.inputs(), &args.inputs)?;
+    let pipeline = choice.load(&args.pipeline, &global.profile, registry)?;
+    // The real cluster's folder is not among a rehearsal's files.
+    let in_profile =
+        global.profile.inputs.iter().flat_map(|inputs| inputs.entries().unwrap_or_default());
+    if in_profile
+        .filter(|input| input.name() == "template_dir")
+        .any(|input| choice.given.is_from(&input))
+    {
+        choice.given.unset("template_dir");
+    }
+    fill_in(&mut choice.given, &pipeline, &sample);
+    let (pipeline, inputs) = choice.bind(pipeline)?;
+    let play = Play::new(pipeline, inputs);
     if let Some(depth) = args.sweep {
         return sweep_and_report(&sample, &play, depth, global.output);
     }

@@ -1,17 +1,18 @@
 //! `replank run`.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use replank_engine::{Event, EventKind, Pipeline, Registry, Run, Status, Stopper, Type};
+use replank_engine::host::Decision;
+use replank_engine::{Pipeline, Registry, Run, Status, Stopper, Type};
 
+use super::choice::Choice;
 use crate::cli::{Global, Output, RunOptions};
 use crate::connect::connect;
 use crate::exit::{Exit, Fatal};
 use crate::machine::{Signals, StopAfter};
-use crate::progress::{Progress, eprint, outputs_text, print, verdict_text};
+use crate::progress::{Prompt, Screen, eprint, outputs_text, print, verdict_text};
 use crate::state::StateDir;
-use crate::workflows::Workflows;
 
 const RESUME: &str = "run the same command again to resume";
 
@@ -22,14 +23,19 @@ pub(super) fn run(
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let given = super::with_assignments(given, &options.inputs)?;
-    let pipeline = Pipeline::load(name, &given, &Workflows, registry)?;
-    let inputs = pipeline.bind(&given)?;
-    let (host, cluster) = connect(&global.connection)?;
+    let mut choice = Choice::of(&global.profile, given, &options.inputs)?;
+    let pipeline = choice.load(name, &global.profile, registry)?;
+    let (pipeline, inputs) = choice.bind(pipeline)?;
+    let (mut host, cluster) = connect(&global.connection)?;
     let state = StateDir::locate(global.state_dir.as_deref())?;
     let _lock = state.lock(pipeline.name(), &cluster)?;
 
     let (screen, stopper) = (Screen::new(global.output), Stopper::default());
+    host.web = host.http.clone();
+    host.approver = match options.yes {
+        true => Arc::new(Decision::Approved { by: format!("{}, with --yes", host.operator) }),
+        false => Arc::new(Prompt::on(&screen)),
+    };
     let run = Run::new(pipeline.clone(), inputs, host, state.journal()?)
         .cluster(cluster)
         .command(command_line(
@@ -91,47 +97,10 @@ async fn second_signal(mut signals: Signals, stopper: &Stopper, screen: &Screen)
     signals.next().await;
 }
 
-/// A run's progress, shared between its listener and its command.
-#[derive(Clone)]
-pub(super) struct Screen(Arc<Mutex<(Option<Progress>, Option<Event>)>>);
-
-impl Screen {
-    pub fn new(output: Output) -> Self {
-        Self(Arc::new(Mutex::new((Some(Progress::new(output)), None))))
-    }
-
-    pub fn listener(&self) -> impl FnMut(&Event) + Send + use<> {
-        let screen = self.clone();
-        move |event| {
-            let (progress, verdict) = &mut *screen.0.lock().unwrap_or_else(PoisonError::into_inner);
-            progress.iter_mut().for_each(|progress| progress.show(event));
-            if let EventKind::RunFinished(_) = event.kind {
-                *verdict = Some(event.clone());
-            }
-        }
-    }
-
-    fn note(&self, text: &str) {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
-            .iter()
-            .for_each(|progress| progress.note(text));
-    }
-
-    /// Clears the live display, and gives the `run_finished` event, which has not been printed.
-    pub fn finish(&self) -> Option<Event> {
-        std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).1
-    }
-}
-
 /// The command that resumes this run, for `status` to show. Secrets are masked by their place, however short they are.
 fn command_line(words: impl Iterator<Item = String>, pipeline: &Pipeline) -> String {
-    let secret_inputs = pipeline.inputs().iter().filter(|input| match &input.ty {
-        Type::Optional(inner) => **inner == Type::Secret,
-        other => *other == Type::Secret,
-    });
+    let secret_inputs =
+        pipeline.inputs().iter().filter(|input| *input.ty.required() == Type::Secret);
     let prefixes = secret_inputs
         .flat_map(|input| [format!("{}=", input.name), format!("--set={}=", input.name)]);
     let prefixes: Vec<String> = prefixes.chain(["--client-secret=".to_owned()]).collect();

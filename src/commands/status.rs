@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use replank_engine::{Cleanup, CleanupKind, Event, EventKind, StepPath};
+use replank_engine::{Cleanup, CleanupKind, ErrorKind, Event, EventKind, StepPath};
 use serde::Serialize;
 use serde_json::json;
 
@@ -105,10 +105,12 @@ impl RunReport {
                 return Some(("running", Some(format!("waiting for {what}"))));
             }
             EventKind::StepSucceeded { .. } => return Some(("done", None)),
+            EventKind::Approved { by } => return Some(("approved", Some(format!("by {by}")))),
             EventKind::StepSkipped => return Some(("skipped", None)),
             EventKind::StepStopped => return Some(("stopped", None)),
             EventKind::StepFailed { error, origin, .. } => {
-                return Some(("failed", (*origin == event.path).then(|| error.to_string())));
+                let state = if error.kind == ErrorKind::Suspended { "suspended" } else { "failed" };
+                return Some((state, (*origin == event.path).then(|| error.to_string())));
             }
             EventKind::RunStarted { pipeline, cluster, command, .. } => {
                 (self.pipeline, self.cluster, self.next_command) =

@@ -6,6 +6,7 @@ mod http;
 mod processes;
 mod scratch;
 mod stopping;
+pub(crate) mod terminal;
 
 pub(crate) use files::RealFiles;
 pub(crate) use http::{RealHttp, tls_provider};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use console::style;
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use replank_engine::{Event, EventKind, Level, StepPath, TimeSpan};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use replank_engine::{ErrorKind, Event, EventKind, Level, StepPath, TimeSpan};
 
 use super::{eprint, plain, printable};
 
@@ -20,6 +20,15 @@ pub(super) struct Live {
 impl Live {
     pub fn suspend(&self, print: impl FnOnce()) {
         self.screen.suspend(print);
+    }
+
+    pub fn animate(&self, on: bool) {
+        self.screen.clear().ok();
+        self.screen.set_draw_target(if on {
+            ProgressDrawTarget::stderr()
+        } else {
+            ProgressDrawTarget::hidden()
+        });
     }
 
     pub fn show(&mut self, event: &Event, took: TimeSpan) {
@@ -53,9 +62,13 @@ impl Live {
             {
                 line(style("✓").green())
             }
+            EventKind::StepFailed { error, .. } if error.kind == ErrorKind::Suspended => {
+                line(style("‖").yellow())
+            }
             EventKind::StepFailed { .. } => line(style("✗").red()),
             EventKind::Log { level: Level::Warning, .. } => line(style("!").yellow()),
             EventKind::Log { .. }
+            | EventKind::Approved { .. }
             | EventKind::RunStarted { .. }
             | EventKind::RunAbandoned { .. } => line(style("·").dim()),
             _ => None,
@@ -63,10 +76,13 @@ impl Live {
         if matches!(
             event.kind,
             EventKind::StepSucceeded { .. } | EventKind::StepFailed { .. } | EventKind::StepStopped
-        ) && let Some(bar) = self.running.remove(path)
-        {
-            bar.finish_and_clear();
-            self.screen.remove(&bar);
+        ) {
+            // A script that is cut short takes the steps that it called with it.
+            for (_, bar) in self.running.extract_if(path.clone().., |other, _| path.contains(other))
+            {
+                bar.finish_and_clear();
+                self.screen.remove(&bar);
+            }
         }
         lasting.into_iter().for_each(|line| self.suspend(|| eprint(line)));
     }

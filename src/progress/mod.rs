@@ -2,6 +2,7 @@
 
 mod live;
 mod plain;
+mod screen;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -10,12 +11,13 @@ use std::io::Write;
 use console::style;
 use jiff::Timestamp;
 use replank_engine::{Event, EventKind, StepPath, TimeSpan};
+pub(crate) use screen::{Prompt, Screen};
 pub(crate) use summary::{outputs_text, verdict_text};
 
 use crate::cli::Output;
 
 /// Progress on stderr: live at a terminal, and a line an event otherwise. With `--output json`, events on stdout too.
-pub(crate) struct Progress {
+struct Progress {
     output: Output,
     live: Option<live::Live>,
     started: BTreeMap<StepPath, Timestamp>,

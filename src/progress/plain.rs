@@ -1,6 +1,6 @@
 //! One timestamped line for each event, for pipes and logs.
 
-use replank_engine::{Event, EventKind, Level, TimeSpan};
+use replank_engine::{ErrorKind, Event, EventKind, Level, TimeSpan};
 
 use super::{eprint, printable};
 
@@ -33,8 +33,12 @@ pub(super) fn describe(event: &Event, took: TimeSpan) -> Option<String> {
             format!("failed: {error}; trying again in {delay}")
         }
         EventKind::StepFailed { error, origin, .. } if *origin == event.path => {
-            format!("failed: {error}")
+            format!(
+                "{}: {error}",
+                if error.kind == ErrorKind::Suspended { "suspended" } else { "failed" }
+            )
         }
+        EventKind::Approved { by } => format!("approved by {by}"),
         EventKind::Waiting { what } => format!("waiting for {what}"),
         EventKind::Log { level: Level::Warning, message } => format!("warning: {message}"),
         EventKind::Log { message, .. } => message.clone(),

@@ -1,6 +1,6 @@
 //! The end of a run, for people.
 
-use replank_engine::{Outcome, Status, Value};
+use replank_engine::{ErrorKind, Outcome, Status, Value};
 
 use super::{error_text, printable};
 
@@ -9,7 +9,13 @@ pub(crate) fn verdict_text(outcome: &Outcome) -> Vec<String> {
     let failures = outcome.failures.iter().map(|failure| {
         let place =
             if failure.path.is_root() { String::new() } else { format!("{}: ", failure.path) };
-        error_text(&format!("{place}{}", failure.error), failure.error.help.as_deref())
+        let (message, help) = (format!("{place}{}", failure.error), failure.error.help.as_deref());
+        match failure.error.kind {
+            ErrorKind::Suspended => printable(
+                &[Some(&*message), help].into_iter().flatten().collect::<Vec<_>>().join("; "),
+            ),
+            _ => error_text(&message, help),
+        }
     });
     let owed = outcome
         .owed

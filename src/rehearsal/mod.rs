@@ -29,11 +29,11 @@ use std::sync::Arc;
 pub(crate) use cluster::find_cluster;
 use files::MemoryFiles;
 use link::Link;
-use replank_engine::host::{Clock, Files, Host};
-use replank_engine::{Inputs, Journal, Pipeline, Problems, Registry, Run, StepError};
+use replank_engine::host::{Clock, Decision, Files, Host, Http};
+use replank_engine::{Given, Inputs, Journal, Pipeline, Problems, Registry, Run, StepError};
 use replank_steps::{ApiModel, Connection, Settings};
 pub use replank_twin as twin;
-use replank_twin::{Machine, Sample, Twin};
+use replank_twin::{GeneratorOutput, Machine, Sample, Twin};
 pub use sweep::{Depth, SweepFailure, SweepReport, sweep};
 use tripwire::Tripwire;
 
@@ -51,30 +51,49 @@ pub struct Play {
     inputs: Inputs,
 }
 
+/// Gives the inputs called `version` and `template_dir` their values for this sample, unless they have one.
+pub(crate) fn fill_in(given: &mut Given, pipeline: &Pipeline, sample: &Sample) {
+    let version_of = |output: &GeneratorOutput| {
+        Some(ApiModel::from_json(output.apimodel.clone()).ok()?.version().clone())
+    };
+    let input =
+        |name: &str| pipeline.inputs().iter().find(|field| field.name == name && !given.has(name));
+    let (version, template_dir) =
+        (input("version").filter(|it| it.required), input("template_dir"));
+    if let Some(next) = version.and(version_of(&sample.after)) {
+        given.set("version", &next.to_string());
+    }
+    if let Some(field) = template_dir.filter(|field| field.default.is_none()) {
+        let stays = match given.text("version") {
+            Some(version) => version.parse().ok() == version_of(&sample.before),
+            None => !field.required,
+        };
+        given.set("template_dir", if stays { BEFORE } else { AFTER });
+    }
+}
+
 impl Play {
-    /// Loads a named pipeline or a file. Inputs called `version` and `template_dir` default to the sample's next version.
+    /// From a pipeline that has been loaded already.
+    pub fn new(pipeline: Pipeline, inputs: Inputs) -> Self {
+        Self { pipeline, inputs }
+    }
+
+    /// Loads a named pipeline or a file. Inputs called `version` and `template_dir` default to the sample's.
     pub fn load(
         name: &str,
-        mut given: BTreeMap<String, String>,
+        given: BTreeMap<String, String>,
         sample: &Sample,
         registry: &Registry,
     ) -> Result<Self, Problems> {
+        let mut given = Given::from(given);
         let pipeline = Pipeline::load(name, &given, &Workflows, registry)?;
-        let next = ApiModel::from_json(sample.after.apimodel.clone())
-            .ok()
-            .map(|model| model.version().to_string());
-        for (input, value) in [("version", next), ("template_dir", Some(AFTER.to_owned()))] {
-            if let Some(value) = value.filter(|_| {
-                pipeline.inputs().iter().any(|field| {
-                    field.name == input
-                        && (field.required
-                            || input == "template_dir" && pipeline.name() == "upgrade")
-                })
-            }) {
-                given.entry(input.to_owned()).or_insert(value);
-            }
-        }
-        Ok(Self { inputs: pipeline.bind(&given)?, pipeline })
+        fill_in(&mut given, &pipeline, sample);
+        Ok(Self { inputs: pipeline.bind(given)?, pipeline })
+    }
+
+    /// Adds a file of hooks.
+    pub fn with_hooks(self, file: &str) -> Result<Self, Problems> {
+        Ok(Self { pipeline: self.pipeline.with_hooks(file, &Workflows)?, ..self })
     }
 
     /// The pipeline's name.
@@ -107,6 +126,8 @@ pub struct Rehearsal {
     files: Arc<MemoryFiles>,
     journal: Journal,
     operator: String,
+    cluster: String,
+    web: Option<Arc<dyn Http>>,
 }
 
 impl Rehearsal {
@@ -125,6 +146,9 @@ impl Rehearsal {
         })?;
         let files = Arc::new(MemoryFiles::of([(BEFORE, &before), (AFTER, &after)]));
         let operator = "the rehearsal".to_owned();
+        let cluster = ApiModel::from_json(before.apimodel)
+            .map(|model| model.dns_prefix().to_owned())
+            .unwrap_or_default();
         Ok(Self {
             first_machines: twin.machines(),
             twin,
@@ -133,12 +157,19 @@ impl Rehearsal {
             files,
             journal: new_journal()?,
             operator,
+            cluster,
+            web: None,
         })
     }
 
     /// The same cluster and files, as `operator` sees them from a machine with no journal.
     pub fn elsewhere(&self, operator: &str) -> Result<Self, StepError> {
         Ok(Self { journal: new_journal()?, operator: operator.to_owned(), ..self.clone() })
+    }
+
+    /// Lets `server` answer the requests of `http/*` steps and of scripts, which otherwise fail.
+    pub fn serve(&mut self, server: Arc<dyn Http>) {
+        self.web = Some(server);
     }
 
     /// The cluster.
@@ -167,11 +198,14 @@ impl Rehearsal {
         let mut host = Host::isolated(self.clock)
             .with_client(Connection::new(self.settings.clone(), open_kube));
         host.http = Arc::new(Link::new(self.twin.cloud(), tripwire));
+        host.web = self.web.clone().unwrap_or(host.web);
         host.files = self.files.clone();
+        host.approver = Arc::new(Decision::Approved { by: self.operator.clone() });
         host.operator = self.operator.clone();
         let (before, after) = (tripwire.clone(), tripwire.clone());
         let journal = self.journal.failing_when(move || before.before_commit());
         Run::new(play.pipeline.clone(), play.inputs.clone(), host, journal)
+            .cluster(&self.cluster)
             .on_event(move |event| after.after_commit(event))
     }
 

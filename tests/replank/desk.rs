@@ -10,6 +10,11 @@ use serde_json::Value;
 
 pub struct Desk(tempfile::TempDir);
 
+/// A file of the repository.
+pub fn repository(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -57,7 +62,9 @@ impl Desk {
     }
 
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
-        fs::write(self.path().join(name), content).unwrap();
+        let file = self.path().join(name);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, content).unwrap();
         self
     }
 

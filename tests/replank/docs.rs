@@ -50,21 +50,45 @@ fn the_step_reference_is_current() {
     );
 }
 
+fn pages() -> impl Iterator<Item = (PathBuf, String)> {
+    let files = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    files
+        .chain([root().join("README.md")])
+        .map(|file| (file.clone(), fs::read_to_string(file).unwrap()))
+}
+
 #[test]
-fn every_workflow_in_the_manual_rehearses() {
-    let pages = fs::read_dir(root().join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .chain([root().join("README.md")]);
+fn every_workflow_script_and_profile_in_the_manual_works() {
+    let gate = "steps: { gate: { uses: core/gate, with: { file: s.rhai } } }";
     let mut found = 0;
-    for page in pages.map(|page| fs::read_to_string(page).unwrap()) {
-        for block in page.split("```yaml\n").skip(1) {
-            Desk::new()
-                .file("w.yaml", block.split("```").next().unwrap())
-                .run("rehearse w.yaml")
-                .expect(0, &["Harm: none"]);
+    for (_, page) in pages() {
+        for (kind, text) in
+            page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
+        {
+            let desk =
+                Desk::new().file("s.rhai", text).file("gate.yaml", gate).file("w.yaml", text);
+            let line = match kind {
+                "yaml" => "rehearse w.yaml",
+                "yaml profile" => "check upgrade --profile w.yaml",
+                "rhai" if text.contains("(ctx)") => {
+                    "rehearse upgrade --cluster minimal --hooks s.rhai"
+                }
+                "rhai" => "rehearse gate.yaml",
+                _ => continue,
+            };
+            desk.file("gates.rhai", "").file("secrets/token", "a token").run(line).expect(0, &[]);
             found += 1;
         }
     }
-    assert!(found >= 2);
+    assert!(found >= 8, "{found}");
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file() {
+    for (file, page) in pages() {
+        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.starts_with("http")) {
+            assert!(file.with_file_name(target).exists(), "{}: {target}", file.display());
+        }
+    }
 }

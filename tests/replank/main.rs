@@ -2,6 +2,7 @@
 #![expect(clippy::disallowed_methods, reason = "tests set up real files, processes and servers")]
 
 mod access;
+mod authoring;
 mod bad_input;
 mod cloud_errors;
 mod command_line;
@@ -10,14 +11,19 @@ mod desk;
 mod discovery;
 mod docs;
 mod drains;
+mod examples;
 mod flags;
 mod generator;
 mod guards;
+mod hooks;
 mod interruption;
 mod kube_steps;
 mod loopback;
 mod over_the_wire;
+mod profiles;
+mod refresh;
 mod rollback;
+mod saved_files;
 mod stage;
 mod sweeps;
 mod upgrades;

@@ -49,7 +49,7 @@ impl Step for Gate {
                     "a gate must give a bool, but this gave {}",
                     other.kind()
                 ))
-                .help("end the script with its condition, and no `;`")),
+                .help("end the script with its condition")),
                 Ending::Wait { reason, pace } => Ok(Answer::NotYet { reason, pace }),
             }
         };

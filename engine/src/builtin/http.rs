@@ -126,7 +126,7 @@ async fn send(
         target.headers.iter().fold(request, |it, (name, value)| it.header(name, value.trim()));
     let request = (request.body(Bytes::from(body)))
         .map_err(|error| StepError::failed(format!("cannot send a request to {host}: {error}")))?;
-    let reply = context.host().http.send(request).await.map_err(|error| match error {
+    let reply = context.host().web.send(request).await.map_err(|error| match error {
         HttpError::Connection(_) => StepError::transient(format!("{host} did not answer: {error}")),
         HttpError::Untrusted(_) => StepError::failed(format!("{host} is not trusted: {error}"))
             .help("name its root certificate with --ca-file or SSL_CERT_FILE"),

@@ -48,6 +48,24 @@ impl Given {
         self.inputs.contains_key(name)
     }
 
+    /// Whether the input of this setting's name has its value from that setting.
+    pub fn is_from(&self, setting: &Setting) -> bool {
+        matches!(self.inputs.get(setting.name()), Some(Source::File(it)) if it.setting.is(setting))
+    }
+
+    /// Takes back what was given for an input.
+    pub fn unset(&mut self, name: &str) {
+        self.inputs.remove(name);
+    }
+
+    /// What was given for an input, if it is written as one value.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        match self.inputs.get(name)? {
+            Source::Text(text) => Some(text),
+            Source::File(written) => written.setting.written(),
+        }
+    }
+
     /// Each input as it would name a workflow.
     pub(super) fn references(&self) -> BTreeMap<String, String> {
         let reference = |source: &Source| match source {

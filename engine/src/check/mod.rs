@@ -16,5 +16,5 @@ mod values;
 pub use given::Given;
 pub use inputs::Inputs;
 pub use outline::Outline;
-pub use pipeline::Pipeline;
 pub(crate) use pipeline::{Action, Block, Callee, CleanupCall, Loop, Node};
+pub use pipeline::{Pipeline, check_script};

@@ -47,19 +47,6 @@ impl Pipeline {
         Ok(Self { hooks: hooks.map(Arc::new), ..self })
     }
 
-    /// Checks a named pipeline, a workflow file or a `.rhai` file. One that only defines functions is taken for hooks.
-    pub fn check(
-        name_or_file: &str,
-        sources: &dyn Sources,
-        registry: &Registry,
-    ) -> Result<(), Problems> {
-        let loader = Loader::new(sources, registry);
-        match name_or_file.ends_with(".rhai") {
-            true => loader.script(name_or_file),
-            false => loader.pipeline(name_or_file, &BTreeMap::new()).map(drop),
-        }
-    }
-
     /// The workflow's `name`, or else its file's.
     pub fn name(&self) -> &str {
         &self.workflow.name
@@ -94,6 +81,15 @@ impl Pipeline {
     pub fn sources(&self) -> &SourceSet {
         &self.sources
     }
+}
+
+/// Checks a `.rhai` file by itself. One that only defines functions is taken for hooks of the named pipelines.
+pub fn check_script(
+    file: &str,
+    sources: &dyn Sources,
+    registry: &Registry,
+) -> Result<(), Problems> {
+    Loader::new(sources, registry).script(file)
 }
 
 pub(crate) struct Workflow {

@@ -26,8 +26,10 @@ use crate::Redactor;
 pub struct Host {
     /// The only source of time.
     pub clock: Clock,
-    /// The only way to the network, apart from clients.
+    /// The way to the cloud.
     pub http: Arc<dyn Http>,
+    /// The way to any other server: one that a workflow or a script names.
+    pub web: Arc<dyn Http>,
     /// The only way to start a program.
     pub processes: Arc<dyn Processes>,
     /// The only way to the user's files.
@@ -47,6 +49,7 @@ impl Host {
         Self {
             clock,
             http: Arc::new(Unavailable),
+            web: Arc::new(Unavailable),
             processes: Arc::new(Unavailable),
             files: Arc::new(Unavailable),
             approver: Arc::new(Decision::NotNow),

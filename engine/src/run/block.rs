@@ -35,6 +35,7 @@ pub(super) fn run_block<'a>(
             session,
             block: path,
             holds: Some(&holds),
+            polling: false,
             binding: Binding::Steps(block),
             outer: Some(outer),
         };

@@ -9,7 +9,7 @@ use super::session::{CLEANUP_TIMEOUT, Session};
 use crate::builtin::Hook;
 use crate::check::Callee;
 use crate::event::{EventKind, Outcome};
-use crate::script::ON_FAILURE;
+use crate::script::{ON_FAILURE, Role};
 use crate::value::{Map, TimeSpan, Value};
 use crate::{Context, Step, StepError, StepPath};
 
@@ -19,8 +19,10 @@ pub(crate) async fn call(
     name: &str,
     inputs: Value,
     path: Option<StepPath>,
+    role: Role,
 ) -> Result<Value, StepError> {
-    let frame = Frame::of_inputs(&caller.session, &caller.block, Value::Null);
+    let polling = role == Role::Gate && path.is_none();
+    let frame = Frame { polling, ..Frame::of_inputs(&caller.session, &caller.block, Value::Null) };
     let flow = caller.flow.inner(false, true);
     let place = path.as_ref().unwrap_or(&caller.path);
     match run(&frame, name, inputs, (place, path.is_some()), &flow, None).await {

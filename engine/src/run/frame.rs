@@ -16,6 +16,8 @@ pub(super) struct Frame<'a> {
     /// The enclosing block, which is owed the cleanups and keeps the holds.
     pub block: &'a StepPath,
     pub holds: Option<&'a Holds>,
+    /// See [`crate::Context::is_polling`].
+    pub polling: bool,
     pub binding: Binding<'a>,
     pub outer: Option<&'a Frame<'a>>,
 }
@@ -32,6 +34,7 @@ impl<'a> Frame<'a> {
             session,
             block,
             holds: None,
+            polling: false,
             binding: Binding::Variable("inputs", Arc::new(inputs)),
             outer: None,
         }

@@ -204,6 +204,7 @@ async fn run_step(
         block: frame.block.clone(),
         flow: flow.clone(),
         holds,
+        polling: frame.polling,
     };
     let work = async {
         let inputs =

@@ -46,7 +46,7 @@ pub(crate) async fn call_hook(context: &Context, name: &str, given: Map) -> Resu
             Ending::Value(Value::Null | Value::Bool(true)) => Ok(Answer::Passes),
             Ending::Value(Value::Bool(false)) => Err(StepError::failed("it returned false")),
             Ending::Value(other) => Err(StepError::failed(format!("it returned {}", other.kind()))
-                .help("a hook returns true, false or nothing; end its last statement with `;`")),
+                .help("a hook returns true, false or nothing; end it with `true`")),
             Ending::Wait { reason, pace } => Ok(Answer::NotYet { reason, pace }),
         }
     };

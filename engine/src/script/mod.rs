@@ -55,12 +55,13 @@ pub(crate) async fn run(
 ) -> Result<Ending, StepError> {
     let (sender, mut requests) = unbounded_channel();
     let (line, registry) = (Line::new(sender), context.session.registry.clone());
+    let is_hook = matches!(entry, Entry::Function { .. });
     let mut computing = hold_the_clock();
     std::thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(move || thread::evaluate(&source, entry, &registry, &line))
         .map_err(|error| StepError::failed(format!("could not start the script: {error}")))?;
-    let mut calls = BTreeMap::new();
+    let (mut calls, mut last_outputs) = (BTreeMap::new(), None);
     while let Some((request, reply)) = requests.recv().await {
         let answer = match request {
             Request::Log(message) => {
@@ -70,7 +71,7 @@ pub(crate) async fn run(
             Request::Now => Ok(Value::String(context.clock().now().to_string())),
             Request::Sleep(duration, what) => {
                 drop(computing);
-                sleep(context, duration, what).await;
+                sleep(context, duration, what, role).await;
                 computing = hold_the_clock();
                 Ok(Value::Null)
             }
@@ -79,7 +80,12 @@ pub(crate) async fn run(
                 let count = calls.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
                 let outputs = call(context, &name, inputs, *count, role).await;
                 computing = hold_the_clock();
+                last_outputs = outputs.as_ref().ok().filter(|_| is_hook).cloned();
                 outputs
+            }
+            // rhai returns a last statement's value despite its `;`, and a hook may well end in a call.
+            Request::Finish(Ok(Ending::Value(value))) if Some(&value) == last_outputs.as_ref() => {
+                return Ok(Ending::Value(Value::Null));
             }
 
             Request::Finish(ending) => return ending,
@@ -89,10 +95,15 @@ pub(crate) async fn run(
     Err(StepError::failed("the script ended without a result"))
 }
 
-async fn sleep(context: &Context, duration: Duration, what: Option<String>) {
+/// A gate can always be asked again, so it does not hold up a run that is stopping.
+async fn sleep(context: &Context, duration: Duration, what: Option<String>, role: Role) {
     context
         .waiting(what.unwrap_or_else(|| format!("the script's sleep of {}", TimeSpan(duration))));
-    context.clock().sleep(duration).await;
+    let clock = context.clock();
+    match role {
+        Role::Gate => context.unless_stopping(clock.sleep(duration)).await,
+        _ => clock.sleep(duration).await,
+    }
 }
 
 /// Reads leave no record, since a gate may make thousands. A call that waits keeps its path from one
@@ -113,7 +124,7 @@ async fn call(
         Effect::Waits => Some(format!("{name} {count}")),
         Effect::Changes => Some(format!("{name} {}.{count}", context.attempt())),
     });
-    crate::run::call(context, name, inputs, key.map(|key| context.path.item(&key))).await
+    crate::run::call(context, name, inputs, key.map(|key| context.path.item(&key)), role).await
 }
 
 /// A paused runtime leaps to its next timer whenever it is idle, unless a blocking task is alive.

@@ -61,6 +61,7 @@ pub struct Context {
     pub(crate) block: StepPath,
     pub(crate) flow: Flow,
     pub(crate) holds: Option<Holds>,
+    pub(crate) polling: bool,
 }
 
 impl Context {
@@ -87,6 +88,11 @@ impl Context {
     /// Who started the run, and when. It tells the run from all others, and stays the same on resume.
     pub fn run_name(&self) -> String {
         self.session.ledger.read(|state| state.name.clone().unwrap_or_default())
+    }
+
+    /// Whether this is one look by a gate or a hook, which will look again. A client should then not retry.
+    pub fn is_polling(&self) -> bool {
+        self.polling
     }
 
     /// Says something for the record.

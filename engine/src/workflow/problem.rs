@@ -96,6 +96,16 @@ impl Problems {
         if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
     }
 
+    /// Both results, or the mistakes of both.
+    pub fn join<A, B>(a: Result<A, Self>, b: Result<B, Self>) -> Result<(A, B), Self> {
+        match (a, b) {
+            (Ok(a), Ok(b)) => Ok((a, b)),
+            (a, b) => {
+                Err(Self([a.err(), b.err()].into_iter().flatten().flat_map(|it| it.0).collect()))
+            }
+        }
+    }
+
     /// The mistakes.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Problem> {
         self.0.iter()

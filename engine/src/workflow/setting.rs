@@ -106,6 +106,10 @@ impl Setting {
         }))
     }
 
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.file == other.file && self.place == other.place
+    }
+
     pub(crate) fn written(&self) -> Option<&str> {
         self.value.text()
     }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, Location, Spanned};
 
 use super::{Reporter, Span};
 use crate::limits::{YAML_DEPTH, YAML_NODES};
@@ -57,6 +58,10 @@ impl Yaml {
                     error.location().map_or(0..0, |location| span_of(location, &reporter.text));
                 let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
                 let message = message.split(" at line ").next().unwrap_or_default();
+                if let Some((message, help)) = limit_behind(&error) {
+                    reporter.report(&span, message, help);
+                    return None;
+                }
                 let line_start = reporter
                     .text
                     .get(..span.start)
@@ -65,6 +70,9 @@ impl Yaml {
                 let line =
                     reporter.text[line_start..].trim_start().lines().next().unwrap_or_default();
                 let help = match line.contains("${{") {
+                    _ if matches!(error, Error::MultipleDocuments { .. }) => {
+                        "a file holds one workflow, or one set of inputs; remove the second `---`"
+                    }
                     true => {
                         "YAML reads `{`, `,`, ` #` and `: ` as its own: put the value with `${{ }}` in quotes"
                     }
@@ -139,6 +147,27 @@ impl Yaml {
                 entries.iter().for_each(|entry| entry.value.for_each_text(visit))
             }
         }
+    }
+}
+
+/// The parser's own words for a limit name its settings, which no user can reach.
+fn limit_behind(error: &Error) -> Option<(String, &'static str)> {
+    let too_deep = (
+        format!("maps and lists are nested more than {YAML_DEPTH} deep"),
+        "move a block to a sub-workflow",
+    );
+    let too_large = format!(
+        "with its aliases expanded, this has more than {YAML_NODES} keys and values, or 64 MiB"
+    );
+    match error {
+        Error::AliasError { error, .. } => limit_behind(error),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. }
+        | Error::AliasReplayStackDepthExceeded { .. } => Some(too_deep),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+            Some((too_large, "repeat steps with `for_each`"))
+        }
+        // The scanner has a limit of its own on `[` and `{`, and no type for it.
+        other => other.to_string().contains("recursion limit").then_some(too_deep),
     }
 }
 

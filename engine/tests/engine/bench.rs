@@ -124,13 +124,20 @@ pub struct Bench {
     pub sources: SourceSet,
     pub given: BTreeMap<String, String>,
     pub journal: Journal,
+    pub equip: Box<dyn Fn(&mut Host)>,
 }
 
 impl Bench {
     pub fn new(workflow: &str) -> Self {
         let (world, sources, given) = Default::default();
-        Self { world, sources, given, journal: Journal::in_memory().unwrap() }
-            .file("main.yaml", workflow)
+        Self {
+            world,
+            sources,
+            given,
+            journal: Journal::in_memory().unwrap(),
+            equip: Box::new(|_| {}),
+        }
+        .file("main.yaml", workflow)
     }
 
     pub fn file(mut self, name: &str, text: &str) -> Self {
@@ -158,14 +165,32 @@ impl Bench {
     }
 
     pub fn load(&self) -> Result<Pipeline, Problems> {
-        Pipeline::load("main.yaml", &self.given, &self.sources, &registry())
+        let pipeline = Pipeline::load("main.yaml", &self.given, &self.sources, &registry())?;
+        match self.sources.files.contains_key("hooks.rhai") {
+            true => pipeline.with_hooks("hooks.rhai", &self.sources),
+            false => Ok(pipeline),
+        }
+    }
+
+    /// Every mistake, a line each.
+    pub fn problems(&self) -> String {
+        self.load().err().map(|problems| problems.to_string()).unwrap_or_default()
+    }
+
+    /// What was logged, over all runs.
+    pub fn logged(&self) -> Vec<String> {
+        let message = |event: Event| {
+            if let EventKind::Log { message, .. } = event.kind { Some(message) } else { None }
+        };
+        self.events().into_iter().filter_map(message).collect()
     }
 
     pub fn prepare(&self) -> Run {
         let pipeline = self.load().unwrap_or_else(|problems| panic!("{problems}"));
         let inputs = pipeline.bind(&self.given).unwrap();
-        let host = Host::isolated(Clock::simulated(jiff::Timestamp::UNIX_EPOCH))
+        let mut host = Host::isolated(Clock::simulated(jiff::Timestamp::UNIX_EPOCH))
             .with_client(self.world.clone());
+        (self.equip)(&mut host);
         let world = self.world.clone();
         world.lock().unwrap().trace.clear();
         Run::new(pipeline, inputs, host, self.journal.clone())

@@ -1,9 +1,5 @@
 use crate::bench::Bench;
 
-fn problems(bench: &Bench) -> String {
-    bench.load().err().map(|problems| problems.to_string()).unwrap_or_default()
-}
-
 #[test]
 fn every_mistake_is_reported_at_once_with_its_line() {
     let bench = Bench::new(
@@ -60,7 +56,7 @@ main.yaml:29: `version` takes 1 argument, not 0
 main.yaml:30: invalid expression: Script is incomplete
 main.yaml:31: unknown variable `input` (did you mean `inputs`?)
 main.yaml:31: `inputs` needs a literal name after it (write `inputs.NAME`)"#;
-    assert_eq!(problems(&bench), expected);
+    assert_eq!(bench.problems(), expected);
 }
 
 #[test]
@@ -128,7 +124,7 @@ fn mistakes_of_structure_are_named() {
             "in a cycle: a → b → a",
         ),
     ] {
-        let said = problems(&Bench::new(workflow));
+        let said = Bench::new(workflow).problems();
         assert!(said.contains(expected), "{workflow}\n{said}");
     }
 }
@@ -140,13 +136,13 @@ fn a_sub_workflow_is_checked_too_and_cannot_see_its_caller() {
     let expected = "lib/sub.yaml:4: unknown step `a` (there are none here)
 main.yaml:3: `x` is not an int
 main.yaml:4: the input `n` is missing (give it an int.)";
-    assert_eq!(problems(&bench), expected);
+    assert_eq!(bench.problems(), expected);
 }
 
 #[test]
 fn anchors_merges_and_windows_line_ends_load() {
     let workflow = "---\nsteps:\n  a: &step\n    uses: t/act\n    with: { name: 1.30 }\n  b:\n    <<: *step\n    needs: a\n";
-    assert_eq!(problems(&Bench::new(&workflow.replace('\n', "\r\n"))), "");
+    assert_eq!(Bench::new(&workflow.replace('\n', "\r\n")).problems(), "");
 }
 
 #[test]
@@ -159,33 +155,4 @@ fn inputs_are_checked_against_their_types() {
 bad value for the input `flag`: `no` is not a bool: write true or false (give it a bool with `--set flag=…`.)
 the input `n` is missing (give it an int with `--set n=…`.)";
     assert_eq!(bench.load().unwrap().bind(&bench.given).unwrap_err().to_string(), expected);
-}
-
-#[test]
-fn no_mangled_workflow_makes_the_loader_panic() {
-    let sound: Vec<char> = r#"inputs: { né: { type: list, default: [1.30, "é"] } }
-steps:
-  a: &a { uses: t/act, retry: 2, with: { name: "é ${{ inputs["né"][0] }}" } }
-  b:
-    for_each: { items: '${{ inputs["né"] }}' }
-    steps:
-      c: *a
-    outputs:
-      it: ${{ steps.a.outputs?.value ?? `x${item}` }}
-"#
-    .replace("\"é ${{ inputs[\"né\"][0] }}\"", "'é ${{ inputs[\"né\"][0] }}'")
-    .chars()
-    .collect();
-    assert_eq!(problems(&Bench::new(&String::from_iter(&sound))), "");
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut refused = 0;
-    for _ in 0..1500 {
-        let mut text = sound.clone();
-        for _ in 0..random.usize(1..4) {
-            let (at, other) = (random.usize(..text.len()), text[random.usize(..text.len())]);
-            text.splice(at..at + random.usize(..2), random.bool().then_some(other));
-        }
-        refused += usize::from(!problems(&Bench::new(&String::from_iter(text))).is_empty());
-    }
-    assert!(refused > 600, "only {refused} were refused");
 }

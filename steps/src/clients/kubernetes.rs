@@ -104,7 +104,8 @@ impl Kube {
         context: Context,
         has_answered: Arc<AtomicBool>,
     ) -> Self {
-        Self { client, context, has_answered, retries: true }
+        // A gate has to hear of a fault, or its `hold` would run on through an outage.
+        Self { client, retries: !context.is_polling(), context, has_answered }
     }
 
     /// A client that tries each request once, for a caller that is itself polling.
@@ -129,6 +130,15 @@ impl Kube {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Clone,
     {
+        self.list_at(&Self::collection::<K>(namespace), query).await
+    }
+
+    /// [`Kube::list`], of the collection at `path`.
+    pub async fn list_at<K: DeserializeOwned + Clone>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Vec<K>, KubeError> {
         let (mut items, mut token) = (Vec::new(), None::<String>);
         loop {
             let pairs = query
@@ -138,14 +148,7 @@ impl Kube {
                 .chain(token.as_deref().map(|it| ("continue", it)));
             let query =
                 url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-            match self
-                .call::<ObjectList<K>>(
-                    Method::GET,
-                    &format!("{}?{query}", K::url_path(&(), namespace)),
-                    None,
-                )
-                .await
-            {
+            match self.call::<ObjectList<K>>(Method::GET, &format!("{path}?{query}"), None).await {
                 Err(expired) if expired.is(StatusCode::GONE) && token.take().is_some() => {
                     items.clear()
                 }
@@ -163,8 +166,19 @@ impl Kube {
 
     /// The path of one object. The name is escaped, so it cannot reach another.
     pub fn path<K: Resource<DynamicType = ()>>(namespace: Option<&str>, name: &str) -> String {
-        let name: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
-        format!("{}/{}", K::url_path(&(), namespace), if name.is_empty() { "%00" } else { &name })
+        format!("{}/{}", Self::collection::<K>(namespace), Self::segment(name))
+    }
+
+    fn collection<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> String {
+        K::url_path(&(), namespace.map(Self::segment).as_deref())
+    }
+
+    /// A name as one part of a path. One that would lead elsewhere becomes one that nothing has.
+    pub fn segment(name: &str) -> String {
+        match name {
+            "" | "." | ".." => "%00".to_owned(),
+            name => url::form_urlencoded::byte_serialize(name.as_bytes()).collect(),
+        }
     }
 
     /// [`Kube::call`], with `None` if Kubernetes says that the object does not exist.
@@ -187,19 +201,27 @@ impl Kube {
         path: &str,
         body: Option<&Value>,
     ) -> Result<T, KubeError> {
+        serde_json::from_slice(&self.send(method.clone(), path, body).await?).map_err(|error| {
+            KubeError::Unusable {
+                request: describe(&method, path),
+                reason: format!("the answer is not what Kubernetes gives ({error})"),
+            }
+        })
+    }
+
+    /// [`Kube::call`], for an answer that is not JSON.
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Bytes, KubeError> {
         let clock = self.context.clock();
         let started = clock.deadline(PATIENCE);
         let mut pause = Duration::from_millis(250);
         loop {
             let (error, asked_to_wait) = match self.exchange(method.clone(), path, body).await {
-                Ok(reply) if reply.status().is_success() => {
-                    return serde_json::from_slice(reply.body()).map_err(|error| {
-                        KubeError::Unusable {
-                            request: describe(&method, path),
-                            reason: format!("the answer is not what Kubernetes gives ({error})"),
-                        }
-                    });
-                }
+                Ok(reply) if reply.status().is_success() => return Ok(reply.into_body()),
                 Ok(reply) => (refusal(&method, path, &reply), retry_after(&reply)),
                 Err(error) => (error, None),
             };

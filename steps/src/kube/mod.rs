@@ -9,8 +9,12 @@ mod displaced;
 mod drain;
 mod exclude_from_load_balancers;
 mod forget;
+mod get;
+mod kinds;
 mod lease;
+mod list;
 mod lock;
+mod logs;
 mod mark_outdated;
 mod nodes;
 mod pause_autoscaler;
@@ -43,7 +47,10 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(drain::Drain)
         .with(exclude_from_load_balancers::ExcludeFromLoadBalancers)
         .with(forget::Forget)
+        .with(get::Get)
+        .with(list::List)
         .with(lock::Lock)
+        .with(logs::Logs)
         .with(mark_outdated::MarkOutdated)
         .with(pause_autoscaler::PauseAutoscaler)
         .with(recall::Recall)

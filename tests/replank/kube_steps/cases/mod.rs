@@ -7,6 +7,7 @@ mod inheritance;
 mod lock;
 mod marks;
 mod nodes;
+mod reads;
 mod store;
 
 #[test]

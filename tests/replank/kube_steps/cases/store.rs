@@ -16,7 +16,11 @@ async fn the_first_value_stands_until_it_is_forgotten(cluster: &impl Cluster) {
     twice(cluster, "kube/forget", json!({"key": "old"})).await;
     assert_eq!(api.get(STORE).await, Value::Null);
 
+    let recall =
+        async || twice(cluster, "kube/recall", json!({"key": "old"})).await["value"].clone();
+    assert_eq!(recall().await, Value::Null);
     assert_eq!(remember(cluster, "old", first.clone()).await, first);
+    assert_eq!(recall().await, first);
     assert_eq!(remember(cluster, "old", json!("second")).await, first);
     assert_eq!(remember(cluster, "other", json!(7)).await, 7);
 

@@ -1,0 +1,77 @@
+//! The examples work. Those of gates are in `hooks`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use crate::desk::{Desk, Ran, repository};
+
+#[test]
+fn a_rust_step_runs_in_a_binary_of_its_own() {
+    // `cargo test` has built it already, unless it was told to build only the tests.
+    let build = Command::new(env!("CARGO"))
+        .args([
+            "build",
+            "--workspace",
+            "--offline",
+            "--example",
+            "own-step",
+            "--message-format=json",
+        ])
+        .current_dir(repository(""))
+        .output()
+        .unwrap();
+    let messages = serde_json::Deserializer::from_slice(&build.stdout).into_iter::<Value>();
+    let program = messages.flatten().find_map(|it| it["executable"].as_str().map(str::to_owned));
+    let program = program.unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&build.stderr)));
+    let workflow = repository("examples/plugins/own-step.yaml");
+    let run = |arguments: &[&str]| {
+        Ran::of(
+            Command::new(&program)
+                .args(arguments)
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
+    };
+    run(&["rehearse", &workflow]).expect(0, &["nodes: 8"]);
+    run(&["rehearse", &workflow, "--set", "at_least=9"]).expect(3, &["only 8 nodes take new pods"]);
+    run(&["steps", "acme/count-nodes"]).expect(0, &["How many there must be."]);
+    Desk::new().run(&format!("check '{workflow}'")).expect(2, &["unknown step `acme/count-nodes`"]);
+}
+
+#[test]
+fn a_rhai_file_and_a_sub_workflow_are_steps() {
+    let line =
+        format!("rehearse '{}' --set pool=web2", repository("examples/plugins/rest-pool.yaml"));
+    Desk::new()
+        .run(&line)
+        .expect(0, &["rested: k8s-web2-31415926-0, k8s-web2-31415926-1", "Harm: none"]);
+}
+
+#[test]
+fn a_fleet_is_upgraded_canary_first_and_resumed_where_it_failed() {
+    let stand_in = "#!/bin/sh\necho \"$@\" >> calls\n! grep -q broken \"${2#--profile=}\"\n";
+    let desk = Desk::new().file("stand-in", stand_in).file("sites/notes.txt", "");
+    std::fs::set_permissions(desk.path().join("stand-in"), std::fs::Permissions::from_mode(0o755))
+        .unwrap();
+    let desk = desk
+        .file("sites/a b.yaml", "")
+        .file("sites/c.yaml", "broken")
+        .file("sites/test.yaml", "broken");
+    let inputs =
+        "folder: sites\nversion: 1.34.3\ncanary: test\nsoak: 0s\nat_once: 1\nreplank: ./stand-in";
+    let (desk, line) = (
+        desk.file("in.yaml", inputs),
+        format!("run '{}' --inputs in.yaml", repository("examples/fleet.yaml")),
+    );
+    desk.run(&line).expect(1, &["canary: failed"]);
+    let desk = desk.file("sites/test.yaml", "");
+    desk.run(&line).expect(1, &["others[c.yaml]: failed"]);
+    let desk = desk.file("sites/c.yaml", "");
+    desk.run(&line).expect(0, &["upgraded: test.yaml, a b.yaml, c.yaml"]);
+    let call = |site| format!("upgrade --profile=sites/{site}.yaml --upgrade-version=1.34.3\n");
+    assert_eq!(desk.read("calls"), ["test", "test", "a b", "c", "c"].map(call).concat());
+}

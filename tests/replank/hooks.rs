@@ -1,0 +1,198 @@
+//! The hooks of the shipped pipelines, and the example gates, on the twin.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use replank::engine::host::{Http, HttpError};
+use replank::engine::{EventKind, Outcome, Status};
+use replank::rehearsal::Play;
+use replank::rehearsal::twin::Fault;
+use serde_json::json;
+
+use crate::desk::repository;
+use crate::stage::{Stage, sleep};
+
+/// What the hooks log, and what they wait for.
+#[derive(Clone, Default)]
+struct Heard(Arc<Mutex<Vec<String>>>);
+
+impl Heard {
+    fn lines(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
+
+    fn has(&self, words: &str) -> bool {
+        self.lines().iter().any(|line| line.contains(words))
+    }
+}
+
+async fn upgrade(stage: &Stage, hooks: &str, heard: &Heard) -> Outcome {
+    let play =
+        Play::load("upgrade", Default::default(), &stage.sample, replank::App::new().registry());
+    let play = play
+        .and_then(|play| play.with_hooks(hooks))
+        .unwrap_or_else(|problems| panic!("{problems}"));
+    let heard = heard.clone();
+    let run = stage.rehearsal.prepare(&play).on_event(move |event| {
+        let id = event.path.as_str().rsplit(['/', ':']).next().unwrap();
+        if let EventKind::Log { message: text, .. } | EventKind::Waiting { what: text } =
+            &event.kind
+            && ["before_", "after_", "on_"].iter().any(|start| id.starts_with(start))
+        {
+            heard.0.lock().unwrap().push(text.clone());
+        }
+    });
+    run.execute().await.unwrap()
+}
+
+async fn upgrade_with(stage: &Stage, source: &str) -> (Outcome, Vec<String>) {
+    let (mut file, heard) =
+        (tempfile::Builder::new().suffix(".rhai").tempfile().unwrap(), Heard::default());
+    file.write_all(source.as_bytes()).unwrap();
+    (upgrade(stage, file.path().to_str().unwrap(), &heard).await, heard.lines())
+}
+
+const TELL_ALL: &str = r#"
+private fn tell(name, ctx) {
+    for always in ["inputs", "args", "cluster"] { ctx.remove(always); }
+    log(`${name} ${ctx.to_json()}`.replace("k8s-", "").replace("-14142135", "").replace("\"", ""));
+}
+fn before_upgrade(ctx) { tell("before_upgrade", ctx) }
+fn before_node(ctx) { tell("before_node", ctx) }
+fn after_node(ctx) { tell("after_node", ctx) }
+fn after_control_plane(ctx) { tell("after_control_plane", ctx) }
+fn after_pool(ctx) { tell("after_pool", ctx) }
+fn after_upgrade(ctx) { tell("after_upgrade", ctx) }
+fn on_failure(ctx) { log(`on_failure ${ctx.status} ${ctx.step}`) }
+"#;
+
+#[tokio::test(start_paused = true)]
+async fn each_hook_is_called_in_its_turn_with_its_context() {
+    let stage = Stage::of("minimal");
+    let (outcome, told) = upgrade_with(&stage, TELL_ALL).await;
+    stage.assert_upgraded(&outcome).await;
+    let node = |name: &str, pool: &str, successor: &str| {
+        ["before", "after"].map(|when| format!("{when}_node {{node:{{name:{name},pool:{pool},successor:{successor},version:1.33.4}}}}"))
+    };
+    let masters = "masters:[master-0,master-1,master-2]";
+    let mut expected = vec![format!("before_upgrade {{agents:[web-0],{masters},under_way:[]}}")];
+    expected.extend(
+        ["master-0", "master-1", "master-2"]
+            .into_iter()
+            .flat_map(|name| node(name, "master", name)),
+    );
+    expected.push(format!("after_control_plane {{{masters}}}"));
+    expected.extend(node("web-0", "web", "web-1"));
+    expected.push("after_pool {agents:[web-0],pool:web}".to_owned());
+    expected.push(format!("after_upgrade {{agents:[web-0],left_outdated:[],{masters}}}"));
+    assert_eq!(told, expected);
+
+    let stage = Stage::of("minimal");
+    stage.inject(Fault::RejectTemplate { message: "no".to_owned() });
+    let (_, told) = upgrade_with(&stage, TELL_ALL).await;
+    assert!(
+        matches!(&told[..], [only] if only.starts_with("on_failure refused validate[")),
+        "{told:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gate_that_fails_or_suspends_leaves_the_cluster_in_order() {
+    for (body, status) in [("false", Status::Failed), (r#"suspend("dawn")"#, Status::Suspended)] {
+        let stage = Stage::of("minimal");
+        let source =
+            format!(r#"fn before_node(ctx) {{ if ctx.node.name.ends_with("1") {{ {body} }} }}"#);
+        let (outcome, _) = upgrade_with(&stage, &source).await;
+        stage.assert_stopped(&outcome, status, &["before_node"]);
+        assert_eq!(stage.twin().vms_made(), 1);
+        stage.assert_unmarked().await;
+        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_gate_keeps_a_half_built_master_down() {
+    let stage = Stage::of("minimal");
+    stage.crash_when(&[], |stage| stage.machine("master-0").is_none()).await;
+    let (outcome, _) = upgrade_with(&stage, r#"fn before_node(ctx) { suspend("dawn") }"#).await;
+    stage.assert_stopped(&outcome, Status::Suspended, &[&stage.vm("master-1")]);
+    assert!(stage.machine("master-0").unwrap().ready);
+}
+
+/// The upgrade stands still from the time that it waits for `what` until `release`, and then finishes.
+async fn holds_and_releases(
+    stage: &Stage,
+    gate: &str,
+    what: &str,
+    release: impl Future<Output = ()>,
+) {
+    let (heard, gate) = (Heard::default(), repository(&format!("examples/gates/{gate}.rhai")));
+    let watch = async {
+        stage.until(|_| heard.has(what)).await;
+        let changes = stage.changes();
+        sleep(20 * 60).await;
+        assert_eq!(stage.changes(), changes);
+        release.await;
+    };
+    stage.assert_upgraded(&tokio::join!(upgrade(stage, &gate, &heard), watch).0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_maintenance_window_holds_the_upgrade_until_it_opens() {
+    // 23:00 in Oslo.
+    let stage =
+        Stage::with("minimal", |it| it.description.start = "2026-01-10T22:00:00Z".parse().unwrap());
+    let opening = async {
+        stage.until(|stage| stage.machine("master-0").is_none()).await;
+        assert!(
+            (120..125).contains(&(stage.twin().elapsed().as_secs() / 60)),
+            "{:?}",
+            stage.twin().elapsed()
+        );
+    };
+    holds_and_releases(&stage, "maintenance-window", "the maintenance window", opening).await;
+}
+
+/// `None` is a server that is down.
+struct Prometheus(Mutex<Option<&'static str>>);
+
+#[async_trait::async_trait]
+impl Http for Prometheus {
+    async fn send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> Result<http::Response<Bytes>, HttpError> {
+        assert!(
+            request
+                .uri()
+                .to_string()
+                .starts_with("http://prometheus.monitoring:9090/api/v1/query?query=%28sum")
+        );
+        let rate = *self.0.lock().unwrap();
+        let series = Vec::from_iter(
+            rate.filter(|rate| !rate.is_empty())
+                .map(|rate| json!({"metric": {}, "value": [1.5, rate]})),
+        );
+        let body = json!({"status": "success", "data": {"resultType": "vector", "result": series}});
+        Ok(http::Response::builder()
+            .status(if rate.is_some() { 200 } else { 503 })
+            .body(body.to_string().into())
+            .unwrap())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_error_rate_holds_the_upgrade_until_it_is_known_to_be_low() {
+    let (mut stage, prometheus) =
+        (Stage::of("minimal"), Arc::new(Prometheus(Mutex::new(Some("0.2")))));
+    stage.rehearsal.serve(prometheus.clone());
+    let recovery = async {
+        for rate in [None, Some("NaN"), Some(""), Some("0.001")] {
+            sleep(8 * 60).await;
+            assert_eq!(stage.twin().vms_made(), 1);
+            *prometheus.0.lock().unwrap() = rate;
+        }
+    };
+    holds_and_releases(&stage, "error-rate", "an error rate under 1%", recovery).await;
+}

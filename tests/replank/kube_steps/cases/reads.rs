@@ -1,0 +1,45 @@
+//! Reading any kind.
+
+use replank_engine::Status;
+use serde_json::{Value, json};
+
+use crate::kube_steps::harness::*;
+
+on_both!(shared: objects_are_read_by_any_name_of_their_kind, a_missing_pod_has_no_log);
+
+async fn objects_are_read_by_any_name_of_their_kind(cluster: &impl Cluster) {
+    for kind in ["Node", "nodes", "no"] {
+        let node =
+            &twice(cluster, "kube/get", json!({"kind": kind, "name": AGENTS[0]})).await["object"];
+        assert_eq!((name(node), &node["kind"]), (AGENTS[0], &json!("Node")));
+    }
+    for absent in ["absent", "..", "a/b"] {
+        let outcome = once(cluster, "kube/get", json!({"kind": "cm", "name": absent})).await;
+        assert!(
+            outcome.status == Status::Failed || succeeded(&outcome)["object"].is_null(),
+            "{absent}"
+        );
+    }
+    assert_eq!(
+        twice(cluster, "kube/get", json!({"kind": "cm", "name": "absent"})).await["object"],
+        Value::Null
+    );
+
+    cluster.api().patch_node(AGENTS[1], json!({"metadata": {"labels": {"chosen": "yes"}}})).await;
+    let by_name = format!("metadata.name={}", AGENTS[1]);
+    for with in [
+        json!({"kind": "Node", "labels": "chosen in (yes)"}),
+        json!({"kind": "Node", "fields": by_name}),
+    ] {
+        let list = twice(cluster, "kube/list", with).await;
+        assert_eq!(Vec::from_iter(items(&list["items"]).iter().map(name)), [AGENTS[1]]);
+    }
+}
+
+async fn a_missing_pod_has_no_log(cluster: &impl Cluster) {
+    ended(
+        &once(cluster, "kube/logs", json!({"pod": "absent"})).await,
+        Status::Failed,
+        &["/pods/absent/log"],
+    );
+}

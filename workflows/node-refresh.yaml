@@ -1,0 +1,48 @@
+name: node-refresh
+description: Replace nodes at the version that they run, for a new image or new settings.
+
+inputs:
+  pools: { type: list, default: [], description: "Only these pools, of which the masters are `master`. With neither this nor `nodes`, every agent pool." }
+  nodes: { type: list, default: [], description: "Only these machines, besides those of `pools`." }
+  template_dir: { type: path, optional: true, tunable: true, description: The generator's output for the apimodel's version; by default the files beside the apimodel. }
+  generator: { type: path, optional: true, tunable: true, description: "A generator to run instead, as for its newer image." }
+  max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
+  max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
+  canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
+  settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
+  vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
+  drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
+  workload_timeout: { type: duration, default: 10m, tunable: true, description: How long evicted pods may take to be ready elsewhere; 0s does not wait. }
+  delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
+  evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
+  etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
+
+steps:
+  apimodel:
+    uses: aks-engine/read-apimodel
+
+  refresh:
+    uses: ./upgrade.yaml
+    with:
+      refresh: true
+      version: ${{ steps.apimodel.outputs.version }}
+      pools: ${{ if inputs.pools.is_empty && inputs.nodes.is_empty { steps.apimodel.outputs.pools } else { inputs.pools } }}
+      nodes: ${{ inputs.nodes }}
+      template_dir: ${{ inputs.template_dir }}
+      generator: ${{ inputs.generator }}
+      max_surge: ${{ inputs.max_surge }}
+      max_unavailable: ${{ inputs.max_unavailable }}
+      canary: ${{ inputs.canary }}
+      settle: ${{ inputs.settle }}
+      vm_timeout: ${{ inputs.vm_timeout }}
+      drain_timeout: ${{ inputs.drain_timeout }}
+      workload_timeout: ${{ inputs.workload_timeout }}
+      delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
+      evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
+      etcd_snapshot: ${{ inputs.etcd_snapshot }}
+
+outputs:
+  version: ${{ steps.refresh.outputs.version }}
+  masters: ${{ steps.refresh.outputs.masters }}
+  pools: ${{ steps.refresh.outputs.pools }}
+  etcd_snapshots: ${{ steps.refresh.outputs.etcd_snapshots }}
