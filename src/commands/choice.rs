@@ -10,6 +10,7 @@ use crate::profile::Profile;
 use crate::progress::eprint;
 use crate::workflows::Workflows;
 
+#[derive(Clone)]
 pub(super) struct Choice {
     pub given: Given,
     pub hooks: Option<String>,

@@ -16,6 +16,7 @@ mod upgrade;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use choice::Choice;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use replank_engine::Registry;
 use serde_json::json;
@@ -78,7 +79,8 @@ fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, F
     match command {
         Command::Upgrade(args) => upgrade::upgrade(&args, &global, registry),
         Command::Run { pipeline: Some(name), options, help: false } => {
-            run::run(&name, BTreeMap::new(), &options, &global, registry)
+            let choice = Choice::of(&global.profile, BTreeMap::new(), &options.inputs)?;
+            run::run(&name, choice, &options, &global, registry)
         }
         Command::Run { pipeline, .. } => list::help(pipeline.as_deref(), registry),
         Command::Rehearse(args) => rehearse::rehearse(&args, &global, registry),
@@ -110,14 +112,4 @@ fn runtime(paused: bool) -> Result<tokio::runtime::Runtime, Fatal> {
     builder.build().map_err(|error| {
         Fatal::new(Exit::Failed, format!("cannot start: {error}"), "check the limits on open files")
     })
-}
-
-/// Adds what `--set` gives to the inputs that come from flags.
-fn with_assignments(
-    mut given: BTreeMap<String, String>,
-    args: &crate::cli::InputArgs,
-) -> Result<BTreeMap<String, String>, Fatal> {
-    let assignments = args.assignments.iter().filter_map(|assignment| assignment.split_once('='));
-    given.extend(assignments.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    Ok(given)
 }

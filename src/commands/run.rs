@@ -1,6 +1,5 @@
 //! `replank run`.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use replank_engine::host::Decision;
@@ -18,12 +17,11 @@ const RESUME: &str = "run the same command again to resume";
 
 pub(super) fn run(
     name: &str,
-    given: BTreeMap<String, String>,
+    mut choice: Choice,
     options: &RunOptions,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let mut choice = Choice::of(&global.profile, given, &options.inputs)?;
     let pipeline = choice.load(name, &global.profile, registry)?;
     let (pipeline, inputs) = choice.bind(pipeline)?;
     let (mut host, cluster) = connect(&global.connection)?;

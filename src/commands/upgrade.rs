@@ -4,6 +4,7 @@ mod through_minors;
 
 use replank_engine::Registry;
 
+use super::choice::Choice;
 use crate::cli::{AuthArg, ConnectionArgs, Global, UpgradeArgs};
 use crate::connect::{api_model, subscription};
 use crate::exit::{Exit, Fatal};
@@ -18,35 +19,35 @@ pub(super) fn upgrade(
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let mut given = super::with_assignments(args.inputs(), &args.options.inputs)?;
-    require_flags(&global.connection, given.contains_key("version"))?;
-    if given.contains_key("template_dir") {
+    let mut choice = Choice::of(&global.profile, args.inputs(), &args.options.inputs)?;
+    let given = &mut choice.given;
+    require_flags(&global.connection, given.has("version"))?;
+    if given.has("template_dir") {
         for (input, flag) in
             [("generator", "--generator"), ("upgrade_windows_vhd", "--upgrade-windows-vhd")]
         {
-            if given.contains_key(input) {
+            if given.has(input) {
                 eprint(format!(
                     "warning: {flag} cannot apply, since the templates in --template-dir are used as they are"
                 ));
             }
         }
     }
-    if given.contains_key("pools") && given.get("control_plane_only").is_some_and(|it| it == "true")
-    {
+    if given.has("pools") && given.text("control_plane_only") == Some("true") {
         return Err(Fatal::invalid(
             "--pools cannot apply, since --control-plane-only leaves every pool as it is",
             "give one of them; --pools master,NAME does the masters and then that pool",
         ));
     }
     match api_model(&global.connection)? {
-        Some(model) if model.is_on_hub() => {
-            given.entry("drain_timeout".to_owned()).or_insert(HUB_DRAIN_TIMEOUT.to_owned());
+        Some(model) if model.is_on_hub() && !given.has("drain_timeout") => {
+            given.set("drain_timeout", HUB_DRAIN_TIMEOUT)
         }
         _ => {}
     }
     match args.through_minors {
-        true => through_minors::upgrade(given, &args.options, global, registry),
-        false => super::run::run(PIPELINE, given, &args.options, global, registry),
+        true => through_minors::upgrade(choice, &args.options, global, registry),
+        false => super::run::run(PIPELINE, choice, &args.options, global, registry),
     }
 }
 

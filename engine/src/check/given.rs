@@ -66,6 +66,14 @@ impl Given {
         }
     }
 
+    /// [`Given::text`], as a path from the working folder.
+    pub fn path(&self, name: &str) -> Option<String> {
+        match self.inputs.get(name)? {
+            Source::Text(text) => Some(text.clone()),
+            Source::File(written) => Some(written.setting.locate(written.setting.written()?)),
+        }
+    }
+
     /// Each input as it would name a workflow.
     pub(super) fn references(&self) -> BTreeMap<String, String> {
         let reference = |source: &Source| match source {

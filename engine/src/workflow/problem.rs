@@ -21,7 +21,7 @@ pub struct Problem {
     #[help]
     help: Option<String>,
     #[source_code]
-    file: Option<NamedSource<Arc<String>>>,
+    file: Option<Arc<NamedSource<Arc<String>>>>,
     #[label]
     span: Option<SourceSpan>,
 }
@@ -42,7 +42,12 @@ impl Problem {
     ) -> Self {
         let span = if text.get(span.clone()).is_some() { span.clone() } else { 0..0 };
         let help = Some(help).filter(|help| !help.is_empty());
-        Self { message, help, file: Some(NamedSource::new(file, text)), span: Some(span.into()) }
+        Self {
+            message,
+            help,
+            file: Some(Arc::new(NamedSource::new(file, text))),
+            span: Some(span.into()),
+        }
     }
 
     /// The same, quoting nothing of its file but `shown`. The rest may hold a secret.
@@ -51,13 +56,13 @@ impl Problem {
             true => letter.to_string(),
             false => " ".repeat(letter.len_utf8()),
         };
-        let blanked = |file: NamedSource<Arc<String>>| {
+        let blanked = |file: Arc<NamedSource<Arc<String>>>| {
             NamedSource::new(
                 file.name(),
                 Arc::new(file.inner().char_indices().map(blank).collect()),
             )
         };
-        Self { file: self.file.map(blanked), ..self }
+        Self { file: self.file.map(blanked).map(Arc::new), ..self }
     }
 
     /// What is wrong.

@@ -1,15 +1,15 @@
 //! `--through-minors`: one run for each minor version. Each saves the apimodel, so the same command goes on from there.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use replank_engine::host::Host;
-use replank_engine::{EventKind, Registry, Status, Version};
+use replank_engine::{EventKind, Given, Registry, Status, Version};
 use replank_steps::{ApiModel, Generator, hops_through_minors};
 
 use super::PIPELINE;
 use crate::cli::{Global, RunOptions};
+use crate::commands::choice::Choice;
 use crate::commands::run::run;
 use crate::commands::runtime;
 use crate::connect::{api_model, connect};
@@ -21,18 +21,16 @@ use crate::state::StateDir;
 /// Long enough for the runtime to deliver a signal that has already come.
 const A_MOMENT: Duration = Duration::from_millis(10);
 
-type Given = BTreeMap<String, String>;
-
 pub(super) fn upgrade(
-    mut given: Given,
+    mut choice: Choice,
     options: &RunOptions,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let target = given.get("version").and_then(|version| version.parse::<Version>().ok());
+    let target = choice.given.text("version").and_then(|version| version.parse::<Version>().ok());
     let (Some(target), Some(model)) = (target, api_model(&global.connection)?) else {
         // The pipeline says what is wrong.
-        return run(PIPELINE, given, options, global, registry);
+        return run(PIPELINE, choice, options, global, registry);
     };
     let (host, cluster) = connect(&global.connection)?;
     let runtime = runtime(false)?;
@@ -52,7 +50,7 @@ pub(super) fn upgrade(
     };
     let mut hops = runtime.block_on(async {
         tokio::select! {
-            hops = find_hops(&host, &model, &target, &given) => hops,
+            hops = find_hops(&host, &model, &target, &choice.given) => hops,
             () = signals.next() => Err(interrupted()),
         }
     })?;
@@ -76,8 +74,8 @@ pub(super) fn upgrade(
             way.len(),
             way.join(" > ")
         ));
-        given.insert("version".to_owned(), version.clone());
-        match run(PIPELINE, given.clone(), options, global, registry)? {
+        choice.given.set("version", version);
+        match run(PIPELINE, choice.clone(), options, global, registry)? {
             Exit::Done => {}
             stopped => return Ok(stopped),
         }
@@ -95,14 +93,16 @@ async fn find_hops(
     if let Ok(direct) = hops_through_minors(model.version(), target, &[]) {
         return Ok(direct);
     }
-    let (available, source, help) = match given.get("template_dir") {
+    let (available, source, help) = match &given.path("template_dir") {
         Some(dir) => (
             folders(host, Path::new(dir))?,
             format!("{dir} has no folder"),
             "put each version's templates in a folder of its name, such as DIR/1.34.3",
         ),
         None => (
-            Generator::new(host, model, given.get("generator").map(Path::new)).versions().await?,
+            Generator::new(host, model, given.path("generator").as_deref().map(Path::new))
+                .versions()
+                .await?,
             "the generator has no templates".to_owned(),
             "upgrade as far as this release of it goes, then name another with --generator; or use --template-dir",
         ),

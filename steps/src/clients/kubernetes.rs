@@ -79,11 +79,11 @@ impl From<KubeError> for StepError {
             if error.is_transient() { Self::transient } else { Self::failed }(error.to_string());
         match error {
             KubeError::Status { status, .. } if matches!(status.code, 401 | 403) => failure.help(
-                "check that --kubeconfig holds an administrator's credential for this cluster",
+                "check that the kubeconfig, or without one the apimodel, has an administrator's credential for this cluster",
             ),
             KubeError::Status { .. } => failure,
             _ => failure.help(
-                "check the server and the certificates in --kubeconfig, and the network path to it",
+                "check the server and the certificates in --kubeconfig or the apimodel, and the network path to it",
             ),
         }
     }
