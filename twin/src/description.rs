@@ -122,6 +122,8 @@ pub struct Description {
     pub nodes: Vec<NodeSettings>,
     /// Whether Azure chose the etcd disks' names, as in clusters from mid-2017.
     pub azure_named_etcd_disks: bool,
+    /// Whether the service principal may write and delete role assignments.
+    pub may_assign_roles: bool,
     /// How many cores all VMs together may have.
     pub core_quota: u32,
     /// The VM sizes and image SKUs that the region no longer offers. VMs that have them run on.
@@ -190,6 +192,7 @@ impl Description {
             foreign_vms: Vec::new(),
             nodes: Vec::new(),
             azure_named_etcd_disks: false,
+            may_assign_roles: true,
             core_quota: 100,
             withdrawn: Vec::new(),
             page_size: 4,

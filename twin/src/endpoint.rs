@@ -28,7 +28,7 @@ impl Endpoint {
     fn answer(&self, call: Call) -> Result<Reply, ConnectionError> {
         let (api, dry_run) = match self.side {
             Side::Cloud if arm::is_login(&call) => (Api::Login, false),
-            Side::Cloud => (Api::Arm, arm::is_validation(&call)),
+            Side::Cloud => (Api::Arm, arm::is_inquiry(&call)),
             Side::Kubernetes => (Api::Kubernetes, kube::is_dry_run(&call)),
         };
         let mut state = self.twin.caught_up();

@@ -36,7 +36,7 @@ pub enum Harm {
         /// The disk.
         disk: String,
     },
-    /// A NIC or OS disk has no VM, or a Node has none, at the time of asking.
+    /// A NIC, OS disk, Node or role assignment has no VM, at the time of asking.
     ResourceLeaked {
         /// What it is.
         kind: ResourceKind,
@@ -77,6 +77,8 @@ pub enum ResourceKind {
     OsDisk,
     /// A Kubernetes Node.
     Node,
+    /// The role of an identity that is gone.
+    RoleAssignment,
 }
 
 impl fmt::Display for ResourceKind {
@@ -85,6 +87,7 @@ impl fmt::Display for ResourceKind {
             Self::Nic => "NIC",
             Self::OsDisk => "OS disk",
             Self::Node => "Node",
+            Self::RoleAssignment => "role assignment",
         })
     }
 }

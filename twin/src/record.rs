@@ -57,6 +57,10 @@ pub struct Machine {
     pub api_server_version: Option<String>,
     /// Whether it runs, and its own kubelet has made its Node Ready.
     pub ready: bool,
-    /// The `uniqueId` of each data disk.
+    /// Its availability zone.
+    pub zone: Option<String>,
+    /// The roles of its system-assigned identity, as `GUID on SCOPE`.
+    pub roles: Vec<String>,
+    /// The `uniqueId` of each data disk, other than pods' volumes.
     pub data_disks: Vec<String>,
 }

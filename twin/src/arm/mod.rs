@@ -6,6 +6,9 @@ mod operations;
 mod paging;
 mod region;
 mod resources;
+mod roles;
+mod scale_sets;
+mod storage;
 mod throttle;
 mod views;
 
@@ -40,8 +43,10 @@ pub(crate) fn is_login(call: &Call) -> bool {
     call.path.contains("/oauth2/")
 }
 
-pub(crate) fn is_validation(call: &Call) -> bool {
-    call.method == "POST" && call.path.to_lowercase().ends_with("/validate")
+/// A POST that changes nothing.
+pub(crate) fn is_inquiry(call: &Call) -> bool {
+    let path = call.path.to_lowercase();
+    call.method == "POST" && (path.ends_with("/validate") || path.ends_with("/listkeys"))
 }
 
 pub(crate) fn injected(status: u16) -> Reply {
@@ -61,6 +66,9 @@ impl Gateway {
     }
 
     pub fn answer(&mut self, world: &mut World, call: &Call) -> Reply {
+        if let Some(account) = storage::account_of(call) {
+            return storage::answer(world, call, account);
+        }
         self.requests += 1;
         let request_id = format!("00000000-0000-4000-8000-{:012x}", self.requests);
         self.admit(world, call)
@@ -98,6 +106,13 @@ impl Request<'_> {
         let check =
             |resource_type: &str| check_api_version(description.cloud, resource_type, version);
         let method = &*self.call.method;
+        if let Some(at) =
+            path.windows(2).position(|it| it == ["providers", "microsoft.authorization"])
+        {
+            check("Microsoft.Authorization/roleAssignments")?;
+            return self
+                .authorization(&format!("/{}", lowered[..at + 2].join("/")), &path[at + 2..]);
+        }
         let path = match (method, path) {
             ("GET", []) => {
                 check("Microsoft.Resources/subscriptions")?;
@@ -138,11 +153,8 @@ impl Request<'_> {
                         self.snapshots(spelled.last().map_or("", String::as_str), rest)
                     }
                     ("microsoft.network", "networkinterfaces") => self.nics(rest),
-                    ("microsoft.compute", "virtualmachinescalesets")
-                        if method == "GET" && rest.is_empty() =>
-                    {
-                        Ok(Reply::json(200, &json!({ "value": [] })))
-                    }
+                    ("microsoft.compute", "virtualmachinescalesets") => self.scale_sets(rest),
+                    ("microsoft.storage", "storageaccounts") => self.storage_accounts(rest),
                     _ => Err(self.not_modelled()),
                 }
             }

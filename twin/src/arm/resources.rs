@@ -8,7 +8,7 @@ use super::operations::{Operation, Polling};
 use super::{Answer, Request, invalid_content, views};
 use crate::exchange::Reply;
 use crate::json::Lookup;
-use crate::world::{CloudError, DISK, NIC, SNAPSHOT, VM};
+use crate::world::{CloudError, DISK, Disk, NIC, SNAPSHOT, VM, Vm};
 
 const MAX_TAGS: usize = 50;
 const MAX_TAG_VALUE: usize = 256;
@@ -17,40 +17,46 @@ impl Request<'_> {
     pub(super) fn vms(&mut self, path: &[&str]) -> Answer {
         let world = &*self.world;
         let find =
-            |name: &str| world.cloud.vms.get(name).ok_or_else(|| CloudError::not_found(VM, name));
+            |name: &str| world.cloud.own_vm(name).ok_or_else(|| CloudError::not_found(VM, name));
         match (&*self.call.method, path) {
-            ("GET", []) => Ok(self.page(&world.cloud.vms, |vm| views::vm(world, vm))),
-            ("GET", [name]) => {
-                let vm = find(name)?;
-                let mut view = views::vm(world, vm);
-                if self
-                    .call
-                    .query("$expand")
-                    .is_some_and(|it| it.eq_ignore_ascii_case("instanceView"))
-                {
-                    view["properties"]["instanceView"] = views::instance(vm);
-                }
-                Ok(Reply::json(200, &view))
-            }
+            ("GET", []) => Ok(self.page_of(
+                &world.cloud.vms,
+                |vm| vm.instance.is_none(),
+                |vm| views::vm(world, vm),
+            )),
+            ("GET", [name]) => Ok(Reply::json(200, &self.vm_view(find(name)?))),
             ("GET", [name, "instanceview"]) => Ok(Reply::json(200, &views::instance(find(name)?))),
             ("PATCH", [name]) => self.tag_vm(name),
             ("DELETE", [name]) => {
-                let gone_at = self.world.delete_vm(name);
+                let gone_at = find(name).is_ok().then(|| self.world.delete_vm(name)).flatten();
                 Ok(self.deletion(gone_at, Polling::Both))
             }
             _ => Err(self.not_modelled()),
         }
     }
 
+    pub(super) fn vm_view(&self, vm: &Vm) -> Value {
+        let mut view = views::vm(self.world, vm);
+        if self.call.query("$expand").is_some_and(|it| it.eq_ignore_ascii_case("instanceView")) {
+            view["properties"]["instanceView"] = views::instance(vm);
+        }
+        view
+    }
+
     pub(super) fn nics(&mut self, path: &[&str]) -> Answer {
         let world = &*self.world;
         match (&*self.call.method, path) {
-            ("GET", []) => Ok(self.page(&world.cloud.nics, |nic| views::nic(world, nic))),
+            ("GET", []) => Ok(self.page_of(
+                &world.cloud.nics,
+                |nic| !world.cloud.is_instance(nic.vm.as_ref()),
+                |nic| views::nic(world, nic),
+            )),
             ("GET", [name]) => {
                 let nic =
                     world.cloud.nics.get(*name).ok_or_else(|| CloudError::not_found(NIC, name))?;
                 Ok(Reply::json(200, &views::nic(world, nic)))
             }
+            ("PATCH", [name]) => self.tag_nic(name),
             ("DELETE", [name]) => {
                 let gone_at = self.world.delete_nic(name)?;
                 Ok(self.deletion(gone_at, Polling::Both))
@@ -62,7 +68,13 @@ impl Request<'_> {
     pub(super) fn disks(&mut self, path: &[&str]) -> Answer {
         let world = &*self.world;
         match (&*self.call.method, path) {
-            ("GET", []) => Ok(self.page(&world.cloud.disks, |disk| views::disk(world, disk))),
+            ("GET", []) => {
+                let shown = |disk: &Disk| {
+                    disk.blob.is_none()
+                        && !(disk.is_os && world.cloud.is_instance(disk.vm.as_ref()))
+                };
+                Ok(self.page_of(&world.cloud.disks, shown, |disk| views::disk(world, disk)))
+            }
             ("GET", [name]) => Ok(Reply::json(200, &self.disk_view(name)?)),
             ("PATCH", [name]) => self.tag_disk(name),
             ("DELETE", [name]) => {
@@ -114,7 +126,7 @@ impl Request<'_> {
         Ok(views::disk(self.world, disk))
     }
 
-    fn deletion(&mut self, gone_at: Option<Duration>, polling: Polling) -> Reply {
+    pub(super) fn deletion(&mut self, gone_at: Option<Duration>, polling: Polling) -> Reply {
         let Some(until) = gone_at else { return Reply::empty(204) };
         self.world.settle();
         self.announce(
@@ -134,6 +146,17 @@ impl Request<'_> {
         self.world.note_change(foreign, &spelled);
         let reply = Reply::json(200, &views::vm(self.world, &self.world.cloud.vms[name]));
         Ok(self.announce(reply, Polling::AsyncOperation, self.brief(Ok(Value::Null))))
+    }
+
+    fn tag_nic(&mut self, name: &str) -> Answer {
+        let tags = self.new_tags()?;
+        let nic =
+            self.world.cloud.nics.get_mut(name).ok_or_else(|| CloudError::not_found(NIC, name))?;
+        refuse_if_deleting(nic.gone_at, name)?;
+        nic.tags = tags;
+        let (foreign, spelled) = (nic.foreign, nic.name.clone());
+        self.world.note_change(foreign, &spelled);
+        Ok(Reply::json(200, &views::nic(self.world, &self.world.cloud.nics[name])))
     }
 
     fn tag_disk(&mut self, name: &str) -> Answer {

@@ -28,7 +28,7 @@ pub(super) fn group(description: &Description) -> Value {
     })
 }
 
-fn envelope(
+pub(super) fn envelope(
     world: &World,
     resource_type: &str,
     name: &str,
@@ -80,6 +80,7 @@ pub(super) fn vm(world: &World, vm: &Vm) -> Value {
             "computerName": os.field("computerName"),
             "adminUsername": os.field("adminUsername"),
             "linuxConfiguration": os.field("linuxConfiguration"),
+            "windowsConfiguration": os.field("windowsConfiguration"),
         })),
         "storageProfile": storage(world, vm),
     });
@@ -97,7 +98,16 @@ pub(super) fn vm(world: &World, vm: &Vm) -> Value {
     for field in ["zones", "plan"] {
         view.put(&[field], vm.spec.field(field).clone());
     }
+    view.put(&["identity"], identity(&vm.spec, vm.principal.as_deref()));
     view
+}
+
+pub(super) fn identity(spec: &Value, principal: Option<&str>) -> Value {
+    let mut identity = spec.field("identity").clone();
+    if let Some(principal) = principal {
+        identity.put(&["principalId"], json!(principal));
+    }
+    identity
 }
 
 fn storage(world: &World, vm: &Vm) -> Value {
@@ -109,8 +119,9 @@ fn storage(world: &World, vm: &Vm) -> Value {
             "createOption": create_option,
             "caching": caching,
             "diskSizeGB": disk.size_gb,
-            "osType": disk.is_os.then_some("Linux"),
-            "managedDisk": { "id": id, "storageAccountType": "Premium_LRS" },
+            "osType": disk.is_os.then_some(vm.os_type()),
+            "managedDisk": disk.blob.is_none().then(|| json!({ "id": id, "storageAccountType": "Premium_LRS" })),
+            "vhd": disk.blob.as_ref().map(|url| json!({ "uri": url })),
         }))
     };
     let data_disks = vm.data_disks.iter().filter_map(|disk| {
@@ -179,7 +190,7 @@ pub(super) fn disk(world: &World, disk: &Disk) -> Value {
         "diskSizeGB": disk.size_gb,
         "uniqueId": disk.unique_id,
         "timeCreated": world.clock.stamp(disk.created_at),
-        "osType": disk.is_os.then_some("Linux"),
+        "osType": disk.is_os.then_some(if disk.windows { "Windows" } else { "Linux" }),
         "creationData": { "createOption": if disk.is_os { "FromImage" } else { "Empty" } },
     });
     let mut view = envelope(world, DISK, &disk.name, &disk.tags, properties);

@@ -3,24 +3,29 @@
 use serde_json::{Value, json};
 
 use super::shape::{
-    CLIENT_ID, CLIENT_SECRET, ETCD_VERSION, FIRST_MASTER_ADDRESS, KEY_PAIRS, Shape, VM_SIZE, fake,
-    image,
+    CLIENT_ID, CLIENT_SECRET, CUSTOM_SUBNET, ETCD_VERSION, FIRST_MASTER_ADDRESS, Identity,
+    KEY_PAIRS, Shape, VM_SIZE, fake, image,
 };
+use crate::json::without_nulls;
 
 pub(super) fn apimodel(shape: &Shape, version: &str) -> Value {
-    let pools = shape.pools.iter().map(|(name, count)| {
-        json!({
-            "name": name, "count": count, "vmSize": VM_SIZE, "osType": "Linux",
-            "availabilityProfile": "AvailabilitySet", "storageProfile": "ManagedDisks",
-            "distro": "aks-ubuntu-22.04",
-        })
+    let pools = shape.pools.iter().map(|pool| {
+        without_nulls(json!({
+            "name": pool.name, "count": pool.count, "vmSize": VM_SIZE,
+            "osType": if pool.is_windows() { "Windows" } else { "Linux" },
+            "availabilityProfile": if pool.scale_set { "VirtualMachineScaleSets" } else { "AvailabilitySet" },
+            "storageProfile": shape.storage_profile(),
+            "distro": (!pool.is_windows()).then_some("aks-ubuntu-22.04"),
+            "diskSizesGB": (pool.data_disks > 0).then(|| vec![64; pool.data_disks]),
+            "vnetSubnetID": shape.custom_network.then_some(CUSTOM_SUBNET),
+        }))
     });
     let mut properties = json!({
         "orchestratorProfile": orchestrator(shape, version),
         "masterProfile": {
             "count": shape.masters, "dnsPrefix": shape.name, "vmSize": VM_SIZE,
             "firstConsecutiveStaticIP": FIRST_MASTER_ADDRESS,
-            "availabilityProfile": "AvailabilitySet", "storageProfile": "ManagedDisks",
+            "availabilityProfile": "AvailabilitySet", "storageProfile": shape.storage_profile(),
             "distro": "aks-ubuntu-22.04", "cosmosEtcd": false,
         },
         "agentPoolProfiles": Vec::from_iter(pools),
@@ -31,6 +36,9 @@ pub(super) fn apimodel(shape: &Shape, version: &str) -> Value {
         "servicePrincipalProfile": { "clientId": CLIENT_ID, "secret": CLIENT_SECRET },
         "certificateProfile": certificates(shape),
     });
+    if shape.identity == Identity::User {
+        properties["orchestratorProfile"]["kubernetesConfig"]["userAssignedID"] = json!("nodes");
+    }
     if shape.on_hub {
         properties["customCloudProfile"] = hub();
     }
@@ -49,7 +57,7 @@ fn orchestrator(shape: &Shape, version: &str) -> Value {
         "kubernetesConfig": {
             "networkPlugin": "kubenet",
             "containerRuntime": "containerd",
-            "useManagedIdentity": false,
+            "useManagedIdentity": shape.identity != Identity::ServicePrincipal,
             "etcdVersion": ETCD_VERSION,
             "addons": [
                 running("kube-proxy"),

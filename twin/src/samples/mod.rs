@@ -1,12 +1,13 @@
 //! Made-up clusters, each with the generator's output before and after an upgrade.
 
 mod apimodel;
+mod machines;
 mod shape;
 mod template;
 
 use std::collections::BTreeMap;
 
-use self::shape::Shape;
+use self::shape::{Identity, Pool, Shape, System};
 use crate::{
     AddonMode, Amount, Autoscaler, Budget, Description, ForeignVm, GeneratorOutput, NodeSettings,
     Taint, Workload,
@@ -31,7 +32,18 @@ pub struct Sample {
 
 /// The names that [`get`] knows.
 pub fn names() -> &'static [&'static str] {
-    &[DEFAULT, "one-master", "minimal", "five-masters"]
+    &[
+        DEFAULT,
+        "one-master",
+        "minimal",
+        "five-masters",
+        "scale-set",
+        "zones",
+        "windows",
+        "unmanaged-disks",
+        "system-identity",
+        "data-disks",
+    ]
 }
 
 /// The sample of that name.
@@ -53,30 +65,39 @@ pub fn get_at(name: &str, before: &str, after: &str) -> Option<Sample> {
         "one-master" => one_master(versions),
         "minimal" => minimal(versions),
         "five-masters" => five_masters(versions),
+        "scale-set" => scale_set(versions),
+        "zones" => zones(versions),
+        "windows" => windows(versions),
+        "unmanaged-disks" => sample(
+            &Shape {
+                unmanaged: true,
+                ..Shape::plain("unmanaged-disks", "26457513", 3, &[Pool::of("web", 2)])
+            },
+            versions,
+        ),
+        "system-identity" => system_identity(versions),
+        "data-disks" => data_disks(versions),
         _ => None,
     }
 }
 
 fn sample(shape: &Shape, [before, after]: [&str; 2]) -> Option<Sample> {
-    let generate = |version| GeneratorOutput {
+    let generate = |shape: &Shape, version| GeneratorOutput {
         apimodel: apimodel::apimodel(shape, version),
         template: template::template(shape, version),
-        parameters: template::parameters(shape),
+        parameters: template::parameters(shape, version),
     };
-    let before = generate(before);
+    let before = generate(shape, before);
+    let mut today = shape.clone();
+    for pool in today.pools.iter_mut().filter(|pool| pool.is_windows()) {
+        pool.system = System::Windows;
+    }
     let description = Description::from_generated(before.clone()).ok()?;
-    Some(Sample { description, before, after: generate(after) })
+    Some(Sample { description, before, after: generate(&today, after) })
 }
 
 fn three_masters(versions: [&str; 2]) -> Option<Sample> {
-    let shape = Shape {
-        name: DEFAULT,
-        suffix: "31415926",
-        on_hub: true,
-        masters: 3,
-        pools: &[("web", 3), ("web2", 2)],
-        autoscaler_mode: "EnsureExists",
-    };
+    let shape = Shape::plain(DEFAULT, "31415926", 3, &[Pool::of("web", 3), Pool::of("web2", 2)]);
     let mut sample = sample(&shape, versions)?;
     let description = &mut sample.description;
     description.workloads.extend([
@@ -122,12 +143,9 @@ fn three_masters(versions: [&str; 2]) -> Option<Sample> {
 fn one_master(versions: [&str; 2]) -> Option<Sample> {
     let mut sample = sample(
         &Shape {
-            name: "one-master",
-            suffix: "27182818",
             on_hub: false,
-            masters: 1,
-            pools: &[("web", 2)],
             autoscaler_mode: "Reconcile",
+            ..Shape::plain("one-master", "27182818", 1, &[Pool::of("web", 2)])
         },
         versions,
     )?;
@@ -137,14 +155,7 @@ fn one_master(versions: [&str; 2]) -> Option<Sample> {
 }
 
 fn minimal(versions: [&str; 2]) -> Option<Sample> {
-    let shape = Shape {
-        name: "minimal",
-        suffix: "14142135",
-        on_hub: true,
-        masters: 3,
-        pools: &[("web", 1)],
-        autoscaler_mode: "EnsureExists",
-    };
+    let shape = Shape::plain("minimal", "14142135", 3, &[Pool::of("web", 1)]);
     let mut sample = sample(&shape, versions)?;
     sample.description.workloads = vec![
         Workload::deployment("storefront", 1)
@@ -160,15 +171,56 @@ fn minimal(versions: [&str; 2]) -> Option<Sample> {
 }
 
 fn five_masters(versions: [&str; 2]) -> Option<Sample> {
-    let shape = Shape {
-        name: "five-masters",
-        suffix: "17320508",
-        on_hub: true,
-        masters: 5,
-        pools: &[("web", 2)],
-        autoscaler_mode: "EnsureExists",
+    sample(&Shape::plain("five-masters", "17320508", 5, &[Pool::of("web", 2)]), versions)
+}
+
+fn scale_set(versions: [&str; 2]) -> Option<Sample> {
+    let pools = [Pool::scale_set("web", 3), Pool::scale_set("idle", 0)];
+    let shape = Shape { on_hub: false, ..Shape::plain("scale-set", "22360679", 1, &pools) };
+    let mut sample = sample(&shape, versions)?;
+    let ledger = Workload::deployment("ledger", 1)
+        .in_namespace("shop")
+        .with_budget(Budget::MaxUnavailable(Amount::Count(1)));
+    sample.description.workloads = vec![Workload { volume: true, ..ledger }];
+    let settings = |id, key| NodeSettings {
+        node: format!("{}{id:06}", shape.prefix("web")),
+        labels: map([(key, "true")]),
+        ..NodeSettings::default()
     };
-    sample(&shape, versions)
+    sample.description.nodes =
+        vec![settings(1, "shop.example/gold"), settings(2, "shop.example/reports")];
+    Some(sample)
+}
+
+fn zones(versions: [&str; 2]) -> Option<Sample> {
+    let plain = Shape::plain("zones", "24494897", 3, &[Pool::scale_set("web", 3)]);
+    sample(&Shape { on_hub: false, zones: true, identity: Identity::User, ..plain }, versions)
+}
+
+fn windows(versions: [&str; 2]) -> Option<Sample> {
+    let pools = [
+        Pool::of("web", 1),
+        Pool { system: System::Windows, ..Pool::of("win", 2) },
+        Pool { system: System::EarlyWindows, ..Pool::of("early", 1) },
+        Pool { system: System::Windows, ..Pool::scale_set("winset", 1) },
+    ];
+    sample(&Shape { on_hub: false, ..Shape::plain("windows", "28284271", 1, &pools) }, versions)
+}
+
+fn system_identity(versions: [&str; 2]) -> Option<Sample> {
+    let plain = Shape::plain("system-identity", "31622776", 3, &[Pool::of("web", 1)]);
+    sample(
+        &Shape { on_hub: false, identity: Identity::System, custom_network: true, ..plain },
+        versions,
+    )
+}
+
+fn data_disks(versions: [&str; 2]) -> Option<Sample> {
+    let pools = [Pool::of("web", 1), Pool { data_disks: 2, ..Pool::of("store", 2) }];
+    let mut sample = sample(&Shape::plain("data-disks", "33166247", 1, &pools), versions)?;
+    let ledger = Workload::deployment("ledger", 1).in_namespace("shop").in_pool("store");
+    sample.description.workloads.push(Workload { volume: true, ..ledger });
+    Some(sample)
 }
 
 fn map<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {

@@ -4,29 +4,107 @@ pub(super) const CLIENT_ID: &str = "c11e4700-0000-4000-8000-000000000003";
 pub(super) const CLIENT_SECRET: &str = "fake-client-secret-do-not-log";
 pub(super) const ETCD_VERSION: &str = "3.3.25";
 pub(super) const FIRST_MASTER_ADDRESS: &str = "10.240.255.5";
+pub(super) const CUSTOM_SUBNET: &str = "/subscriptions/5b5c41b7-0000-4000-8000-000000000001/resourceGroups/network/providers/Microsoft.Network/virtualNetworks/company/subnets/kubernetes";
 pub(super) const VM_SIZE: &str = "Standard_DS2_v2";
 
 /// Each has a `{name}Certificate` and a `{name}PrivateKey`.
 pub(super) const KEY_PAIRS: [&str; 6] =
     ["ca", "apiServer", "client", "kubeConfig", "etcdServer", "etcdClient"];
 
+#[derive(Clone)]
 pub(super) struct Shape {
     /// The DNS prefix, and so the resource group.
     pub name: &'static str,
     pub suffix: &'static str,
     pub on_hub: bool,
     pub masters: usize,
-    pub pools: &'static [(&'static str, usize)],
+    pub pools: Vec<Pool>,
     pub autoscaler_mode: &'static str,
+    pub identity: Identity,
+    /// Whether masters and scale sets are spread over three zones.
+    pub zones: bool,
+    /// Whether disks are blobs.
+    pub unmanaged: bool,
+    /// Whether the network is the operator's own, in another resource group.
+    pub custom_network: bool,
+}
+
+/// What the nodes sign in as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Identity {
+    ServicePrincipal,
+    System,
+    User,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pool {
+    pub name: &'static str,
+    pub count: usize,
+    pub scale_set: bool,
+    pub system: System,
+    pub data_disks: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum System {
+    Linux,
+    Windows,
+    /// Windows, deployed under the naming scheme that the generator no longer writes.
+    EarlyWindows,
+}
+
+impl Pool {
+    pub fn of(name: &'static str, count: usize) -> Self {
+        Self { name, count, scale_set: false, system: System::Linux, data_disks: 0 }
+    }
+
+    pub fn scale_set(name: &'static str, count: usize) -> Self {
+        Self { scale_set: true, ..Self::of(name, count) }
+    }
+
+    pub fn is_windows(&self) -> bool {
+        self.system != System::Linux
+    }
 }
 
 impl Shape {
+    /// Linux VMs with managed disks, on a Hub.
+    pub fn plain(name: &'static str, suffix: &'static str, masters: usize, pools: &[Pool]) -> Self {
+        Self {
+            name,
+            suffix,
+            on_hub: true,
+            masters,
+            pools: pools.to_vec(),
+            autoscaler_mode: "EnsureExists",
+            identity: Identity::ServicePrincipal,
+            zones: false,
+            unmanaged: false,
+            custom_network: false,
+        }
+    }
+
     pub fn location(&self) -> &'static str {
         if self.on_hub { "local" } else { "westus2" }
     }
 
     pub fn prefix(&self, pool: &str) -> String {
-        format!("k8s-{pool}-{}-", self.suffix)
+        let suffix = self.suffix;
+        match self.pools.iter().enumerate().find(|(_, it)| it.name == pool) {
+            Some((at, Pool { system: System::Windows, .. })) => {
+                format!("{}k8s{at:02}", &suffix[..4])
+            }
+            Some((at, Pool { system: System::EarlyWindows, .. })) => {
+                format!("{}k8s9{at:02}", &suffix[..5])
+            }
+            Some((_, Pool { scale_set: true, .. })) => format!("k8s-{pool}-{suffix}-vmss"),
+            _ => format!("k8s-{pool}-{suffix}-"),
+        }
+    }
+
+    pub fn storage_profile(&self) -> &'static str {
+        if self.unmanaged { "StorageAccount" } else { "ManagedDisks" }
     }
 }
 

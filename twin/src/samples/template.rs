@@ -1,23 +1,20 @@
 //! A sample's `azuredeploy.json` and its parameters, in aks-engine's conventions.
 
-use std::io::Write;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
+use super::machines::{Machines, user_identity};
 use super::shape::{
-    CLIENT_ID, CLIENT_SECRET, ETCD_VERSION, FIRST_MASTER_ADDRESS, KEY_PAIRS, Shape, VM_SIZE, fake,
-    image,
+    CLIENT_ID, CLIENT_SECRET, CUSTOM_SUBNET, ETCD_VERSION, FIRST_MASTER_ADDRESS, Identity,
+    KEY_PAIRS, Pool, Shape, VM_SIZE, fake,
 };
-use crate::json::Lookup;
-use crate::world::{EXTENSION, MASTER, NIC, VM};
+use crate::world::MASTER;
 
 const SCHEMAS: &str = "https://schema.management.azure.com/schemas/2015-01-01";
 
 /// The name, type and value of each parameter that the parameters file sets.
-fn given(shape: &Shape) -> Vec<(String, &'static str, Value)> {
+fn given(shape: &Shape, version: &str) -> Vec<(String, &'static str, Value)> {
     let dns_suffix = if shape.on_hub { "cloudapp.stack.example" } else { "cloudapp.azure.example" };
     let mut given = Vec::from(
         [
@@ -43,15 +40,24 @@ fn given(shape: &Shape) -> Vec<(String, &'static str, Value)> {
             given.push((name, kind, value));
         }
     }
-    for (pool, count) in shape.pools {
+    if shape.pools.iter().any(Pool::is_windows) {
+        given.push(("kubeBinariesVersion".to_owned(), "string", json!(version)));
+        given.push((
+            "windowsAdminPassword".to_owned(),
+            "securestring",
+            json!(fake("windowsAdminPassword")),
+        ));
+    }
+    for Pool { name: pool, count, .. } in &shape.pools {
         given.push((format!("{pool}Count"), "int", json!(count)));
         given.push((format!("{pool}VMSize"), "string", json!(VM_SIZE)));
     }
     given
 }
 
-pub(super) fn parameters(shape: &Shape) -> Value {
-    let values = given(shape).into_iter().map(|(name, _, value)| (name, json!({ "value": value })));
+pub(super) fn parameters(shape: &Shape, version: &str) -> Value {
+    let values =
+        given(shape, version).into_iter().map(|(name, _, value)| (name, json!({ "value": value })));
     json!({
         "$schema": format!("{SCHEMAS}/deploymentParameters.json#"),
         "contentVersion": "1.0.0.0",
@@ -60,18 +66,28 @@ pub(super) fn parameters(shape: &Shape) -> Value {
 }
 
 pub(super) fn template(shape: &Shape, version: &str) -> Value {
-    let mut declared: Value =
-        given(shape).into_iter().map(|(name, kind, _)| (name, json!({ "type": kind }))).collect();
+    let mut declared: Value = given(shape, version)
+        .into_iter()
+        .map(|(name, kind, _)| (name, json!({ "type": kind })))
+        .collect();
     declared["nameSuffix"] = json!({ "type": "string", "defaultValue": shape.suffix });
     declared["masterOffset"] =
         json!({ "type": "int", "defaultValue": 0, "allowedValues": [0, 1, 2, 3, 4] });
     let mut resources = Vec::new();
-    for (pool, _) in shape.pools {
-        declared[format!("{pool}Offset")] = json!({ "type": "int", "defaultValue": 0 });
-        resources.extend(Pool(pool).resources(version));
+    for &pool in &shape.pools {
+        declared[format!("{}Offset", pool.name)] = json!({ "type": "int", "defaultValue": 0 });
+        resources.extend(Machines { shape, pool, version }.resources());
     }
-    resources.extend(network());
-    resources.extend(Pool(MASTER).resources(version));
+    resources.extend(
+        network().into_iter().filter(|it| {
+            !shape.custom_network || it["type"] != "Microsoft.Network/virtualNetworks"
+        }),
+    );
+    resources
+        .extend(Machines { shape, pool: Pool::of(MASTER, shape.masters), version }.resources());
+    if shape.identity == Identity::User {
+        resources.extend(user_identity());
+    }
     let fqdn = "[reference(concat('Microsoft.Network/publicIPAddresses/', \
                 variables('masterPublicIPAddressName'))).dnsSettings.fqdn]";
     json!({
@@ -130,7 +146,10 @@ fn variables(shape: &Shape, version: &str) -> Value {
              ' CA_PRIVATE_KEY=', parameters('caPrivateKey'), \
              ' ETCD_PEER_PRIVATE_KEYS=', string(variables('etcdPeerPrivateKeys')))]",
     });
-    for pool in shape.pools.iter().map(|(pool, _)| *pool).chain([MASTER]) {
+    if shape.custom_network {
+        variables["vnetSubnetID"] = json!(CUSTOM_SUBNET);
+    }
+    for pool in shape.pools.iter().map(|pool| pool.name).chain([MASTER]) {
         let from_parameters: &[&str] =
             if pool == MASTER { &["Offset"] } else { &["Count", "Offset", "VMSize"] };
         for name in from_parameters.iter().map(|part| format!("{pool}{part}")) {
@@ -143,7 +162,12 @@ fn variables(shape: &Shape, version: &str) -> Value {
     variables
 }
 
-fn resource(resource_type: &str, name: &str, depends_on: &[&str], properties: Value) -> Value {
+pub(super) fn resource(
+    resource_type: &str,
+    name: &str,
+    depends_on: &[&str],
+    properties: Value,
+) -> Value {
     let provider =
         if resource_type.starts_with("Microsoft.Compute") { "Compute" } else { "Network" };
     let mut resource = json!({
@@ -193,151 +217,4 @@ fn network() -> [Value; 5] {
             json!({ "backendAddressPools": [{ "name": "masters" }] }),
         ),
     ]
-}
-
-/// The masters or an agent pool. Its methods give expressions without their brackets.
-struct Pool<'a>(&'a str);
-
-impl Pool<'_> {
-    fn variable(&self, part: &str) -> String {
-        format!("variables('{}{part}')", self.0)
-    }
-
-    fn index(&self) -> String {
-        format!("copyIndex({})", self.variable("Offset"))
-    }
-
-    /// The arguments of a `concat` that gives a VM's name.
-    fn vm_name(&self) -> String {
-        format!("{}, {}", self.variable("VMNamePrefix"), self.index())
-    }
-
-    fn nic_name(&self) -> String {
-        format!("{}, 'nic-', {}", self.variable("VMNamePrefix"), self.index())
-    }
-
-    fn resources(&self, version: &str) -> [Value; 4] {
-        let count = format!("[sub({}, {})]", self.variable("Count"), self.variable("Offset"));
-        let looped = |name: &str, mut resource: Value| {
-            resource["copy"] = json!({ "count": count, "name": name });
-            resource
-        };
-        let set = json!({ "platformFaultDomainCount": 3, "platformUpdateDomainCount": 3 });
-        [
-            looped("nicLoopNode", self.nic()),
-            resource(
-                "Microsoft.Compute/availabilitySets",
-                &self.variable("AvailabilitySet"),
-                &[],
-                set,
-            ),
-            looped("vmLoopNode", self.vm(version)),
-            looped("vmLoopNode", self.extension()),
-        ]
-    }
-
-    fn nic(&self) -> Value {
-        let mut depends_on = vec!["variables('vnetID')"];
-        let mut address = json!({
-            "primary": true,
-            "privateIPAllocationMethod": "Dynamic",
-            "subnet": { "id": "[variables('vnetSubnetID')]" },
-        });
-        if self.0 == MASTER {
-            depends_on.push("variables('masterLbName')");
-            address["privateIPAllocationMethod"] = json!("Static");
-            address["privateIPAddress"] =
-                json!(format!("[variables('masterPrivateIpAddrs')[{}]]", self.index()));
-            let backend = "[concat(variables('masterLbID'), '/backendAddressPools/masters')]";
-            address["loadBalancerBackendAddressPools"] = json!([{ "id": backend }]);
-        }
-        let properties =
-            json!({ "ipConfigurations": [{ "name": "ipconfig1", "properties": address }] });
-        resource(NIC, &format!("concat({})", self.nic_name()), &depends_on, properties)
-    }
-
-    fn vm(&self, version: &str) -> Value {
-        let (name, nic, set) = (self.vm_name(), self.nic_name(), self.variable("AvailabilitySet"));
-        let mut properties = json!({
-            "availabilitySet": { "id": format!("[resourceId('Microsoft.Compute/availabilitySets', {set})]") },
-            "hardwareProfile": { "vmSize": format!("[parameters('{}VMSize')]", self.0) },
-            "networkProfile": {
-                "networkInterfaces": [{ "id": format!("[resourceId('{NIC}', concat({nic}))]") }],
-            },
-            "osProfile": {
-                "adminUsername": "[parameters('linuxAdminUsername')]",
-                "computerName": format!("[concat({name})]"),
-                "customData": self.custom_data(version),
-                "linuxConfiguration": { "disablePasswordAuthentication": true },
-            },
-            "storageProfile": {
-                "dataDisks": null,
-                "imageReference": { "publisher": "example", "offer": "aks", "sku": "ubuntu-2204", "version": "1.0.0" },
-                "osDisk": { "caching": "ReadWrite", "createOption": "FromImage" },
-            },
-        });
-        if self.0 == MASTER {
-            let disk = format!("[concat({name}, '-etcddisk')]");
-            let disks =
-                json!([{ "createOption": "Empty", "diskSizeGB": 256, "lun": 0, "name": disk }]);
-            properties.put(&["storageProfile", "dataDisks"], disks);
-        }
-        let needs_nic = format!("concat('{NIC}/', {nic})");
-        let needs_set = format!("concat('Microsoft.Compute/availabilitySets/', {set})");
-        let mut vm =
-            resource(VM, &format!("concat({name})"), &[&needs_nic, &needs_set], properties);
-        vm["tags"] = json!({
-            "aksEngineVersion": "[parameters('aksEngineVersion')]",
-            "creationSource": format!("[concat(parameters('generatorCode'), '-', {name})]"),
-            "orchestrator": "[variables('orchestratorNameVersionTag')]",
-            "poolName": self.0,
-            "resourceNameSuffix": "[parameters('nameSuffix')]",
-        });
-        vm
-    }
-
-    fn custom_data(&self, version: &str) -> String {
-        let file = |path: &str, component: &str| {
-            let content = gzip_base64(&format!("image: {}\n", image(component, version)));
-            format!(
-                "- path: /etc/kubernetes/{path}\n  encoding: gzip\n  content: !!binary |\n    {content}\n"
-            )
-        };
-        let head = "#cloud-config\nwrite_files:\n";
-        if self.0 != MASTER {
-            return format!("[base64(concat('{head}{}'))]", file("kubelet.yaml", "kubelet"));
-        }
-        let manifests = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
-            .map(|component| file(&format!("manifests/{component}.yaml"), component))
-            .concat();
-        format!(
-            "[base64(concat('{head}{manifests}- path: /etc/default/etcd\n  content: --initial-cluster ', \
-             variables('masterEtcdClusterStates')[div(variables('masterCount'), 2)]))]"
-        )
-    }
-
-    fn extension(&self) -> Value {
-        let (role, extra) = match self.0 {
-            MASTER => ("master", "variables('provisionScriptParametersMaster'), ' ', "),
-            _ => ("agent", ""),
-        };
-        let command = format!(
-            "[concat(variables('provisionScriptParametersCommon'), ' ', {extra}'provision')]"
-        );
-        let properties = json!({
-            "publisher": "Microsoft.Azure.Extensions",
-            "type": "CustomScript",
-            "typeHandlerVersion": "2.0",
-            "settings": {},
-            "protectedSettings": { "commandToExecute": command },
-        });
-        let name = format!("concat({}, '/cse', '-{role}-', {})", self.vm_name(), self.index());
-        resource(EXTENSION, &name, &[&format!("concat('{VM}/', {})", self.vm_name())], properties)
-    }
-}
-
-fn gzip_base64(text: &str) -> String {
-    let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
-    let packed = packer.write_all(text.as_bytes()).and_then(|()| packer.finish());
-    BASE64_STANDARD.encode(packed.expect("writing to memory does not fail"))
 }

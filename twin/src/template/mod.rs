@@ -12,6 +12,8 @@ use crate::Description;
 use crate::json::{Lookup, without_nulls};
 
 const MAX_RESOURCES: usize = 800;
+/// Followed by a resource, stands for its principal's id until the deployment gets that far.
+pub(crate) const PRINCIPAL_OF: &str = "the principal of ";
 
 #[derive(Debug)]
 pub(crate) enum TemplateError {
@@ -41,6 +43,8 @@ pub(crate) struct Resource {
     pub depends_on: Vec<usize>,
     /// The template's `etcdVersion` parameter, if it has one.
     pub etcd_version: Option<String>,
+    /// Its `kubeBinariesVersion` parameter, which is what Windows installs.
+    pub windows_version: Option<String>,
 }
 
 /// A resource before its dependencies are known. One whose condition is false has no body.
@@ -78,11 +82,11 @@ pub(crate) fn expand(
     check_outputs(&mut scope, template.field("outputs"), &drafts)?;
     let mut resources = link(drafts, template)?;
     check_order(&resources)?;
-    if !template.field("parameters").field("etcdVersion").is_null() {
-        let version = scope.named(Section::Parameters, "etcdVersion")?;
-        for resource in &mut resources {
-            resource.etcd_version = version.filled().map(str::to_owned);
-        }
+    let mut parameter =
+        |name| scope.named(Section::Parameters, name).ok()?.filled().map(str::to_owned);
+    let versions = (parameter("etcdVersion"), parameter("kubeBinariesVersion"));
+    for resource in &mut resources {
+        (resource.etcd_version, resource.windows_version) = versions.clone();
     }
     Ok(resources)
 }
@@ -118,8 +122,15 @@ fn unroll(
             _ => return Err(format!("The condition of '{name}' must be a boolean.").into()),
         };
         let id = format!("{}/providers/{path}", target.group_id());
-        let resource =
-            Resource { resource_type, name, id, body, depends_on: Vec::new(), etcd_version: None };
+        let resource = Resource {
+            resource_type,
+            name,
+            id,
+            body,
+            depends_on: Vec::new(),
+            etcd_version: None,
+            windows_version: None,
+        };
         drafts.push(Draft { resource, copy_loop: copy_loop.clone() });
     }
     scope.copy = None;

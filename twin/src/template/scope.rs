@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::expression::{Expression, parse};
-use super::{TemplateError, functions, parameters, typed_path};
+use super::{PRINCIPAL_OF, TemplateError, functions, parameters, typed_path};
 use crate::Description;
 use crate::json::Lookup;
 
@@ -138,8 +138,11 @@ impl<'a> Scope<'a> {
                 "tenantId": target.tenant,
             })),
             ("reference", [Value::String(resource), version @ ..]) => {
-                let resource = resource.clone();
-                Err(TemplateError::RunTimeValue { resource, outside: !version.is_empty() })
+                let later = || TemplateError::RunTimeValue {
+                    resource: resource.clone(),
+                    outside: !version.is_empty(),
+                };
+                run_time_state(resource, version).ok_or_else(later)
             }
             _ => functions::call(name, arguments),
         }
@@ -188,4 +191,20 @@ fn index(value: &Value, at: &Value) -> Result<Value, TemplateError> {
     };
     let missing = || format!("The language expression property or array index {at} doesn't exist.");
     found.cloned().ok_or_else(|| missing().into())
+}
+
+/// What `reference()` gives, for the identities and storage accounts that aks-engine asks about.
+fn run_time_state(resource: &str, arguments: &[Value]) -> Option<Value> {
+    let (path, name) = resource.rsplit_once('/')?;
+    let identity = json!({ "principalId": format!("{PRINCIPAL_OF}{resource}"), "clientId": name });
+    match (&*path.rsplit('/').next()?.to_lowercase(), arguments) {
+        ("storageaccounts", [_, ..]) => Some(
+            json!({ "primaryEndpoints": { "blob": format!("https://{name}.blob.storage.example/") } }),
+        ),
+        ("userassignedidentities", [_, ..]) => Some(identity),
+        ("virtualmachines" | "virtualmachinescalesets", [_, _]) => {
+            Some(json!({ "identity": identity }))
+        }
+        _ => None,
+    }
 }

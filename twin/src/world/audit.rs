@@ -24,6 +24,9 @@ impl World {
         harm.extend(nics.map(|nic| leak(ResourceKind::Nic, &nic.name)));
         harm.extend(disks.map(|disk| leak(ResourceKind::OsDisk, &disk.name)));
         harm.extend(nodes.map(|(key, _)| leak(ResourceKind::Node, &key.name)));
+        let roles =
+            self.cloud.role_assignments.values().filter(|it| !self.principal_exists(&it.principal));
+        harm.extend(roles.map(|role| leak(ResourceKind::RoleAssignment, &role.name)));
         harm.extend(self.autoscaler_left_paused());
         harm
     }
@@ -37,7 +40,9 @@ impl World {
             version: vm.guest.as_ref().map(|guest| guest.kubelet_version.clone()),
             api_server_version: vm.guest.as_ref().and_then(|it| it.api_server_version.clone()),
             ready: self.is_serving(vm),
-            data_disks: (vm.data_disks.iter())
+            zone: vm.zone().map(str::to_owned),
+            roles: self.roles_of(vm),
+            data_disks: (vm.data_disks.iter().filter(|disk| !disk.volume))
                 .filter_map(|entry| Some(self.cloud.disks.get(&entry.disk)?.unique_id.clone()))
                 .collect(),
         };

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use super::deployment::Deployment;
 use super::guest::{EtcdMember, Guest, Installation};
+use super::roles::RoleAssignment;
+use super::scale_sets::{Instance, ScaleSet};
 use super::snapshots::Snapshot;
 
 pub(crate) const VM: &str = "Microsoft.Compute/virtualMachines";
@@ -21,7 +23,10 @@ pub(crate) fn cloud_key(name: &str) -> String {
 
 #[derive(Default)]
 pub(crate) struct Cloud {
+    /// With the instances of scale sets, under their computer names.
     pub vms: BTreeMap<String, Vm>,
+    pub scale_sets: BTreeMap<String, ScaleSet>,
+    pub role_assignments: BTreeMap<String, RoleAssignment>,
     pub vms_made: usize,
     pub nics: BTreeMap<String, Nic>,
     pub disks: BTreeMap<String, Disk>,
@@ -52,6 +57,10 @@ pub(crate) struct Vm {
     pub created_at: Duration,
     pub gone_at: Option<Duration>,
     pub cores: u32,
+    pub windows: bool,
+    /// Of its system-assigned identity.
+    pub principal: Option<String>,
+    pub instance: Option<Instance>,
     pub nics: Vec<String>,
     pub os_disk: String,
     pub data_disks: Vec<DataDisk>,
@@ -66,6 +75,8 @@ pub(crate) struct DataDisk {
     pub caching: String,
     /// Whether it existed before the VM.
     pub attached: bool,
+    /// Whether Kubernetes attached it, for a pod.
+    pub volume: bool,
 }
 
 pub(crate) struct Nic {
@@ -86,6 +97,10 @@ pub(crate) struct Disk {
     pub tags: Value,
     pub size_gb: u64,
     pub is_os: bool,
+    pub windows: bool,
+    pub zone: Option<String>,
+    /// The URL of an unmanaged disk, whose key is its `blob_key`.
+    pub blob: Option<String>,
     pub foreign: bool,
     pub vm: Option<String>,
     pub created_at: Duration,
@@ -95,7 +110,27 @@ pub(crate) struct Disk {
     pub(super) installation: Option<Installation>,
 }
 
+impl Vm {
+    pub fn zone(&self) -> Option<&str> {
+        self.spec["zones"][0].as_str()
+    }
+
+    pub fn os_type(&self) -> &'static str {
+        if self.windows { "Windows" } else { "Linux" }
+    }
+}
+
 impl Cloud {
+    /// The VM of this name, unless it is a scale set's.
+    pub fn own_vm(&self, key: &str) -> Option<&Vm> {
+        self.vms.get(key).filter(|vm| vm.instance.is_none())
+    }
+
+    /// Whether the holder of a NIC or a disk is an instance, whose parts are no resources of their own.
+    pub fn is_instance(&self, holder: Option<&String>) -> bool {
+        holder.and_then(|key| self.vms.get(key)).is_some_and(|vm| vm.instance.is_some())
+    }
+
     pub fn address_of(&self, vm: &Vm) -> &str {
         vm.nics.first().and_then(|nic| self.nics.get(nic)).map_or("", |nic| &nic.address)
     }

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
+use super::guest::Script;
 use super::plan::{Role, role_of};
 use super::{CloudError, Provisioning, World, cloud_key};
 use crate::Harm;
@@ -29,6 +32,8 @@ pub(crate) enum Progress {
         until: Duration,
         /// The VM being worked on, which may be deleted meanwhile.
         vm_id: Option<String>,
+        /// How it ends, as far as that is known from the start.
+        outcome: Result<(), CloudError>,
     },
     Succeeded,
     Failed(CloudError),
@@ -77,8 +82,11 @@ impl World {
                 Progress::Waiting if resource.depends_on.iter().all(succeeded) => {
                     self.begin(resource).unwrap_or_else(Progress::Failed)
                 }
-                Progress::Running { until, vm_id } if self.clock.reached(*until) => {
-                    match vm_id.as_ref().map_or(Ok(()), |vm_id| self.complete(resource, vm_id)) {
+                Progress::Running { until, vm_id, outcome } if self.clock.reached(*until) => {
+                    match vm_id
+                        .as_ref()
+                        .map_or(outcome.clone(), |vm_id| self.complete(resource, vm_id))
+                    {
                         Ok(()) => Progress::Succeeded,
                         Err(error) => Progress::Failed(error.after_acceptance()),
                     }
@@ -103,6 +111,18 @@ impl World {
                 let (vm, extension) = resource.name.split_once('/').unwrap_or_default();
                 (self.put_extension(vm, extension)?, Some(vm))
             }
+            Some(Role::ScaleSet) => {
+                let (until, outcome) = self.put_scale_set(resource)?;
+                return Ok(Progress::Running { until, vm_id: None, outcome });
+            }
+            Some(Role::Assignment) => {
+                self.put_role_assignment(
+                    &self.description.group_id(),
+                    &resource.name,
+                    &resource.body,
+                )?;
+                (small_write, None)
+            }
             Some(Role::Shared) => {
                 self.cloud.shared.insert(cloud_key(&resource.id));
                 let resource = format!("{}/{}", resource.resource_type, resource.name);
@@ -112,7 +132,7 @@ impl World {
             None => return Err(CloudError::not_modelled(&resource.resource_type)),
         };
         let vm_id = vm.and_then(|vm| self.cloud.vms.get(&cloud_key(vm))).map(|vm| vm.vm_id.clone());
-        Ok(Progress::Running { until: self.clock.after(delay), vm_id })
+        Ok(Progress::Running { until: self.clock.after(delay), vm_id, outcome: Ok(()) })
     }
 
     fn put_extension(&mut self, vm: &str, extension: &str) -> Result<Duration, CloudError> {
@@ -153,30 +173,37 @@ impl World {
             return Ok(());
         };
 
-        let properties = resource.body.field("properties");
-        let command = ["protectedSettings", "settings"]
-            .into_iter()
-            .find_map(|settings| properties.field(settings).field("commandToExecute").filled());
         // The script does nothing on a machine that it has already provisioned.
-        let command = command.filter(|_| vm.guest.is_none());
+        let command = command_of(&resource.body).filter(|_| vm.guest.is_none());
         let fails = command.is_some() && (!vm.running || self.faults.fails_deployment(&vm.name));
         let state = if fails { Provisioning::Failed } else { Provisioning::Succeeded };
         vm.extensions.insert(extension.to_owned(), state);
         let any_failed = vm.extensions.values().any(|state| *state == Provisioning::Failed);
         vm.provisioning = if any_failed { Provisioning::Failed } else { Provisioning::Succeeded };
         if fails {
-            let message = format!(
-                "VM has reported a failure when processing extension '{extension}'. Error message: \
-                 \"Enable failed: failed to execute command: command terminated with \
-                 exit status=50\""
-            );
-            return Err(CloudError::new(409, "VMExtensionProvisioningError", message));
+            return Err(script_failure(extension));
         }
         if let Some(command) = command {
             let key = cloud_key(&vm.name);
-            self.install(&key, command, resource.etcd_version.as_deref());
+            self.install(&key, &Script::of(resource, command));
             self.boot(&key);
         }
         Ok(())
     }
+}
+
+pub(super) fn command_of(extension: &Value) -> Option<&str> {
+    let properties = extension.field("properties");
+    ["protectedSettings", "settings"]
+        .into_iter()
+        .find_map(|settings| properties.field(settings).field("commandToExecute").filled())
+}
+
+pub(super) fn script_failure(extension: &str) -> CloudError {
+    let message = format!(
+        "VM has reported a failure when processing extension '{extension}'. Error message: \
+         \"Enable failed: failed to execute command: command terminated with \
+         exit status=50\""
+    );
+    CloudError::new(409, "VMExtensionProvisioningError", message)
 }

@@ -161,6 +161,9 @@ fn forget_etcd_disk_name(resource: &mut Resource) {
     if let Some(disk) = resource.body.pointer_mut("/properties/storageProfile/dataDisks/0")
         && disk.field("name").text().ends_with("-etcddisk")
     {
-        disk.put(&["name"], Value::Null);
+        match disk.field("vhd").field("uri").filled() {
+            Some(url) => disk.put(&["vhd", "uri"], json!(url.replace("-etcddisk", "-moved"))),
+            None => disk.put(&["name"], Value::Null),
+        }
     }
 }

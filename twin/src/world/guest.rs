@@ -9,6 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use super::{Timers, Vm, World, cloud_key};
 use crate::Harm;
 use crate::json::Lookup;
+use crate::template::Resource;
 
 pub(crate) const MASTER: &str = "master";
 
@@ -26,6 +27,24 @@ pub(super) struct Installation {
     joins: bool,
     /// How long after a boot the API server dies.
     api_server_lifetime: Option<Duration>,
+}
+
+/// What a provisioning extension is going to install.
+#[derive(Clone)]
+pub(super) struct Script {
+    version: Option<String>,
+    windows_version: Option<String>,
+    etcd_version: Option<String>,
+}
+
+impl Script {
+    pub fn of(resource: &Resource, command: &str) -> Self {
+        Self {
+            version: setting(command, "KUBERNETES_VERSION").map(str::to_owned),
+            windows_version: resource.windows_version.clone(),
+            etcd_version: resource.etcd_version.clone(),
+        }
+    }
 }
 
 pub(super) struct Guest {
@@ -77,9 +96,10 @@ impl Vm {
 
 impl World {
     /// Runs the provisioning script. One that names no version installs nothing.
-    pub(super) fn install(&mut self, key: &str, command: &str, etcd_version: Option<&str>) {
+    pub(super) fn install(&mut self, key: &str, script: &Script) {
         let Some(vm) = self.cloud.vms.get(key) else { return };
-        let Some(version) = setting(command, "KUBERNETES_VERSION") else { return };
+        let version = if vm.windows { &script.windows_version } else { &script.version };
+        let Some(version) = version.as_deref() else { return };
         let custom_data = vm.spec.field("properties").field("osProfile").field("customData");
         let is_master = vm.is_master();
         let api_server = if is_master { api_server_version(custom_data.text()) } else { None };
@@ -91,7 +111,7 @@ impl World {
             node: key.to_owned(),
             api_server_version: api_server.map(|version| old.clone().unwrap_or(version)),
             kubelet_version: old.unwrap_or_else(|| version.to_owned()),
-            etcd_version: etcd_version.unwrap_or(DEFAULT_ETCD_VERSION).to_owned(),
+            etcd_version: script.etcd_version.as_deref().unwrap_or(DEFAULT_ETCD_VERSION).to_owned(),
             joins: !self.faults.never_joins(key),
             api_server_lifetime: self.faults.api_server_lifetime(key),
         };

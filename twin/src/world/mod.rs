@@ -5,11 +5,13 @@
 
 mod audit;
 mod autoscaler;
+mod blobs;
 mod budgets;
 mod clock;
 mod cloud;
 mod cloud_error;
 mod deployment;
+mod disks;
 mod faults;
 mod founding;
 mod guest;
@@ -20,6 +22,8 @@ mod plan;
 mod pods;
 mod provision;
 mod removal;
+mod roles;
+mod scale_sets;
 mod scheduler;
 mod selector;
 mod snapshots;
@@ -30,6 +34,7 @@ mod workloads;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub(crate) use self::blobs::{STORAGE_ACCOUNT, account_key};
 pub(crate) use self::budgets::Verdict;
 use self::clock::Clock;
 pub(crate) use self::cloud::{
@@ -42,6 +47,8 @@ pub(crate) use self::guest::{MASTER, release_of};
 pub(crate) use self::ids::Ids;
 pub(crate) use self::plan::check_api_version;
 pub(crate) use self::provision::cores_of;
+pub(crate) use self::roles::{ROLE_ASSIGNMENT, RoleAssignment};
+pub(crate) use self::scale_sets::{SCALE_SET, ScaleSet};
 pub(crate) use self::selector::Selector;
 pub(crate) use self::snapshots::Snapshot;
 pub(crate) use self::store::{Key, Kind, Store};
@@ -99,6 +106,7 @@ impl World {
     /// Lets everything that is due now happen. Call it after every change.
     pub fn settle(&mut self) {
         self.finish_removals();
+        self.start_instances();
         self.run_deployments();
         self.end_doomed_api_servers();
         self.raise_etcd_cluster_version();

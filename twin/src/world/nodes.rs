@@ -8,7 +8,7 @@ use super::guest::Guest;
 use super::manifests::{self, CONTROL_PLANE};
 use super::pods::{is_exempt, node_of};
 use super::store::readiness;
-use super::{Key, Kind, VM, Vm, World, release_of};
+use super::{Key, Kind, SCALE_SET, VM, Vm, World, release_of};
 use crate::json::Lookup;
 
 pub(super) const LEASES: &str = "kube-node-lease";
@@ -29,7 +29,10 @@ impl World {
         let delay = self.description.delays.node_register;
         for name in self.cloud.vms.keys().cloned().collect::<Vec<_>>() {
             let Some(guest) = self.cloud.vms.get(&name).and_then(Vm::live_guest) else { continue };
-            let waits = guest.joins && guest.registered_at.is_none();
+            // A kubelet asks the cloud about its VM before it registers.
+            let may_ask = |vm: &Vm| vm.principal.is_none() || !self.roles_of(vm).is_empty();
+            let waits =
+                guest.joins && guest.registered_at.is_none() && may_ask(&self.cloud.vms[&name]);
             if waits && self.clock.passed(guest.booted_at, delay) {
                 self.register(&name);
             }
@@ -61,7 +64,7 @@ impl World {
         let size = vm.spec.field("properties").field("hardwareProfile").field("vmSize");
         let mut labels = json!({
             "kubernetes.io/hostname": name,
-            "kubernetes.io/os": "linux",
+            "kubernetes.io/os": vm.os_type().to_lowercase(),
             "kubernetes.io/arch": "amd64",
             "kubernetes.io/role": role,
             "kubernetes.azure.com/role": role,
@@ -75,11 +78,21 @@ impl World {
         } else {
             labels["agentpool"] = json!(vm.pool);
         }
+        if let Some(zone) = vm.zone() {
+            labels["topology.kubernetes.io/zone"] =
+                json!(format!("{}-{zone}", description.location));
+        }
+        let resource = match &vm.instance {
+            Some(instance) => {
+                format!("{SCALE_SET}/{}/virtualMachines/{}", instance.set, instance.id)
+            }
+            None => format!("{VM}/{name}"),
+        };
         let master_taints = json!([{
             "key": "node-role.kubernetes.io/master", "value": "true", "effect": "NoSchedule",
         }]);
         let provider_id = format!(
-            "azure:///subscriptions/{}/resourceGroups/{}/providers/{VM}/{name}",
+            "azure:///subscriptions/{}/resourceGroups/{}/providers/{resource}",
             description.subscription,
             description.resource_group.to_lowercase(),
         );
@@ -264,7 +277,7 @@ fn node_status(name: &str, vm: &Vm, guest: &Guest, address: &str) -> Value {
             "kubeProxyVersion": version,
             "kubeletVersion": version,
             "machineID": vm.vm_id.replace('-', ""),
-            "operatingSystem": "linux",
+            "operatingSystem": vm.os_type().to_lowercase(),
             "osImage": "Ubuntu 22.04 LTS",
             "systemUUID": vm.vm_id,
         },

@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
-use super::{CloudError, EXTENSION, NIC, VM, World};
+use super::roles::USER_IDENTITY;
+use super::{CloudError, EXTENSION, NIC, ROLE_ASSIGNMENT, SCALE_SET, STORAGE_ACCOUNT, VM, World};
 use crate::CloudKind;
 use crate::json::Lookup;
 use crate::template::{self, Resource};
 
-const SHARED_TYPES: [&str; 6] = [
+const SHARED_TYPES: [&str; 8] = [
+    STORAGE_ACCOUNT,
+    USER_IDENTITY,
     "Microsoft.Compute/availabilitySets",
     "Microsoft.Network/loadBalancers",
     "Microsoft.Network/networkSecurityGroups",
@@ -17,7 +20,9 @@ const SHARED_TYPES: [&str; 6] = [
 ];
 
 /// The newest versions of the 2020-09-01-hybrid profile. The first prefix that fits counts.
-const HUB_VERSIONS: [(&str, &str); 6] = [
+const HUB_VERSIONS: [(&str, &str); 8] = [
+    ("microsoft.storage/", "2019-06-01"),
+    ("microsoft.authorization/", "2015-07-01"),
     ("microsoft.compute/disks", "2019-07-01"),
     ("microsoft.compute/snapshots", "2019-07-01"),
     ("microsoft.compute/", "2020-06-01"),
@@ -31,11 +36,19 @@ pub(super) enum Role {
     Nic,
     Vm,
     Extension,
+    ScaleSet,
+    Assignment,
     Shared,
 }
 
 pub(super) fn role_of(resource_type: &str) -> Option<Role> {
-    let own = [(NIC, Role::Nic), (VM, Role::Vm), (EXTENSION, Role::Extension)];
+    let own = [
+        (NIC, Role::Nic),
+        (VM, Role::Vm),
+        (EXTENSION, Role::Extension),
+        (SCALE_SET, Role::ScaleSet),
+        (ROLE_ASSIGNMENT, Role::Assignment),
+    ];
     let mut known = own.into_iter().chain(SHARED_TYPES.map(|shared| (shared, Role::Shared)));
     known.find(|(name, _)| name.eq_ignore_ascii_case(resource_type)).map(|(_, role)| role)
 }
@@ -81,7 +94,13 @@ impl World {
         for Resource { resource_type, name, body, .. } in &resources {
             let version = body.field("apiVersion").text();
             check_api_version(self.description.cloud, resource_type, version)?;
-            if !body.field("location").text().eq_ignore_ascii_case(&self.description.location) {
+            if role_of(resource_type) == Some(Role::Assignment) {
+                self.check_may_assign_roles("write")?;
+            } else if !body
+                .field("location")
+                .text()
+                .eq_ignore_ascii_case(&self.description.location)
+            {
                 let message = format!("The location of '{name}' is not available for its type.");
                 return Err(CloudError::new(400, "LocationNotAvailableForResourceType", message));
             }
@@ -94,20 +113,9 @@ impl World {
 }
 
 fn check_vm_is_modelled(body: &Value) -> Result<(), CloudError> {
-    let properties = body.field("properties");
-    let os = properties.field("osProfile");
-    let os_disk = properties.field("storageProfile").field("osDisk");
-    let data_disks = properties.field("storageProfile").field("dataDisks").items();
-    let what = if os.field("windowsConfiguration").is_object()
-        || os.field("adminPassword").is_string() && os.field("linuxConfiguration").is_null()
-    {
-        "Windows VMs"
-    } else if data_disks.iter().chain([os_disk]).any(|disk| disk.field("vhd").is_object()) {
-        "unmanaged disks"
-    } else if os_disk.field("diffDiskSettings").is_object() {
-        "ephemeral OS disks"
-    } else {
-        return Ok(());
-    };
-    Err(CloudError::not_modelled(what))
+    let os_disk = body.field("properties").field("storageProfile").field("osDisk");
+    match os_disk.field("diffDiskSettings") {
+        Value::Null => Ok(()),
+        _ => Err(CloudError::not_modelled("ephemeral OS disks")),
+    }
 }

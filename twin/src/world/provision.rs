@@ -1,16 +1,14 @@
-//! Making and rewriting NICs, VMs and their disks, with the checks that Azure makes.
+//! Making and rewriting NICs and VMs, with the checks that Azure makes.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::cloud::DataDisk;
-use super::{CloudError, DISK, Disk, NIC, Nic, Provisioning, VM, Vm, World, cloud_key};
+use super::roles::has_system_identity;
+use super::{CloudError, NIC, Nic, Provisioning, VM, Vm, World, cloud_key};
 use crate::Harm;
 use crate::json::Lookup;
-
-const OS_DISK_GB: u64 = 30;
 
 impl Vm {
     pub fn has_kept_os_disk(&self) -> bool {
@@ -69,7 +67,6 @@ impl World {
             return self.rewrite_vm(&key, body);
         }
         let properties = body.field("properties");
-        let storage = properties.field("storageProfile");
         let cores = cores_of(properties.field("hardwareProfile").field("vmSize").text());
         self.check_quota(cores)?;
         self.check_offer(body.field("properties"))?;
@@ -84,33 +81,9 @@ impl World {
         if nics.is_empty() {
             return Err(invalid_parameter("Required parameter 'networkProfile' is missing."));
         }
-        let os_name = storage.field("osDisk").field("name").filled();
-        let kept = if attaches_os_disk(properties) {
-            Some(self.kept_os_disk(&key, properties)?)
-        } else {
-            os_name.map_or(Ok(()), |name| self.check_disk_name_is_free(name))?;
-            None
-        };
-        let entries = storage.field("dataDisks").items();
-        let existing = self.check_data_disks(entries)?;
-        if kept.is_some() && existing.contains(&kept) {
-            return Err(invalid_parameter("The same disk cannot be attached twice."));
-        }
-
-        // Every check has passed, so a refused VM leaves nothing behind.
-        let os_disk = kept.unwrap_or_else(|| {
-            let os_name = os_name.map(str::to_owned);
-            let os_name =
-                os_name.unwrap_or_else(|| format!("{name}_OsDisk_1_{}", self.ids.hex(32)));
-            let os_size =
-                storage.field("osDisk").field("diskSizeGB").as_u64().unwrap_or(OS_DISK_GB);
-            self.make_disk(os_name, os_size, true, &key)
-        });
-        if let Some(disk) = self.cloud.disks.get_mut(&os_disk) {
-            disk.vm = Some(key.clone());
-        }
-        let data_disks = entries.iter().zip(existing);
-        let data_disks = data_disks.map(|(entry, disk)| self.add_disk(name, entry, disk)).collect();
+        let windows = is_windows(properties);
+        // The last of the checks are in here, so a refused VM leaves nothing behind.
+        let (os_disk, data_disks) = self.provide_disks(name, body, windows)?;
         for nic in &nics {
             if let Some(nic) = self.cloud.nics.get_mut(nic) {
                 (nic.vm, nic.reserved) = (Some(key.clone()), None);
@@ -127,6 +100,9 @@ impl World {
             created_at: self.clock.now,
             gone_at: None,
             cores,
+            windows,
+            principal: has_system_identity(body).then(|| self.ids.uuid()),
+            instance: None,
             nics,
             os_disk,
             data_disks,
@@ -136,31 +112,6 @@ impl World {
         self.cloud.vms.insert(key, vm);
         self.cloud.vms_made += usize::from(!self.founding);
         Ok(self.description.delays.vm_create)
-    }
-
-    /// The key of the existing OS disk that the VM `vm` is to boot from.
-    fn kept_os_disk(&self, vm: &str, properties: &Value) -> Result<String, CloudError> {
-        let storage = properties.field("storageProfile");
-        for (section, field) in [(properties, "osProfile"), (storage, "imageReference")] {
-            if !section.field(field).is_null() {
-                return Err(invalid_parameter(&format!("Parameter '{field}' is not allowed.")));
-            }
-        }
-        let entry = storage.field("osDisk");
-        if !entry.field("osType").text().eq_ignore_ascii_case("linux") {
-            return Err(invalid_parameter(
-                "Parameter 'osDisk.osType' must be the disk's, 'Linux'.",
-            ));
-        }
-        let key = self.free_disk(entry).map_err(|error| invalid_parameter(&error.message))?;
-        let disk = &self.cloud.disks[&key];
-        if !disk.is_os {
-            return Err(invalid_parameter(&format!("Disk {} is not an OS disk.", disk.name)));
-        }
-        if disk.foreign || disk.installation.as_ref().is_some_and(|it| it.node != vm) {
-            return Err(CloudError::not_modelled("booting an OS disk under another VM's name"));
-        }
-        Ok(key)
     }
 
     fn rewrite_vm(&mut self, key: &str, body: &Value) -> Result<Duration, CloudError> {
@@ -209,7 +160,7 @@ impl World {
         self.description.withdrawn.iter().any(|name| name.eq_ignore_ascii_case(size_or_sku))
     }
 
-    fn check_offer(&self, properties: &Value) -> Result<(), CloudError> {
+    pub(super) fn check_offer(&self, properties: &Value) -> Result<(), CloudError> {
         let size = properties.field("hardwareProfile").field("vmSize").text();
         let sku = properties.field("storageProfile").field("imageReference").field("sku").text();
         let missing = [(size, "SkuNotAvailable"), (sku, "PlatformImageNotFound")]
@@ -225,10 +176,10 @@ impl World {
         }
     }
 
-    fn check_quota(&self, cores: u32) -> Result<(), CloudError> {
+    pub(super) fn check_quota(&self, cores: u32) -> Result<(), CloudError> {
         let used: u32 = self.cloud.vms.values().map(|vm| vm.cores).sum();
         let limit = self.description.core_quota;
-        if self.founding || used + cores <= limit {
+        if self.founding || used.saturating_add(cores) <= limit {
             return Ok(());
         }
         let message = format!(
@@ -240,14 +191,9 @@ impl World {
     }
 
     /// The key of the resource that `id` names, if that is in this group and of this type.
-    fn key_in(&self, resource_type: &str, id: &str) -> Option<String> {
+    pub(super) fn key_in(&self, resource_type: &str, id: &str) -> Option<String> {
         let prefix = cloud_key(&self.description.resource_id(resource_type, ""));
         cloud_key(id).strip_prefix(&prefix).map(str::to_owned)
-    }
-
-    /// The disk that `id` names, unless it is being deleted.
-    pub(super) fn live_disk(&self, id: &str) -> Option<&Disk> {
-        self.cloud.disks.get(&self.key_in(DISK, id)?).filter(|disk| disk.gone_at.is_none())
     }
 
     fn free_nic(&self, id: &str, vm: &str) -> Result<String, CloudError> {
@@ -287,98 +233,6 @@ impl World {
         }
     }
 
-    fn check_disk_name_is_free(&self, name: &str) -> Result<(), CloudError> {
-        if !self.cloud.disks.contains_key(&cloud_key(name)) {
-            return Ok(());
-        }
-        let message = format!("Disk {name} already exists. Only CreateOption.Attach is supported.");
-        Err(CloudError::new(409, "ConflictingUserInput", message))
-    }
-
-    /// For each entry, the key of the disk that it attaches, or none if it makes one.
-    fn check_data_disks(&self, entries: &[Value]) -> Result<Vec<Option<String>>, CloudError> {
-        let mut existing = Vec::new();
-        for (position, entry) in entries.iter().enumerate() {
-            let lun = entry.field("lun");
-            if !lun.is_u64() || entries[..position].iter().any(|other| other.field("lun") == lun) {
-                return Err(invalid_parameter("Each data disk needs a 'lun' of its own."));
-            }
-            let disk = match &*entry.field("createOption").text().to_lowercase() {
-                "attach" => Some(self.free_disk(entry)?),
-                "empty" if entry.field("managedDisk").field("id").is_string() => {
-                    return Err(invalid_parameter("Parameter 'managedDisk.id' is not allowed."));
-                }
-                "empty" => {
-                    self.check_disk_name_is_free(entry.field("name").text())?;
-                    None
-                }
-                _ => return Err(invalid_parameter("The value of 'createOption' is invalid.")),
-            };
-            if disk.is_some() && existing.contains(&disk) {
-                return Err(invalid_parameter("The same disk cannot be attached twice."));
-            }
-            existing.push(disk);
-        }
-        Ok(existing)
-    }
-
-    fn free_disk(&self, entry: &Value) -> Result<String, CloudError> {
-        let id = entry.field("managedDisk").field("id").filled();
-        let id =
-            id.ok_or_else(|| invalid_parameter("Required parameter 'managedDisk.id' is missing."))?;
-        let disk = self
-            .live_disk(id)
-            .ok_or_else(|| CloudError::new(404, "NotFound", format!("Disk {id} is not found.")))?;
-        if let Some(vm) = &disk.vm {
-            let message = format!("Disk {} is already attached to VM {vm}.", disk.name);
-            return Err(CloudError::new(409, "OperationNotAllowed", message));
-        }
-        if entry.field("name").filled().is_some_and(|name| !name.eq_ignore_ascii_case(&disk.name)) {
-            let message = format!("The disk's 'name' does not match the name in its id {id}.");
-            return Err(invalid_parameter(&message));
-        }
-        if entry.field("diskSizeGB").as_u64().is_some_and(|size| size != disk.size_gb) {
-            return Err(invalid_parameter("A disk cannot be resized while it is being attached."));
-        }
-        Ok(cloud_key(&disk.name))
-    }
-
-    fn add_disk(&mut self, vm: &str, entry: &Value, existing: Option<String>) -> DataDisk {
-        let lun = entry.field("lun").as_u64().unwrap_or_default();
-        let attached = existing.is_some();
-        let key = existing.unwrap_or_else(|| {
-            let name = entry.field("name").filled().map(str::to_owned);
-            let number = lun.saturating_add(2);
-            let name = name.unwrap_or_else(|| format!("{vm}_disk{number}_{}", self.ids.hex(32)));
-            let size = entry.field("diskSizeGB").as_u64().unwrap_or_default();
-            self.make_disk(name, size, false, &cloud_key(vm))
-        });
-        if let Some(disk) = self.cloud.disks.get_mut(&key) {
-            disk.vm = Some(cloud_key(vm));
-        }
-        let caching = entry.field("caching").filled().unwrap_or("None").to_owned();
-        DataDisk { lun, disk: key, caching, attached }
-    }
-
-    fn make_disk(&mut self, name: String, size_gb: u64, is_os: bool, vm: &str) -> String {
-        let key = cloud_key(&name);
-        let disk = Disk {
-            name,
-            unique_id: self.ids.uuid(),
-            tags: json!({}),
-            size_gb,
-            is_os,
-            foreign: false,
-            vm: Some(vm.to_owned()),
-            created_at: self.clock.now,
-            gone_at: None,
-            etcd_member: None,
-            installation: None,
-        };
-        self.cloud.disks.insert(key.clone(), disk);
-        key
-    }
-
     pub fn note_change(&mut self, foreign: bool, name: &str) {
         if foreign {
             self.record(Harm::ForeignResourceChanged { resource: name.to_owned() });
@@ -386,7 +240,7 @@ impl World {
     }
 }
 
-fn attaches_os_disk(properties: &Value) -> bool {
+pub(super) fn attaches_os_disk(properties: &Value) -> bool {
     let option = properties.field("storageProfile").field("osDisk").field("createOption");
     option.text().eq_ignore_ascii_case("attach")
 }
@@ -406,4 +260,10 @@ fn pool_of(name: &str, tags: &Value) -> String {
         [_orchestrator, pool, _suffix, _index] => pool.to_owned(),
         _ => tags.field("poolName").text().to_owned(),
     }
+}
+
+fn is_windows(properties: &Value) -> bool {
+    let os_type = properties.field("storageProfile").field("osDisk").field("osType");
+    os_type.text().eq_ignore_ascii_case("windows")
+        || properties.field("osProfile").field("windowsConfiguration").is_object()
 }

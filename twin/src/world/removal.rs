@@ -13,6 +13,10 @@ impl World {
             return vm.gone_at;
         }
         let (foreign, name) = (vm.pool.is_none(), vm.name.clone());
+        let doomed = vm.data_disks.iter().filter(|disk| vm.instance.is_some() && !disk.attached);
+        for disk in doomed.map(|disk| disk.disk.clone()).collect::<Vec<_>>() {
+            self.record(Harm::DataDiskLost { disk });
+        }
         self.note_change(foreign, &name);
         self.blame_for_pods_on(key);
         self.power_off(key);
@@ -56,7 +60,12 @@ impl World {
         cloud.nics.retain(|_, nic| !is_gone(nic.gone_at));
         cloud.disks.retain(|_, disk| !is_gone(disk.gone_at));
         cloud.snapshots.retain(|_, snapshot| !is_gone(snapshot.gone_at));
-        for (key, _) in cloud.vms.extract_if(.., |_, vm| is_gone(vm.gone_at)) {
+        for (key, vm) in cloud.vms.extract_if(.., |_, vm| is_gone(vm.gone_at)) {
+            if vm.instance.is_some() {
+                let own = vm.data_disks.iter().filter(|disk| !disk.attached).map(|disk| &disk.disk);
+                own.chain([&vm.os_disk]).for_each(|disk| drop(cloud.disks.remove(disk)));
+                cloud.nics.remove(&key);
+            }
             for nic in cloud.nics.values_mut().filter(|nic| nic.vm.as_ref() == Some(&key)) {
                 (nic.vm, nic.reserved) = (None, Some((key.clone(), reserved_until)));
             }

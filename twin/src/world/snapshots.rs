@@ -1,4 +1,4 @@
-//! Snapshots of managed disks.
+//! Snapshots of disks.
 
 use std::time::Duration;
 
@@ -99,8 +99,16 @@ impl World {
         let creation = properties.field("creationData");
         match &*creation.field("createOption").text().to_lowercase() {
             "copy" => {}
-            "import" | "copystart" => {
-                return Err(CloudError::not_modelled("snapshots made other than by 'Copy'"));
+            "import" => {
+                let url = creation.field("sourceUri").filled().filter(|url| url.contains("://"));
+                return url.ok_or_else(|| {
+                    invalid_parameter("Required parameter 'sourceUri' is missing.")
+                });
+            }
+            "copystart" => {
+                return Err(CloudError::not_modelled(
+                    "snapshots made other than by 'Copy' or 'Import'",
+                ));
             }
             _ => return Err(invalid_parameter("The value of 'createOption' is invalid.")),
         }

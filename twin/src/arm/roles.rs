@@ -1,0 +1,61 @@
+//! Calls on role assignments, and on the caller's own permissions.
+
+use serde_json::{Value, json};
+
+use super::{Answer, Request};
+use crate::exchange::Reply;
+use crate::world::{CloudError, ROLE_ASSIGNMENT, RoleAssignment};
+
+impl Request<'_> {
+    pub(super) fn authorization(&mut self, scope: &str, path: &[&str]) -> Answer {
+        match (&*self.call.method, path) {
+            ("GET", ["permissions"]) => {
+                let contributor =
+                    ["Microsoft.Authorization/*/Delete", "Microsoft.Authorization/*/Write"];
+                let denied =
+                    if self.world.description.may_assign_roles { &[][..] } else { &contributor };
+                Ok(Reply::json(
+                    200,
+                    &json!({ "value": [{ "actions": ["*"], "notActions": denied }] }),
+                ))
+            }
+            ("GET", ["roleassignments"]) => {
+                let filter = self
+                    .call
+                    .query("$filter")
+                    .and_then(|it| it.strip_prefix("principalId eq '")?.strip_suffix('\''));
+                let principal = filter.ok_or_else(|| {
+                    CloudError::not_modelled("role assignments other than by principal")
+                })?;
+                let within = |inner: &str, outer: &str| {
+                    format!("{inner}/").starts_with(&format!("{outer}/"))
+                };
+                let shown = |it: &RoleAssignment| {
+                    it.principal == principal
+                        && (within(&it.scope, scope) || within(scope, &it.scope))
+                };
+                Ok(self.page_of(&self.world.cloud.role_assignments, shown, view))
+            }
+            ("PUT", ["roleassignments", name]) => {
+                self.world.put_role_assignment(scope, name, &self.body()?)?;
+                self.world.settle();
+                Ok(Reply::json(201, &view(&self.world.cloud.role_assignments[*name])))
+            }
+            ("DELETE", ["roleassignments", name]) => {
+                self.world.check_may_assign_roles("delete")?;
+                let all = &mut self.world.cloud.role_assignments;
+                let gone = all.extract_if(.., |key, it| key == name && it.scope == scope).next();
+                Ok(gone.map_or(Reply::empty(204), |(_, gone)| Reply::json(200, &view(&gone))))
+            }
+            _ => Err(self.not_modelled()),
+        }
+    }
+}
+
+fn view(RoleAssignment { name, principal, role, scope }: &RoleAssignment) -> Value {
+    json!({
+        "id": format!("{scope}/providers/{ROLE_ASSIGNMENT}/{name}"),
+        "name": name,
+        "properties": { "principalId": principal, "roleDefinitionId": role, "scope": scope },
+    })
+}

@@ -1,0 +1,103 @@
+//! Managed identities, and the roles that they are given.
+
+use serde_json::Value;
+
+use super::{CloudError, SCALE_SET, VM, Vm, World, cloud_key};
+use crate::json::Lookup;
+use crate::template::PRINCIPAL_OF;
+
+pub(crate) const ROLE_ASSIGNMENT: &str = "Microsoft.Authorization/roleAssignments";
+pub(super) const USER_IDENTITY: &str = "Microsoft.ManagedIdentity/userAssignedIdentities";
+
+#[derive(PartialEq, Eq)]
+pub(crate) struct RoleAssignment {
+    pub name: String,
+    pub principal: String,
+    pub role: String,
+    pub scope: String,
+}
+
+pub(super) fn has_system_identity(body: &Value) -> bool {
+    cloud_key(body.field("identity").field("type").text()).contains("systemassigned")
+}
+
+impl World {
+    pub fn check_may_assign_roles(&self, action: &str) -> Result<(), CloudError> {
+        if self.founding || self.description.may_assign_roles {
+            return Ok(());
+        }
+        let message = format!(
+            "The client does not have authorization to perform action '{ROLE_ASSIGNMENT}/{action}'."
+        );
+        Err(CloudError::new(403, "AuthorizationFailed", message))
+    }
+
+    pub fn put_role_assignment(
+        &mut self,
+        scope: &str,
+        name: &str,
+        body: &Value,
+    ) -> Result<(), CloudError> {
+        self.check_may_assign_roles("write")?;
+        let properties = body.field("properties");
+        let asked = properties.field("principalId").text();
+        let principal = match asked.strip_prefix(PRINCIPAL_OF) {
+            Some(resource) => self.principal_of(resource),
+            None => Some(asked.to_owned()).filter(|_| self.principal_exists(asked)),
+        };
+        let principal = principal.ok_or_else(|| {
+            CloudError::new(400, "PrincipalNotFound", format!("Principal {asked} does not exist."))
+        })?;
+        let role = cloud_key(properties.field("roleDefinitionId").text());
+        let new =
+            RoleAssignment { name: cloud_key(name), principal, role, scope: cloud_key(scope) };
+        let assignments = &mut self.cloud.role_assignments;
+        let grants_the_same = |it: &RoleAssignment| {
+            (&it.principal, &it.role, &it.scope) == (&new.principal, &new.role, &new.scope)
+        };
+        match assignments.get(&new.name) {
+            Some(old) if *old == new => {}
+            Some(_) => {
+                let message = "Tenant ID, application ID, principal ID, and scope are not allowed to be updated.";
+                return Err(CloudError::new(400, "RoleAssignmentUpdateNotPermitted", message));
+            }
+            None if assignments.values().any(grants_the_same) => {
+                let message = "The role assignment already exists.";
+                return Err(CloudError::new(409, "RoleAssignmentExists", message));
+            }
+            None => drop(assignments.insert(new.name.clone(), new)),
+        }
+        Ok(())
+    }
+
+    /// `resource` is an id, or a type and a name.
+    fn principal_of(&self, resource: &str) -> Option<String> {
+        let resource = cloud_key(resource);
+        let (path, name) = resource.rsplit_once('/')?;
+        if path.ends_with(&cloud_key(VM)) {
+            self.cloud.own_vm(name)?.principal.clone()
+        } else if path.ends_with(&cloud_key(SCALE_SET)) {
+            self.cloud.scale_sets.get(name)?.principal.clone()
+        } else {
+            Some(format!("user-assigned-{name}"))
+        }
+    }
+
+    pub(super) fn principal_exists(&self, principal: &str) -> bool {
+        let vms = self.cloud.vms.values().map(|vm| &vm.principal);
+        let sets = self.cloud.scale_sets.values().map(|set| &set.principal);
+        principal.starts_with("user-assigned-")
+            || vms.chain(sets).flatten().any(|it| it == principal)
+    }
+
+    /// The roles of its system-assigned identity, each as the role's GUID and the scope's last segment.
+    pub(super) fn roles_of(&self, vm: &Vm) -> Vec<String> {
+        let last = |id: &str| id.rsplit('/').next().unwrap_or_default().to_owned();
+        let all = self.cloud.role_assignments.values();
+        let own = all.filter(|it| Some(&it.principal) == vm.principal.as_ref());
+        let mut roles: Vec<_> =
+            own.map(|it| format!("{} on {}", last(&it.role), last(&it.scope))).collect();
+        roles.sort();
+        roles
+    }
+}
