@@ -4,7 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, ForeignVm};
 use serde_json::json;
 
-use crate::stage::{NEW, OLD, Stage};
+use crate::stage::{NEW, OLD, Stage, resize};
 
 #[tokio::test(start_paused = true)]
 async fn the_kubelet_counts_and_tags_are_hints() {
@@ -55,6 +55,33 @@ async fn a_pool_keeps_its_real_size() {
     }
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
     assert!(stage.said("the pool web has 3 machines, where the apimodel says 2"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pool_with_gaps_keeps_its_size_and_an_empty_one_stays_empty() {
+    let stage = Stage::with("three-masters", |sample| {
+        resize(sample, "web", 2);
+        resize(sample, "web2", 0);
+        (sample.description.autoscaler, sample.description.nodes) = (None, vec![]);
+    });
+    for index in [4, 6, 7] {
+        let properties = json!({"mode": "Incremental", "template": agent_template(&stage, index), "parameters": stage.sample.before.parameters["parameters"]});
+        stage
+            .azure(
+                "PUT",
+                &format!("Microsoft.Resources/deployments/scale-up-{index}"),
+                json!({ "properties": properties }),
+            )
+            .await;
+    }
+    crate::stage::sleep(600).await;
+    stage.assert_stopped(&stage.upgrade(&[]).await, Status::Succeeded, &[]);
+    let web = Vec::from_iter(stage.pool("web").into_iter().map(|it| (it.name, it.version)));
+    assert_eq!(
+        web,
+        [2, 3, 5, 8, 9].map(|index| (stage.vm(&format!("web-{index}")), Some(NEW.to_owned())))
+    );
+    assert!(stage.pool("web2").is_empty() && stage.said("the pool web has 5 machines"));
 }
 
 #[tokio::test(start_paused = true)]

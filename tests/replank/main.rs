@@ -24,6 +24,8 @@ mod profiles;
 mod refresh;
 mod rollback;
 mod saved_files;
+mod scale_sets;
+mod shapes;
 mod stage;
 mod sweeps;
 mod upgrades;

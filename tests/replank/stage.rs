@@ -8,7 +8,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use replank::engine::{Event, EventKind, Outcome, Run, Status};
-use replank::rehearsal::twin::{Api, Endpoint, Fault, Machine, Sample, Twin, samples};
+use replank::rehearsal::twin::{
+    Api, Endpoint, Fault, IdentitySystem, Machine, Sample, Twin, samples,
+};
 use replank::rehearsal::{Play, Rehearsal};
 use serde_json::{Value, json};
 use tower::ServiceExt;
@@ -65,6 +67,10 @@ impl Stage {
 
     pub fn machine(&self, short: &str) -> Option<Machine> {
         self.twin().machines().into_iter().find(|machine| machine.name == self.vm(short))
+    }
+
+    pub fn pool(&self, pool: &str) -> Vec<Machine> {
+        self.twin().machines().into_iter().filter(|it| it.pool.as_deref() == Some(pool)).collect()
     }
 
     pub fn version_of(&self, short: &str) -> Option<String> {
@@ -152,14 +158,19 @@ impl Stage {
         self.kube("GET", AUTOSCALER, Value::Null).await["spec"]["replicas"].clone()
     }
 
-    /// As an operator on a Hub. `path` follows `providers/`.
+    /// As an operator. `path` follows the group's `providers/`, unless it begins with a slash.
     pub async fn azure(&self, method: &str, path: &str, body: Value) -> Value {
         let cloud = &self.sample.description;
         let (id, secret, audience) = (&cloud.client_id, &cloud.client_secret, &cloud.audience);
-        let form = format!(
-            "grant_type=client_credentials&client_id={id}&client_secret={secret}&resource={audience}"
-        );
-        let login = format!("{}/adfs/oauth2/token", cloud.login_endpoint);
+        let (asked, login) = match cloud.identity_system {
+            IdentitySystem::Adfs => (format!("resource={audience}"), "adfs/oauth2".to_owned()),
+            IdentitySystem::Entra => {
+                (format!("scope={audience}/.default"), format!("{}/oauth2/v2.0", cloud.tenant))
+            }
+        };
+        let form =
+            format!("grant_type=client_credentials&client_id={id}&client_secret={secret}&{asked}");
+        let login = format!("{}/{login}/token", cloud.login_endpoint);
         let grant = send(
             self.twin().cloud(),
             "POST",
@@ -170,9 +181,9 @@ impl Stage {
         .await;
         let (arm, subscription, group) =
             (&cloud.arm_endpoint, &cloud.subscription, &cloud.resource_group);
-        let url = format!(
-            "{arm}/subscriptions/{subscription}/resourceGroups/{group}/providers/{path}?api-version=2018-06-01"
-        );
+        let within = format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/");
+        let within = if path.starts_with('/') { "" } else { &within };
+        let url = format!("{arm}{within}{path}?api-version=2018-06-01");
         let token = format!("Bearer {}", grant["access_token"].as_str().unwrap());
         send(
             self.twin().cloud(),
@@ -223,13 +234,17 @@ impl Stage {
 
     /// It succeeded, every machine runs the new version, the pools are as large as they were, and no mark is left.
     pub async fn assert_upgraded(&self, outcome: &Outcome) {
+        let new =
+            self.sample.after.apimodel["properties"]["orchestratorProfile"]["orchestratorVersion"]
+                .as_str()
+                .unwrap();
         assert_eq!((outcome.status, said(outcome)), (Status::Succeeded, String::new()));
         assert_eq!(self.twin().harm(), []);
         let own: Vec<Machine> =
             self.twin().machines().into_iter().filter(|machine| !machine.foreign).collect();
         let runs_new = |it: &Machine| {
             it.ready
-                && [&it.version, &it.api_server_version].into_iter().flatten().all(|it| it == NEW)
+                && [&it.version, &it.api_server_version].into_iter().flatten().all(|it| it == new)
         };
         assert!(own.iter().all(runs_new), "{own:#?}");
         let model = &self.sample.before.apimodel["properties"];

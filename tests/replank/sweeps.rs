@@ -50,3 +50,8 @@ steps:
         "{report:#?}"
     );
 }
+
+#[test]
+fn a_scale_set_survives() {
+    assert_survives(&quick_sweep("scale-set", "upgrade", &[("max_surge", "2")]));
+}

@@ -42,7 +42,17 @@ steps:
       items: ${{ inputs.pools.keys() }}      # only names: a resumed run then follows its new plan
       as: pool
     steps:
+      instances:
+        uses: ./replace-instances.yaml
+        if: ${{ inputs.pools[pool].scale_set != () }}
+        with:
+          pool: ${{ pool }}
+          plan: ${{ inputs.pools[pool].scale_set }}
+          under_way: ${{ inputs.under_way }}
+          templates: ${{ inputs.templates }}
+          options: ${{ inputs.options }}
       nodes:
+        if: ${{ inputs.pools[pool].scale_set == () }}
         for_each:
           items: ${{ inputs.pools[pool].nodes }}
           as: agent
@@ -84,9 +94,9 @@ steps:
           name: after_pool
           context:
             pool: ${{ pool }}
-            agents: ${{ steps.nodes.outputs.keys() }}
+            agents: &replaced ${{ steps.instances.outputs?.replaced ?? steps.nodes.outputs?.keys() ?? [] }}
     outputs:
-      replaced: ${{ steps.nodes.outputs.keys() }}
+      replaced: *replaced
 
 outputs:
   replaced: ${{ steps.pools.outputs }}

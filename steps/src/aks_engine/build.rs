@@ -5,9 +5,9 @@ use replank_engine::{StepError, TimeSpan};
 use super::site::Site;
 use super::templates::Generated;
 use crate::Connection;
-use crate::clients::arm::{Deployment, DeploymentState, Provisioning, ResourceId, Tags, Vm};
+use crate::clients::arm::{Deployment, DeploymentState, Provisioning, Tags, Vm};
 use crate::decide::record::{self, Fate, tagged_version};
-use crate::decide::slice::Build;
+use crate::decide::slice::{Build, DataDisks};
 use crate::kube::{DrainOptions, drain};
 
 /// Longer than the 90 minutes after which Azure itself gives up on a node's script.
@@ -32,10 +32,14 @@ impl Site<'_> {
         &self,
         generated: &Generated,
         tags: &Tags,
-        etcd_disk: Option<&ResourceId>,
+        data_disks: &DataDisks,
     ) -> Result<Deployment, StepError> {
         let keeps_nic = self.nic().await?.is_some();
-        generated.deployment(&self.slot, Build { keeps_nic, etcd_disk, tags, restores: None })
+        let beside = self.neighbouring_blob(tags).await?;
+        generated.deployment(
+            &self.slot,
+            Build { keeps_nic, data_disks, beside: beside.as_ref(), tags, restores: None },
+        )
     }
 
     /// Waits for a deployment that an interrupted run began, and says whether the last one failed.
@@ -81,11 +85,12 @@ impl Site<'_> {
         &mut self,
         generated: &Generated,
         tags: &Tags,
-        etcd_disk: Option<&ResourceId>,
+        data_disks: &DataDisks,
         limit: TimeSpan,
     ) -> Result<(), StepError> {
         self.delete_kept_disks(|record| record.fate == Fate::Discarded).await?;
-        let deployment = self.deployment(generated, tags, etcd_disk).await?;
+        let deployment = self.deployment(generated, tags, data_disks).await?;
+        self.free_role_name().await?;
         self.arm.deploy(&self.slot.deployment(), &deployment, limit.0).await?;
         self.vm = self.arm.get_vm(&self.name).await?;
         Ok(())

@@ -4,11 +4,12 @@ use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
 
 use super::build::{default_deployment_timeout, successor_tags};
 use super::discard_successor::{self, DiscardSuccessor};
-use super::site::Site;
+use super::site::{Site, slot_of};
 use super::templates::Templates;
 use crate::Connection;
 use crate::decide::marks::Mark;
 use crate::decide::record::{REPLACES_ID, tag};
+use crate::decide::slice::DataDisks;
 use crate::kube::{fence, update_node};
 
 /// Makes a new agent, and waits for its deployment. A deployment that is running is joined, and a failed VM is made again.
@@ -51,7 +52,7 @@ impl Step for CreateVm {
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
         let Inputs { templates, name, replaces, timeout } = inputs;
-        let (generated, slot) = (templates.open(context)?, templates.slot(&name)?);
+        let (generated, slot) = (templates.open(context)?, slot_of(context, &templates, &name)?);
         if slot.is_master() {
             return Err(StepError::refused(format!(
                 "{name} is a master, which needs its etcd disk"
@@ -61,7 +62,7 @@ impl Step for CreateVm {
         fence(context).await?;
         let tags =
             replaces.as_ref().map(|old| successor_tags(&old.name, &old.vm_id)).unwrap_or_default();
-        if let Some(replaces) = replaces {
+        if let Some(replaces) = replaces.clone() {
             context.undo::<DiscardSuccessor>(&discard_successor::Inputs { name, replaces })?;
         }
         let mut site = Site::look(context, slot).await?;
@@ -78,7 +79,12 @@ impl Step for CreateVm {
             }
         }
         if site.vm.is_none() {
-            site.deploy(&generated, &tags, None, timeout).await?;
+            site.deploy(&generated, &tags, &DataDisks::new(), timeout).await?;
+        }
+        if let Some(old) = replaces.filter(|_| site.principal().is_some())
+            && let Some(predecessor) = site.arm.get_vm(&old.name).await?.and_then(|vm| vm.principal)
+        {
+            site.inherit_roles(&predecessor).await?;
         }
         // The new kubelet adopts the Node of a failed attempt, with the cordon that it got then.
         update_node(&Connection::kube(context).await?, &site.name, |node| {

@@ -4,11 +4,11 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::{Context, Effect, Step, StepError};
 
+use super::drained::guard_successor;
 use super::site::{DELETE_LIMIT, Site};
 use crate::Connection;
 use crate::clients::arm::Provisioning;
 use crate::decide::names::{Slot, master_suffixes};
-use crate::decide::node::is_ready;
 use crate::decide::record::Fate;
 use crate::kube::fence;
 
@@ -49,18 +49,8 @@ impl Step for DeleteVm {
                 .help("use `aks-engine/recreate-vm`"));
             }
             if let Some(successor) = successor.filter(|_| vm.provisioning != Provisioning::Deleting)
-                && !Connection::kube(context)
-                    .await?
-                    .get::<Node>(None, &successor)
-                    .await?
-                    .is_some_and(|node| is_ready(&node))
             {
-                let refusal = StepError::refused(format!(
-                    "{name} stays, since its successor {successor} is not Ready"
-                ));
-                return Err(
-                    refusal.help("run the same command again, which looks at the successor anew")
-                );
+                guard_successor(context, &name, &successor).await?;
             }
             site.guard(vm).await?;
             context.commit()?;
@@ -80,24 +70,31 @@ pub(super) async fn own_slot(context: &Context, name: &str) -> Result<Slot, Step
     let names: Vec<String> = nodes.iter().map(Node::name_any).collect();
     let suffixes = master_suffixes(names.iter().map(String::as_str));
     let slot = Slot::parse(name).filter(|slot| suffixes.contains(&slot.suffix));
-    slot.ok_or_else(|| {
+    let pools = Connection::api_model(context)?.pools;
+    let windows = || suffixes.iter().find_map(|suffix| Slot::parse_windows(name, suffix, &pools));
+    slot.or_else(windows).ok_or_else(|| {
         StepError::refused(format!(
-            "`{name}` is not the name of a master or a Linux agent of this cluster"
+            "`{name}` is not the name of a master or an agent VM of this cluster"
         ))
     })
 }
 
 impl Site<'_> {
-    /// Deletes what a VM that is gone for good has left. The OS disk goes last, since it holds the record.
+    /// Deletes what a VM that is gone for good has left. What holds the record goes last: the OS disk, or for a blob the NIC.
     pub async fn clear_away(&self) -> Result<(), StepError> {
         let comes_back = self.slot.is_master()
             || self.kept_disks().any(|(_, record)| record.fate == Fate::Recreated);
+        let unmanaged = self.kept_disks().any(|(disk, _)| disk.id.is_blob());
+        let delete_disks = || self.delete_kept_disks(|record| record.fate != Fate::Recreated);
+        if unmanaged {
+            delete_disks().await?;
+        }
         if self.vm.is_none()
             && !comes_back
             && let Some(nic) = self.nic().await?
         {
             self.arm.delete_nic(&nic.id, DELETE_LIMIT).await?;
         }
-        self.delete_kept_disks(|record| record.fate != Fate::Recreated).await
+        if unmanaged { Ok(()) } else { delete_disks().await }
     }
 }

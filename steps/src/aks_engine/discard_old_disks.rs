@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Context, Effect, Step, StepError};
 
-use super::site::{DELETE_LIMIT, Site};
+use super::site::{DELETE_LIMIT, Site, slot_of};
 use super::snapshots::{keeper, of_upgrade};
 use super::templates::Templates;
 use crate::Connection;
@@ -36,7 +36,7 @@ impl Step for DiscardOldDisks {
         Inputs { templates, name }: Inputs,
     ) -> Result<(), StepError> {
         fence(context).await?;
-        let site = Site::look(context, templates.slot(&name)?).await?;
+        let site = Site::look(context, slot_of(context, &templates, &name)?).await?;
         let node =
             Connection::kube(context).await?.get::<Node>(None, &site.name).await?.filter(is_ready);
         if site.vm.is_none()

@@ -1,14 +1,18 @@
 //! `aks-engine/discover`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::{Context, Effect, Step, StepError, Version};
 
+use super::fleet::read_fleet;
+use crate::decide::blob_tags::blobs_on;
 use crate::decide::hop::{objection_to_rollback, objection_to_upgrade};
 use crate::decide::inventory::{Inventory, Machine, Survey, take_inventory};
 use crate::decide::names::{MASTER, Slot, master_suffixes};
+use crate::decide::scale_set::set_of;
 use crate::kube::{Ports, look_at_masters};
 use crate::{ApiModel, Connection};
 
@@ -18,8 +22,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(10);
 
 /// Finds this cluster's VMs, their pools and versions, and which are done. It refuses a hop that Kubernetes forbids.
 ///
-/// A machine is done when its kubelet and its tag both show the target version and it is healthy. A
-/// VM that belongs to the cluster but to none of its pools is refused, not passed over.
+/// A machine is done when its kubelet and its tag both show the target version and it is healthy; in a
+/// scale set only the kubelet counts. A VM that belongs to the cluster but to none of its pools is refused, not passed over.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The target version. Without it, the apimodel's, and no hop is checked.
@@ -61,7 +65,9 @@ impl Step for Discover {
             let inventory = look(context, &model, inputs.name_suffix.as_deref(), target).await?;
             let machines = inventory.machines();
             let is_doubtful = |it: &&Machine| {
-                !it.problems.is_empty() && !it.under_way && it.tagged.as_ref() == Some(target)
+                !it.problems.is_empty()
+                    && !it.under_way
+                    && it.tagged.as_ref().or(it.version.as_ref()) == Some(target)
             };
             match machines.iter().find(is_doubtful).filter(|_| !doubt.has_passed()) {
                 Some(machine) => context.waiting(format!(
@@ -121,10 +127,18 @@ async fn look(
     }
     let masters: Vec<String> =
         (0..model.masters).map(|index| Slot::new(MASTER, suffix, index).name()).collect();
-    let (scale_sets, disks, nics) =
+    let (scale_sets, mut disks, nics) =
         futures::try_join!(arm.list_scale_sets(), arm.list_disks(), arm.list_nics())?;
+    disks.extend(nics.iter().flat_map(blobs_on));
+    let mut fleets = BTreeMap::new();
+    for pool in &model.pools {
+        if let Some(set) = set_of(&scale_sets, model, suffix, &pool.name) {
+            fleets.insert(pool.name.clone(), read_fleet(context, &arm, set.clone()).await?);
+        }
+    }
     let members = look_at_masters(&kube, &masters, Ports::default()).await?;
-    take_inventory(&Survey { vms, scale_sets, disks, nics, nodes, members }, model, suffix, target).map_err(|unplaced| {
+    let survey = Survey { vms, scale_sets, fleets, disks, nics, nodes, members };
+    take_inventory(&survey, model, suffix, target).map_err(|unplaced| {
         StepError::refused(format!("these VMs belong to the cluster, but to none of the apimodel's pools: {}", unplaced.join(", ")))
             .help("add their pool to the apimodel, or remove them from the cluster; replank leaves no VM behind in silence")
     })

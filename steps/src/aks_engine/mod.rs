@@ -4,13 +4,20 @@ mod build;
 mod check_keys;
 mod check_lone_master;
 mod create_vm;
+mod delete_instance;
 mod delete_vm;
 mod deployable;
+mod discard_instances;
 mod discard_old_disks;
 mod discard_successor;
 mod discover;
 mod generate_templates;
 pub(crate) mod generator;
+mod disks;
+mod drained;
+mod finish_scale_set;
+mod fleet;
+mod grow_scale_set;
 mod health;
 mod list_snapshots;
 mod load_templates;
@@ -18,10 +25,12 @@ mod plan;
 mod read_apimodel;
 mod recreate_vm;
 mod restore_vm;
+mod roles;
 mod save_apimodel;
 mod site;
 mod snapshots;
 mod templates;
+mod update_scale_set;
 mod validate_vm;
 
 use replank_engine::Registry;
@@ -31,11 +40,15 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(check_keys::CheckKeys)
         .with(check_lone_master::CheckLoneMaster)
         .with(create_vm::CreateVm)
+        .with(delete_instance::DeleteInstance)
         .with(delete_vm::DeleteVm)
+        .with(discard_instances::DiscardInstances)
         .with(discard_old_disks::DiscardOldDisks)
         .with(discard_successor::DiscardSuccessor)
         .with(discover::Discover)
         .with(generate_templates::GenerateTemplates)
+        .with(finish_scale_set::FinishScaleSet)
+        .with(grow_scale_set::GrowScaleSet)
         .with(list_snapshots::ListSnapshots)
         .with(load_templates::LoadTemplates)
         .with(plan::MakePlan)
@@ -43,5 +56,6 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(recreate_vm::RecreateVm)
         .with(restore_vm::RestoreVm)
         .with(save_apimodel::SaveApiModel)
+        .with(update_scale_set::UpdateScaleSet)
         .with(validate_vm::ValidateVm)
 }

@@ -22,6 +22,9 @@ pub(super) struct Inputs {
     /// Whether to replace agents.
     #[serde(default = "yes")]
     agents: bool,
+    /// Whether the first batch of a scale set is one instance alone.
+    #[serde(default = "yes")]
+    canary: bool,
     /// Only these pools, of which the masters are `master`. With neither this nor `nodes`, all.
     #[serde(default)]
     pools: Vec<String>,
@@ -56,6 +59,7 @@ impl Step for MakePlan {
             max_unavailable,
             masters,
             agents,
+            canary,
             pools,
             nodes,
             also_replace,
@@ -66,6 +70,7 @@ impl Step for MakePlan {
             max_unavailable,
             masters,
             agents,
+            canary,
             selection: Selection::new(&pools, &nodes),
             also_replace: also_replace.into_iter().collect(),
         };
@@ -74,7 +79,7 @@ impl Step for MakePlan {
         }
         let mut assignments = context.recall("assignments")?.unwrap_or_default();
         let plan = make_plan(&cluster, &choices, &mut assignments).map_err(|reason| {
-            StepError::refused(reason).help("it replaces Linux VMs with managed disks; for agent pools, --control-plane-only leaves them alone")
+            StepError::refused(reason).help("--pools and --control-plane-only leave an agent pool alone; docs/cluster-shapes.md says what replank replaces")
         })?;
         context.remember("assignments", &assignments)?;
         if !plan.masters.is_empty() {
@@ -86,7 +91,9 @@ impl Step for MakePlan {
             }
         }
         for (name, pool) in plan.pools.iter().filter(|(_, pool)| !pool.nodes.is_empty()) {
-            let how = if pool.nodes.iter().all(|node| node.in_place) {
+            let how = if cluster.pools.get(name).is_some_and(|pool| pool.data_disks) {
+                "in place, so that each keeps its data disks"
+            } else if pool.nodes.iter().all(|node| node.in_place) {
                 "in place"
             } else {
                 "each after its successor is Ready"

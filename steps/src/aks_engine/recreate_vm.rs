@@ -8,13 +8,13 @@ use super::build::{default_deployment_timeout, successor_tags};
 use super::create_vm::Outputs;
 use super::health::Trial;
 use super::restore_vm::{self, RestoreVm};
-use super::site::Site;
+use super::site::{Site, slot_of};
 use super::templates::Templates;
 use crate::Connection;
 use crate::decide::inventory::NO_VM;
 use crate::decide::record::{Fate, Record};
 
-/// Deletes a drained VM and builds it again under its name. A master gets its own etcd disk back, by its id.
+/// Deletes a drained VM and builds it again under its name. It gets its own data disks back, such as a master's etcd disk.
 ///
 /// Azure validates the new VM before the old one is deleted, and a master goes only if the rest keep
 /// quorum, one at a time. The old OS disk stays until `aks-engine/discard-old-disks`; if the enclosing
@@ -67,7 +67,7 @@ impl Step for RecreateVm {
             boot_timeout,
             silent_master_is_broken,
         } = inputs;
-        let (generated, slot) = (templates.open(context)?, templates.slot(&name)?);
+        let (generated, slot) = (templates.open(context)?, slot_of(context, &templates, &name)?);
         let _turn = if slot.is_master() {
             Some(Connection::of(context)?.master_turn.lock().await)
         } else {
@@ -76,6 +76,7 @@ impl Step for RecreateVm {
         let mut site = Site::look(context, slot).await?;
         let failed = site.settle_deployment(timeout).await?;
         let (tags, etcd_disk) = (successor_tags(&site.name, &vm_id), site.etcd_disk());
+        let data_disks = site.own_disks()?;
         let restore = restore_vm::Inputs {
             templates: templates.clone(),
             name: site.name.clone(),
@@ -91,6 +92,7 @@ impl Step for RecreateVm {
                 return Err(refusal.help("replace agents like it with a --max-surge above 0"));
             }
             site.validate(&generated, &tags, None).await?;
+            site.inherit_roles_in_place().await?;
             site.guard(old).await?;
             context.commit()?;
             context.undo::<RestoreVm>(&restore)?;
@@ -115,6 +117,7 @@ impl Step for RecreateVm {
             if Site::is_well_built(&new, &generated, failed)
                 && !matches!(site.evidence(trial).await, Ok(Some(_)))
             {
+                site.inherit_roles_in_place().await?;
                 return Ok(Outputs { vm_id: new.vm_id });
             }
             site.validate(&generated, &tags, None).await?;
@@ -130,7 +133,8 @@ impl Step for RecreateVm {
         if let Some(etcd_disk) = etcd_disk.as_ref().filter(|_| etcd_snapshot) {
             site.take_snapshot(etcd_disk, &templates.version).await?;
         }
-        site.deploy(&generated, &tags, etcd_disk.as_ref(), timeout).await?;
+        site.deploy(&generated, &tags, &data_disks, timeout).await?;
+        site.inherit_roles_in_place().await?;
         Ok(Outputs { vm_id: site.built()? })
     }
 }
@@ -157,6 +161,7 @@ async fn adopt_old_os_disk(site: &mut Site<'_>, vm_id: &str) -> Result<(), StepE
         size: String::new(),
         run: site.context.run_name(),
         fate: Fate::Recreated,
+        principal: None,
     };
     site.add_tags(&disk.id, record.tags()).await?;
     site.look_again().await

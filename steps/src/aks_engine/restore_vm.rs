@@ -6,7 +6,7 @@ use replank_engine::{Context, Effect, ErrorKind, Step, StepError, TimeSpan};
 
 use super::build::default_deployment_timeout;
 use super::health::Trial;
-use super::site::{DELETE_LIMIT, Site};
+use super::site::{DELETE_LIMIT, Site, slot_of};
 use super::templates::{Generated, Templates};
 use crate::Connection;
 use crate::clients::arm::{Provisioning, ResourceId, Tags};
@@ -46,7 +46,7 @@ impl Step for RestoreVm {
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
         let Inputs { templates, name, vm_id, silent_master_is_broken } = inputs;
-        let slot = templates.slot(&name)?;
+        let slot = slot_of(context, &templates, &name)?;
         let _turn = if slot.is_master() {
             Some(Connection::of(context)?.master_turn.lock().await)
         } else {
@@ -71,14 +71,16 @@ impl Step for RestoreVm {
             .kept_disks()
             .find(|(_, record)| record.vm_id == vm_id && record.fate == Fate::Recreated);
         let Some((os_disk, record)) = kept.map(|(disk, record)| (disk.id.clone(), record)) else {
+            site.inherit_roles_in_place().await?;
             return site.delete_kept_disks(|record| record.fate == Fate::Discarded).await;
         };
         // Whatever the folder holds by now will do: only the VM's frame is taken from it.
         let generated = Generated::read(context, &templates.dir, &templates.version)?;
-        let (etcd_disk, keeps_nic) = (site.etcd_disk(), site.nic().await?.is_some());
+        let (data_disks, keeps_nic) = (site.own_disks()?, site.nic().await?.is_some());
         let build = Build {
             keeps_nic,
-            etcd_disk: etcd_disk.as_ref(),
+            data_disks: &data_disks,
+            beside: None,
             tags: &Tags::new(),
             restores: Some((&os_disk, &record)),
         };
@@ -110,11 +112,13 @@ impl Step for RestoreVm {
         } else {
             refuse_if_etcd_has_moved_on(&site, &generated, &os_disk, &record).await?;
         }
+        site.free_role_name().await?;
         site.arm
             .deploy(&site.slot.deployment(), &deployment, default_deployment_timeout().0)
             .await?;
         site.look_again().await?;
         site.delete_kept_disks(|record| record.fate == Fate::Discarded).await?;
+        site.inherit_roles_in_place().await?;
         wait_for_node(context, &name, None, None, BOOT_LIMIT).await?;
         context.warn(format!("{name} is back as it was"));
         Ok(())

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Check, Context, ErrorKind, StepError};
 
+use super::drained::guard_drained;
+use super::templates::Templates;
 use crate::Connection;
-use crate::clients::arm::{Arm, Disk, Nic, Power, Provisioning, ResourceId, Tags, Vm};
-use crate::decide::eviction;
-use crate::decide::names::{MASTER, Slot};
-use crate::decide::node::{is_cordoned, is_ready};
+use crate::clients::arm::{Arm, Disk, Nic, Provisioning, ResourceId, Vm};
+use crate::decide::blob_tags::blobs_on;
+use crate::decide::names::{MASTER, Slot, is_suffix_tag};
 use crate::decide::quorum::objection_to_sparing;
 use crate::decide::record::{
     self, Fate, Record, identity, rebuild_under_way, records, tag, tagged_version,
 };
-use crate::kube::{Ports, fence, look_at_masters, pods_on};
+use crate::kube::{Ports, fence, look_at_masters};
 
 pub(super) const DELETE_LIMIT: Duration = Duration::from_secs(60 * 60);
 /// Long enough for a leader election, or a lost request, not to fail a guard.
@@ -27,14 +27,22 @@ pub(super) struct Site<'a> {
     pub slot: Slot,
     pub name: String,
     pub vm: Option<Vm>,
-    /// Every disk of the group.
+    /// Every managed disk of the group, or where the pool has unmanaged ones, those that have tags.
     pub disks: Vec<Disk>,
 }
 
 impl<'a> Site<'a> {
     pub async fn look(context: &'a Context, slot: Slot) -> Result<Self, StepError> {
         let (arm, name) = (Connection::arm(context).await?, slot.name());
-        let (vm, disks) = (arm.get_vm(&name).await?, arm.list_disks().await?);
+        let vm = arm.get_vm(&name).await?;
+        let unmanaged = match vm.as_ref().filter(|vm| vm.os_disk.id.is_some()) {
+            Some(vm) => vm.os_disk.is_blob(),
+            None => Connection::api_model(context)?.has_unmanaged_disks(&slot.pool),
+        };
+        let disks = match unmanaged {
+            true => arm.list_nics().await?.iter().flat_map(blobs_on).collect(),
+            false => arm.list_disks().await?,
+        };
         Ok(Self { context, arm, slot, name, vm, disks })
     }
 
@@ -76,58 +84,19 @@ impl<'a> Site<'a> {
             .find(|nic| nic.name.eq_ignore_ascii_case(&self.slot.nic())))
     }
 
-    /// A master's etcd disk: the one that its VM has, else the one that is tagged as its, else the one of the usual name.
-    pub fn etcd_disk(&self) -> Option<ResourceId> {
-        let attached = self
-            .vm
-            .iter()
-            .flat_map(|vm| &vm.data_disks)
-            .find(|disk| disk.lun == Some(0))
-            .and_then(|it| it.id.clone());
-        let is_tagged = |disk: &&Disk| {
-            tag(&disk.tags, record::VM) == Some(&self.name)
-                && tag(&disk.tags, record::OS_DISK).is_some()
-        };
-        let is_named =
-            |disk: &&Disk| disk.name.eq_ignore_ascii_case(&format!("{}-etcddisk", self.name));
-        // A copy of a disk has its tags, so two with the tag leave only the name to go by.
-        let detached = match self.disks.iter().filter(is_tagged).collect::<Vec<_>>()[..] {
-            [only] => Some(only),
-            _ => self.disks.iter().find(is_named),
-        };
-        attached.or(detached.map(|disk| disk.id.clone())).filter(|_| self.slot.is_master())
-    }
-
     /// Refuses unless the cluster can lose `vm` now.
     pub async fn guard(&self, vm: &Vm) -> Result<(), StepError> {
-        if vm.os_disk.vhd.is_some() || vm.system_identity {
-            let message = format!(
-                "{} has unmanaged disks or a system-assigned identity, which replank cannot replace",
+        let suffix = tag(&vm.tags, "resourceNameSuffix").filter(|_| self.slot.is_windows());
+        if suffix.is_some_and(|it| !is_suffix_tag(it, &self.slot.suffix)) {
+            return Err(StepError::refused(format!(
+                "{} is tagged as another cluster's",
                 self.name
-            );
-            return Err(StepError::refused(message));
+            )));
         }
         if vm.provisioning == Provisioning::Deleting {
             return Ok(());
         }
-        let kube = Connection::kube(self.context).await?;
-        let node = kube.get::<Node>(None, &self.name).await?;
-        if let Some(node) = node.filter(|_| vm.power != Some(Power::Off)) {
-            let pods = pods_on(&kube, &self.name).await?;
-            // On a node that is not Ready, an evicted pod stays terminating for ever.
-            let mut alive = pods
-                .iter()
-                .filter(|pod| is_ready(&node) || pod.metadata.deletion_timestamp.is_none());
-            let fault = alive
-                .find(|pod| eviction::would_be_killed(pod))
-                .map(|pod| format!("pod {} runs on it", eviction::name(pod)));
-            if let Some(fault) =
-                fault.or((!is_cordoned(&node)).then(|| "it is not cordoned".to_owned()))
-            {
-                return Err(StepError::refused(format!("{} is not drained: {fault}", self.name))
-                    .help("run `kube/drain` first"));
-            }
-        }
+        guard_drained(self.context, &self.name, vm).await?;
         if self.slot.is_master() {
             self.guard_quorum().await?;
         }
@@ -177,52 +146,33 @@ impl<'a> Site<'a> {
             target: None,
             size: vm.size.clone(),
             run: self.context.run_name(),
+            principal: vm.principal.clone(),
             fate,
         }
     }
 
     /// Writes the records, then deletes the VM and nothing else. The caller has passed [`Site::guard`], or has evidence of its own.
     pub async fn delete(&self, vm: &Vm, record: Record) -> Result<(), StepError> {
-        if let Some(etcd_disk) = self.etcd_disk() {
-            let version = record.version.as_ref().map(ToString::to_string).unwrap_or_default();
-            let tags = [
-                (record::VM, self.name.clone()),
-                (record::OS_DISK, vm.os_disk.name.clone()),
-                (record::VERSION, version),
-            ];
-            self.add_tags(&etcd_disk, tags.map(|(key, value)| (key.to_owned(), value)).into())
-                .await?;
-        }
+        self.tag_data_disks(vm, &record).await?;
         if let Some(os_disk) = &vm.os_disk.id {
             self.add_tags(os_disk, record.tags()).await?;
         }
-        Ok(self.arm.delete_vm(&self.name, DELETE_LIMIT).await?)
-    }
-
-    /// An ephemeral OS disk is no resource, so there is nothing to tag.
-    pub async fn add_tags(&self, id: &ResourceId, tags: Tags) -> Result<(), StepError> {
-        let Some(disk) = self.disk(id) else { return Ok(()) };
-        let mut all = disk.tags.clone();
-        all.extend(tags);
-        if all != disk.tags {
-            self.arm.tag_disk(id, &all).await?;
+        self.arm.delete_vm(&self.name, DELETE_LIMIT).await?;
+        // An ephemeral OS disk leaves no record to come back to.
+        match vm.principal.as_deref().filter(|_| vm.os_disk.ephemeral) {
+            Some(principal) => self.revoke_roles(principal).await,
+            None => Ok(()),
         }
-        Ok(())
     }
+}
 
-    /// Deletes the kept OS disks that `chosen` picks. A data disk never carries a record, so is never among them.
-    pub async fn delete_kept_disks(
-        &self,
-        chosen: impl Fn(&Record) -> bool,
-    ) -> Result<(), StepError> {
-        let ids: Vec<&ResourceId> = self
-            .kept_disks()
-            .filter(|(_, record)| chosen(record))
-            .map(|(disk, _)| &disk.id)
-            .collect();
-        for id in ids {
-            self.arm.delete_disk(id, DELETE_LIMIT).await?;
-        }
-        Ok(())
-    }
+/// The slot that `name` stands for, if it is one of this cluster's.
+pub(super) fn slot_of(
+    context: &Context,
+    templates: &Templates,
+    name: &str,
+) -> Result<Slot, StepError> {
+    let pools = Connection::api_model(context)?.pools;
+    Slot::parse_windows(name, &templates.name_suffix, &pools)
+        .map_or_else(|| templates.slot(name), Ok)
 }

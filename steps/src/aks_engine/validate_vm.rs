@@ -2,7 +2,8 @@
 
 use replank_engine::{Context, Effect, Step, StepError};
 
-use super::site::Site;
+use super::fleet::FleetSite;
+use super::site::{Site, slot_of};
 use super::templates::Templates;
 use crate::clients::arm::Tags;
 
@@ -14,7 +15,7 @@ use crate::clients::arm::Tags;
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
     templates: Templates,
-    /// The VM to make or to rebuild, such as `k8s-web-12345678-3`.
+    /// The VM to make or to rebuild, such as `k8s-web-12345678-3`, or the scale set to add instances to.
     name: String,
     /// How many VMs like it the quota of cores must have room for. Without it, this one unless it exists.
     extra_vms: Option<u32>,
@@ -34,9 +35,14 @@ impl Step for ValidateVm {
         Inputs { templates, name, extra_vms }: Inputs,
     ) -> Result<(), StepError> {
         let generated = templates.open(context)?;
-        Site::look(context, templates.slot(&name)?)
-            .await?
-            .validate(&generated, &Tags::new(), extra_vms)
-            .await
+        match slot_of(context, &templates, &name) {
+            Ok(slot) => {
+                Site::look(context, slot).await?.validate(&generated, &Tags::new(), extra_vms).await
+            }
+            Err(error) => {
+                let site = FleetSite::named(context, &templates, &name).await?.ok_or(error)?;
+                site.validate(&generated, extra_vms.unwrap_or_default()).await
+            }
+        }
     }
 }

@@ -10,17 +10,22 @@ use serde::{Deserialize, Serialize};
 
 use super::apimodel::{ApiModel, PoolProfile};
 use super::marks::Mark;
-use super::names::{MASTER, Slot, disk_owner, windows_slot};
+use super::names::{MASTER, Slot, disk_owner, is_suffix_tag, nic_owner, windows_prefixes};
 use super::node::{boot_id, is_ready, kubelet_version};
 use super::quorum::Member;
 use super::record::{Fate, REPLACES_ID, Record, identity, rebuild_under_way, tag, tagged_version};
-use crate::clients::arm::{Disk, Nic, Provisioning, Resource, Vm};
+use super::scale_set::{Fleet, is_node_of};
+use super::shape::obstacle_to_vms;
+use crate::clients::arm::{Disk, Nic, Provisioning, ScaleSet, Vm};
 
 /// Everything that was read about a cluster.
 #[derive(Default)]
 pub(crate) struct Survey {
     pub vms: Vec<Vm>,
-    pub scale_sets: Vec<Resource>,
+    pub scale_sets: Vec<ScaleSet>,
+    /// Those of them that are a pool's, by the pool's name.
+    pub fleets: BTreeMap<String, Fleet>,
+    /// With the unmanaged ones that have tags.
     pub disks: Vec<Disk>,
     pub nics: Vec<Nic>,
     pub nodes: Vec<Node>,
@@ -30,11 +35,11 @@ pub(crate) struct Survey {
 /// A VM of the cluster, or the place of one that is missing.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Machine {
-    /// The name of the VM, in lower case, which is also its Node's.
+    /// The name of its Node, which outside scale sets is its VM's in lower case.
     pub name: String,
     /// Its pool, which for masters is `master`.
     pub pool: String,
-    /// Its number in the pool.
+    /// Its number in the pool, which in a scale set is its instance id.
     pub index: u32,
     /// The `vmId`. While it is being rebuilt, that of the VM that it replaces.
     pub vm_id: String,
@@ -77,6 +82,21 @@ pub(crate) struct Pool {
     pub used_indices: BTreeSet<u32>,
     /// Why replank cannot replace its machines.
     pub unsupported: Option<String>,
+    /// What the names of its VMs begin with, as new ones are named first. A scale set has none.
+    pub prefixes: Vec<String>,
+    /// Whether its VMs have data disks of their own.
+    pub data_disks: bool,
+    /// Its scale set, if it is one.
+    pub scale_set: Option<ScaleSetState>,
+}
+
+/// A pool's scale set.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ScaleSetState {
+    /// Its name.
+    pub name: String,
+    /// The version of new instances, as its tag says.
+    pub model_version: Option<Version>,
 }
 
 /// What is left of a VM that was being deleted.
@@ -107,7 +127,7 @@ pub(crate) struct Inventory {
     pub leftovers: Vec<Leftover>,
     /// The name of every machine.
     pub names: Vec<String>,
-    /// The `vm_id` of every machine.
+    /// The `vm_id` of every machine, and the name of every scale set.
     pub vm_ids: Vec<String>,
 }
 
@@ -144,6 +164,9 @@ pub(crate) fn take_inventory(
         .iter()
         .filter(|vm| clerk.claims(vm) && clerk.place(&vm.name).is_none())
         .map(|vm| vm.name.clone())
+        .chain(
+            survey.scale_sets.iter().filter(|set| clerk.is_stray(set)).map(|set| set.name.clone()),
+        )
         .collect();
     if !unplaced.is_empty() {
         return Err(unplaced);
@@ -172,6 +195,7 @@ pub(crate) fn take_inventory(
         .max();
     (inventory.names, inventory.vm_ids) =
         inventory.machines().into_iter().map(|it| (it.name, it.vm_id)).unzip();
+    inventory.vm_ids.extend(survey.fleets.values().map(|fleet| fleet.set.name.clone()));
     Ok(inventory)
 }
 
@@ -192,84 +216,123 @@ impl Clerk<'_> {
             || self.nodes.contains_key(&name)
     }
 
-    fn place(&self, name: &str) -> Option<(String, u32)> {
-        let known = |slot: &Slot| match slot.is_master() {
-            true => slot.index < self.model.masters,
-            false => self.model.pools.iter().any(|pool| pool.name == slot.pool && !pool.windows),
-        };
-        let linux = Slot::parse(name).filter(|slot| slot.suffix == self.suffix && known(slot));
-        let windows = || {
-            windows_slot(name, self.suffix, &self.model.pools)
-                .map(|(pool, index)| (pool.to_owned(), index))
-        };
-        linux.map(|slot| (slot.pool, slot.index)).or_else(windows)
+    /// Whether the scale set is this cluster's, and no pool's.
+    fn is_stray(&self, set: &ScaleSet) -> bool {
+        let is_ours = set.name.split('-').any(|part| part == self.suffix)
+            || tag(&set.tags, "resourceNameSuffix") == Some(self.suffix)
+            || self.nodes.values().any(|node| is_node_of(node, set));
+        is_ours && self.survey.fleets.values().all(|fleet| fleet.set.name != set.name)
     }
 
-    fn index_in(&self, pool: &str, name: &str) -> Option<u32> {
-        self.place(name).filter(|(of, _)| of == pool).map(|(_, index)| index)
+    fn place(&self, name: &str) -> Option<Slot> {
+        let known = |slot: &Slot| match slot.is_master() {
+            true => slot.index < self.model.masters,
+            false => self
+                .model
+                .pools
+                .iter()
+                .any(|pool| pool.name == slot.pool && !pool.windows && !pool.scale_set),
+        };
+        let linux = Slot::parse(name).filter(|slot| slot.suffix == self.suffix && known(slot));
+        linux.or_else(|| Slot::parse_windows(name, self.suffix, &self.model.pools))
+    }
+
+    fn slot_in(&self, pool: &str, name: &str) -> Option<Slot> {
+        self.place(name).filter(|slot| slot.pool == pool)
+    }
+
+    /// A Windows VM's name has only four digits of the suffix, which another cluster may share.
+    fn is_namesake(&self, vm: &Vm) -> bool {
+        tag(&vm.tags, "resourceNameSuffix").is_some_and(|it| !is_suffix_tag(it, self.suffix))
+            && !self.claims(vm)
     }
 
     fn pool(&self, profile: &PoolProfile) -> Pool {
-        let Survey { vms, disks, nics, .. } = self.survey;
+        match self.survey.fleets.get(&profile.name) {
+            Some(fleet) => fleet.pool(&profile.name, &self.nodes, self.target),
+            None => self.pool_of_vms(profile),
+        }
+    }
+
+    fn pool_of_vms(&self, profile: &PoolProfile) -> Pool {
+        let Survey { vms: all_vms, disks, nics, .. } = self.survey;
         let pool = profile.name.as_str();
-        let vms: BTreeMap<u32, &Vm> =
-            vms.iter().filter_map(|vm| Some((self.index_in(pool, &vm.name)?, vm))).collect();
-        let nics: BTreeMap<u32, &Nic> = nics
+        let own = all_vms.iter().filter(|vm| !self.is_namesake(vm));
+        let vms: BTreeMap<Slot, &Vm> =
+            own.filter_map(|vm| Some((self.slot_in(pool, &vm.name)?, vm))).collect();
+        let nics: BTreeMap<Slot, &Nic> = nics
             .iter()
-            .filter_map(|nic| Some((self.index_in(pool, &nic.name.replace("-nic-", "-"))?, nic)))
+            .filter_map(|nic| Some((self.slot_in(pool, &nic_owner(&nic.name)?)?, nic)))
             .collect();
         let rebuilt = disks
             .iter()
             .filter_map(|disk| Record::read(&disk.tags))
             .filter(|record| record.fate == Fate::Recreated);
-        let mut indices: BTreeSet<u32> = vms
+        let mut slots: BTreeSet<Slot> = vms
             .keys()
-            .copied()
-            .chain(rebuilt.filter_map(|it| self.index_in(pool, &it.vm)))
+            .cloned()
+            .chain(rebuilt.filter_map(|it| self.slot_in(pool, &it.vm)))
             .collect();
-        indices.extend(0..if pool == MASTER { profile.count } else { 0 });
-        let mut machines: Vec<Machine> = indices
-            .iter()
-            .map(|index| self.machine(pool, *index, vms.get(index).copied()))
-            .collect();
+        let masters = 0..if pool == MASTER { profile.count } else { 0 };
+        slots.extend(masters.map(|index| Slot::new(MASTER, self.suffix, index)));
+        let mut machines: Vec<Machine> =
+            slots.iter().map(|slot| self.machine(slot, vms.get(slot).copied())).collect();
 
         // A NIC comes before its VM, so it is the first sign of a successor.
         let lone_nics = nics
             .iter()
-            .filter(|(index, _)| !indices.contains(index))
-            .map(|(index, nic)| (index, &nic.tags));
+            .filter(|(slot, _)| !slots.contains(slot))
+            .map(|(slot, nic)| (slot, &nic.tags));
         let new_vms =
             vms.iter().filter(|(_, vm)| tagged_version(&vm.tags).as_ref() == Some(self.target));
-        for (index, tags) in new_vms.map(|(index, vm)| (index, &vm.tags)).chain(lone_nics) {
-            let precedes = |old: &&mut Machine| {
-                old.index != *index && tag(tags, REPLACES_ID) == Some(&old.vm_id)
-            };
+        for (slot, tags) in new_vms.map(|(slot, vm)| (slot, &vm.tags)).chain(lone_nics) {
+            let name = slot.name();
+            let precedes =
+                |old: &&mut Machine| old.name != name && tag(tags, REPLACES_ID) == Some(&old.vm_id);
             if let Some(old) =
                 machines.iter_mut().find(precedes).filter(|old| old.successor_index.is_none())
             {
-                (old.successor_index, old.done) = (Some(*index), false);
-                machines.retain(|machine| machine.index != *index);
+                (old.successor_index, old.done) = (Some(slot.index), false);
+                machines.retain(|machine| machine.name != name);
             }
         }
-        adopt_spare(&mut machines, profile, &vms, self.target);
+        let prefixes = match self.model.pools.iter().position(|it| it.name == pool && it.windows) {
+            Some(position) => windows_prefixes(self.suffix, position),
+            None => vec![Slot::new(pool, self.suffix, 0).prefix],
+        };
+        let unmarked = vms.iter().filter(|(slot, vm)| {
+            Some(&slot.prefix) == prefixes.first() && tag(&vm.tags, REPLACES_ID).is_none()
+        });
+        adopt_spare(
+            &mut machines,
+            profile,
+            &unmarked.map(|(slot, _)| slot.name()).collect(),
+            self.target,
+        );
 
         let disk_owners = disks.iter().filter_map(|disk| disk_owner(&disk.name));
         let named = disk_owners
             .chain(self.nodes.keys().map(String::as_str))
-            .filter_map(|name| self.index_in(pool, name));
+            .filter_map(|name| self.slot_in(pool, name));
         Pool {
             outdated: machines.iter().filter(|machine| !machine.done).cloned().collect(),
-            used_indices: indices.into_iter().chain(nics.into_keys()).chain(named).collect(),
-            unsupported: self.obstacle(profile, vms.into_values().collect()).map(str::to_owned),
+            used_indices: slots
+                .into_iter()
+                .chain(nics.into_keys())
+                .chain(named)
+                .map(|slot| slot.index)
+                .collect(),
+            unsupported: obstacle_to_vms(self.model, profile, &Vec::from_iter(vms.into_values()))
+                .map(str::to_owned),
+            data_disks: profile.data_disks,
+            scale_set: None,
+            prefixes,
             machines,
         }
     }
 
-    fn machine(&self, pool: &str, index: u32, vm: Option<&Vm>) -> Machine {
-        let name = vm.map_or_else(
-            || Slot::new(pool, self.suffix, index).name(),
-            |vm| vm.name.to_lowercase(),
-        );
+    fn machine(&self, slot: &Slot, vm: Option<&Vm>) -> Machine {
+        let name = slot.name();
         let node = self.nodes.get(&name).copied();
         let member = self.survey.members.iter().find(|member| member.name == name);
         let rebuild = rebuild_under_way(&name, vm, &self.survey.disks).map(|(_, record)| record);
@@ -288,8 +351,8 @@ impl Clerk<'_> {
         let at_target = kubelet.is_some()
             && [&kubelet, &tagged, &api_server].into_iter().flatten().all(|it| it == self.target);
         Machine {
-            pool: pool.to_owned(),
-            index,
+            pool: slot.pool.clone(),
+            index: slot.index,
             done: at_target && problems.is_empty() && rebuild.is_none(),
             under_way: rebuild.is_some()
                 || vm.is_none_or(|vm| vm.provisioning == Provisioning::Deleting),
@@ -312,32 +375,12 @@ impl Clerk<'_> {
         }
     }
 
-    fn obstacle(&self, profile: &PoolProfile, vms: Vec<&Vm>) -> Option<&'static str> {
-        let is_its_set = |set: &Resource| {
-            set.name.eq_ignore_ascii_case(&format!("k8s-{}-{}-vmss", profile.name, self.suffix))
-        };
-        let cosmos =
-            profile.name == MASTER && self.model.property(&["masterProfile", "cosmosEtcd"]) == true;
-        let obstacles = [
-            (
-                profile.scale_set || self.survey.scale_sets.iter().any(is_its_set),
-                "it is a scale set",
-            ),
-            (profile.windows, "it runs Windows"),
-            (profile.data_disks, "its VMs have data disks of their own"),
-            (vms.iter().any(|vm| vm.os_disk.vhd.is_some()), "it has unmanaged disks"),
-            (vms.iter().any(|vm| vm.system_identity), "its VMs have system-assigned identities"),
-            (cosmos, "its etcd is in Cosmos DB"),
-        ];
-        obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
-    }
-
     fn leftovers(&self) -> Vec<Leftover> {
         let Survey { vms, disks, .. } = self.survey;
         let vms: BTreeMap<String, &Vm> =
             vms.iter().map(|vm| (vm.name.to_lowercase(), vm)).collect();
         let is_vacant = |name: &str| {
-            self.place(name).is_some_and(|(pool, _)| pool != MASTER)
+            self.place(name).is_some_and(|slot| !slot.is_master())
                 && !vms.contains_key(name)
                 && rebuild_under_way(name, None, disks).is_none()
         };
@@ -374,22 +417,21 @@ impl Clerk<'_> {
 fn adopt_spare(
     machines: &mut Vec<Machine>,
     profile: &PoolProfile,
-    vms: &BTreeMap<u32, &Vm>,
+    untagged: &BTreeSet<String>,
     target: &Version,
 ) {
-    let untagged = |machine: &&Machine| {
-        vms.get(&machine.index).is_some_and(|vm| tag(&vm.tags, REPLACES_ID).is_none())
+    let Some(spare) = machines.iter().rfind(|it| it.done && untagged.contains(&it.name)).cloned()
+    else {
+        return;
     };
-    let spare =
-        machines.iter().filter(|machine| machine.done).rfind(untagged).map(|machine| machine.index);
-    let one_too_many = profile.name != MASTER && machines.len() == profile.count as usize + 1;
+    let one_too_many = profile.name != MASTER
+        && !profile.data_disks
+        && machines.len() == profile.count as usize + 1;
     let is_plainly_old = |it: &&mut Machine| {
         it.version.as_ref() != Some(target) && !it.under_way && it.successor_index.is_none()
     };
-    if let Some(old) =
-        machines.iter_mut().rfind(is_plainly_old).filter(|_| one_too_many && spare.is_some())
-    {
-        old.successor_index = spare;
-        machines.retain(|machine| Some(machine.index) != spare);
+    if let Some(old) = machines.iter_mut().rfind(is_plainly_old).filter(|_| one_too_many) {
+        old.successor_index = Some(spare.index);
+        machines.retain(|machine| machine.name != spare.name);
     }
 }

@@ -1,6 +1,8 @@
 //! Decisions, as pure functions of what the steps have read.
 
 pub(crate) mod apimodel;
+pub(crate) mod batches;
+pub(crate) mod blob_tags;
 pub(crate) mod eviction;
 pub(crate) mod hop;
 pub(crate) mod inventory;
@@ -16,7 +18,12 @@ pub(crate) mod plan;
 pub(crate) mod quorum;
 pub(crate) mod recipe;
 pub(crate) mod record;
+pub(crate) mod roles;
+pub(crate) mod scale_set;
 pub(crate) mod selection;
+pub(crate) mod set_slice;
+pub(crate) mod shape;
 pub(crate) mod slice;
+pub(crate) mod surge;
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::json::{at, text};
+use super::set_slice::set_resource;
 use super::slice::vm_resource;
 use crate::clients::arm::{Image, Usage};
 
@@ -17,11 +18,18 @@ pub(crate) struct Needs {
 }
 
 pub(crate) fn needs_of(template: &Value, parameters: &Value, pool: &str) -> Needs {
-    let Some(vm) = vm_resource(template, pool) else { return Needs::default() };
-    let read =
-        |path: &[&str]| plain_text(template, parameters, text(at(vm, &["properties"]), path)?);
+    let (profile, size) = match (vm_resource(template, pool), set_resource(template, pool)) {
+        (Some(vm), _) => {
+            (at(vm, &["properties"]), text(vm, &["properties", "hardwareProfile", "vmSize"]))
+        }
+        (_, Some(set)) => {
+            (at(set, &["properties", "virtualMachineProfile"]), text(set, &["sku", "name"]))
+        }
+        _ => return Needs::default(),
+    };
+    let read = |value| plain_text(template, parameters, value);
     let image = || {
-        let part = |key| read(&["storageProfile", "imageReference", key]);
+        let part = |key| read(text(profile, &["storageProfile", "imageReference", key])?);
         Some(Image {
             publisher: part("publisher")?,
             offer: part("offer")?,
@@ -29,7 +37,7 @@ pub(crate) fn needs_of(template: &Value, parameters: &Value, pool: &str) -> Need
             version: part("version")?,
         })
     };
-    Needs { size: read(&["hardwareProfile", "vmSize"]), image: image() }
+    Needs { size: size.and_then(read), image: image() }
 }
 
 /// Follows `[variables('x')]` and `[parameters('x')]`. Anything more computed is ARM's to evaluate.

@@ -6,8 +6,9 @@ use replank_engine::{Amount, Version};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::batches::into_batches;
 use super::inventory::{Inventory, Machine, Pool};
-use super::names::{MASTER, Slot};
+use super::names::MASTER;
 use super::selection::Selection;
 
 pub(crate) struct Choices {
@@ -15,12 +16,14 @@ pub(crate) struct Choices {
     pub max_unavailable: Amount,
     pub masters: bool,
     pub agents: bool,
+    /// Whether the first batch of a scale set is one instance.
+    pub canary: bool,
     pub selection: Selection,
     /// The `vm_id`s of machines to replace even if they are done.
     pub also_replace: BTreeSet<String>,
 }
 
-/// For each old agent, by name, the index that an earlier plan of this run gave its successor.
+/// For each old agent, by name, the index that an earlier plan of this run gave its successor. For an instance, its batch.
 pub(crate) type Assignments = BTreeMap<String, u32>;
 
 /// One machine to replace.
@@ -30,6 +33,8 @@ pub(crate) struct Replacement {
     pub name: String,
     /// Its pool.
     pub pool: String,
+    /// Its number in the pool.
+    pub index: u32,
     /// Its `vmId`.
     pub vm_id: String,
     /// The version that it runs.
@@ -38,7 +43,7 @@ pub(crate) struct Replacement {
     pub node_uid: Option<String>,
     /// The boot that its replacement must differ from.
     pub boot_id: Option<String>,
-    /// The name of the new VM, which is the old name where it is rebuilt in place.
+    /// The name of the new VM, which is the old name where it is rebuilt in place. For an instance, its scale set's.
     pub successor: String,
     /// Whether it is rebuilt in place.
     pub in_place: bool,
@@ -51,9 +56,29 @@ pub(crate) struct PoolPlan {
     pub window: u32,
     /// In order: what is half done, then what is broken, then the rest.
     pub nodes: Vec<Replacement>,
+    /// How that is done in a scale set.
+    pub scale_set: Option<ScaleSetPlan>,
 }
 
-/// A VM that stands for its pool.
+/// A scale set's part of the plan.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct ScaleSetPlan {
+    /// Whether it needs a new model even if no instance is replaced.
+    pub update_model: bool,
+    /// The pool's `nodes`, as they go together.
+    pub batches: Vec<Batch>,
+}
+
+/// Instances whose successors are added at once.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct Batch {
+    /// Tells it from the others of its pool, also in a later plan of the run.
+    pub number: u32,
+    /// The instances.
+    pub nodes: Vec<Replacement>,
+}
+
+/// A VM or a scale set that stands for its pool.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct Sample {
     /// Its name.
@@ -119,8 +144,36 @@ pub(crate) fn make_plan(
         });
         plan.under_way.extend(old.iter().filter(|it| it.under_way).map(|it| it.name.clone()));
         let size = u32::try_from(pool.machines.len()).unwrap_or(u32::MAX);
-        let surge = if name == MASTER { 0 } else { choices.max_surge.of(size) };
-        let nodes = replacements(&old, pool, surge > 0, &cluster.name_suffix, assignments);
+        // A data disk can follow its machine only once the old VM has let go of it.
+        let surge = if name == MASTER || pool.data_disks { 0 } else { choices.max_surge.of(size) };
+        let (nodes, scale_set) = match &pool.scale_set {
+            None => (replacements(&old, pool, surge > 0, assignments), None),
+            Some(_) if surge == 0 && !old.is_empty() => {
+                return Err(format!(
+                    "the pool `{name}` is a scale set, which needs a --max-surge of at least 1"
+                ));
+            }
+            Some(set) => {
+                let replace = |machine| Replacement::of(machine, Some(set.name.clone()));
+                let batches =
+                    into_batches(&old, surge as usize, choices.canary, assignments).into_iter();
+                let batches: Vec<Batch> = batches
+                    .map(|(number, old)| Batch {
+                        number,
+                        nodes: old.into_iter().map(replace).collect(),
+                    })
+                    .collect();
+                let update_model = set.model_version.as_ref() != Some(&cluster.target)
+                    || choices.also_replace.contains(&set.name);
+                if update_model && batches.is_empty() {
+                    plan.samples.push(Sample { name: set.name.clone(), extra_vms: None });
+                }
+                (
+                    batches.iter().flat_map(|batch| batch.nodes.clone()).collect(),
+                    Some(ScaleSetPlan { update_model, batches }),
+                )
+            }
+        };
         let begun = old.iter().filter(|machine| machine.successor_index.is_some()).count();
         let to_add =
             nodes.iter().filter(|node| !node.in_place).take(surge as usize).skip(begun).count();
@@ -133,10 +186,10 @@ pub(crate) fn make_plan(
         } else {
             plan.old_agents.extend(nodes.iter().map(|node| node.name.clone()));
             let window = if surge > 0 { surge } else { choices.max_unavailable.of(size).max(1) };
-            plan.pools.insert(name.to_owned(), PoolPlan { window, nodes });
+            plan.pools.insert(name.to_owned(), PoolPlan { window, nodes, scale_set });
         }
     }
-    plan.nothing_to_do = plan.masters.is_empty() && plan.old_agents.is_empty();
+    plan.nothing_to_do = plan.samples.is_empty();
     Ok(plan)
 }
 
@@ -146,13 +199,12 @@ fn replacements(
     old: &[&Machine],
     pool: &Pool,
     surge: bool,
-    suffix: &str,
     assignments: &mut Assignments,
 ) -> Vec<Replacement> {
-    let name = old.first().map_or("", |machine| machine.pool.as_str());
-    let earlier = assignments.iter().filter_map(|(old, new)| {
-        Some([Slot::parse(old).filter(|it| it.pool == name)?.index, *new])
-    });
+    let prefix = pool.prefixes.first().map_or("", String::as_str);
+    let index_of =
+        |name: &str| pool.prefixes.iter().find_map(|it| name.strip_prefix(it)?.parse().ok());
+    let earlier = assignments.iter().filter_map(|(old, new)| Some([index_of(old)?, *new]));
     let taken: BTreeSet<u32> = earlier.flatten().chain(pool.used_indices.iter().copied()).collect();
     let mut free = (0..).filter(|index| !taken.contains(index));
     let replacement = |machine: &&Machine| {
@@ -165,7 +217,7 @@ fn replacements(
             begun => begun,
         };
         assignments.extend(index.map(|index| (machine.name.clone(), index)));
-        Replacement::of(machine, index.map(|index| Slot::new(name, suffix, index).name()))
+        Replacement::of(machine, index.map(|index| format!("{prefix}{index}")))
     };
     old.iter().map(replacement).collect()
 }
@@ -175,6 +227,7 @@ impl Replacement {
         Self {
             name: machine.name.clone(),
             pool: machine.pool.clone(),
+            index: machine.index,
             vm_id: machine.vm_id.clone(),
             version: machine.version.clone(),
             node_uid: machine.node_uid.clone(),

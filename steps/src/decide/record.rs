@@ -19,7 +19,13 @@ pub(crate) const TAKEN: &str = "replank-taken";
 pub(crate) const REPLACES: &str = "replank-replaces";
 /// On a new VM and its NIC: the `vmId` of the VM that it replaces.
 pub(crate) const REPLACES_ID: &str = "replank-replaces-id";
-const VM_ID: &str = "replank-vm-id";
+/// On an agent's own data disk: its LUN.
+pub(crate) const LUN: &str = "replank-lun";
+/// On a scale set: the digest of the templates that its model is from.
+pub(crate) const TEMPLATES: &str = "replank-templates";
+const PRINCIPAL: &str = "replank-principal";
+/// On an OS disk or an agent's own data disk: what its VM is known by.
+pub(crate) const VM_ID: &str = "replank-vm-id";
 const DELETED_ID: &str = "replank-deleted-id";
 const TARGET: &str = "replank-target";
 const RUN: &str = "replank-run";
@@ -51,6 +57,8 @@ pub(crate) struct Record {
     /// The run that deleted it.
     pub run: String,
     pub fate: Fate,
+    /// Of its system-assigned identity, whose roles outlive it.
+    pub principal: Option<String>,
 }
 
 /// Azure matches tag names in any letter case.
@@ -78,6 +86,7 @@ impl Record {
             target: tag(tags, TARGET).and_then(|version| version.parse().ok()),
             run: tag(tags, RUN).unwrap_or_default().to_owned(),
             size: tag(tags, SIZE).unwrap_or_default().to_owned(),
+            principal: tag(tags, PRINCIPAL).map(str::to_owned),
             fate,
         })
     }
@@ -95,7 +104,11 @@ impl Record {
             (RUN, &self.run),
             (FATE, self.fate.word()),
         ];
-        tags.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+        let principal = self.principal.as_deref().map(|it| (PRINCIPAL, it));
+        tags.into_iter()
+            .chain(principal)
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect()
     }
 }
 

@@ -3,24 +3,30 @@
 //! Deploying a resource rewrites it whole, so a slice holds nothing that is shared: no network,
 //! route table, security group, load balancer or availability set.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::json::{at, object_mut, remove, set, text};
 use super::names::Slot;
-use super::record::Record;
+use super::record::{REPLACES_ID, Record, tag};
 use crate::clients::arm::{ResourceId, Tags};
 
 const NIC: &str = "microsoft.network/networkinterfaces";
+pub(super) const ROLE_ASSIGNMENT: &str = "microsoft.authorization/roleassignments";
 const VM: &str = "microsoft.compute/virtualmachines";
 const EXTENSION: &str = "microsoft.compute/virtualmachines/extensions";
+
+pub(crate) type DataDisks = std::collections::BTreeMap<u32, ResourceId>;
 
 /// How the VM differs from the one that the generator would make.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Build<'a> {
     /// Its NIC exists, and keeps what Kubernetes has added to it.
     pub keeps_nic: bool,
-    /// A master's etcd disk.
-    pub etcd_disk: Option<&'a ResourceId>,
+    /// The disks that it gets back, by LUN: a master's etcd disk, or an agent's own.
+    pub data_disks: &'a DataDisks,
+    /// An unmanaged disk, in whose container its own goes. The template's account for its index may not exist.
+    pub beside: Option<&'a ResourceId>,
     /// Added to the VM and the NIC.
     pub tags: &'a Tags,
     /// Boot from this old OS disk as it is, with no provisioning.
@@ -29,7 +35,7 @@ pub(crate) struct Build<'a> {
 
 pub(crate) fn slice(template: &Value, slot: &Slot, build: Build<'_>) -> Result<Value, String> {
     let pool = &slot.pool;
-    if slot.is_master() && build.etcd_disk.is_none() {
+    if slot.is_master() && !build.data_disks.contains_key(&0) {
         return Err("a master needs its etcd disk: with an empty one it would not rejoin, or would start an empty cluster".into());
     }
     let offset = format!("{pool}Offset");
@@ -38,17 +44,34 @@ pub(crate) fn slice(template: &Value, slot: &Slot, build: Build<'_>) -> Result<V
     }
     let is_kept = |kind: &str| {
         kind == VM
+            || kind == ROLE_ASSIGNMENT
             || kind == NIC && !build.keeps_nic
             || kind == EXTENSION && build.restores.is_none()
     };
     let needed = |on: &str| on.contains(&token(pool)) && (!on.contains(NIC) || !build.keeps_nic);
     let resources =
         resources_of(template, pool).filter(|(kind, _)| is_kept(kind)).map(|(kind, resource)| {
-            one_of(resource.clone(), &kind, needed, build).ok_or_else(|| {
+            one_of(resource.clone(), &kind, needed, (template, slot), build).ok_or_else(|| {
                 format!("the template's {kind} for the pool `{pool}` has an unknown shape")
             })
         });
-    let resources = resources.collect::<Result<_, _>>()?;
+    // The count stays as it is: for masters it selects the list of etcd members.
+    let index = [(offset, json!(slot.index))];
+    // A VM that is rebuilt in place may be named under the earlier scheme.
+    let prefix = slot.is_windows().then(|| (format!("{pool}VMNamePrefix"), json!(slot.prefix)));
+    Ok(with_resources(
+        template,
+        resources.collect::<Result<_, _>>()?,
+        index.into_iter().chain(prefix),
+    ))
+}
+
+/// The template with only these resources, no outputs, and some variables changed.
+pub(super) fn with_resources(
+    template: &Value,
+    resources: Vec<Value>,
+    variables: impl IntoIterator<Item = (String, Value)>,
+) -> Value {
     let kept = template
         .as_object()
         .into_iter()
@@ -56,11 +79,10 @@ pub(crate) fn slice(template: &Value, slot: &Slot, build: Build<'_>) -> Result<V
         .filter(|(key, _)| !["resources", "outputs"].contains(&key.as_str()));
     let mut slice = Value::Object(kept.map(|(key, value)| (key.clone(), value.clone())).collect());
     slice["resources"] = Value::Array(resources);
-    // The count stays as it is: for masters it selects the list of etcd members.
-    object_mut(&mut slice, &["variables"])
-        .into_iter()
-        .for_each(|variables| set(variables, &offset, json!(slot.index)));
-    Ok(slice)
+    if let Some(all) = object_mut(&mut slice, &["variables"]) {
+        variables.into_iter().for_each(|(name, value)| set(all, &name, value));
+    }
+    slice
 }
 
 /// What marks a resource as a pool's. It is the whole call, since a bare prefix would take `web2` for `web`.
@@ -68,14 +90,27 @@ fn token(pool: &str) -> String {
     format!("variables('{pool}vmnameprefix')")
 }
 
-/// The resources that are made once for each of the pool's VMs, with their types in lower case.
-fn resources_of<'a>(template: &'a Value, pool: &str) -> impl Iterator<Item = (String, &'a Value)> {
+/// The pool's resources, with their types in lower case.
+pub(super) fn resources_named_after<'a>(
+    template: &'a Value,
+    pool: &str,
+) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
     let token = token(pool);
     at(template, &["resources"]).as_array().into_iter().flatten().filter_map(move |resource| {
         let lower = |key| text(resource, &[key]).unwrap_or_default().to_lowercase();
-        (lower("name").contains(&token) && at(resource, &["copy"]).is_object())
-            .then(|| (lower("type"), resource))
+        lower("name").contains(&token).then(|| (lower("type"), resource))
     })
+}
+
+/// Those that are made once for each of its VMs.
+fn resources_of<'a>(template: &'a Value, pool: &str) -> impl Iterator<Item = (String, &'a Value)> {
+    resources_named_after(template, pool)
+        .filter(|(_, resource)| at(resource, &["copy"]).is_object())
+}
+
+/// Whether each of the pool's VMs gets an identity of its own, with a role.
+pub(crate) fn assigns_roles(template: &Value, pool: &str) -> bool {
+    resources_of(template, pool).any(|(kind, _)| kind == ROLE_ASSIGNMENT)
 }
 
 pub(super) fn vm_resource<'a>(template: &'a Value, pool: &str) -> Option<&'a Value> {
@@ -86,6 +121,7 @@ fn one_of(
     mut resource: Value,
     kind: &str,
     needed: impl Fn(&str) -> bool,
+    (template, slot): (&Value, &Slot),
     build: Build<'_>,
 ) -> Option<Value> {
     set(object_mut(&mut resource, &["copy"])?, "count", json!(1));
@@ -95,35 +131,64 @@ fn one_of(
         .cloned()
         .collect();
     set(resource.as_object_mut()?, "dependsOn", dependencies);
-    if kind != EXTENSION {
+    if kind == VM || kind == NIC {
         let tags = object_mut(&mut resource, &["tags"])?;
         build.tags.iter().for_each(|(key, value)| set(tags, key, literal(value)));
     }
     if kind == VM {
-        if let Some(disk) = build.etcd_disk {
-            attach_etcd_disk(object_mut(&mut resource, &["properties", "storageProfile"])?, disk)?;
-        }
+        attach_data_disks(&mut resource, slot, build.data_disks)?;
+        rename_os_blob(&mut resource, template, slot, build)?;
         if let Some((disk, record)) = build.restores {
-            boot_from(&mut resource, disk, record)?;
+            boot_from(&mut resource, slot, disk, record)?;
         }
     }
     Some(resource)
 }
 
-/// By its id and its real name, which on older clusters is not the one in the template.
-fn attach_etcd_disk(storage: &mut Map<String, Value>, disk: &ResourceId) -> Option<()> {
-    let disks = storage
-        .iter_mut()
-        .find(|(key, _)| key.eq_ignore_ascii_case("dataDisks"))?
-        .1
-        .as_array_mut()?;
-    let entry = disks.iter_mut().find(|entry| at(entry, &["lun"]) == 0)?;
-    *entry = attachment(disk, entry);
-    entry["lun"] = json!(0);
+/// By their ids and their real names, which on older clusters are not those in the template.
+fn attach_data_disks(vm: &mut Value, slot: &Slot, disks: &DataDisks) -> Option<()> {
+    let generated = at(vm, &["properties", "storageProfile", "dataDisks"])
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
+    // The generator names unmanaged ones by their place in the loop, which is 0 in every slice.
+    let own_index = format!("copyIndex(variables('{}Offset'))", slot.pool);
+    let mut entries: Vec<Value> =
+        serde_json::from_str(&json!(generated).to_string().replace("copyIndex()", &own_index))
+            .ok()?;
+    for (lun, disk) in disks {
+        let position = entries.iter().position(|entry| at(entry, &["lun"]) == lun);
+        let mut entry =
+            attachment(disk, &position.map(|at| entries.remove(at)).unwrap_or_default());
+        entry["lun"] = json!(lun);
+        entries.push(entry);
+    }
+    if !entries.is_empty() {
+        set(object_mut(vm, &["properties", "storageProfile"])?, "dataDisks", Value::Array(entries));
+    }
     Some(())
 }
 
-fn boot_from(vm: &mut Value, disk: &ResourceId, record: &Record) -> Option<()> {
+/// The generator gives an unmanaged OS disk a fixed URL, where the old one is still kept as the way back.
+fn rename_os_blob(vm: &mut Value, template: &Value, slot: &Slot, build: Build<'_>) -> Option<()> {
+    let path = ["properties", "storageProfile", "osDisk", "vhd"];
+    let Some((generated, replaces)) =
+        text(at(vm, &path), &["uri"]).zip(tag(build.tags, REPLACES_ID))
+    else {
+        return Some(());
+    };
+    let version = text(template, &["variables", "orchestratorNameVersionTag"]).unwrap_or_default();
+    let hash = format!("{:x}", Sha256::digest(format!("{replaces} {version}")));
+    let ending = format!("-osdisk-{}.vhd", &hash[..8]);
+    let url = match build.beside.and_then(|blob| blob.as_str().rsplit_once('/')) {
+        Some((container, _)) => format!("{container}/{}{ending}", slot.name()),
+        None => generated.replace("-osdisk.vhd", &ending),
+    };
+    set(object_mut(vm, &path)?, "uri", json!(url));
+    Some(())
+}
+
+fn boot_from(vm: &mut Value, slot: &Slot, disk: &ResourceId, record: &Record) -> Option<()> {
     let tags = object_mut(vm, &["tags"])?;
     remove(tags, "orchestrator");
     tags.extend(
@@ -136,7 +201,7 @@ fn boot_from(vm: &mut Value, disk: &ResourceId, record: &Record) -> Option<()> {
         set(object_mut(vm, &["properties", "hardwareProfile"])?, "vmSize", literal(&record.size));
     }
     let mut os_disk = attachment(disk, at(vm, &["properties", "storageProfile", "osDisk"]));
-    os_disk["osType"] = json!("Linux");
+    os_disk["osType"] = json!(if slot.is_windows() { "Windows" } else { "Linux" });
     // Azure refuses an attached OS disk beside either of these.
     remove(object_mut(vm, &["properties"])?, "osProfile");
     let storage = object_mut(vm, &["properties", "storageProfile"])?;
@@ -146,7 +211,15 @@ fn boot_from(vm: &mut Value, disk: &ResourceId, record: &Record) -> Option<()> {
 }
 
 fn attachment(disk: &ResourceId, generated: &Value) -> Value {
-    let mut entry = json!({"createOption": "Attach", "name": literal(disk.name()), "managedDisk": {"id": literal(disk.as_str())}});
+    let (name, id) = (disk.name(), literal(disk.as_str()));
+    let mut entry = match disk.is_blob() {
+        true => {
+            json!({"createOption": "Attach", "name": literal(name.trim_end_matches(".vhd")), "vhd": {"uri": id}})
+        }
+        false => {
+            json!({"createOption": "Attach", "name": literal(name), "managedDisk": {"id": id}})
+        }
+    };
     if let Some(caching) = text(generated, &["caching"]) {
         entry["caching"] = json!(caching);
     }
@@ -154,7 +227,7 @@ fn attachment(disk: &ResourceId, generated: &Value) -> Value {
 }
 
 /// Text that ARM will not take for an expression.
-fn literal(text: &str) -> Value {
+pub(super) fn literal(text: &str) -> Value {
     json!(if text.starts_with('[') && text.ends_with(']') {
         format!("[{text}")
     } else {

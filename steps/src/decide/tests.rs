@@ -7,6 +7,7 @@ use replank_engine::{Amount, Version};
 use serde_json::{Value, json};
 
 use super::apimodel::ApiModel;
+use super::batches::into_batches;
 use super::eviction::{Consent, Verdict, judge};
 use super::hop::objection_to_upgrade;
 use super::inventory::{Inventory, Machine, Survey, take_inventory};
@@ -14,8 +15,9 @@ use super::names::Slot;
 use super::node::{OwnProperties, release};
 use super::plan::{Assignments, Choices, make_plan};
 use super::quorum::{Member, objection_to_sparing};
-use super::slice::{Build, slice};
-use crate::clients::arm::{Disk, Nic, Provisioning, ResourceId, Tags, Vm};
+use super::slice::{Build, DataDisks, slice};
+use super::surge::{Growth, Surge};
+use crate::clients::arm::{Disk, Instance, Nic, Provisioning, ResourceId, Tags, Vm};
 
 fn version(text: &str) -> Version {
     text.parse().unwrap()
@@ -61,9 +63,15 @@ fn names_match_whole() {
 }
 
 #[test]
-fn windows_vms_are_placed_under_both_schemes_and_then_refused_by_the_plan() {
+fn windows_vms_are_placed_under_both_schemes_and_their_successors_named_under_todays() {
     let survey = Survey {
-        vms: vms(&["k8s-master-37431234-0", "3743k8s010", "3743k8s0211", "37431k8s90112"]),
+        vms: vms(&[
+            "k8s-master-37431234-0",
+            "3743k8s010",
+            "3743k8s0211",
+            "37431k8s90112",
+            "37431k8s9010",
+        ]),
         ..Survey::default()
     };
     let cluster = inventory(
@@ -73,15 +81,15 @@ fn windows_vms_are_placed_under_both_schemes_and_then_refused_by_the_plan() {
     let indices = |pool: &str| {
         cluster.pools[pool].machines.iter().map(|machine| machine.index).collect::<Vec<_>>()
     };
-    assert_eq!((indices("a"), indices("b")), (vec![0, 12], vec![11]));
-    assert!(
-        make_plan(&cluster, &choices(true), &mut Assignments::new())
-            .unwrap_err()
-            .contains("runs Windows")
-    );
+    assert_eq!((indices("a"), indices("b")), (vec![0, 0, 12], vec![11]));
+    let plan = make_plan(&cluster, &choices(true), &mut Assignments::new()).unwrap();
+    let successors =
+        |pool: &str| Vec::from_iter(plan.pools[pool].nodes.iter().map(|it| &*it.successor));
+    assert_eq!(successors("a"), ["3743k8s011", "3743k8s012", "3743k8s013"]);
+    assert_eq!(successors("b"), ["3743k8s020"]);
     assert_eq!(
         make_plan(&cluster, &choices(false), &mut Assignments::new()).unwrap().left_outdated.len(),
-        3
+        4
     );
 }
 
@@ -90,6 +98,7 @@ fn choices(agents: bool) -> Choices {
         max_surge: Amount::Percent(33),
         max_unavailable: Amount::Count(1),
         masters: true,
+        canary: true,
         agents,
         selection: Default::default(),
         also_replace: BTreeSet::new(),
@@ -257,7 +266,9 @@ fn a_slice_holds_one_vm_of_one_pool_and_nothing_shared() {
         Tags::from([("note".into(), "[not code]".into())]),
         ResourceId::from("/disks/named-by-azure"),
     );
-    let build = Build { keeps_nic: false, etcd_disk: None, tags: &tags, restores: None };
+    let (none, etcd) = (DataDisks::new(), DataDisks::from([(0, disk)]));
+    let build =
+        Build { keeps_nic: false, data_disks: &none, beside: None, tags: &tags, restores: None };
 
     let agent = slice(&template, &Slot::new("web", "1", 7), build).unwrap();
     let [nic, vm] = &agent["resources"].as_array().unwrap()[..] else { panic!("{agent:#}") };
@@ -276,7 +287,7 @@ fn a_slice_holds_one_vm_of_one_pool_and_nothing_shared() {
     let master = slice(
         &template,
         &Slot::new("master", "1", 2),
-        Build { keeps_nic: true, etcd_disk: Some(&disk), ..build },
+        Build { keeps_nic: true, data_disks: &etcd, ..build },
     )
     .unwrap();
     let [vm] = &master["resources"].as_array().unwrap()[..] else { panic!("{master:#}") };
@@ -286,4 +297,57 @@ fn a_slice_holds_one_vm_of_one_pool_and_nothing_shared() {
         (&attached, &json!([]))
     );
     assert_eq!(master["variables"]["masterCount"], 3);
+}
+
+#[test]
+fn a_batch_that_may_be_begun_keeps_its_number_in_a_later_plan() {
+    let machines = Vec::from_iter((0..7).map(|index| Machine {
+        index,
+        pool: "web".into(),
+        vm_id: index.to_string(),
+        ..Machine::default()
+    }));
+    let mut assignments = Assignments::new();
+    let mut batches = |from: usize, size| {
+        let batches =
+            into_batches(&Vec::from_iter(&machines[from..]), size, true, &mut assignments);
+        Vec::from_iter(
+            batches
+                .into_iter()
+                .map(|(number, batch)| (number, Vec::from_iter(batch.iter().map(|it| it.index)))),
+        )
+    };
+    assert_eq!(batches(0, 3), [(1, vec![0]), (2, vec![1, 2, 3]), (3, vec![4, 5, 6])]);
+    assert_eq!(batches(2, 9), [(2, vec![2, 3]), (3, vec![4, 5, 6])]);
+    assert_eq!(
+        batches(4, 2),
+        [(3, vec![4, 5]), (4, vec![6])],
+        "a smaller surge takes effect at once"
+    );
+}
+
+#[test]
+fn a_new_instance_succeeds_an_old_one_of_its_zone_even_under_an_id_that_was_used_before() {
+    let instance = |id, vm_id: &str, zone: &str| Instance {
+        id,
+        vm: Vm { vm_id: vm_id.into(), zone: Some(zone.into()), ..Vm::default() },
+        computer_name: None,
+    };
+    let growth = Growth {
+        before: ["a", "b", "c", "gone"].map(String::from).into(),
+        replaces: vec!["a".into(), "b".into()],
+    };
+    let mut surge = Surge { growth: Some(growth), ..Surge::default() };
+    let mut instances = vec![
+        instance(0, "x", "2"),
+        instance(1, "a", "1"),
+        instance(2, "b", "2"),
+        instance(3, "c", "1"),
+        instance(9, "y", "3"),
+    ];
+    surge.pair_up(&instances);
+    assert_eq!(json!(surge.successors), json!({"a": "y", "b": "x"}));
+    instances.remove(0);
+    surge.pair_up(&instances);
+    assert_eq!(json!(surge.successors), json!({"a": "y"}));
 }

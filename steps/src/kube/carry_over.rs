@@ -44,31 +44,51 @@ impl Step for CarryOver {
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
         let Inputs { from, to, previous_boot, timeout } = &inputs;
-        let kube = Connection::kube(context).await?;
-        let polling = kube.without_retries();
-        let is_new =
-            |node: &Node| previous_boot.is_none() || boot_id(node) != previous_boot.as_deref();
-        let registered = context.wait_until(timeout.0, LOOK_EVERY, || async {
-            Ok(match polling.get::<Node>(None, to).await?.filter(is_new) {
-                Some(_) => Check::Done(()),
-                None => Check::Waiting(format!("{to} to register")),
-            })
-        });
-        context.unless_failing(registered).await?;
+        context
+            .unless_failing(registration(context, to, previous_boot.as_deref(), *timeout))
+            .await?;
+        if from != to {
+            return carry_over(context, from, to).await;
+        }
         fence(context).await?;
-        let updated = if from == to {
-            let Some(saved) = store::read::<Saved>(&kube, &Saved::key(from)).await? else {
-                return Ok(());
-            };
-            update_node(&kube, to, |node| saved.give_to(node)).await?
-        } else {
-            let Some(old) = kube.get::<Node>(None, from).await? else {
-                context.warn(format!("there is no node {from}, so {to} inherits nothing"));
-                return Ok(());
-            };
-            let properties = OwnProperties::of(&old);
-            update_node(&kube, to, |node| properties.give_to(node)).await?
+        let kube = Connection::kube(context).await?;
+        let Some(saved) = store::read::<Saved>(&kube, &Saved::key(from)).await? else {
+            return Ok(());
         };
-        updated.map(drop).ok_or_else(|| no_such_node(to))
+        update_node(&kube, to, |node| saved.give_to(node))
+            .await?
+            .map(drop)
+            .ok_or_else(|| no_such_node(to))
     }
+}
+
+pub(crate) async fn registration(
+    context: &Context,
+    name: &str,
+    previous_boot: Option<&str>,
+    timeout: TimeSpan,
+) -> Result<(), StepError> {
+    let kube = Connection::kube(context).await?.without_retries();
+    let is_new = |node: &Node| previous_boot.is_none() || boot_id(node) != previous_boot;
+    let look = || async {
+        Ok(match kube.get::<Node>(None, name).await?.filter(is_new) {
+            Some(_) => Check::Done(()),
+            None => Check::Waiting(format!("{name} to register")),
+        })
+    };
+    context.wait_until(timeout.0, LOOK_EVERY, look).await
+}
+
+pub(crate) async fn carry_over(context: &Context, from: &str, to: &str) -> Result<(), StepError> {
+    fence(context).await?;
+    let kube = Connection::kube(context).await?;
+    let Some(old) = kube.get::<Node>(None, from).await? else {
+        context.warn(format!("there is no node {from}, so {to} inherits nothing"));
+        return Ok(());
+    };
+    let properties = OwnProperties::of(&old);
+    update_node(&kube, to, |node| properties.give_to(node))
+        .await?
+        .map(drop)
+        .ok_or_else(|| no_such_node(to))
 }

@@ -23,12 +23,13 @@ mod remember;
 mod restore_node;
 mod resume_autoscaler;
 mod save_node;
-mod store;
+pub(crate) mod store;
 mod uncordon;
 mod unmark;
 mod verify_versions;
 mod wait_node;
 
+pub(crate) use carry_over::{carry_over, registration};
 pub(crate) use control_plane::{Ports, etcd_cluster_version, look_at_masters};
 pub(crate) use drain::{DrainOptions, drain};
 pub(crate) use lock::{LockState, fence};

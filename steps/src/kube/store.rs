@@ -13,7 +13,7 @@ use crate::clients::Kube;
 
 const NAME: &str = "replank";
 
-pub(super) async fn read<T: DeserializeOwned>(
+pub(crate) async fn read<T: DeserializeOwned>(
     kube: &Kube,
     key: &str,
 ) -> Result<Option<T>, StepError> {
@@ -26,7 +26,7 @@ pub(super) async fn read<T: DeserializeOwned>(
     })
 }
 
-pub(super) async fn write(kube: &Kube, key: &str, value: &impl Serialize) -> Result<(), StepError> {
+pub(crate) async fn write(kube: &Kube, key: &str, value: &impl Serialize) -> Result<(), StepError> {
     let data = json!({key: json!(value).to_string()});
     if patch(kube, &data).await? {
         return Ok(());
@@ -39,7 +39,7 @@ pub(super) async fn write(kube: &Kube, key: &str, value: &impl Serialize) -> Res
     }
 }
 
-pub(super) async fn remove(kube: &Kube, key: &str) -> Result<(), StepError> {
+pub(crate) async fn remove(kube: &Kube, key: &str) -> Result<(), StepError> {
     patch(kube, &json!({key: null})).await.map(drop)
 }
 

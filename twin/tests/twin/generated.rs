@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use replank_twin::{Description, Error, GeneratorOutput, Twin};
+use replank_twin::{Description, GeneratorOutput, Twin};
 
 use crate::operator::Operator;
 use crate::upgrade::upgrade;
@@ -37,18 +37,16 @@ async fn real_templates_deploy_and_upgrade() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn other_shapes_say_what_is_not_modelled() {
+async fn the_other_shapes_come_up() {
     let Some(clusters) = clusters() else { return };
-    for (name, what) in [
-        ("azure-scale-sets", "virtualMachineScaleSets"),
-        ("hub-windows", "Windows"),
-        ("unmanaged-disks", "storageAccounts"),
+    for (name, machines) in [
+        ("azure-scale-sets", 27),
+        ("hub-windows", 5),
+        ("unmanaged-disks", 5),
+        ("zones-user-identity", 9),
     ] {
         let description = Description::from_generated(load(&clusters.join(name).join("before")));
-        let error = Twin::new(description.unwrap()).unwrap_err();
-        assert!(
-            matches!(&error, Error::NotModelled(text) if text.contains(what)),
-            "{name}: {error}"
-        );
+        let twin = Twin::new(description.unwrap()).unwrap();
+        assert_eq!(twin.machines().iter().filter(|it| it.ready).count(), machines, "{name}");
     }
 }

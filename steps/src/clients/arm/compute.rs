@@ -1,4 +1,4 @@
-//! VMs, scale sets and managed disks.
+//! VMs and managed disks.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::api_version::{COMPUTE, DISKS};
 use super::id::{Group, escape};
 use super::operation::{BRIEF_OPERATION_LIMIT, Operation};
 use super::sdk::drafted;
-use super::{Arm, ArmError, Disk, Resource, ResourceId, Tags, Vm};
+use super::{Arm, ArmError, Disk, ResourceId, Tags, Vm};
 
 impl Arm {
     /// The group's VMs, without their power state and without the instances of scale sets.
@@ -47,19 +47,6 @@ impl Arm {
                 operation.delete(&request, &[]).await
             })
             .await
-    }
-
-    /// The group's scale sets.
-    pub async fn list_scale_sets(&self) -> Result<Vec<Resource>, ArmError> {
-        let doing = format!("list the scale sets of resource group {}", self.resource_group());
-        self.doing(&doing, async {
-            let Group { subscription, name: group } = &self.shared.group;
-            let sets = self.shared.compute.virtual_machine_scale_sets_client();
-            let mut pages = sets.list(group, subscription).into_stream();
-            let request = drafted(pages.try_next().await, COMPUTE)?;
-            self.list(request, Resource::read).await
-        })
-        .await
     }
 
     /// The group's managed disks.

@@ -20,6 +20,11 @@ impl ResourceId {
         self.0.rsplit('/').find(|segment| !segment.is_empty()).unwrap_or_default()
     }
 
+    /// Whether it is the URL of an unmanaged disk, which is no resource and has no other id.
+    pub fn is_blob(&self) -> bool {
+        self.0.contains("://")
+    }
+
     /// The id as it was written.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -20,11 +20,12 @@ pub(super) struct Request {
     pub url: Url,
     /// The content type and the content.
     pub body: Option<(&'static str, Bytes)>,
+    pub headers: Vec<(&'static str, String)>,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, body: None }
+        Self { method, url, body: None, headers: Vec::new() }
     }
 
     pub fn body(mut self, content_type: &'static str, content: impl Into<Bytes>) -> Self {

@@ -5,6 +5,7 @@
 
 mod api_version;
 mod azure_cli;
+mod blobs;
 mod cause;
 mod certificate;
 mod cloud;
@@ -21,6 +22,8 @@ mod network;
 mod operation;
 mod read;
 mod region;
+mod roles;
+mod scale_sets;
 mod sdk;
 mod snapshots;
 #[cfg(test)]
@@ -46,6 +49,8 @@ pub use managed_identity::ManagedIdentity;
 pub use model::{AttachedDisk, Disk, Nic, Power, Provisioning, Resource, Tags, Vm};
 pub use region::{Image, Usage};
 pub use token::IdentitySystem;
+pub use roles::{Permissions, RoleAssignment};
+pub use scale_sets::{Instance, ScaleSet};
 
 use id::Group;
 use message::{Reply, Request};

@@ -24,7 +24,7 @@ pub struct Resource {
     pub tags: Tags,
 }
 
-/// A virtual machine outside any scale set.
+/// A virtual machine.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Vm {
     /// The full id.
@@ -51,6 +51,10 @@ pub struct Vm {
     pub data_disks: Vec<AttachedDisk>,
     /// Whether it has a system-assigned identity, which dies with it.
     pub system_identity: bool,
+    /// That identity's principal.
+    pub principal: Option<String>,
+    /// Its availability zone.
+    pub zone: Option<String>,
 }
 
 /// How the last change to a VM went.
@@ -85,10 +89,10 @@ pub struct AttachedDisk {
     pub name: String,
     /// The slot of a data disk.
     pub lun: Option<u32>,
-    /// The id of a managed disk.
+    /// The id of a managed disk, or the URL of an unmanaged one.
     pub id: Option<ResourceId>,
-    /// The blob URL of an unmanaged disk.
-    pub vhd: Option<String>,
+    /// Whether it was there before the VM had it, as a pod's volume is.
+    pub attached: bool,
     /// Whether it lives on the VM's host, and dies with the VM.
     pub ephemeral: bool,
 }
@@ -119,6 +123,8 @@ pub struct Nic {
     pub tags: Tags,
     /// The VM that holds it.
     pub vm: Option<ResourceId>,
+    /// Its region.
+    pub location: String,
 }
 
 impl Resource {
@@ -163,12 +169,14 @@ impl Vm {
             os_disk: AttachedDisk::read(&storage["osDisk"]),
             data_disks: items(storage, "/dataDisks").iter().map(AttachedDisk::read).collect(),
             system_identity: identities.to_ascii_lowercase().contains("systemassigned"),
+            principal: text(document, "/identity/principalId").map(str::to_owned),
+            zone: text(document, "/zones/0").map(str::to_owned),
         })
     }
 }
 
 impl Provisioning {
-    fn read(state: &str) -> Self {
+    pub(super) fn read(state: &str) -> Self {
         match state.to_ascii_lowercase().as_str() {
             "succeeded" | "completed" => Self::Succeeded,
             "failed" | "canceled" | "cancelled" => Self::Failed,
@@ -190,14 +198,19 @@ impl Power {
 }
 
 impl AttachedDisk {
+    /// Whether it is unmanaged.
+    pub fn is_blob(&self) -> bool {
+        self.id.as_ref().is_some_and(ResourceId::is_blob)
+    }
+
     fn read(entry: &Value) -> Self {
-        let id = id_at(entry, "/managedDisk/id");
+        let id = id_at(entry, "/managedDisk/id").or_else(|| id_at(entry, "/vhd/uri"));
         let name = text(entry, "/name").or(id.as_ref().map(ResourceId::name));
         Self {
             name: name.unwrap_or_default().to_owned(),
             lun: number(entry, "/lun").and_then(|lun| lun.try_into().ok()),
             id,
-            vhd: text(entry, "/vhd/uri").map(str::to_owned),
+            attached: text(entry, "/createOption").is_some_and(|it| is_one_of(it, &["Attach"])),
             ephemeral: entry["diffDiskSettings"].is_object(),
         }
     }
@@ -214,7 +227,14 @@ impl Disk {
 impl Nic {
     pub(super) fn read(document: &Value) -> Option<Self> {
         let Resource { id, name, tags } = Resource::read(document)?;
-        Some(Self { id, name, tags, vm: id_at(document, "/properties/virtualMachine/id") })
+        let location = text(document, "/location").unwrap_or_default().to_owned();
+        Some(Self {
+            id,
+            name,
+            tags,
+            vm: id_at(document, "/properties/virtualMachine/id"),
+            location,
+        })
     }
 }
 

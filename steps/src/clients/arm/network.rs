@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use http::Method;
+use serde_json::json;
 
-use super::message::Request;
-use super::operation::Operation;
-use super::{Arm, ArmError, Nic, ResourceId, api_version};
+use super::message::{JSON, Request};
+use super::operation::{BRIEF_OPERATION_LIMIT, Operation};
+use super::{Arm, ArmError, Nic, ResourceId, Tags, api_version};
 
 const NICS: &str = "providers/Microsoft.Network/networkInterfaces";
 
@@ -25,6 +26,19 @@ impl Arm {
             self.get(self.nic_request(Method::GET, id)?, Nic::read).await
         })
         .await
+    }
+
+    /// Replaces all of a NIC's tags with `tags`.
+    pub async fn tag_nic(&self, id: &ResourceId, tags: &Tags) -> Result<(), ArmError> {
+        Operation::new(self, format!("tag NIC {}", id.name()))
+            .within(BRIEF_OPERATION_LIMIT, async |operation| {
+                let request = self
+                    .nic_request(Method::PATCH, id)?
+                    .body(JSON, json!({ "tags": tags }).to_string());
+                let first = operation.start(&request).await?;
+                operation.finish(&request, first).await.map(drop)
+            })
+            .await
     }
 
     /// Deletes a NIC, if it exists. While a VM holds it, or for 3 minutes after, this waits.

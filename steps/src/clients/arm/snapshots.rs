@@ -1,4 +1,4 @@
-//! Snapshots of managed disks.
+//! Snapshots of disks.
 
 use std::time::Duration;
 
@@ -32,7 +32,10 @@ impl Arm {
     ) -> Result<(), ArmError> {
         Operation::new(self, format!("take snapshot {name}"))
             .within(limit, async |operation| {
-                let source = json!({"createOption": "Copy", "sourceResourceId": disk.id});
+                let source = match disk.id.is_blob() {
+                    true => json!({"createOption": "Import", "sourceUri": disk.id, "storageAccountId": self.account_of(&disk.id)?}),
+                    false => json!({"createOption": "Copy", "sourceResourceId": disk.id}),
+                };
                 let body = json!({"location": disk.location, "tags": tags, "properties": {"creationData": source}});
                 let request = self.snapshot_request(Method::PUT, name)?.body(JSON, body.to_string());
                 let first = operation.start(&request).await?;

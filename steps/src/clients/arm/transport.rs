@@ -217,6 +217,9 @@ impl Transport {
         if let Some(language) = &self.language {
             builder = builder.header(ACCEPT_LANGUAGE, language);
         }
+        for (name, value) in &request.headers {
+            builder = builder.header(*name, value);
+        }
         if let Some(token) = token {
             let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
                 .map_err(|_| HttpError::Unsendable("the token is not valid in a header".into()))?;

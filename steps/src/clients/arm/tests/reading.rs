@@ -169,10 +169,11 @@ async fn a_vm_is_read_whatever_the_case_of_its_words() {
         data_disks: vec![AttachedDisk {
             name: "etcd".into(),
             lun: Some(0),
-            vhd: Some("https://blob/e.vhd".into()),
+            id: Some("https://blob/e.vhd".into()),
             ..AttachedDisk::default()
         }],
         system_identity: true,
+        ..Vm::default()
     };
     assert_eq!(server.client().get_vm("vm").await, Ok(Some(expected)));
 }

@@ -1,0 +1,178 @@
+//! A VM's disks, managed or not: which are its own, their tags, and the end of an old OS disk.
+
+use replank_engine::StepError;
+
+use super::site::{DELETE_LIMIT, Site};
+use crate::Connection;
+use crate::clients::arm::{Disk, ResourceId, Tags, Vm};
+use crate::decide::blob_tags::{blobs_on, with_blob};
+use crate::decide::record::{self, Fate, Record, tag};
+use crate::decide::slice::DataDisks;
+
+impl Site<'_> {
+    /// A master's etcd disk: the one that its VM has, else the one that is tagged as its, else the one of the usual name.
+    pub fn etcd_disk(&self) -> Option<ResourceId> {
+        let attached = self
+            .vm
+            .iter()
+            .flat_map(|vm| &vm.data_disks)
+            .find(|disk| disk.lun == Some(0))
+            .and_then(|it| it.id.clone());
+        let is_tagged = |disk: &&Disk| {
+            tag(&disk.tags, record::VM) == Some(&self.name)
+                && tag(&disk.tags, record::OS_DISK).is_some()
+        };
+        let is_named =
+            |disk: &&Disk| disk.name.eq_ignore_ascii_case(&format!("{}-etcddisk", self.name));
+        // A copy of a disk has its tags, so two with the tag leave only the name to go by.
+        let detached = match self.disks.iter().filter(is_tagged).collect::<Vec<_>>()[..] {
+            [only] => Some(only),
+            _ => self.disks.iter().find(is_named),
+        };
+        attached.or(detached.map(|disk| disk.id.clone())).filter(|_| self.slot.is_master())
+    }
+
+    /// The data disks that a VM rebuilt under this name gets back. A pod's volume is not among them.
+    pub fn own_disks(&self) -> Result<DataDisks, StepError> {
+        if self.slot.is_master() {
+            return Ok(self.etcd_disk().map(|disk| (0, disk)).into_iter().collect());
+        }
+        let lun_of = |disk: &Disk| tag(&disk.tags, record::LUN)?.parse::<u32>().ok();
+        if let Some((_, old)) = self.kept_disks().find(|(_, record)| record.fate == Fate::Recreated)
+        {
+            let mut own = DataDisks::new();
+            for disk in
+                self.disks.iter().filter(|disk| tag(&disk.tags, record::VM_ID) == Some(&old.vm_id))
+            {
+                if let Some(other) = lun_of(disk).and_then(|lun| own.insert(lun, disk.id.clone())) {
+                    let message = format!(
+                        "{} and {} are both tagged as the same disk of {}",
+                        other.name(),
+                        disk.name,
+                        self.name
+                    );
+                    return Err(StepError::refused(message)
+                        .help(format!("remove the tag {} from the copy", record::LUN)));
+                }
+            }
+            return Ok(own);
+        }
+        let has_own = Connection::api_model(self.context)?
+            .pools
+            .iter()
+            .any(|pool| pool.name == self.slot.pool && pool.data_disks);
+        let was_given_back = |id| self.disk(id).and_then(lun_of).is_some();
+        let attached = self.vm.iter().flat_map(|vm| &vm.data_disks).filter(|_| has_own);
+        Ok(attached
+            .filter_map(|disk| {
+                Some((
+                    disk.lun?,
+                    disk.id.as_ref().filter(|id| !disk.attached || was_given_back(id))?.clone(),
+                ))
+            })
+            .collect())
+    }
+
+    /// Notes on its own data disks whose they are, before `vm` is deleted.
+    pub async fn tag_data_disks(&self, vm: &Vm, record: &Record) -> Result<(), StepError> {
+        if !self.slot.is_master() && record.fate != Fate::Recreated {
+            return Ok(());
+        }
+        for (lun, disk) in self.own_disks()? {
+            let notes = match self.slot.is_master() {
+                true => [
+                    (
+                        record::OS_DISK,
+                        vm.os_disk
+                            .id
+                            .as_ref()
+                            .map_or(&*vm.os_disk.name, ResourceId::name)
+                            .to_owned(),
+                    ),
+                    (
+                        record::VERSION,
+                        record.version.as_ref().map(ToString::to_string).unwrap_or_default(),
+                    ),
+                ],
+                false => [(record::VM_ID, record.vm_id.clone()), (record::LUN, lun.to_string())],
+            };
+            let tags = notes.into_iter().chain([(record::VM, self.name.clone())]);
+            self.add_tags(&disk, tags.map(|(key, value)| (key.to_owned(), value)).collect())
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// An ephemeral OS disk is no resource, so there is nothing to tag.
+    pub async fn add_tags(&self, id: &ResourceId, tags: Tags) -> Result<(), StepError> {
+        if id.is_blob() {
+            return self.retag_blob(id, |all| all.extend(tags)).await;
+        }
+        let Some(disk) = self.disk(id) else { return Ok(()) };
+        let mut all = disk.tags.clone();
+        all.extend(tags);
+        if all != disk.tags {
+            self.arm.tag_disk(id, &all).await?;
+        }
+        Ok(())
+    }
+
+    async fn retag_blob(
+        &self,
+        blob: &ResourceId,
+        change: impl FnOnce(&mut Tags),
+    ) -> Result<(), StepError> {
+        let nic = self.nic().await?.ok_or_else(|| {
+            StepError::refused(format!(
+                "{} has no NIC {}, to keep the record of its disks on",
+                self.name,
+                self.slot.nic()
+            ))
+        })?;
+        let mut tags =
+            blobs_on(&nic).find(|disk| disk.id == *blob).map(|disk| disk.tags).unwrap_or_default();
+        change(&mut tags);
+        let all = with_blob(&nic, blob, &tags);
+        if all != nic.tags {
+            self.arm.tag_nic(&nic.id, &all).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the kept OS disks that `chosen` picks, after the roles of their VMs. A data disk never carries a record, so is never among them.
+    pub async fn delete_kept_disks(
+        &self,
+        chosen: impl Fn(&Record) -> bool,
+    ) -> Result<(), StepError> {
+        let kept: Vec<_> = self.kept_disks().filter(|(_, record)| chosen(record)).collect();
+        for (disk, record) in kept {
+            if let Some(principal) = &record.principal {
+                self.revoke_roles(principal).await?;
+            }
+            if !disk.id.is_blob() {
+                self.arm.delete_disk(&disk.id, DELETE_LIMIT).await?;
+                continue;
+            }
+            self.arm.delete_blob(&disk.id, DELETE_LIMIT).await?;
+            // The record of a VM that is gone for good goes with its NIC, which would be forgotten without it.
+            if record.fate != Fate::Deleted || self.vm.is_some() {
+                self.retag_blob(&disk.id, Tags::clear).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An unmanaged OS disk of this name, or else of the VM that `tags` say it replaces.
+    pub async fn neighbouring_blob(&self, tags: &Tags) -> Result<Option<ResourceId>, StepError> {
+        if !Connection::api_model(self.context)?.has_unmanaged_disks(&self.slot.pool) {
+            return Ok(None);
+        }
+        let own = self.vm.as_ref().and_then(|vm| vm.os_disk.id.clone());
+        let own = own.or_else(|| self.kept_disks().next().map(|(disk, _)| disk.id.clone()));
+        let found = match (own, tag(tags, record::REPLACES)) {
+            (None, Some(old)) => self.arm.get_vm(old).await?.and_then(|vm| vm.os_disk.id),
+            (own, _) => own,
+        };
+        Ok(found.filter(ResourceId::is_blob))
+    }
+}

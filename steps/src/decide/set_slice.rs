@@ -1,0 +1,119 @@
+//! Cuts the generator's template down to the model of one scale set.
+//!
+//! Deploying it rewrites the set whole. So what Azure fixes for good, and what Kubernetes or an operator
+//! has added, is written in from the set as it is.
+
+use serde_json::{Value, json};
+
+use super::json::{at, object_mut, remove, set, text};
+use super::scale_set::Fleet;
+use super::slice::{ROLE_ASSIGNMENT, literal, resources_named_after, with_resources};
+use crate::clients::arm::Tags;
+
+const SCALE_SET: &str = "microsoft.compute/virtualmachinescalesets";
+
+/// The network profile holds the set's place in Kubernetes' load balancers.
+const KEPT: [(&[&str], &str); 8] = [
+    (&[], "zones"),
+    (&["properties"], "platformFaultDomainCount"),
+    (&["properties"], "proximityPlacementGroup"),
+    (&["properties"], "singlePlacementGroup"),
+    (&["properties"], "upgradePolicy"),
+    (&["properties"], "zoneBalance"),
+    (&["properties", "virtualMachineProfile"], "networkProfile"),
+    (&["properties", "virtualMachineProfile", "osProfile"], "computerNamePrefix"),
+];
+
+pub(super) fn set_resource<'a>(template: &'a Value, pool: &str) -> Option<&'a Value> {
+    resources_named_after(template, pool).find(|(kind, _)| kind == SCALE_SET).map(|(_, set)| set)
+}
+
+/// The new model, with `tags` added, at the set's size.
+pub(crate) fn set_slice(
+    template: &Value,
+    pool: &str,
+    fleet: &Fleet,
+    tags: &Tags,
+) -> Result<Value, String> {
+    let generated = set_resource(template, pool)
+        .ok_or_else(|| format!("the template has no scale set for the pool `{pool}`"))?;
+    let data_disks =
+        at(generated, &["properties", "virtualMachineProfile", "storageProfile", "dataDisks"]);
+    if data_disks.as_array().is_some_and(|disks| !disks.is_empty()) {
+        return Err(
+            "the template gives its instances data disks, which Azure would delete with them"
+                .to_owned(),
+        );
+    }
+    let model = new_model(generated.clone(), fleet, tags).ok_or_else(|| {
+        format!("the template's scale set for the pool `{pool}` has an unknown shape")
+    })?;
+    // An identity that the set has keeps its roles, and the caller may have no right to assign any.
+    let is_new_identity = text(&fleet.set.document, &["identity", "principalId"]).is_none();
+    let roles = resources_named_after(template, pool)
+        .filter(|(kind, _)| kind == ROLE_ASSIGNMENT && is_new_identity);
+    let resources = [model].into_iter().chain(roles.map(|(_, role)| role.clone())).collect();
+    Ok(with_resources(
+        template,
+        resources,
+        [(format!("{pool}VMNamePrefix"), literal(&fleet.set.name))],
+    ))
+}
+
+fn new_model(mut model: Value, fleet: &Fleet, tags: &Tags) -> Option<Value> {
+    let live = &fleet.set.document;
+    remove(model.as_object_mut()?, "dependsOn");
+    // The template's is the apimodel's count, and Azure would meet it by deleting instances undrained.
+    set(object_mut(&mut model, &["sku"])?, "capacity", json!(fleet.instances.len()));
+    for (path, key) in KEPT {
+        match at(at(live, path), &[key]) {
+            Value::Null => remove(object_mut(&mut model, path)?, key),
+            value => set(object_mut(&mut model, path)?, key, value.clone()),
+        }
+    }
+    let own = fleet.set.tags.iter().filter(|(key, _)| at(&model, &["tags", key]).is_null());
+    let added: Vec<_> = own.chain(tags).collect();
+    for (key, value) in added {
+        set(object_mut(&mut model, &["tags"])?, key, literal(value));
+    }
+    keep_identities(&mut model, live)?;
+    Some(model)
+}
+
+/// Such as those that pods have been given. They include the template's own, which is an expression there.
+fn keep_identities(model: &mut Value, live: &Value) -> Option<()> {
+    let Some(assigned) = at(live, &["identity", "userAssignedIdentities"]).as_object() else {
+        return Some(());
+    };
+    let has_system = |resource: &Value| {
+        text(resource, &["identity", "type"]).is_some_and(|it| it.to_lowercase().contains("system"))
+    };
+    let kind = if has_system(model) || has_system(live) {
+        "SystemAssigned, UserAssigned"
+    } else {
+        "UserAssigned"
+    };
+    let assigned: Value = assigned.keys().map(|id| (id.clone(), json!({}))).collect();
+    set(
+        model.as_object_mut()?,
+        "identity",
+        json!({"type": kind, "userAssignedIdentities": assigned}),
+    );
+    Some(())
+}
+
+/// The kinds of extension that the set has and the template lacks, as `publisher/type`.
+pub(crate) fn lost_extensions(template: &Value, pool: &str, fleet: &Fleet) -> Vec<String> {
+    let kinds = |set: &Value| -> Vec<String> {
+        let extensions =
+            at(set, &["properties", "virtualMachineProfile", "extensionProfile", "extensions"]);
+        let kind = |it: &Value| {
+            ["publisher", "type"]
+                .map(|key| text(it, &["properties", key]).unwrap_or_default().to_lowercase())
+                .join("/")
+        };
+        extensions.as_array().into_iter().flatten().map(kind).collect()
+    };
+    let generated = set_resource(template, pool).map(kinds).unwrap_or_default();
+    kinds(&fleet.set.document).into_iter().filter(|kind| !generated.contains(kind)).collect()
+}
