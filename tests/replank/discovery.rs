@@ -132,3 +132,66 @@ async fn a_node_that_comes_back_at_the_old_version_is_no_success() {
     stage.assert_stopped(&outcome, Status::Failed, &[&format!("came back at {OLD}, not {NEW}")]);
     assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before.apimodel));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kubelet_at_the_edge_of_the_skew_and_agents_before_masters_are_refused() {
+    let stage = Stage::with("minimal", |sample| sample.description.autoscaler = None);
+    stage.assert_refused_untouched(&stage.upgrade(&[("pools", "[web]")]).await, &["masters first"]);
+    let mut template = agent_template(&stage, 1).to_string();
+    template = template.replace(OLD, "1.30.0");
+    let template: serde_json::Value = serde_json::from_str(&template).unwrap();
+    let properties = json!({"mode": "Incremental", "template": template, "parameters": stage.sample.before.parameters["parameters"]});
+    stage
+        .azure(
+            "PUT",
+            "Microsoft.Resources/deployments/lagging",
+            json!({ "properties": properties }),
+        )
+        .await;
+    crate::stage::sleep(600).await;
+    stage.assert_stopped(
+        &stage.upgrade(&[]).await,
+        Status::Refused,
+        &[&stage.vm("web-1"), "too old", "first upgrade the agents"],
+    );
+    assert_eq!(stage.rehearsal.replaced(), []);
+}
+
+async fn validate_waiving(stage: &Stage, check: &str) -> Status {
+    let with = format!("templates: TEMPLATES, name: {}, waive: [{check}]", stage.vm("master-0"));
+    stage
+        .steps(&format!("  validate: {{ uses: aks-engine/validate-vm, with: {{ {with} }} }}"))
+        .await
+        .status
+}
+
+#[tokio::test(start_paused = true)]
+async fn flags_and_gates_that_the_target_has_dropped_are_named() {
+    let stage = Stage::of("minimal");
+    stage.edit_file("after/apimodel.json", |it| {
+        it["properties"]["orchestratorProfile"]["kubernetesConfig"]["kubeletConfig"] =
+            json!({"--network-plugin": "cni", "--max-pods": "30", "--feature-gates": "ExecProbeTimeout=true,PodSecurity=true"})
+    });
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[]).await,
+        &["dropped: the feature gate PodSecurity, the kubelet flag --network-plugin ("],
+    );
+    assert_eq!(validate_waiving(&stage, "unconfigured_flags").await, Status::Refused);
+    assert_eq!(validate_waiving(&stage, "removed_flags").await, Status::Succeeded);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flag_that_was_added_to_a_manifest_by_hand_is_not_lost_in_silence() {
+    let stage = Stage::with("minimal", |sample| {
+        sample.description.api_server_flags = vec!["--v=2".into(), "--oidc-client-id=shop".into()]
+    });
+    stage.edit_file("before/apimodel.json", |it| {
+        it["properties"]["orchestratorProfile"]["kubernetesConfig"]["apiServerConfig"] =
+            json!({"--v": "2"})
+    });
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[]).await,
+        &["in no apimodel: --oidc-client-id ("],
+    );
+    assert_eq!(validate_waiving(&stage, "unconfigured_flags").await, Status::Succeeded);
+}

@@ -73,7 +73,7 @@ async fn only_a_drained_agent_of_this_cluster_is_deleted() {
     let stage = Stage::of("three-masters");
     for machine in stage.twin().machines() {
         let reason = match machine.pool.as_deref() {
-            None => "is not the name of a master or a Linux agent of this cluster",
+            None => "is not the name of a master or an agent VM of this cluster",
             Some("master") => "is a master",
             Some(_) => "is not drained",
         };

@@ -183,7 +183,7 @@ async fn only_a_drained_instance_that_is_meant_is_deleted() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rollback_takes_the_instances_and_the_model_back() {
-    let stage = Stage::of("scale-set");
+    let stage = Stage::with("scale-set", |it| it.description.autoscaler = None);
     stage.upgrade(&[]).await;
     let outcome = stage.run("rollback", &[("version", OLD), ("template_dir", "before")]).await;
     stage.assert_stopped(&outcome, Status::Succeeded, &[]);

@@ -122,6 +122,8 @@ pub struct Description {
     pub nodes: Vec<NodeSettings>,
     /// Whether Azure chose the etcd disks' names, as in clusters from mid-2017.
     pub azure_named_etcd_disks: bool,
+    /// The flags that the API servers of the first masters show.
+    pub api_server_flags: Vec<String>,
     /// Whether the service principal may write and delete role assignments.
     pub may_assign_roles: bool,
     /// How many cores all VMs together may have.
@@ -192,6 +194,7 @@ impl Description {
             foreign_vms: Vec::new(),
             nodes: Vec::new(),
             azure_named_etcd_disks: false,
+            api_server_flags: Vec::new(),
             may_assign_roles: true,
             core_quota: 100,
             withdrawn: Vec::new(),

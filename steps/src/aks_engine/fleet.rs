@@ -27,7 +27,7 @@ pub(super) struct FleetSite<'a> {
     pub context: &'a Context,
     pub arm: Arm,
     templates: &'a Templates,
-    pool: String,
+    pub pool: String,
     pub fleet: Fleet,
 }
 

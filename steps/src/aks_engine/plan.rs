@@ -11,7 +11,7 @@ use crate::decide::selection::{Selection, objection_to_selection};
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/discover`.
     cluster: Inventory,
-    /// How many extra VMs a pool may have at once. With 0, agents are rebuilt in place.
+    /// How many extra VMs a pool may have at once. With 0, agents are rebuilt in place. A scale set takes at least one for each of its zones.
     #[serde(default = "default_surge")]
     max_surge: Amount,
     /// Without surge, how many agents of a pool may be down at once. It is at least 1.
@@ -22,7 +22,7 @@ pub(super) struct Inputs {
     /// Whether to replace agents.
     #[serde(default = "yes")]
     agents: bool,
-    /// Whether the first batch of a scale set is one instance alone.
+    /// Whether the first batch of a scale set is one instance from each zone.
     #[serde(default = "yes")]
     canary: bool,
     /// Only these pools, of which the masters are `master`. With neither this nor `nodes`, all.

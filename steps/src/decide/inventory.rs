@@ -41,6 +41,8 @@ pub(crate) struct Machine {
     pub pool: String,
     /// Its number in the pool, which in a scale set is its instance id.
     pub index: u32,
+    /// Its availability zone.
+    pub zone: Option<String>,
     /// The `vmId`. While it is being rebuilt, that of the VM that it replaces.
     pub vm_id: String,
     /// What its kubelet runs, or, if it has no Node, what its tag says.
@@ -353,6 +355,7 @@ impl Clerk<'_> {
         Machine {
             pool: slot.pool.clone(),
             index: slot.index,
+            zone: vm.and_then(|vm| vm.zone.clone()),
             done: at_target && problems.is_empty() && rebuild.is_none(),
             under_way: rebuild.is_some()
                 || vm.is_none_or(|vm| vm.provisioning == Provisioning::Deleting),

@@ -4,6 +4,7 @@ pub(crate) mod apimodel;
 pub(crate) mod batches;
 pub(crate) mod blob_tags;
 pub(crate) mod eviction;
+pub(crate) mod flags;
 pub(crate) mod hop;
 pub(crate) mod inventory;
 pub(crate) mod json;

@@ -6,7 +6,7 @@ use replank_engine::{Amount, Version};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::batches::into_batches;
+use super::batches::{batch_size, into_batches};
 use super::inventory::{Inventory, Machine, Pool};
 use super::names::MASTER;
 use super::selection::Selection;
@@ -16,7 +16,7 @@ pub(crate) struct Choices {
     pub max_unavailable: Amount,
     pub masters: bool,
     pub agents: bool,
-    /// Whether the first batch of a scale set is one instance.
+    /// Whether the first batch of a scale set is one instance from each zone.
     pub canary: bool,
     pub selection: Selection,
     /// The `vm_id`s of machines to replace even if they are done.
@@ -146,6 +146,8 @@ pub(crate) fn make_plan(
         let size = u32::try_from(pool.machines.len()).unwrap_or(u32::MAX);
         // A data disk can follow its machine only once the old VM has let go of it.
         let surge = if name == MASTER || pool.data_disks { 0 } else { choices.max_surge.of(size) };
+        let surge =
+            if pool.scale_set.is_some() { batch_size(surge, &pool.machines) } else { surge };
         let (nodes, scale_set) = match &pool.scale_set {
             None => (replacements(&old, pool, surge > 0, assignments), None),
             Some(_) if surge == 0 && !old.is_empty() => {

@@ -140,6 +140,7 @@ impl Fleet {
         Machine {
             pool: pool.to_owned(),
             index: instance.id,
+            zone: instance.vm.zone.clone(),
             vm_id: instance.vm.vm_id.clone(),
             done: version.as_ref() == Some(target) && problem.is_none() && successor.is_none(),
             node_uid: node.and_then(Node::uid),

@@ -7,7 +7,7 @@ use replank_engine::{Amount, Version};
 use serde_json::{Value, json};
 
 use super::apimodel::ApiModel;
-use super::batches::into_batches;
+use super::batches::{batch_size, into_batches};
 use super::eviction::{Consent, Verdict, judge};
 use super::hop::objection_to_upgrade;
 use super::inventory::{Inventory, Machine, Survey, take_inventory};
@@ -350,4 +350,21 @@ fn a_new_instance_succeeds_an_old_one_of_its_zone_even_under_an_id_that_was_used
     instances.remove(0);
     surge.pair_up(&instances);
     assert_eq!(json!(surge.successors), json!({"a": "y"}));
+}
+
+#[test]
+fn a_batch_takes_as_many_from_every_zone() {
+    let machine = |(index, zone): (u32, char)| Machine {
+        index,
+        zone: Some(zone.into()),
+        vm_id: index.to_string(),
+        ..Machine::default()
+    };
+    let machines = Vec::from_iter((0..).zip("1112223331".chars()).map(machine));
+    assert_eq!([0, 1, 4, 7].map(|surge| batch_size(surge, &machines)), [0, 3, 3, 6]);
+    let batches = into_batches(&Vec::from_iter(&machines), 3, true, &mut Assignments::new());
+    let zones = batches
+        .values()
+        .map(|batch| String::from_iter(batch.iter().filter_map(|it| it.zone.clone())));
+    assert_eq!(Vec::from_iter(zones), ["123", "123", "123", "1"]);
 }

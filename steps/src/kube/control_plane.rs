@@ -32,7 +32,7 @@ impl Default for Ports {
 }
 
 /// The pod of each API server, by node.
-pub(super) async fn api_server_pods(kube: &Kube) -> Result<BTreeMap<String, Pod>, KubeError> {
+pub(crate) async fn api_server_pods(kube: &Kube) -> Result<BTreeMap<String, Pod>, KubeError> {
     let pods = kube.list::<Pod>(SYSTEM, &[("labelSelector", "component=kube-apiserver")]).await?;
     Ok(pods
         .into_iter()

@@ -30,7 +30,7 @@ mod verify_versions;
 mod wait_node;
 
 pub(crate) use carry_over::{carry_over, registration};
-pub(crate) use control_plane::{Ports, etcd_cluster_version, look_at_masters};
+pub(crate) use control_plane::{Ports, api_server_pods, etcd_cluster_version, look_at_masters};
 pub(crate) use drain::{DrainOptions, drain};
 pub(crate) use lock::{LockState, fence};
 pub(crate) use nodes::{delete_node, pods_on, update_node};

@@ -116,7 +116,11 @@ impl World {
             let Some(node) = self.store.get(Kind::Node, &Key::global(name)) else { return };
             let key = Key::new("kube-system", &format!("{component}-{name}"));
             if self.store.get(Kind::Pod, &key).is_none() {
-                let pod = manifests::mirror_pod(component, node, version, &guest.boot_id);
+                let mut pod = manifests::mirror_pod(component, node, version, &guest.boot_id);
+                let flags = &self.description.api_server_flags;
+                if self.founding && component == "kube-apiserver" && !flags.is_empty() {
+                    pod["spec"]["containers"][0]["args"] = json!(flags);
+                }
                 self.create(Kind::Pod, pod);
             }
         }

@@ -48,9 +48,9 @@ pub use id::ResourceId;
 pub use managed_identity::ManagedIdentity;
 pub use model::{AttachedDisk, Disk, Nic, Power, Provisioning, Resource, Tags, Vm};
 pub use region::{Image, Usage};
-pub use token::IdentitySystem;
 pub use roles::{Permissions, RoleAssignment};
 pub use scale_sets::{Instance, ScaleSet};
+pub use token::IdentitySystem;
 
 use id::Group;
 use message::{Reply, Request};
