@@ -42,6 +42,11 @@ impl StepPath {
         Self(format!("{self}:{kind}"))
     }
 
+    /// The innermost item of a loop that this is, or lies in.
+    pub(crate) fn enclosing_item(&self) -> Option<Self> {
+        Some(Self(self.0[..=self.0.rfind(']')?].to_owned()))
+    }
+
     /// The loop, if this is one of its items.
     pub(crate) fn enclosing_loop(&self) -> Option<Self> {
         self.0.strip_suffix(']')?.rsplit_once('[').map(|(looping, _)| Self(looping.to_owned()))

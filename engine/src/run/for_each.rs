@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use tokio_util::sync::CancellationToken;
 
 use super::flow::{Flow, Stop};
 use super::frame::Frame;
@@ -93,21 +94,47 @@ async fn run_items(
     };
     let (canaries, rest) = items.split_at(canaries.min(items.len()));
     let (mut failures, mut stopped) = (0, None);
-    // A canary that fails has done its job, so its failure is never tolerated.
-    for (group, tolerated) in [(canaries, 0), (rest, tolerated)] {
-        let run_item = async |item: &LoopItem| {
-            if !session.may_start(flow) {
+    let (mut running, mut lingering) = (FuturesUnordered::new(), FuturesUnordered::new());
+    let start = |item: &LoopItem, tolerated: usize| {
+        let (path, flow) = (path.item(&item.key), flow.inner(false, tolerated > 0));
+        let (value, seat) = (item.value.clone(), CancellationToken::new());
+        let (own_flow, own_seat) = (flow.clone(), seat.clone());
+        let mut work = Box::pin(async move {
+            if !session.may_start(&own_flow) {
                 return Err(Stop::Halted);
             }
-            let frame = frame.with_variable(&looping.variable, item.value.clone());
-            run_attempts(&frame, node, &path.item(&item.key), &flow.inner(false, tolerated > 0))
-                .await
-        };
-        let mut waiting =
-            group.iter().filter(|item| !is_done(item)).collect::<Vec<_>>().into_iter();
-        let mut running: FuturesUnordered<_> =
-            waiting.by_ref().take(window).map(&run_item).collect();
-        while let Some(result) = running.next().await {
+            // An item that may be tried again has to keep its place.
+            session.tally().seats.extend(node.attempts.is_none().then(|| (path.clone(), own_seat)));
+            let frame = frame.with_variable(&looping.variable, value);
+            let result = run_attempts(&frame, node, &path, &own_flow).await;
+            session.tally().seats.remove(&path);
+            result
+        });
+        async move {
+            tokio::select! {
+                biased;
+                result = &mut work => Turn::Ended(result),
+                () = seat.cancelled() => if flow.is_halted() { Turn::Ended(work.await) } else { Turn::Lingers(work) },
+            }
+        }
+    };
+    // A canary that fails has done its job, so its failure is never tolerated.
+    for (group, tolerated, is_last) in [(canaries, 0, false), (rest, tolerated, true)] {
+        let mut waiting = Vec::from_iter(group.iter().filter(|item| !is_done(item))).into_iter();
+        loop {
+            let free = window - running.len();
+            running.extend(waiting.by_ref().take(free).map(|item| start(item, tolerated)));
+            if running.is_empty() && (!is_last || lingering.is_empty()) {
+                break;
+            }
+            let result = tokio::select! {
+                biased;
+                Some(result) = lingering.next() => result,
+                Some(turn) = running.next() => match turn {
+                    Turn::Ended(result) => result,
+                    Turn::Lingers(work) => { lingering.push(work); continue; }
+                },
+            };
             if let Err(stop) = result {
                 let tolerable = matches!(
                     stop.kind(),
@@ -119,8 +146,14 @@ async fn run_items(
                 }
                 Stop::merge(&mut stopped, stop);
             }
-            running.extend(waiting.next().map(&run_item));
         }
     }
     stopped.map_or(Ok(()), Err)
+}
+
+/// How an item's turn in the window ends.
+enum Turn<W> {
+    Ended(Result<(), Stop>),
+    /// It has made way for the next, and goes on beside it.
+    Lingers(W),
 }

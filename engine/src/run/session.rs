@@ -1,6 +1,6 @@
 //! What all steps share while one process runs a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
@@ -39,6 +39,8 @@ pub(super) struct Tally {
     pub changed: BTreeSet<StepPath>,
     pub failed_cleanups: Vec<(u64, Failure)>,
     pub overtaken: bool,
+    /// The running items of loops, each with the way to give up its place in the window.
+    pub seats: BTreeMap<StepPath, CancellationToken>,
 }
 
 impl Session {
@@ -93,6 +95,10 @@ impl Session {
     pub fn give_way(&self) {
         self.tally().overtaken = true;
         self.locked_out.cancel();
+    }
+
+    pub fn leave_window(&self, item: &StepPath) {
+        self.tally().seats.remove(item).iter().for_each(CancellationToken::cancel);
     }
 
     pub fn drop_undos(&self, block: &StepPath) {

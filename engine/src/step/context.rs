@@ -272,6 +272,21 @@ impl Context {
         self.session.ledger.commit()
     }
 
+    /// For a step that runs as a cleanup: the next item of the enclosing loop need not wait for it.
+    ///
+    /// The loop itself still does. It has no effect unless this is the last cleanup of an item that has succeeded.
+    pub fn leave_window(&self) {
+        let Some(item) = self.path.enclosing_item() else { return };
+        let is_last = self.session.ledger.read(|state| {
+            let mut owed = state.owed().filter(|it| item.contains(&it.block));
+            let is_this = |it: &Cleanup| it.block == item && it.step.cleanup(it.kind) == self.path;
+            owed.next().is_some_and(is_this) && owed.next().is_none()
+        });
+        if is_last {
+            self.session.leave_window(&item);
+        }
+    }
+
     /// Leaves `work` running until the enclosing block ends. If it fails, the run stops.
     ///
     /// It must return soon after [`Release::requested`] does. Only a [`Step::HELD`] step may call this.

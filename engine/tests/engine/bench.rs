@@ -92,6 +92,7 @@ fn named(name: String) -> ProbeInputs {
 }
 
 probe_step!(Act, "t/act", Changes, false, |context, inputs| assert_ne!(inputs.name, "bug"));
+probe_step!(Trail, "t/trail", Changes, false, |context, inputs| context.leave_window());
 probe_step!(Read, "t/read", Reads, false, |context, inputs| {});
 probe_step!(Switch, "t/switch", Changes, false, |context, inputs| {
     let first = context.recall::<u32>("attempt")?.unwrap_or(context.attempt());
@@ -116,7 +117,7 @@ probe_step!(Hold, "t/hold", Waits, true, |context, inputs| {
 });
 
 pub fn registry() -> Registry {
-    Registry::core().with(Act).with(Read).with(Switch).with(Hold).with(Careful)
+    Registry::core().with(Act).with(Read).with(Switch).with(Hold).with(Careful).with(Trail)
 }
 
 pub struct Bench {

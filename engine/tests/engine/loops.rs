@@ -63,3 +63,37 @@ async fn items_need_distinct_scalar_keys() {
         assert_eq!((failure(&bench.run().await).as_str(), bench.trace().as_str()), (expected, ""));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_last_cleanup_can_make_way_for_the_next_item_unless_its_own_has_failed() {
+    let workflow = |options: &str| {
+        format!(
+            r#"
+steps:
+  each:
+    for_each: {{ items: [a, b, c], {options} }}
+    steps:
+      work:
+        uses: t/act
+        with: {{ name: "${{{{ item }}}}", takes: 10s }}
+        defer: {{ uses: t/trail, with: {{ name: "tidy-${{{{ item }}}}", takes: 15s }} }}
+      early: {{ uses: t/trail, needs: work, with: {{ name: "-", takes: 1s }} }}
+"#
+        )
+    };
+    let bench = Bench::new(&workflow("canary: 1"));
+    assert_eq!((bench.run().await.status, bench.seconds()), (Status::Succeeded, 48));
+    assert_eq!(bench.done(), "a - b - tidy-a c - tidy-b tidy-c");
+
+    let bench = Bench::new(&workflow("canary: 1")).breaks("tidy-a");
+    assert_eq!(
+        (bench.run().await.status, bench.done()),
+        (Status::Failed, "a - b - c tidy-b tidy-c".into())
+    );
+
+    let bench = Bench::new(&workflow("tolerate: 1")).breaks("a").breaks("b");
+    assert_eq!(
+        (bench.run().await.status, bench.trace()),
+        (Status::Failed, "+a +tidy-a tidy-a +b +tidy-b tidy-b".into())
+    );
+}
