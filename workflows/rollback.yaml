@@ -65,7 +65,7 @@ steps:
     uses: aks-engine/plan
     with:
       cluster: ${{ steps.cluster.outputs }}
-      masters: ${{ inputs.force || steps.cluster.outputs.control_plane?.minor == inputs.version.minor }}
+      masters: ${{ inputs.force || (steps.cluster.outputs.control_plane?.minor ?? -1) == inputs.version.minor }}
       max_surge: ${{ inputs.max_surge }}
       max_unavailable: ${{ inputs.max_unavailable }}
 

@@ -21,12 +21,23 @@ impl Redactor {
     pub fn add(&self, secret: &str) {
         // A program may wrap or join the lines of a key.
         secret.lines().filter(|line| line.len() < secret.len()).for_each(|line| self.add(line));
-        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         let secret = secret.trim();
+        // A server may quote a request back, as replank encoded it.
+        self.add_form(
+            &url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>(),
+            secret,
+        );
+        let quoted = serde_json::Value::from(secret).to_string();
+        self.add_form(&quoted[1..quoted.len() - 1], secret);
+        self.add_form(secret, secret);
+    }
+
+    fn add_form(&self, form: &str, secret: &str) {
+        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         if secret.len() >= SHORTEST_SECRET
-            && secrets.iter().all(|known| known.expose_secret() != secret)
+            && secrets.iter().all(|known| known.expose_secret() != form)
         {
-            secrets.push(secret.into());
+            secrets.push(form.into());
             // Longest first, so that a secret inside another cannot leave the rest showing.
             secrets.sort_by_key(|known| std::cmp::Reverse(known.expose_secret().len()));
         }

@@ -73,7 +73,7 @@ impl Choice {
 
     pub fn hook_up(&self, pipeline: Pipeline) -> Result<Pipeline, Problems> {
         match &self.hooks {
-            Some(file) => pipeline.with_hooks(file, &Workflows),
+            Some(file) => pipeline.with_hooks(file, &self.given, &Workflows),
             None => Ok(pipeline),
         }
     }

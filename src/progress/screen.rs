@@ -67,7 +67,7 @@ impl Approver for Prompt {
         let _still = Still::on(&self.screen);
         terminal::forget_typing();
         self.screen.note(&format!(
-            "{}\nType yes to approve. Anything else suspends the run.",
+            "{}\nType yes to approve, or no to suspend the run.",
             printable(message)
         ));
         match terminal::next_line().await.to_lowercase().as_str() {

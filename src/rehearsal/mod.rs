@@ -93,7 +93,10 @@ impl Play {
 
     /// Adds a file of hooks.
     pub fn with_hooks(self, file: &str) -> Result<Self, Problems> {
-        Ok(Self { pipeline: self.pipeline.with_hooks(file, &Workflows)?, ..self })
+        Ok(Self {
+            pipeline: self.pipeline.with_hooks(file, &Given::default(), &Workflows)?,
+            ..self
+        })
     }
 
     /// The pipeline's name.

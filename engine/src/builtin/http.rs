@@ -144,7 +144,7 @@ async fn send(
     if status.is_success() || target.allow.contains(&status.as_u16()) {
         return Ok(Outputs {
             status: status.as_u16(),
-            json: serde_json::from_str(&body).unwrap_or_default(),
+            json: serde_json::from_str(body.trim_start_matches('\u{feff}')).unwrap_or_default(),
             body,
         });
     }

@@ -1,6 +1,6 @@
 //! Checks a block and its steps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::graph::{Graph, read_by_outputs};
 use super::hooks::HookCall;
@@ -9,12 +9,15 @@ use super::pipeline::{Action, Block, Call, Callee, CleanupCall, Loop, Node};
 use super::scope::{KnownStep, Scope};
 use crate::builtin::{Hook, Script};
 use crate::event::CleanupKind;
-use crate::expr::{Expression, Fragment, Template, split};
+use crate::expr::{Argument, Expression, Fragment, Template, split};
 use crate::script::Role;
 use crate::suggestion::suggest;
-use crate::value::Type;
-use crate::workflow::{Body, CleanupSyntax, Entry, LoopSyntax, StepSyntax, Work, Yaml};
+use crate::value::{Field, TimeSpan, Type};
+use crate::workflow::{Body, CleanupSyntax, Entry, LoopSyntax, Shape, StepSyntax, Work, Yaml};
 use crate::{Declaration, Effect, Step};
+
+/// Each key holds a copy of the item's type.
+const KEYS_CHECKED: usize = 32;
 
 impl Checker<'_> {
     /// The block, and the type of its outputs.
@@ -139,7 +142,58 @@ impl Checker<'_> {
             uninterruptible: step.uninterruptible,
             action,
         };
-        (node, if step.for_each.is_some() { Type::Map(Box::new(outputs)) } else { outputs })
+        self.check_hold(step, &node);
+        let outputs = match step.for_each.as_ref().map(|looping| self.literal_keys(looping)) {
+            None => outputs,
+            Some(None) => Type::Map(Box::new(outputs)),
+            Some(Some(keys)) => {
+                Type::Record(keys.iter().map(|key| Field::new(key, outputs.clone())).collect())
+            }
+        };
+        (node, outputs)
+    }
+
+    /// The keys of a loop over a short list that is written out.
+    fn literal_keys(&self, looping: &LoopSyntax<'_>) -> Option<BTreeSet<String>> {
+        let Some(Yaml { shape: Shape::List(items), .. }) =
+            looping.items.filter(|_| looping.key.is_none())
+        else {
+            return None;
+        };
+        let mut keys = BTreeSet::new();
+        for item in items {
+            let (message, help) = match &item.shape {
+                Shape::Scalar { text, .. } if text.contains("${{") => return None,
+                Shape::Scalar { guess, .. } if keys.insert(guess.to_string()) => continue,
+                Shape::Scalar { guess, .. } => {
+                    (format!("two items have the key `{guess}`"), "list it once")
+                }
+                _ => (
+                    "this cannot identify an item".to_owned(),
+                    "set `key` to its name, as in `key: ${{ item.name }}`",
+                ),
+            };
+            self.reporter.report(&item.span, message, help);
+            return None;
+        }
+        (keys.len() <= KEYS_CHECKED).then_some(keys)
+    }
+
+    /// A step that has to hold for longer than it may take can never pass.
+    fn check_hold(&self, step: &StepSyntax<'_>, node: &Node) {
+        let duration = |yaml: &Yaml| yaml.text()?.parse::<TimeSpan>().ok();
+        let Some(Work::Uses { with, .. }) = &step.work else { return };
+        let limit = step.timeout.map_or_else(|| node.step()?.declaration().timeout, duration);
+        if let Some((hold, limit)) =
+            with.iter().find(|entry| entry.key == "hold" && node.step().is_some()).zip(limit)
+            && duration(&hold.value).is_some_and(|hold| hold >= limit)
+        {
+            self.reporter.report(
+                &hold.value.span,
+                format!("the step times out after {limit}, before this is over"),
+                "give it a longer `timeout`",
+            );
+        }
     }
 
     fn condition(&self, yaml: &Yaml, scope: &Scope<'_>) -> Template {
@@ -321,8 +375,8 @@ impl Checker<'_> {
 /// The input's name, if `text` is exactly `${{ inputs.NAME }}`.
 fn passed_input(text: &str) -> Option<String> {
     let [Fragment::Code(code)] = split(text)?[..] else { return None };
-    let expression = Expression::compile(code).ok().filter(|expression| expression.is_path)?;
-    match expression.uses.references.first()?.names()[..] {
+    let Argument::Path(path) = Expression::compile(code).ok()?.whole else { return None };
+    match path.names()[..] {
         ["inputs", name] => Some(name.to_owned()),
         _ => None,
     }

@@ -3,7 +3,7 @@
 use rhai::Position;
 
 use super::scope::BadName;
-use crate::expr::{Argument, Arities, Call, Name, Reference};
+use crate::expr::{Argument, Arities, Call, Name, Reference, objection_to_text};
 use crate::suggestion::suggest;
 use crate::value::Type;
 use crate::workflow::{Reporter, Span};
@@ -51,7 +51,15 @@ impl Code<'_> {
     pub fn check_call(&self, call: &Call, functions: &Arities) {
         let (name, arity) = (&call.name.text, call.arity());
         match functions.get(name) {
-            Some(arities) if arities.contains(&arity) => {}
+            Some(arities) if arities.contains(&arity) => {
+                for argument in &call.arguments {
+                    if let Argument::Text(text) = argument
+                        && let Some(problem) = objection_to_text(name, &text.text)
+                    {
+                        self.report(text, problem, "");
+                    }
+                }
+            }
             Some(arities) => {
                 let counts = arities.iter().map(usize::to_string).collect::<Vec<_>>().join(" or ");
                 let noun = if counts == "1" { "argument" } else { "arguments" };
@@ -77,6 +85,17 @@ impl Code<'_> {
         comparison: &Call,
         type_of: impl Fn(&Reference) -> Option<Type>,
     ) {
+        if let [Argument::Path(path), Argument::Text(word)]
+        | [Argument::Text(word), Argument::Path(path)] = &comparison.arguments[..]
+            && let Some(Type::Choice(words)) = type_of(path).as_ref().map(Type::required)
+            && !words.contains(&word.text)
+        {
+            self.report(
+                word,
+                format!("`{}` is never \"{}\"", path.names().join("."), word.text),
+                suggest(&word.text, words),
+            );
+        }
         let kind = |argument: &Argument| {
             let ty = match argument {
                 Argument::Text(_) => Type::String,
@@ -126,6 +145,9 @@ pub(super) fn syntax_advice(problem: &str) -> &'static str {
     match problem {
         _ if problem.contains("'import'") || problem.contains("'eval'") => {
             "a script reads no files and runs no text as code; pass values in `args`"
+        }
+        _ if problem.starts_with("Invalid character") => {
+            "text goes in double quotes; single ones hold one character"
         }
         _ if problem.contains("keyword") => "reach a name that rhai reserves as `x[\"name\"]`",
         _ if problem.contains(['“', '”', '‘', '’']) => {

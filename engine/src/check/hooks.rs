@@ -38,6 +38,16 @@ impl HookCall {
         Self { name: self.name, map: Type::Record(fields) }
     }
 
+    /// Says which `hook_args` there are.
+    pub(super) fn with_args<'a>(mut self, names: impl Iterator<Item = &'a String>) -> Self {
+        if let Type::Record(fields) = &mut self.map
+            && let Some(args) = fields.iter_mut().rfind(|field| field.name == "args")
+        {
+            args.ty = Type::Record(names.map(|name| Field::new(name, Type::Any)).collect());
+        }
+        self
+    }
+
     fn may_call(&self, function: &str) -> bool {
         self.name.as_deref().is_none_or(|name| name == function)
     }
@@ -104,7 +114,7 @@ pub(super) fn check_hooks(
         }
     }
     if let Some(at) = crate::expr::first_statement(&script.ast) {
-        let help = "put it inside a hook, such as `fn before_node(ctx) { … }`; only `const` and `let` may stand outside";
+        let help = "put it inside a hook, such as `fn before_node(ctx) { … }`; only a `const` belongs outside";
         reporter.report(&script.code.place(at, ""), "a file of hooks only defines functions", help);
     }
     script.check(None, |it| match it.private {

@@ -124,7 +124,9 @@ fn parse(text: &str, ty: &Type) -> Result<Value, String> {
         Type::List(_) | Type::Map(_) => text.to_owned(),
         _ => return ty.parse(text),
     };
-    Yaml::parse(&Reporter::new("", yaml))
+    let reporter = Reporter::new("", yaml);
+    Yaml::parse(&reporter)
+        .filter(|_| reporter.count() == 0)
         .ok_or_else(|| format!("`{text}` is not {}", ty.with_article()))?
         .literal(ty)
 }

@@ -42,8 +42,15 @@ impl Pipeline {
     }
 
     /// Gives it a file of hooks, which is checked against the places that call them.
-    pub fn with_hooks(self, file: &str, sources: &dyn Sources) -> Result<Self, Problems> {
-        let hooks = Loader::new(sources, &self.registry).hooks(file, &self.hook_calls)?;
+    pub fn with_hooks(
+        self,
+        file: &str,
+        given: &Given,
+        sources: &dyn Sources,
+    ) -> Result<Self, Problems> {
+        let calls =
+            self.hook_calls.iter().map(|call| call.clone().with_args(given.hook_args.keys()));
+        let hooks = Loader::new(sources, &self.registry).hooks(file, &Vec::from_iter(calls))?;
         Ok(Self { hooks: hooks.map(Arc::new), ..self })
     }
 

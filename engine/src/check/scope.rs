@@ -56,6 +56,10 @@ impl Scope<'_> {
         self.blocks().flat_map(|steps| steps.keys().copied())
     }
 
+    pub fn may_be_skipped(&self, reference: &Reference) -> bool {
+        matches!(reference.names()[..], ["steps", id, "outputs", ..] if self.step(id).is_some_and(|step| step.skippable))
+    }
+
     pub fn resolve(&self, reference: &Reference) -> Result<Type, BadName> {
         let bad = |at, message: String, help: String| Err(BadName { at, message, help });
         let names = reference.names();
@@ -72,7 +76,11 @@ impl Scope<'_> {
                     advice("steps", id, self.step_ids().collect()),
                 ),
                 (Some(_), []) => Ok(Type::Any),
-                (Some(_), ["status", ..]) => follow(&Type::String, &names, 3),
+                (Some(_), ["status", ..]) => follow(
+                    &Type::Choice(["succeeded", "skipped"].map(String::from).into()),
+                    &names,
+                    3,
+                ),
                 (Some(step), ["outputs", name, ..])
                     if step.skippable && !reference.path[1..3].iter().any(|name| name.optional) =>
                 {
@@ -114,7 +122,7 @@ pub(super) fn follow(mut ty: &Type, names: &[&str], from: usize) -> Result<Type,
             (Type::Version, "major" | "minor" | "patch") | (Type::Duration, "seconds") => {
                 &Type::Int
             }
-            (Type::List(_) | Type::String | Type::Path, "len") => &Type::Int,
+            (Type::List(_) | Type::String | Type::Path | Type::Choice(_), "len") => &Type::Int,
             (Type::List(_) | Type::String | Type::Path, "is_empty") => &Type::Bool,
             _ => ty.entry(name).ok_or_else(|| {
                 let known = ty.fields().iter().map(|field| field.name.as_str()).collect();

@@ -18,6 +18,12 @@ use crate::{Registry, ScriptFunction};
 /// A variable that a script is given, and each type that it can have.
 pub(super) type Variable<'a> = (&'a str, &'a [Type]);
 
+/// What is declared at the top of a script.
+struct Outside<'a> {
+    variables: BTreeSet<&'a str>,
+    constants: &'a BTreeSet<String>,
+}
+
 pub(super) struct ScriptChecker<'a> {
     pub code: Code<'a>,
     pub definitions: Vec<Definition>,
@@ -49,7 +55,12 @@ impl<'a> ScriptChecker<'a> {
         let (top, mistakes) = (Uses::of(&self.ast), self.code.reporter.count());
         let outside: BTreeSet<&str> =
             top.declared.iter().map(String::as_str).chain(given.map(|it| it.0)).collect();
-        self.check_part(&top, Vec::from_iter(given), &BTreeSet::new());
+        let outside = Outside { variables: outside, constants: &top.constants };
+        self.check_part(
+            &top,
+            Vec::from_iter(given),
+            &Outside { variables: BTreeSet::new(), ..outside },
+        );
         for definition in &self.definitions {
             let types = parameter(definition);
             let variables = (definition.parameters.iter().enumerate())
@@ -75,7 +86,7 @@ impl<'a> ScriptChecker<'a> {
         }
     }
 
-    fn check_part(&self, uses: &Uses, variables: Vec<Variable<'_>>, outside: &BTreeSet<&str>) {
+    fn check_part(&self, uses: &Uses, variables: Vec<Variable<'_>>, outside: &Outside<'_>) {
         let types_of = |name: &str| {
             let is_unchanged = !uses.declared.contains(name) && !uses.assigned.contains(name);
             variables.iter().find(|it| it.0 == name && is_unchanged).map_or(&[][..], |it| it.1)
@@ -85,19 +96,26 @@ impl<'a> ScriptChecker<'a> {
         for reference in uses.references.iter().take_while(|_| !self.code.reporter.is_full()) {
             let root = reference.root.text.as_str();
             let is_known = match root.strip_prefix("global::") {
-                Some(constant) => outside.contains(constant) || uses.declared.contains(constant),
+                Some(constant) => outside.constants.contains(constant),
                 None => {
                     known().any(|it| it == root)
                         || self.definitions.iter().any(|it| it.name == root)
                 }
             };
             if !is_known {
-                let help = match outside.contains(root) {
+                let help = match outside.variables.contains(root) {
                     true => format!(
                         "a function sees only its parameters; pass it in, or make it a `const` and write `global::{root}`"
                     ),
+                    false
+                        if root
+                            .strip_prefix("global::")
+                            .is_some_and(|name| outside.variables.contains(name)) =>
+                    {
+                        "only a `const` can be reached this way".to_owned()
+                    }
                     false if root.starts_with("global::") => {
-                        suggest(root, outside.iter().map(|it| format!("global::{it}")))
+                        suggest(root, outside.constants.iter().map(|it| format!("global::{it}")))
                     }
                     false => suggest(root, known()),
                 };
@@ -119,6 +137,13 @@ impl<'a> ScriptChecker<'a> {
         uses.comparisons
             .iter()
             .for_each(|comparison| self.code.check_comparison(comparison, type_of));
+        for position in &uses.dropped {
+            self.code.reporter.report(
+                &self.code.place(*position, "false"),
+                "this `false` is not returned",
+                "write `return false`",
+            );
+        }
         for call in &uses.calls {
             // In `x.f(y)`, a function of the script's own gets `x` as `this`.
             let is_own = |it: &Definition| {
@@ -139,8 +164,8 @@ impl<'a> ScriptChecker<'a> {
             ("wait", _) if self.role == Role::Script => {
                 self.code.report(&call.name, "`wait` is for gates and hooks", "use `wait_until`");
             }
-            ("wait" | "wait_until", [.., Argument::Map { keys }]) => {
-                self.check_keys(keys, &Pace::options(), "option")
+            ("wait" | "wait_until", [.., Argument::Map { entries }]) => {
+                self.check_entries(entries, &Pace::options(), "option")
             }
             ("step", [Argument::Text(step), rest @ ..]) => {
                 self.check_step(step, &step.text, &[], rest.first())
@@ -172,11 +197,12 @@ impl<'a> ScriptChecker<'a> {
         else {
             return;
         };
-        let keys = if let Some(Argument::Map { keys }) = inputs { &keys[..] } else { &[] };
+        let entries = if let Some(Argument::Map { entries }) = inputs { &entries[..] } else { &[] };
         let (wanted, mistakes) = (&step.declaration().inputs, self.code.reporter.count());
-        self.check_keys(keys, wanted, "input");
-        let is_given =
-            |name: &str| by_position.contains(&name) || keys.iter().any(|key| key.text == name);
+        self.check_entries(entries, wanted, "input");
+        let is_given = |name: &str| {
+            by_position.contains(&name) || entries.iter().any(|(key, _)| key.text == name)
+        };
         // After a misspelt key, a missing one is no second mistake.
         let is_spelt_well = self.code.reporter.count() == mistakes;
         for field in
@@ -190,10 +216,25 @@ impl<'a> ScriptChecker<'a> {
         }
     }
 
-    fn check_keys(&self, keys: &[Name], wanted: &Type, noun: &str) {
-        for key in keys.iter().filter(|key| wanted.entry(&key.text).is_none()) {
-            let help = suggest(&key.text, wanted.fields().iter().map(|field| &field.name));
-            self.code.report(key, format!("unknown {noun} `{}`", key.text), help);
+    fn check_entries(&self, entries: &[(Name, Argument)], wanted: &Type, noun: &str) {
+        for (key, value) in entries {
+            let problem = match (wanted.entry(&key.text), value) {
+                (None, _) => {
+                    let help = suggest(&key.text, wanted.fields().iter().map(|field| &field.name));
+                    self.code.report(key, format!("unknown {noun} `{}`", key.text), help);
+                    continue;
+                }
+                (Some(ty), Argument::Text(text)) => ty.coerce(text.text.as_str().into()).err(),
+                (Some(ty), Argument::Literal(given)) if !ty.may_accept(given) => Some(format!(
+                    "expected {}, but got {}",
+                    ty.with_article(),
+                    given.with_article()
+                )),
+                _ => None,
+            };
+            problem.into_iter().for_each(|problem| {
+                self.code.report(key, format!("bad `{}`: {problem}", key.text), "")
+            });
         }
     }
 }

@@ -4,7 +4,7 @@ use super::code::{Code, syntax_advice};
 use super::loader::Checker;
 use super::scope::Scope;
 use super::script::ScriptChecker;
-use crate::expr::{Expression, FUNCTIONS, Fragment, Template, split};
+use crate::expr::{Argument, Expression, FUNCTIONS, Fragment, Template, split};
 use crate::script::Role;
 use crate::suggestion::suggest;
 use crate::value::{Field, Type, Value};
@@ -163,7 +163,14 @@ impl Checker<'_> {
         }
         let pieces = fragments.into_iter().map(|fragment| match fragment {
             Fragment::Text(text) => Template::Constant(text.into()),
-            Fragment::Code(code) => self.expression(code, &yaml.span, scope).0,
+            Fragment::Code(text) => {
+                let (template, _) = self.expression(text, &yaml.span, scope);
+                if matches!(&template, Template::Expression(it) if matches!(&it.whole, Argument::Path(path) if scope.may_be_skipped(path))) {
+                    let code = Code { reporter: self.reporter, text, within: yaml.span.clone() };
+                    self.reporter.report(&code.whole(), "if that step is skipped, there is nothing to put in the text", "add a fallback with `??`");
+                }
+                template
+            }
         });
         (Template::Text(pieces.collect()), Type::String)
     }
@@ -179,11 +186,12 @@ impl Checker<'_> {
                 return unknown();
             }
         };
-        let mut ty = Type::Any;
+        let mut ty =
+            if let Argument::Literal(ty) = &expression.whole { ty.clone() } else { Type::Any };
         for reference in expression.uses.references.iter().take_while(|_| !self.reporter.is_full())
         {
             match scope.resolve(reference) {
-                Ok(found) if expression.is_path => ty = found,
+                Ok(found) if matches!(expression.whole, Argument::Path(_)) => ty = found,
                 Ok(_) => {}
                 Err(bad) => {
                     let is_hyphenated = bad.help.starts_with("`-`");

@@ -38,6 +38,7 @@ pub(crate) fn sandboxed_engine(max_operations: u64) -> Engine {
     register_comparisons(&mut engine);
     register_types(&mut engine);
     register_results(&mut engine);
+    super::sorting::register(&mut engine);
     super::time::register(&mut engine);
     engine
 }
@@ -90,6 +91,8 @@ fn equal(a: Dynamic, b: Dynamic) -> Fallible<bool> {
         return order.map(Ordering::is_eq);
     }
     match (from_dynamic(a)?, from_dynamic(b)?) {
+        // Kubernetes leaves out a count that is zero, so `missing != 0` would be true just when it is wrong.
+        (a @ Value::Null, b @ (Value::Int(_) | Value::Float(_))) => Err(incomparable(&a, &b)),
         // `x == ()` is how one asks whether there is a value.
         (Value::Null, other) | (other, Value::Null) => Ok(other == Value::Null),
         (a @ Value::Secret(_), b) | (a, b @ Value::Secret(_)) => Err(incomparable(&a, &b)),
@@ -104,6 +107,7 @@ fn order(a: &Value, b: &Value) -> Option<Ordering> {
         (Value::Int(a), Value::Float(b)) => (*a as f64).partial_cmp(b),
         (Value::Float(a), Value::Int(b)) => a.partial_cmp(&(*b as f64)),
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
+        (Value::String(a), Value::String(b)) if is_numeric(a) && is_numeric(b) => None,
         (Value::String(a), Value::String(b)) => a.partial_cmp(b),
         (Value::Duration(a), Value::Duration(b)) => a.partial_cmp(b),
         (Value::Version(a), Value::Version(b)) => a.partial_cmp(b),
@@ -111,8 +115,17 @@ fn order(a: &Value, b: &Value) -> Option<Ordering> {
     }
 }
 
+/// As text, "10.50" comes before "2.50", and "1.30" before "1.9".
+fn is_numeric(text: &str) -> bool {
+    text.parse::<Version>().is_ok() || text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
 fn incomparable(a: &Value, b: &Value) -> Box<EvalAltResult> {
     let advice = match (a, b) {
+        (Value::String(a), Value::String(b)) => {
+            return format!("\"{a}\" and \"{b}\" are text, which has another order than numbers; use `parse_float` or `version`").into();
+        }
+        (Value::Null, _) | (_, Value::Null) => "; give it a fallback with `??`",
         (Value::Version(_), _) | (_, Value::Version(_)) => {
             "; make a version with version(\"1.30\")"
         }

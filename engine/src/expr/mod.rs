@@ -2,6 +2,7 @@
 
 mod convert;
 mod language;
+mod sorting;
 mod syntax;
 mod template;
 mod time;
@@ -44,8 +45,8 @@ pub(crate) struct Expression {
     source: String,
     ast: rhai::AST,
     pub uses: Uses,
-    /// It is one path and nothing else, so its type is that path's.
-    pub is_path: bool,
+    /// What all of it is: one path, one literal, or more.
+    pub whole: Argument,
 }
 
 impl Expression {
@@ -55,8 +56,8 @@ impl Expression {
         }
         let ast =
             ENGINE.compile_expression(source).map_err(|error| error.err_type().to_string())?;
-        let (uses, is_path) = (Uses::of(&ast), syntax::is_path(&ast));
-        Ok(Self { source: source.to_owned(), ast, uses, is_path })
+        let (uses, whole) = (Uses::of(&ast), syntax::whole(&ast));
+        Ok(Self { source: source.to_owned(), ast, uses, whole })
     }
 
     pub fn evaluate(&self, names: &dyn Names) -> Result<Value, String> {
@@ -144,6 +145,22 @@ pub(crate) fn describe_error(error: &rhai::EvalAltResult) -> String {
         Some(line) => format!("{message} (line {line})"),
         None => message,
     }
+}
+
+/// What is wrong with the literal text that a function is given, if it is one that only reads text.
+pub(crate) fn objection_to_text(function: &str, text: &str) -> Option<String> {
+    let probe = match function {
+        "version" | "duration" | "amount" | "time" => format!("{function}(text)"),
+        "sleep" => "duration(text)".to_owned(),
+        "now" | "in_zone" => r#"time("2000-01-01T00:00:00Z").in_zone(text)"#.to_owned(),
+        "is_between" => r#"time("2000-01-01T00:00:00Z").is_between(text, text)"#.to_owned(),
+        _ => return None,
+    };
+    let mut scope = rhai::Scope::new();
+    let mut error = ENGINE
+        .eval_expression_with_scope::<rhai::Dynamic>(scope.push("text", text.to_owned()), &probe)
+        .err()?;
+    Some(describe_error(error.clear_position()))
 }
 
 /// Whether a loop may call its item `name`.

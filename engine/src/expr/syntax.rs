@@ -38,7 +38,7 @@ pub(crate) struct Call {
 #[derive(Debug, Clone)]
 pub(crate) enum Argument {
     Text(Name),
-    Map { keys: Vec<Name> },
+    Map { entries: Vec<(Name, Argument)> },
     Literal(Type),
     Path(Reference),
     Computed,
@@ -52,7 +52,12 @@ pub(crate) struct Uses {
     pub comparisons: Vec<Call>,
     /// By `let`, `const`, `for` or `catch`.
     pub declared: BTreeSet<String>,
+    pub constants: BTreeSet<String>,
     pub assigned: BTreeSet<String>,
+    /// Each `false` that looks like a verdict, but is not returned.
+    pub dropped: Vec<Position>,
+    /// Those that are returned only if no statement follows.
+    maybe_dropped: Vec<Position>,
     /// The keys of map literals, which may hold functions.
     pub keys: BTreeSet<String>,
     /// The keys that are tested for, as in `"key" in map`.
@@ -123,6 +128,9 @@ impl Uses {
 
     fn visit(&mut self, nodes: &[ASTNode], ast: &AST) {
         let Some((node, ancestors)) = nodes.split_last() else { return };
+        if ancestors.is_empty() {
+            self.dropped.append(&mut self.maybe_dropped);
+        }
         let captures =
             match ancestors.last() {
                 Some(
@@ -147,8 +155,17 @@ impl Uses {
             ASTNode::Expr(Expr::Map(map, _)) => {
                 self.keys.extend(map.0.iter().map(|(key, _)| key.name.to_string()));
             }
-            ASTNode::Stmt(Stmt::Var(variable, ..)) => {
-                self.declared.insert(variable.0.name.to_string());
+            ASTNode::Stmt(Stmt::Expr(value)) if matches!(**value, Expr::BoolConstant(false, _)) => {
+                match is_dropped(nodes) {
+                    Some(true) => self.dropped.push(value.position()),
+                    None => self.maybe_dropped.push(value.position()),
+                    Some(false) => {}
+                }
+            }
+            ASTNode::Stmt(Stmt::Var(variable, flags, _)) => {
+                let name = variable.0.name.to_string();
+                self.constants.extend(flags.contains(ASTFlags::CONSTANT).then(|| name.clone()));
+                self.declared.insert(name);
             }
             ASTNode::Stmt(Stmt::For(looping, _)) => {
                 let names = [Some(&looping.0), looping.1.as_ref()].into_iter().flatten();
@@ -182,6 +199,7 @@ impl Uses {
         self.references.extend(inner.references.iter().filter(|it| is_outer(it)).cloned());
         self.comparisons.extend(inner.comparisons.iter().filter(is_of_outer).cloned());
         self.calls.extend(inner.calls);
+        self.dropped.extend(inner.dropped);
         self.assigned.extend(inner.assigned);
         self.keys.extend(inner.keys);
         self.tested.extend(inner.tested);
@@ -240,8 +258,11 @@ fn argument(expression: &Expr) -> Argument {
             return Argument::Text(Name::new(text, false, *position));
         }
         Expr::Map(map, _) => {
-            let keys = map.0.iter().map(|(key, _)| Name::new(&key.name, false, key.pos));
-            return Argument::Map { keys: keys.collect() };
+            let entries = map
+                .0
+                .iter()
+                .map(|(key, value)| (Name::new(&key.name, false, key.pos), argument(value)));
+            return Argument::Map { entries: entries.collect() };
         }
         Expr::BoolConstant(..) => return Argument::Literal(Type::Bool),
         Expr::IntegerConstant(..) => return Argument::Literal(Type::Int),
@@ -254,8 +275,25 @@ fn argument(expression: &Expr) -> Argument {
     path.map_or(Argument::Computed, Argument::Path)
 }
 
-pub(super) fn is_path(ast: &AST) -> bool {
-    matches!(ast.statements(), [Stmt::Expr(only)] if matches!(argument(only), Argument::Path(_)))
+pub(super) fn whole(ast: &AST) -> Argument {
+    if let [Stmt::Expr(only)] = ast.statements() { argument(only) } else { Argument::Computed }
+}
+
+/// Whether the value of the last of `nodes` goes nowhere, judging by the statements around it.
+fn is_dropped(nodes: &[ASTNode]) -> Option<bool> {
+    let [.., ASTNode::Stmt(parent), ASTNode::Stmt(child)] = nodes else {
+        // At the top, it depends on what follows.
+        return (nodes.len() > 1).then_some(false);
+    };
+    let ends = |block: &[Stmt]| block.last().is_some_and(|last| std::ptr::eq(last, *child));
+    let is_passed_up = match parent {
+        Stmt::If(flow, _) | Stmt::TryCatch(flow, _) => {
+            ends(flow.body.statements()) || ends(flow.branch.statements())
+        }
+        Stmt::Block(block) => ends(block.statements()),
+        _ => false,
+    };
+    if is_passed_up { is_dropped(&nodes[..nodes.len() - 1]) } else { Some(true) }
 }
 
 /// The chain that starts at `variable`. rhai nests chains to the right, so in `list[i].name` the

@@ -97,6 +97,7 @@ fn register_logging(engine: &mut Engine, line: &Line) {
     }
     engine
         .on_print(with!(line, move |text| drop(log(&line, text))))
+        .register_fn("log", with!(line, move |fault: Fault| log(&line, &fault.0.message)))
         .on_debug(with!(line, move |text, _, _| drop(log(&line, text))))
         .register_fn(
             "log",

@@ -13,6 +13,7 @@ pub(crate) use functions::FUNCTIONS;
 pub use functions::ScriptFunction;
 pub(crate) use hooks::{Hooks, ON_FAILURE, call_hook};
 pub(crate) use passing::{Answer, Pace, until_passed};
+use sha2::{Digest, Sha256};
 use thread::{Line, Request};
 use tokio::sync::mpsc::unbounded_channel;
 
@@ -77,7 +78,10 @@ pub(crate) async fn run(
             }
             Request::Step(name, inputs) => {
                 drop(computing);
-                let count = calls.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+                let count = calls
+                    .entry((name.clone(), digest(&inputs)))
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1);
                 let outputs = call(context, &name, inputs, *count, role).await;
                 computing = hold_the_clock();
                 last_outputs = outputs.as_ref().ok().filter(|_| is_hook).cloned();
@@ -121,10 +125,17 @@ async fn call(
     }
     let key = registry.get(name).and_then(|step| match step.declaration().effect {
         Effect::Reads => None,
-        Effect::Waits => Some(format!("{name} {count}")),
-        Effect::Changes => Some(format!("{name} {}.{count}", context.attempt())),
+        Effect::Waits => Some(format!("{name} {} {count}", digest(&inputs))),
+        Effect::Changes => {
+            Some(format!("{name} {} {count}.{}", digest(&inputs), context.attempt()))
+        }
     });
     crate::run::call(context, name, inputs, key.map(|key| context.path.item(&key)), role).await
+}
+
+/// Another question is another call, which no earlier approval answers.
+fn digest(inputs: &Value) -> String {
+    format!("{:.8x}", Sha256::digest(inputs.to_string()))
 }
 
 /// A paused runtime leaps to its next timer whenever it is idle, unless a blocking task is alive.

@@ -1,5 +1,6 @@
 //! Workflow files: finding them, and reading them into a tree that remembers where things stand.
 
+mod malformed;
 mod problem;
 mod setting;
 mod sources;

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{Error, Location, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, Error, Location, Spanned};
 
+use super::malformed::{NO_BREAK_SPACE, no_break_space, report_syntax};
 use super::{Reporter, Span};
 use crate::limits::{YAML_DEPTH, YAML_NODES};
 use crate::value::{Type, Value};
@@ -37,51 +37,38 @@ pub(crate) struct Entry {
 }
 
 impl Yaml {
-    /// Reads the reporter's file.
+    /// Reads the reporter's file. After a repeated key it reads on, so that the other mistakes are found too.
     pub fn parse(reporter: &Reporter) -> Option<Self> {
-        let budget = serde_saphyr::budget! {
-            max_depth: YAML_DEPTH,
-            max_nodes: YAML_NODES,
-            max_events: 2 * YAML_NODES,
-            max_aliases: YAML_NODES,
-            max_anchors: YAML_NODES,
-            max_merge_keys: YAML_NODES,
-            // One anchor for ten thousand steps is no attack, and the other limits stop what is.
-            enforce_alias_anchor_ratio: false,
+        let read = |duplicate_keys| {
+            let budget = serde_saphyr::budget! {
+                max_depth: YAML_DEPTH,
+                max_nodes: YAML_NODES,
+                max_events: 2 * YAML_NODES,
+                max_aliases: YAML_NODES,
+                max_anchors: YAML_NODES,
+                max_merge_keys: YAML_NODES,
+                // One anchor for ten thousand steps is no attack, and the other limits stop what is.
+                enforce_alias_anchor_ratio: false,
+            };
+            let options = serde_saphyr::options! {
+                strict_booleans: true, with_snippet: false, budget: budget, duplicate_keys: duplicate_keys,
+            };
+            let raw = serde_saphyr::from_str_with_options(&reporter.text, options);
+            raw.inspect_err(|error| report_syntax(error, reporter)).map_err(Box::new)
         };
-        let options =
-            serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
-        match serde_saphyr::from_str_with_options(&reporter.text, options) {
-            Ok(raw) => Some(Self::from_raw(raw, &reporter.text)),
-            Err(error) => {
-                let span =
-                    error.location().map_or(0..0, |location| span_of(location, &reporter.text));
-                let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                let message = message.split(" at line ").next().unwrap_or_default();
-                if let Some((message, help)) = limit_behind(&error) {
-                    reporter.report(&span, message, help);
-                    return None;
-                }
-                let line_start = reporter
-                    .text
-                    .get(..span.start)
-                    .and_then(|before| before.rfind('\n'))
-                    .unwrap_or(0);
-                let line =
-                    reporter.text[line_start..].trim_start().lines().next().unwrap_or_default();
-                let help = match line.contains("${{") {
-                    _ if matches!(error, Error::MultipleDocuments { .. }) => {
-                        "a file holds one workflow, or one set of inputs; remove the second `---`"
-                    }
-                    true => {
-                        "YAML reads `{`, `,`, ` #` and `: ` as its own: put the value with `${{ }}` in quotes"
-                    }
-                    false => "",
-                };
-                reporter.report(&span, format!("invalid YAML: {message}"), help);
-                None
-            }
+        if let Some(at) = no_break_space(&reporter.text) {
+            reporter.report(
+                &(at..at + NO_BREAK_SPACE.len_utf8()),
+                "this is a no-break space, which YAML takes for text",
+                "replace it with a space",
+            );
+            return None;
         }
+        let raw = read(DuplicateKeyPolicy::Error).or_else(|error| match *error {
+            Error::DuplicateMappingKey { .. } => read(DuplicateKeyPolicy::FirstWins),
+            _ => Err(error),
+        });
+        Some(Self::from_raw(raw.ok()?, &reporter.text))
     }
 
     fn from_raw(raw: Spanned<Raw>, source: &str) -> Self {
@@ -150,33 +137,12 @@ impl Yaml {
     }
 }
 
-/// The parser's own words for a limit name its settings, which no user can reach.
-fn limit_behind(error: &Error) -> Option<(String, &'static str)> {
-    let too_deep = (
-        format!("maps and lists are nested more than {YAML_DEPTH} deep"),
-        "move a block to a sub-workflow",
-    );
-    let too_large = format!(
-        "with its aliases expanded, this has more than {YAML_NODES} keys and values, or 64 MiB"
-    );
-    match error {
-        Error::AliasError { error, .. } => limit_behind(error),
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. }
-        | Error::AliasReplayStackDepthExceeded { .. } => Some(too_deep),
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
-            Some((too_large, "repeat steps with `for_each`"))
-        }
-        // The scanner has a limit of its own on `[` and `{`, and no type for it.
-        other => other.to_string().contains("recursion limit").then_some(too_deep),
-    }
-}
-
 /// As numbers `1.30` would become 1.3, which is another version, and `007` another name. `0.50` is neither.
 fn would_garble(number: &Value, written: &str) -> bool {
     number.to_string() != written && !written.trim_start_matches('-').starts_with("0.")
 }
 
-fn span_of(location: Location, source: &str) -> Span {
+pub(super) fn span_of(location: Location, source: &str) -> Span {
     let bytes = |count: Option<u64>| count.and_then(|count| usize::try_from(count).ok());
     let span = location.span();
     let by_characters = || source.char_indices().nth(bytes(Some(span.offset()))?).map(|(at, _)| at);

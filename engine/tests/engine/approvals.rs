@@ -41,9 +41,17 @@ async fn a_hook_asks_for_each_item_by_itself() {
         .file("hooks.rhai", r#"fn ask(ctx) { step("core/approve", #{ message: ctx.it }); }"#);
     for item in ["a", "b"] {
         assert_eq!(bench.run().await.status, Status::Suspended);
-        assert_eq!(approve_all(&bench), [format!("each[{item}][core/approve 1]: {item}")]);
+        let asked = approve_all(&bench).concat();
+        assert!(
+            asked.starts_with(&format!("each[{item}][core/approve ")) && asked.ends_with(item),
+            "{asked}"
+        );
     }
-    assert_eq!(bench.run().await.status, Status::Succeeded);
+    let hooks = bench.sources.files["hooks.rhai"].clone();
+    let bench =
+        bench.file("hooks.rhai", &hooks.replace("ctx.it", "ctx.it + \", although it burns\""));
+    assert_eq!(bench.run().await.status, Status::Suspended, "another question");
+    assert_eq!(bench.file("hooks.rhai", &hooks).run().await.status, Status::Succeeded);
 }
 
 #[tokio::test(start_paused = true)]

@@ -168,7 +168,7 @@ impl Bench {
     pub fn load(&self) -> Result<Pipeline, Problems> {
         let pipeline = Pipeline::load("main.yaml", &self.given, &self.sources, &registry())?;
         match self.sources.files.contains_key("hooks.rhai") {
-            true => pipeline.with_hooks("hooks.rhai", &self.sources),
+            true => pipeline.with_hooks("hooks.rhai", &Given::default(), &self.sources),
             false => Ok(pipeline),
         }
     }

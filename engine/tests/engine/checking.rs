@@ -81,6 +81,38 @@ fn mistakes_of_structure_are_named() {
             "steps: { a: { uses: core/script, with: { source: 'import \"s\" as s; 1' } } }",
             "a script reads no files",
         ),
+        (
+            "steps:\n  a: { steps: {} }\n  a: { steps: {} }\n  b: { uses: t/atc }",
+            "unknown step `t/atc`",
+        ),
+        (
+            "steps:\n  a:\n    uses:\u{a0}t/act\n    with: {}",
+            "main.yaml:3: this is a no-break space",
+        ),
+        (
+            "steps: { a: { steps: {} } }\noutputs: { b: '${{ steps.a.status == \"success\" }}' }",
+            "`steps.a.status` is never \"success\" (the choices are `succeeded`, `skipped`)",
+        ),
+        (
+            "steps: { a: { uses: t/read, if: true, with: { name: a } } }\noutputs: { b: 'x${{ steps.a.outputs?.text }}' }",
+            "add a fallback with `??`",
+        ),
+        (
+            "steps: { a: { uses: t/read, for_each: { items: [x] }, with: { name: a } } }\noutputs: { b: '${{ steps.a.outputs.text }}' }",
+            "`steps.a.outputs` has no `text`",
+        ),
+        ("steps: { a: { steps: {}, for_each: { items: [a, a] } } }", "two items have the key `a`"),
+        (
+            "steps: { a: { steps: {}, for_each: { items: [{ name: a }] } } }",
+            "set `key` to its name",
+        ),
+        ("steps: { a: { steps: {}, if: '${{ 1 }}' } }", "expected a bool, but this is an int"),
+        (
+            "steps: { a: { uses: core/gate, with: { source: 'true', hold: 1h } } }",
+            "times out after 30m, before this is over",
+        ),
+        ("steps: {}\noutputs: { a: '${{ version(\"one\") }}' }", "`one` is not a version"),
+        ("steps: {}\noutputs:\n  a: ${{ 'prod' }}", "text goes in double quotes"),
         ("steps: { a: {} }", "the step `a` does nothing"),
         ("steps: { a/b: { steps: {} } }", "`a/b` cannot be a step's id"),
         (

@@ -40,6 +40,13 @@ async fn f42_a_gate_that_errs_is_neither_passed_nor_skipped() {
         ("let x = 1;", "this gave nothing"),
         ("1", "this gave an int"),
         (r#"throw "no""#, "g: no (line 1)"),
+        (r#"#{}.get("ready") != 0"#, "cannot compare nothing with an int; give it a fallback"),
+        (r#""10.50" < "2.50""#, "are text, which has another order than numbers"),
+        (
+            "let all = [#{ n: 1 }, #{ n: 9 }]; all.sort(|a, b| b.typo - a.typo); true",
+            "there is no `typo`",
+        ),
+        ("[1, 2].dedup(|a, b| throw \"no\"); true", "g: no"),
         ("loop {}", "Too many operations"),
         (r#"["3"][0] > 2"#, "cannot compare a string with an int"),
         (r#"step("t/read", #{ name: "probe" }); true"#, "g: probe broke (line 1)"),

@@ -120,7 +120,40 @@ hooks.rhai:3: `ctx.node` has no `nmae` (did you mean `name`?)
 hooks.rhai:4: cannot compare a version with a string (make a version with version("1.30"))
 hooks.rhai:4: `t/act` changes things, which a gate or a hook cannot (do it in a step of the workflow, or in `core/script`)
 hooks.rhai:9: the hook `on_failure` is private, so it would never be called (remove `private`)
-hooks.rhai:10: a file of hooks only defines functions (put it inside a hook, such as `fn before_node(ctx) { … }`; only `const` and `let` may stand outside)"#;
+hooks.rhai:10: a file of hooks only defines functions (put it inside a hook, such as `fn before_node(ctx) { … }`; only a `const` belongs outside)"#;
     assert_eq!(bench.problems(), expected);
+    for (source, expected) in [
+        ("fn before_node(ctx) { log(ctx.args.token) }", "`ctx.args` has no `token`"),
+        (
+            "fn before_node(ctx) { for n in [1] { if n == 1 { false } } }",
+            "this `false` is not returned",
+        ),
+        (
+            "fn before_node(ctx) { if ctx.cluster == \"a\" { false } log(1) }",
+            "this `false` is not returned",
+        ),
+        ("fn before_node(ctx) { now(\"Europe/Olso\"); }", "`Europe/Olso` is not a time zone"),
+        (
+            "fn before_node(ctx) { now().is_between(\"01:00\", \"3pm\") }",
+            "`3pm` is not a time of day",
+        ),
+        (
+            "fn before_node(ctx) { wait(\"x\", #{ timeout: 300 }) }",
+            "bad `timeout`: expected a duration, but got an int",
+        ),
+        (
+            "fn before_node(ctx) { wait(\"x\", #{ every: \"5 parsecs\" }) }",
+            "`5 parsecs` is not a duration",
+        ),
+        (
+            "let A = 1; fn before_node(ctx) { global::A == 1 }",
+            "only a `const` can be reached this way",
+        ),
+    ] {
+        let problems = hooks(source).problems();
+        assert!(problems.contains(expected), "{source}: {problems}");
+    }
+    let sound = "fn before_node(ctx) { let a = if true { false } else { true }; [1].all(|n| { false }); if a { log(1); false } else { true } }";
+    assert_eq!(hooks(sound).problems(), "");
     assert!(hooks("fn before_node(a, b) {}").problems().contains("takes one map, not 2 arguments"));
 }

@@ -64,3 +64,13 @@ async fn only_a_passing_fault_means_not_yet() {
     let (bench, _) = gate(r#"http::get("file:///etc/passwd"); true"#, &[]);
     assert!(failure(&bench.run().await).contains("not an http or https URL"));
 }
+
+#[test]
+fn a_secret_is_masked_as_a_request_spells_it() {
+    let redactor = replank_engine::Redactor::default();
+    redactor.add("a/b+\"c=");
+    assert_eq!(
+        redactor.redact(r#"?key=a%2Fb%2B%22c%3D {"key":"a/b+\"c="}"#),
+        r#"?key=*** {"key":"***"}"#
+    );
+}

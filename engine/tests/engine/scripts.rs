@@ -77,8 +77,12 @@ async fn times_have_zones_and_compare_only_with_times() {
             r#"let then = now(); sleep("90s"); [now() - then, then - now(), now() > then, then + duration("90s") == now()]"#,
             r#"["1m30s","0s",true,true]"#,
         ),
+        (
+            "let all = [3, 1, 2, 3, 0]; all.sort(|a, b| b - a); all.dedup(|a, b| a == b); all",
+            "[3,2,1,0]",
+        ),
         (r#"now() < "05:00""#, "a time compares only with a time"),
-        (r#"now("Oslo")"#, "`Oslo` is not a time zone"),
+        (r#"now("Os" + "lo")"#, "`Oslo` is not a time zone"),
         (r#"parse_json("[1, null, {\"a\": 0.5}]")"#, r#"[1,null,{"a":0.5}]"#),
     ] {
         let outcome = script(source).run().await;
@@ -108,14 +112,14 @@ async fn wait_until_has_a_deadline_and_a_hold() {
 async fn a_script_calls_steps_whose_cleanups_are_owed_to_its_block() {
     let bench = script(
         r#"step("t/switch", #{ name: "off" });
-           try { step("t/act", #{ name: "shaky" }) } catch (error) { log(`${error.kind}: ${error.message}`) }
+           try { step("t/act", #{ name: "shaky" }) } catch (error) { log(error); log(`${error.kind}: ${error.message}`) }
            step("t/act", #{ name: "last", takes: "5s" }).version > version("1.9")"#,
     )
     .breaks("shaky");
     assert_eq!(bench.run().await.outputs.to_string(), r#"{"it":true}"#);
     assert_eq!(
         (bench.done(), bench.logged()),
-        ("off last off-back-1".into(), vec!["final: shaky broke".into()])
+        ("off last off-back-1".into(), vec!["shaky broke".into(), "final: shaky broke".into()])
     );
 }
 
