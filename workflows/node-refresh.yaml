@@ -9,6 +9,8 @@ inputs:
   max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
   canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
+  side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
+  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, of `removed_flags` and `unconfigured_flags`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
@@ -33,6 +35,8 @@ steps:
       max_surge: ${{ inputs.max_surge }}
       max_unavailable: ${{ inputs.max_unavailable }}
       canary: ${{ inputs.canary }}
+      side_by_side: ${{ inputs.side_by_side }}
+      skip_checks: ${{ inputs.skip_checks }}
       settle: ${{ inputs.settle }}
       vm_timeout: ${{ inputs.vm_timeout }}
       drain_timeout: ${{ inputs.drain_timeout }}

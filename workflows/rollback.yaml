@@ -7,6 +7,8 @@ inputs:
   force: { type: bool, default: false, description: Take the masters back one minor version too; Kubernetes does not support that. }
   max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
+  side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
+  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, of `removed_flags` and `unconfigured_flags`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
@@ -65,6 +67,8 @@ steps:
     uses: aks-engine/plan
     with:
       cluster: ${{ steps.cluster.outputs }}
+      templates: ${{ steps.templates.outputs }}
+      side_by_side: ${{ inputs.side_by_side }}
       masters: ${{ inputs.force || (steps.cluster.outputs.control_plane?.minor ?? -1) == inputs.version.minor }}
       max_surge: ${{ inputs.max_surge }}
       max_unavailable: ${{ inputs.max_unavailable }}
@@ -79,6 +83,7 @@ steps:
       templates: ${{ steps.templates.outputs }}
       name: ${{ item.name }}
       extra_vms: ${{ item.extra_vms }}
+      waive: ${{ inputs.skip_checks }}
 
   before_upgrade:
     uses: core/hook
@@ -103,6 +108,7 @@ steps:
         needs: [pause_autoscaler]
         with:
           pools: ${{ steps.plan.outputs.pools }}
+          pools_at_once: ${{ steps.plan.outputs.pools_at_once }}
           old_agents: ${{ steps.plan.outputs.old_agents }}
           under_way: ${{ steps.plan.outputs.under_way }}
           leftovers: ${{ steps.cluster.outputs.leftovers }}

@@ -14,6 +14,8 @@ inputs:
   max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
   canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
+  side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
+  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, of `removed_flags` and `unconfigured_flags`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
@@ -96,6 +98,9 @@ steps:
     needs: [same_version]
     with:
       cluster: ${{ steps.cluster.outputs }}
+      templates: ${{ steps.templates.outputs }}
+      canary: ${{ inputs.canary }}
+      side_by_side: ${{ inputs.side_by_side }}
       agents: ${{ !inputs.control_plane_only }}
       pools: ${{ inputs.pools }}
       nodes: ${{ inputs.nodes }}
@@ -114,6 +119,7 @@ steps:
       templates: ${{ steps.templates.outputs }}
       name: ${{ item.name }}
       extra_vms: ${{ item.extra_vms }}
+      waive: ${{ inputs.skip_checks }}
 
   before_upgrade:
     uses: core/hook
@@ -173,6 +179,7 @@ steps:
         needs: [after_control_plane]
         with:
           pools: ${{ steps.plan.outputs.pools }}
+          pools_at_once: ${{ steps.plan.outputs.pools_at_once }}
           old_agents: ${{ steps.plan.outputs.old_agents }}
           under_way: ${{ steps.plan.outputs.under_way }}
           canary: ${{ inputs.canary }}

@@ -65,6 +65,9 @@ pub(crate) struct Tuning {
     /// Replace only these pools, of which the masters are `master`
     #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
     pools: Vec<String>,
+    /// Waive a check, such as removed_flags
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    skip_check: Vec<String>,
     /// Do not lead each pool with one node alone
     #[arg(long)]
     no_canary: bool,
@@ -125,6 +128,11 @@ impl Tuning {
         given([
             ("control_plane_only", text(self.control_plane_only)),
             ("pools", (!self.pools.is_empty()).then(|| serde_json::json!(self.pools).to_string())),
+            (
+                "skip_checks",
+                (!self.skip_check.is_empty())
+                    .then(|| serde_json::json!(self.skip_check).to_string()),
+            ),
             ("canary", text(self.no_canary.then_some(false))),
             ("force", text(self.force)),
             ("max_surge", text(self.max_surge)),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use replank_engine::{Registry, Status, TimeSpan};
+use replank_twin::Api;
 use serde_json::json;
 
 use super::choice::Choice;
@@ -51,16 +52,21 @@ pub(super) fn rehearse(
             rehearsal.replaced(),
             rehearsal.twin().elapsed(),
             rehearsal.twin().harm(),
+            rehearsal.twin().requests(),
         ))
     });
     let verdict = screen.finish();
-    let (outcome, replaced, elapsed, harm) = result?;
+    let (outcome, replaced, elapsed, harm, requests) = result?;
     let duration = TimeSpan(Duration::from_secs(elapsed.as_secs()));
     verdict_text(&outcome).into_iter().for_each(eprint);
     if global.output == Output::Json {
         let mut event = verdict.map_or_else(|| json!({}), |event| event.to_plain_json());
-        event["rehearsal"] =
-            json!({"replaced": replaced, "simulated_seconds": elapsed.as_secs(), "harm": harm});
+        let to_azure = || requests.iter().filter(|request| request.api == Api::Arm);
+        event["rehearsal"] = json!({
+            "replaced": replaced, "simulated_seconds": elapsed.as_secs(), "harm": harm,
+            "azure_requests": to_azure().count(),
+            "throttled_requests": to_azure().filter(|request| request.status == Some(429)).count(),
+        });
         print(event);
     } else {
         print(format!("Rehearsal of {} on {}: {}", play.name(), args.cluster, outcome.status));

@@ -145,7 +145,7 @@ impl Rehearsal {
         let clock = Clock::simulated(description.start);
         let twin = Twin::new(description).map_err(|error| {
             StepError::refused(format!("the twin cannot simulate this cluster: {error}"))
-                .help("it simulates Linux VMs with managed disks")
+                .help("docs/twin.md says what it does not model")
         })?;
         let files = Arc::new(MemoryFiles::of([(BEFORE, &before), (AFTER, &after)]));
         let operator = "the rehearsal".to_owned();

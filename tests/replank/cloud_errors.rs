@@ -31,12 +31,14 @@ async fn the_peak_of_cores_is_worked_out_first() {
             sample.description.core_quota = quota;
         })
     };
-    let stage = with_quota(16);
+    let stage = with_quota(15);
     stage.assert_refused_untouched(
         &stage.upgrade(&[]).await,
-        &["18 cores at the peak, and the quota is 16: 2 short", "--max-surge"],
+        &["16 cores at the peak, and the quota is 15: 1 short", "--max-surge"],
     );
-    stage.assert_upgraded(&stage.upgrade(&[("max_surge", "1")]).await).await;
+    let stage = with_quota(16);
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    assert!(stage.said("surges by 1, not 2"));
     let stage = with_quota(13);
     stage.assert_refused_untouched(
         &stage.upgrade(&[("control_plane_only", "true")]).await,

@@ -196,3 +196,18 @@ async fn the_error_rate_holds_the_upgrade_until_it_is_known_to_be_low() {
     };
     holds_and_releases(&stage, "error-rate", "an error rate under 1%", recovery).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stateful_set_holds_the_upgrade_until_every_replica_is_ready() {
+    let stage = Stage::of("minimal");
+    // Its pods stay pending until a node has the label.
+    let pod = json!({"metadata": {"labels": {"app": "db"}}, "spec": {"nodeSelector": {"disk": "fast"}, "containers": [{"name": "db", "image": "db"}]}});
+    let set = json!({"metadata": {"name": "db"}, "spec": {"replicas": 2, "selector": {"matchLabels": {"app": "db"}}, "template": pod}});
+    stage.kube("POST", "/apis/apps/v1/namespaces/default/statefulsets", set).await;
+    let room = async {
+        assert_eq!(stage.twin().vms_made(), 0);
+        let label = json!({"metadata": {"labels": {"disk": "fast"}}});
+        stage.kube("PATCH", &format!("/api/v1/nodes/{}", stage.vm("web-0")), label).await;
+    };
+    holds_and_releases(&stage, "statefulset-ready", "db to be ready (0 of 2)", room).await;
+}

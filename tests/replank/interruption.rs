@@ -271,7 +271,7 @@ async fn a_run_that_loses_the_lock_changes_nothing_more() {
 #[tokio::test(start_paused = true)]
 async fn forty_nodes_have_no_limit_in_common() {
     let stage = Stage::with("minimal", |sample| resize(sample, "web", 40));
-    stage.assert_upgraded(&stage.upgrade(&[("max_surge", "1")]).await).await;
+    stage.assert_upgraded(&stage.upgrade(&[("max_surge", "1"), ("settle", "5m")]).await).await;
     assert!(stage.twin().elapsed() > Duration::from_secs(8 * 3600));
 }
 

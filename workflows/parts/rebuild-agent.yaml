@@ -5,6 +5,7 @@ inputs:
   agent: { type: map, description: One of a pool's `nodes` in aks-engine/plan. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
   options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+  clear_later: { type: bool, default: false, description: Leave what remains of the old VM to aks-engine/clear-away. }
 
 steps:
   save:
@@ -82,5 +83,6 @@ steps:
         uses: aks-engine/discard-old-disks
         needs: [reopen]
         with:
+          clear_later: ${{ inputs.clear_later }}
           templates: ${{ inputs.templates }}
           name: ${{ inputs.agent.name }}

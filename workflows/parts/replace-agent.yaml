@@ -5,6 +5,7 @@ inputs:
   agent: { type: map, description: One of a pool's `nodes` in aks-engine/plan. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
   options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+  clear_later: { type: bool, default: false, description: Leave what remains of the old VM to aks-engine/clear-away. }
 
 steps:
   # If this block fails, the new VM is removed and the old one keeps serving.
@@ -68,6 +69,7 @@ steps:
     uses: aks-engine/delete-vm
     needs: [drain]
     with:
+      clear_later: ${{ inputs.clear_later }}
       name: ${{ inputs.agent.name }}
       vm_id: ${{ inputs.agent.vm_id }}
       successor: ${{ inputs.agent.successor }}

@@ -5,6 +5,7 @@ inputs:
   master: { type: map, description: One of the `masters` of aks-engine/plan. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
   options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+  clear_later: { type: bool, default: false, description: Leave what remains of the old VM to aks-engine/clear-away. }
 
 steps:
   # recreate-vm checks both again. They come first too, so that no master is drained in vain.
@@ -89,5 +90,6 @@ steps:
         uses: aks-engine/discard-old-disks
         needs: [uncordon]
         with:
+          clear_later: ${{ inputs.clear_later }}
           templates: ${{ inputs.templates }}
           name: ${{ inputs.master.name }}

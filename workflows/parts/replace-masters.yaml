@@ -25,10 +25,21 @@ steps:
               pool: ${{ master.pool }}
               version: ${{ master.version }}
               successor: ${{ master.successor }}
+      clear_away:                          # the old disk goes while the next master is under way
+        uses: core/assert
+        needs: [before_node]
+        with: { that: true }
+        defer:
+          uses: aks-engine/clear-away
+          with:
+            templates: ${{ inputs.templates }}
+            name: ${{ master.name }}
+            successor: ${{ master.successor }}
       replace:
         uses: ./replace-master.yaml
-        needs: [before_node]
+        needs: [clear_away]
         with:
+          clear_later: true
           master: ${{ master }}
           templates: ${{ inputs.templates }}
           options: ${{ inputs.options }}

@@ -1,10 +1,11 @@
 name: replace-pools
-description: Replace the outdated agents, one pool after another.
+description: Replace the outdated agents.
 
 inputs:
   pools: { type: map, description: The `pools` of aks-engine/plan. }
   old_agents: { type: list, description: The `old_agents` of aks-engine/plan. }
   under_way: { type: list, description: The `under_way` of aks-engine/plan. }
+  pools_at_once: { type: int, default: 1, description: The `pools_at_once` of aks-engine/plan. }
   canary: { type: bool, default: true, description: Lead each pool with one node alone. }
   leftovers: { type: list, description: The `leftovers` of aks-engine/discover. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
@@ -41,6 +42,7 @@ steps:
     for_each:
       items: ${{ inputs.pools.keys() }}      # only names: a resumed run then follows its new plan
       as: pool
+      concurrency: ${{ inputs.pools_at_once }}
     steps:
       instances:
         uses: ./replace-instances.yaml
@@ -71,17 +73,28 @@ steps:
                   pool: ${{ agent.pool }}
                   version: ${{ agent.version }}
                   successor: ${{ agent.successor }}
+          clear_away:                      # the old disk goes while the next agent is under way
+            uses: core/assert
+            needs: [before_node]
+            with: { that: true }
+            defer:
+              uses: aks-engine/clear-away
+              with:
+                templates: ${{ inputs.templates }}
+                name: ${{ agent.name }}
+                successor: ${{ agent.successor }}
           surge:
             uses: ./replace-agent.yaml
-            needs: [before_node]
+            needs: [clear_away]
             if: ${{ !agent.in_place }}
             with: &agent
               agent: ${{ agent }}
+              clear_later: true
               templates: ${{ inputs.templates }}
               options: ${{ inputs.options }}
           in_place:
             uses: ./rebuild-agent.yaml
-            needs: [before_node]
+            needs: [clear_away]
             if: ${{ agent.in_place }}
             with: *agent
           after_node:

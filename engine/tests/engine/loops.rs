@@ -51,9 +51,9 @@ async fn tolerated_failures_let_the_rest_run_but_still_fail_the_step() {
 #[tokio::test(start_paused = true)]
 async fn items_need_distinct_scalar_keys() {
     for (items, expected) in [
-        ("[a, b, a]", "each: bad `for_each`: two items have the key `a`"),
+        (r#"'${{ ["a", "b", "a"] }}'"#, "each: bad `for_each`: two items have the key `a`"),
         (
-            "[{ id: a }]",
+            r#"'${{ [#{ id: "a" }] }}'"#,
             "each: bad `for_each`: a map cannot identify an item; set `key` to its name",
         ),
     ] {

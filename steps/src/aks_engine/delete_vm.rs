@@ -24,6 +24,9 @@ pub(super) struct Inputs {
     vm_id: String,
     /// A node that must be Ready for it to go.
     successor: Option<String>,
+    /// Leave the NIC and the OS disk to `aks-engine/clear-away`.
+    #[serde(default)]
+    clear_later: bool,
 }
 
 pub(super) struct DeleteVm;
@@ -37,7 +40,7 @@ impl Step for DeleteVm {
     async fn run(
         &self,
         context: &Context,
-        Inputs { name, vm_id, successor }: Inputs,
+        Inputs { name, vm_id, successor, clear_later }: Inputs,
     ) -> Result<(), StepError> {
         fence(context).await?;
         let mut site = Site::look(context, own_slot(context, &name).await?).await?;
@@ -55,9 +58,11 @@ impl Step for DeleteVm {
             site.guard(vm).await?;
             context.commit()?;
             site.delete(vm, site.record(vm, Fate::Deleted)).await?;
-            site.look_again().await?;
+            if !clear_later {
+                site.look_again().await?;
+            }
         }
-        site.clear_away().await
+        if clear_later { Ok(()) } else { site.clear_away().await }
     }
 }
 

@@ -8,7 +8,7 @@ use super::snapshots::{keeper, of_upgrade};
 use super::templates::Templates;
 use crate::Connection;
 use crate::decide::node::{is_ready, kubelet_version};
-use crate::decide::record::{VM, tag};
+use crate::decide::record::{Fate, Record, VM, tag};
 use crate::kube::fence;
 
 /// Finishes `aks-engine/recreate-vm`: deletes the old OS disk, and the etcd snapshot unless this master went first.
@@ -20,6 +20,9 @@ pub(super) struct Inputs {
     templates: Templates,
     /// The VM.
     name: String,
+    /// Only mark the OS disk as discarded, for `aks-engine/clear-away` to delete.
+    #[serde(default)]
+    clear_later: bool,
 }
 
 pub(super) struct DiscardOldDisks;
@@ -33,7 +36,7 @@ impl Step for DiscardOldDisks {
     async fn run(
         &self,
         context: &Context,
-        Inputs { templates, name }: Inputs,
+        Inputs { templates, name, clear_later }: Inputs,
     ) -> Result<(), StepError> {
         fence(context).await?;
         let site = Site::look(context, slot_of(context, &templates, &name)?).await?;
@@ -58,6 +61,12 @@ impl Step for DiscardOldDisks {
                 site.arm.delete_snapshot(&snapshot.name, DELETE_LIMIT).await?;
             }
         }
-        site.delete_kept_disks(|_| true).await
+        if !clear_later {
+            return site.delete_kept_disks(|_| true).await;
+        }
+        for (disk, record) in site.kept_disks() {
+            site.add_tags(&disk.id, Record { fate: Fate::Discarded, ..record }.tags()).await?;
+        }
+        Ok(())
     }
 }

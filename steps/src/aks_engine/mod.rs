@@ -3,6 +3,7 @@
 mod build;
 mod check_keys;
 mod check_lone_master;
+mod clear_away;
 mod create_vm;
 mod delete_instance;
 mod delete_vm;
@@ -18,6 +19,7 @@ mod fleet;
 mod generate_templates;
 pub(crate) mod generator;
 mod grow_scale_set;
+mod headroom;
 mod health;
 mod list_snapshots;
 mod load_templates;
@@ -40,6 +42,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
     registry
         .with(check_keys::CheckKeys)
         .with(check_lone_master::CheckLoneMaster)
+        .with(clear_away::ClearAway)
         .with(create_vm::CreateVm)
         .with(delete_instance::DeleteInstance)
         .with(delete_vm::DeleteVm)

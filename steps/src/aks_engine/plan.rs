@@ -2,8 +2,11 @@
 
 use replank_engine::{Amount, Context, Effect, Step, StepError};
 
+use super::headroom::Headroom;
+use super::templates::Templates;
 use crate::decide::inventory::Inventory;
-use crate::decide::plan::{Choices, Plan, make_plan};
+use crate::decide::plan::{Assignments, Choices, Plan, make_plan};
+use crate::decide::quota::share_out;
 use crate::decide::selection::{Selection, objection_to_selection};
 
 /// Fixes the order, each pool's window and the name of every new VM, so that parallel items cannot race.
@@ -11,6 +14,11 @@ use crate::decide::selection::{Selection, objection_to_selection};
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/discover`.
     cluster: Inventory,
+    /// The outputs of `aks-engine/load-templates`. With them, the surge shrinks to fit the quota of cores.
+    templates: Option<Templates>,
+    /// Whether pools go side by side, where that quota is known to have room.
+    #[serde(default = "yes")]
+    side_by_side: bool,
     /// How many extra VMs a pool may have at once. With 0, agents are rebuilt in place. A scale set takes at least one for each of its zones.
     #[serde(default = "default_surge")]
     max_surge: Amount,
@@ -55,6 +63,8 @@ impl Step for MakePlan {
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Plan, StepError> {
         let Inputs {
             cluster,
+            templates,
+            side_by_side,
             max_surge,
             max_unavailable,
             masters,
@@ -65,7 +75,8 @@ impl Step for MakePlan {
             also_replace,
         } = inputs;
         let max_unavailable = max_unavailable.unwrap_or(Amount::Count(1));
-        let choices = Choices {
+        let mut choices = Choices {
+            surge_limits: Default::default(),
             max_surge,
             max_unavailable,
             masters,
@@ -77,10 +88,33 @@ impl Step for MakePlan {
         if let Some((message, help)) = objection_to_selection(&cluster, &choices) {
             return Err(StepError::refused(message).help(help));
         }
-        let mut assignments = context.recall("assignments")?.unwrap_or_default();
-        let plan = make_plan(&cluster, &choices, &mut assignments).map_err(|reason| {
+        let mut assignments: Assignments = context.recall("assignments")?.unwrap_or_default();
+        let plan_with = |choices: &Choices, assignments: &mut Assignments| {
+            make_plan(&cluster, choices, assignments).map_err(|reason| {
             StepError::refused(reason).help("--pools and --control-plane-only leave an agent pool alone; docs/cluster-shapes.md says what replank replaces")
-        })?;
+        })
+        };
+        let wish = plan_with(&choices, &mut assignments.clone())?;
+        let room = match templates.filter(|_| !wish.old_agents.is_empty()) {
+            Some(templates) => Headroom::look(context, &templates, &cluster).await?,
+            None => None,
+        };
+        if let Some(room) = &room {
+            let claims = room.claims(&wish);
+            choices.surge_limits = share_out(claims.clone(), room.cores);
+            choices.surge_limits.retain(|pool, limit| *limit < claims[pool].extra_vms);
+            for (pool, limit) in &choices.surge_limits {
+                let (cores, wished) = (room.cores, claims[pool].extra_vms);
+                context.warn(format!("the quota leaves {cores} cores, so the pool {pool} surges by {limit}, not {wished}"));
+            }
+        }
+        let mut plan = plan_with(&choices, &mut assignments)?;
+        let fits = |room: &Headroom| {
+            room.claims(&plan).values().map(|claim| claim.cores()).sum::<u64>() <= room.cores
+        };
+        if side_by_side && room.as_ref().is_some_and(fits) {
+            plan.pools_at_once = plan.pools.len().max(1);
+        }
         context.remember("assignments", &assignments)?;
         if !plan.masters.is_empty() {
             context.log(format!("masters: {} to rebuild, one at a time", plan.masters.len()));

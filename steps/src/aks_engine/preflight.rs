@@ -28,7 +28,7 @@ pub(super) async fn preflight(
     if !removed.is_empty() && !waived.contains(&Waiver::RemovedFlags) {
         let version = generated.model.version();
         return Err(StepError::refused(format!("the templates give the pool `{pool}` what {version} has dropped: {}", removed.join(", ")))
-            .help("take that out of the apimodel and generate the templates again, or waive the check `removed_flags`"));
+            .help("take that out of the apimodel and generate the templates again, or waive this with --skip-check removed_flags"));
     }
     if pool != MASTER || waived.contains(&Waiver::UnconfiguredFlags) {
         return Ok(());
@@ -38,7 +38,7 @@ pub(super) async fn preflight(
         let flags = Vec::from_iter(unconfigured_flags(&pod, [&current, &generated.model]));
         if !flags.is_empty() {
             return Err(StepError::refused(format!("the API server on {node} would lose flags that are in no apimodel: {}", flags.join(", ")))
-                .help("add them to `apiServerConfig` and generate the templates again, or waive the check `unconfigured_flags`"));
+                .help("add them to `apiServerConfig` and generate the templates again, or waive this with --skip-check unconfigured_flags"));
         }
     }
     Ok(())

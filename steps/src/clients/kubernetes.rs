@@ -130,7 +130,7 @@ impl Kube {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Clone,
     {
-        self.list_at(&Self::collection::<K>(namespace), query).await
+        self.list_at(&K::url_path(&(), namespace), query).await
     }
 
     /// [`Kube::list`], of the collection at `path`.
@@ -166,11 +166,7 @@ impl Kube {
 
     /// The path of one object. The name is escaped, so it cannot reach another.
     pub fn path<K: Resource<DynamicType = ()>>(namespace: Option<&str>, name: &str) -> String {
-        format!("{}/{}", Self::collection::<K>(namespace), Self::segment(name))
-    }
-
-    fn collection<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> String {
-        K::url_path(&(), namespace.map(Self::segment).as_deref())
+        format!("{}/{}", K::url_path(&(), namespace), Self::segment(name))
     }
 
     /// A name as one part of a path. One that would lead elsewhere becomes one that nothing has.

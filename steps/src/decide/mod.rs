@@ -17,6 +17,7 @@ pub(crate) mod needs;
 pub(crate) mod node;
 pub(crate) mod plan;
 pub(crate) mod quorum;
+pub(crate) mod quota;
 pub(crate) mod recipe;
 pub(crate) mod record;
 pub(crate) mod roles;

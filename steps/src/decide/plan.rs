@@ -13,6 +13,8 @@ use super::selection::Selection;
 
 pub(crate) struct Choices {
     pub max_surge: Amount,
+    /// The pools whose surge the quota limits.
+    pub surge_limits: BTreeMap<String, u32>,
     pub max_unavailable: Amount,
     pub masters: bool,
     pub agents: bool,
@@ -94,6 +96,8 @@ pub(crate) struct Plan {
     pub masters: Vec<Replacement>,
     /// The agent pools in scope, by name.
     pub pools: BTreeMap<String, PoolPlan>,
+    /// How many pools may be replaced side by side.
+    pub pools_at_once: usize,
     /// One new VM for each role, to validate before anything is touched.
     pub samples: Vec<Sample>,
     /// The names of the agents to replace.
@@ -112,7 +116,7 @@ pub(crate) fn make_plan(
     choices: &Choices,
     assignments: &mut Assignments,
 ) -> Result<Plan, String> {
-    let mut plan = Plan::default();
+    let mut plan = Plan { pools_at_once: 1, ..Plan::default() };
     let agents = cluster.pools.iter().map(|(name, pool)| (name.as_str(), pool, choices.agents));
     for (name, pool, in_scope) in
         [(MASTER, &cluster.masters, choices.masters)].into_iter().chain(agents)
@@ -146,6 +150,7 @@ pub(crate) fn make_plan(
         let size = u32::try_from(pool.machines.len()).unwrap_or(u32::MAX);
         // A data disk can follow its machine only once the old VM has let go of it.
         let surge = if name == MASTER || pool.data_disks { 0 } else { choices.max_surge.of(size) };
+        let surge = choices.surge_limits.get(name).map_or(surge, |limit| surge.min(*limit));
         let surge =
             if pool.scale_set.is_some() { batch_size(surge, &pool.machines) } else { surge };
         let (nodes, scale_set) = match &pool.scale_set {

@@ -39,7 +39,7 @@ pub(crate) enum Fate {
     Deleted,
     /// To be built again under its name. The OS disk stays until the new VM is healthy.
     Recreated,
-    /// It was a failed attempt at a new VM. Only its OS disk goes.
+    /// It was a failed attempt at a new VM, or its successor in place is healthy. Only its OS disk goes.
     Discarded,
 }
 

@@ -101,6 +101,7 @@ fn choices(agents: bool) -> Choices {
         canary: true,
         agents,
         selection: Default::default(),
+        surge_limits: Default::default(),
         also_replace: BTreeSet::new(),
     }
 }

@@ -68,6 +68,12 @@ impl Balancer {
                 return Ok(discovery::health(world.api_works()));
             }
             ("GET", ["api", "v1"]) => return Ok(discovery::core_resources(minor)),
+            ("GET", ["apis"]) => return Ok(discovery::groups(minor)),
+            ("GET", ["apis", group, version]) => {
+                let api_version = format!("{group}/{version}");
+                return Ok(discovery::resources(&api_version, minor)
+                    .unwrap_or_else(|| Status::not_modelled(api_version).into()));
+            }
             (_, ["api", version, path @ ..]) => ((*version).to_owned(), path),
             (_, ["apis", group, version, path @ ..]) => (format!("{group}/{version}"), path),
             _ => (String::new(), &[][..]),
@@ -128,6 +134,9 @@ impl Request<'_> {
                 proxy::dial(self.world, target, path)
             }
             (_, Kind::Deployment, [_, "scale"]) => self.scale(&key),
+            ("GET", Kind::Pod, [_, "log"]) => {
+                self.find(kind, &key).and(Err(Status::not_modelled("what containers print")))
+            }
             ("POST", Kind::Pod, [_, "eviction"]) => self.evict(&key),
             (_, Kind::VolumeAttachment, _)
             | ("POST", Kind::Node, [])

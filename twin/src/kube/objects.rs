@@ -134,7 +134,9 @@ impl Request<'_> {
                     self.world.blame_for_pods_on(&key.name);
                     self.world.remove(kind, key);
                 }
-                Kind::Deployment | Kind::DaemonSet => self.world.delete_with_pods(kind, key),
+                Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet => {
+                    self.world.delete_with_pods(kind, key)
+                }
                 _ => self.world.remove(kind, key),
             }
         }

@@ -25,7 +25,9 @@ pub(super) fn check(kind: Kind, name: &str, object: &Value) -> Result<(), Status
     if !metadata["finalizers"].items().is_empty() {
         return Err(Status::not_modelled("finalizers"));
     }
-    if kind == Kind::Deployment && spec["replicas"].as_u64().is_some_and(|it| it > MAX_REPLICAS) {
+    if matches!(kind, Kind::Deployment | Kind::StatefulSet)
+        && spec["replicas"].as_u64().is_some_and(|it| it > MAX_REPLICAS)
+    {
         return Err(Status::not_modelled(format!("more than {MAX_REPLICAS} replicas")));
     }
     if kind == Kind::Lease {
@@ -48,8 +50,10 @@ pub(super) fn check_change(kind: Kind, name: &str, old: &Value, new: &Value) -> 
     match kind {
         Kind::Node if changed("providerID") => immutable("spec.providerID"),
         Kind::Pod if changed("nodeName") => immutable("spec.nodeName"),
-        Kind::Deployment | Kind::DaemonSet if changed("selector") => immutable("spec.selector"),
-        Kind::Deployment | Kind::DaemonSet if changed("template") => {
+        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet if changed("selector") => {
+            immutable("spec.selector")
+        }
+        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet if changed("template") => {
             Err(Status::not_modelled("rolling out a changed pod template"))
         }
         _ => Ok(()),
@@ -83,10 +87,12 @@ fn spec_problem(kind: Kind, object: &Value) -> Option<String> {
         {
             "spec.leaseDurationSeconds: must be greater than 0"
         }
-        Kind::Deployment if spec.get("replicas").is_some_and(|it| !it.is_u64()) => {
+        Kind::Deployment | Kind::StatefulSet
+            if spec.get("replicas").is_some_and(|it| !it.is_u64()) =>
+        {
             "spec.replicas: must be greater than or equal to 0"
         }
-        Kind::Deployment | Kind::DaemonSet
+        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet
             if !Selector::from_object(&spec["selector"])
                 .is_some_and(|it| !it.is_empty() && it.matches(&spec["template"])) =>
         {

@@ -46,7 +46,7 @@ pub fn names() -> &'static [&'static str] {
     ]
 }
 
-/// The sample of that name.
+/// The sample of that name, or of a size such as `2x30`: up to ten pools of up to a hundred agents.
 pub fn get(name: &str) -> Option<Sample> {
     get_at(name, OLD_VERSION, NEW_VERSION)
 }
@@ -77,7 +77,7 @@ pub fn get_at(name: &str, before: &str, after: &str) -> Option<Sample> {
         ),
         "system-identity" => system_identity(versions),
         "data-disks" => data_disks(versions),
-        _ => None,
+        other => of_size(other, versions),
     }
 }
 
@@ -94,6 +94,19 @@ fn sample(shape: &Shape, [before, after]: [&str; 2]) -> Option<Sample> {
     }
     let description = Description::from_generated(before.clone()).ok()?;
     Some(Sample { description, before, after: generate(&today, after) })
+}
+
+/// `10x100` is three masters, and ten pools of a hundred agents.
+fn of_size(name: &str, versions: [&str; 2]) -> Option<Sample> {
+    const POOLS: [&str; 10] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
+    let (pools, agents) = name.split_once('x')?;
+    let agents = agents.parse().ok().filter(|agents| *agents <= 100)?;
+    let pools =
+        Vec::from_iter(POOLS.get(..pools.parse().ok()?)?.iter().map(|name| Pool::of(name, agents)));
+    let mut sample = sample(&Shape::plain("sized", "36055512", 3, &pools), versions)
+        .filter(|_| !pools.is_empty())?;
+    (sample.description.core_quota, sample.description.page_size) = (10_000, 100);
+    Some(sample)
 }
 
 fn three_masters(versions: [&str; 2]) -> Option<Sample> {

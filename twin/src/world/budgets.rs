@@ -45,7 +45,11 @@ impl World {
                 pods.iter()
                     .any(|(_, pod)| controller_of(pod)["uid"] == deployment["metadata"]["uid"])
             };
-            let deployments = self.store.all(Kind::Deployment).map(|(_, deployment)| deployment);
+            let deployments = self
+                .store
+                .all(Kind::Deployment)
+                .chain(self.store.all(Kind::StatefulSet))
+                .map(|(_, deployment)| deployment);
             deployments.filter(owns_one).map(replicas_of).sum::<usize>()
         };
         let (expected, desired) = match (&spec["minAvailable"], &spec["maxUnavailable"]) {

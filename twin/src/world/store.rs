@@ -17,12 +17,13 @@ pub(crate) enum Kind {
     Lease,
     Deployment,
     DaemonSet,
+    StatefulSet,
     Budget,
     VolumeAttachment,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 9] = [
+    pub const ALL: [Kind; 10] = [
         Self::Node,
         Self::Pod,
         Self::Namespace,
@@ -30,6 +31,7 @@ impl Kind {
         Self::Lease,
         Self::Deployment,
         Self::DaemonSet,
+        Self::StatefulSet,
         Self::Budget,
         Self::VolumeAttachment,
     ];
@@ -43,6 +45,7 @@ impl Kind {
             Self::Lease => ("coordination.k8s.io/v1", "Lease", "leases"),
             Self::Deployment => ("apps/v1", "Deployment", "deployments"),
             Self::DaemonSet => ("apps/v1", "DaemonSet", "daemonsets"),
+            Self::StatefulSet => ("apps/v1", "StatefulSet", "statefulsets"),
             Self::Budget => ("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"),
             Self::VolumeAttachment => {
                 ("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments")
@@ -67,7 +70,7 @@ impl Kind {
     }
 
     pub fn has_generation(self) -> bool {
-        matches!(self, Self::Deployment | Self::DaemonSet | Self::Budget)
+        matches!(self, Self::Deployment | Self::DaemonSet | Self::StatefulSet | Self::Budget)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The Deployment and DaemonSet controllers.
+//! The Deployment, StatefulSet and DaemonSet controllers.
 //!
 //! ReplicaSets are not stored. A Deployment's pods refer to one that shares its UID.
 
@@ -63,8 +63,35 @@ impl World {
                 self.terminate_pod(surplus, None);
             }
             for _ in pods.len()..wanted {
-                self.create_pod_for(Kind::Deployment, &key, None);
+                self.create_pod_for(Kind::Deployment, &key, None, None);
             }
+        }
+        self.store.keys(Kind::StatefulSet).iter().for_each(|key| self.keep_ordinals(key));
+    }
+
+    /// As under the policy `Parallel`. A pod is made again only once the old one of its name is gone.
+    fn keep_ordinals(&mut self, key: &Key) {
+        let Some(set) = self.store.get(Kind::StatefulSet, key) else { return };
+        let wanted =
+            Vec::from_iter((0..replicas_of(set)).map(|ordinal| format!("{}-{ordinal}", key.name)));
+        let pods = Vec::from_iter(
+            self.pods_of(set).map(|(key, pod)| (key.clone(), is_ready(pod), is_terminating(pod))),
+        );
+        let mut status =
+            json!({ "observedGeneration": set["metadata"]["generation"], "replicas": pods.len() });
+        match pods.iter().filter(|(_, ready, terminating)| *ready && !terminating).count() {
+            0 => {}
+            ready => status["readyReplicas"] = json!(ready),
+        }
+        self.store.set(Kind::StatefulSet, key, &["status"], status);
+        for (surplus, ..) in
+            pods.iter().filter(|(pod, _, terminating)| !terminating && !wanted.contains(&pod.name))
+        {
+            self.terminate_pod(surplus, None);
+        }
+        for name in wanted.into_iter().filter(|name| pods.iter().all(|(pod, ..)| pod.name != *name))
+        {
+            self.create_pod_for(Kind::StatefulSet, key, Some(name), None);
         }
     }
 
@@ -92,12 +119,12 @@ impl World {
             });
             self.store.set(Kind::DaemonSet, &key, &["status"], status);
             for node in bare_nodes {
-                self.create_pod_for(Kind::DaemonSet, &key, Some(&node));
+                self.create_pod_for(Kind::DaemonSet, &key, None, Some(&node));
             }
         }
     }
 
-    fn create_pod_for(&mut self, kind: Kind, key: &Key, node: Option<&str>) {
+    fn create_pod_for(&mut self, kind: Kind, key: &Key, name: Option<String>, node: Option<&str>) {
         let Some(owner) = self.store.get(kind, key) else { return };
         let uid = owner["metadata"]["uid"].text();
         let (owner_kind, owner_name) = match kind {
@@ -105,7 +132,10 @@ impl World {
             _ => (kind.name(), key.name.clone()),
         };
         let mut pod = owner["spec"]["template"].clone();
-        pod.put(&["metadata", "name"], json!(format!("{owner_name}-{}", self.ids.hex(6))));
+        pod.put(
+            &["metadata", "name"],
+            json!(name.unwrap_or_else(|| format!("{owner_name}-{}", self.ids.hex(6)))),
+        );
         pod.put(&["metadata", "namespace"], json!(key.namespace));
         let reference = json!({
             "apiVersion": "apps/v1", "kind": owner_kind, "name": owner_name, "uid": uid,

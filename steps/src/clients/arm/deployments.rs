@@ -102,6 +102,15 @@ impl Arm {
             .await
     }
 
+    /// Takes a deployment that has ended out of the group's history, which holds only 800. What it made stays.
+    pub async fn forget_deployment(&self, name: &str) -> Result<(), ArmError> {
+        Operation::new(self, format!("delete deployment {name}"))
+            .within(BRIEF_OPERATION_LIMIT, async |operation| {
+                operation.delete(&self.deployment_request(Method::DELETE, name, "")?, &[]).await
+            })
+            .await
+    }
+
     /// Waits for the end of a deployment that was begun earlier. It is an error if there is none.
     pub async fn join_deployment(&self, name: &str, limit: Duration) -> Result<(), ArmError> {
         Operation::new(self, running(name))

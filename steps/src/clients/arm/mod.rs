@@ -20,6 +20,7 @@ mod message;
 mod model;
 mod network;
 mod operation;
+mod pace;
 mod read;
 mod region;
 mod roles;

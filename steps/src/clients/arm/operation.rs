@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::{Method, StatusCode};
+use replank_engine::host::Deadline;
 use serde_json::Value;
 
 use super::cause::{Cause, Class};
@@ -37,6 +38,8 @@ pub(super) struct Operation {
     doing: String,
     interval: Duration,
     obstacle: Option<ArmError>,
+    /// Since Azure accepted it, if that was just now, and how long after that it was last seen running.
+    age: Option<(Deadline, Duration)>,
 }
 
 /// How far the URL that tracks an operation got.
@@ -48,7 +51,7 @@ enum Tracking {
 
 impl Operation {
     pub fn new(arm: &Arm, doing: String) -> Self {
-        Self { arm: arm.clone(), doing, interval: FIRST_INTERVAL, obstacle: None }
+        Self { arm: arm.clone(), doing, interval: FIRST_INTERVAL, obstacle: None, age: None }
     }
 
     /// Gives `work` until `limit`, and makes its error name the operation.
@@ -79,7 +82,11 @@ impl Operation {
             Some(code) => format!("Azure to be ready to {} ({code})", self.doing),
             None => format!("Azure to {}", self.doing),
         };
-        transport.wait(&awaited, asked.unwrap_or(self.interval)).await;
+        let quiet = self.age.as_mut().map_or(Duration::ZERO, |(age, running_at)| {
+            *running_at = age.elapsed();
+            transport.pace(|pace| pace.quiet(&self.doing, *running_at))
+        });
+        transport.wait(&awaited, asked.unwrap_or(self.interval).max(quiet)).await;
         self.interval = LONGEST_INTERVAL.min(self.interval + INTERVAL_GROWTH);
     }
 
@@ -129,6 +136,15 @@ impl Operation {
 
     /// Follows what `request` began, given its `first` reply, and returns the last reply.
     pub async fn finish(&mut self, request: &Request, first: Reply) -> Result<Reply, ArmError> {
+        self.age = Some((self.arm.transport.clock.deadline(Duration::MAX), Duration::ZERO));
+        let last = self.follow(request, first).await;
+        if let Some((age, running_at)) = self.age.take().filter(|_| last.is_ok()) {
+            self.arm.transport.pace(|pace| pace.learn(&self.doing, running_at, age.elapsed()));
+        }
+        last
+    }
+
+    async fn follow(&mut self, request: &Request, first: Reply) -> Result<Reply, ArmError> {
         self.interval = FIRST_INTERVAL;
         let tracking = if let Some(link) = first.header("azure-asyncoperation") {
             self.track_status(request.follow(link)?, first).await?

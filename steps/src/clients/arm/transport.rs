@@ -14,6 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::cause::{Class, WRONG_TOKEN};
 use super::message::{JSON, Reply, Request};
+use super::pace::Pace;
 use super::token::Tokens;
 use super::{ArmError, help};
 
@@ -37,6 +38,7 @@ pub(super) struct Transport {
     language: Option<HeaderValue>,
     observer: Option<Observer>,
     memory: Arc<Mutex<Memory>>,
+    age: Deadline,
 }
 
 /// What clones learn together.
@@ -45,6 +47,7 @@ struct Memory {
     answering_origins: BTreeSet<String>,
     /// The end of the throttling, and the answer that announced it.
     throttled: Option<(Deadline, ArmError)>,
+    pace: Pace,
 }
 
 impl Transport {
@@ -56,6 +59,7 @@ impl Transport {
             language,
             observer: None,
             memory: Arc::default(),
+            age: host.clock.deadline(Duration::MAX),
         }
     }
 
@@ -90,6 +94,12 @@ impl Transport {
         let mut backoff = FIRST_BACKOFF;
         let mut renewed_token = false;
         loop {
+            if tokens.is_some() {
+                let turn = self.pace(|pace| pace.turn(&request.method, self.age.elapsed()));
+                if !turn.is_zero() {
+                    self.clock.sleep(turn).await;
+                }
+            }
             self.wait_out_throttling(throttling).await?;
             let token = match tokens {
                 Some(tokens) => Some(tokens.current(self).await?),
@@ -153,6 +163,10 @@ impl Transport {
             };
             self.wait(&format!("{} to {trouble} ({})", request.origin(), spoken(wait)), wait).await;
         }
+    }
+
+    pub fn pace<T>(&self, with: impl FnOnce(&mut Pace) -> T) -> T {
+        with(&mut self.memory().pace)
     }
 
     fn hold_back(&self, wait: Duration, error: ArmError) {

@@ -25,6 +25,19 @@ async fn objects_are_read_by_any_name_of_their_kind(cluster: &impl Cluster) {
         Value::Null
     );
 
+    let budget = json!({"metadata": {"name": "any"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "none"}}}});
+    cluster.api().create(BUDGETS, budget).await;
+    for kind in ["pdb", "PodDisruptionBudget", "poddisruptionbudgets.policy"] {
+        let found =
+            succeeded(&once(cluster, "kube/get", json!({"kind": kind, "name": "any"})).await);
+        assert_eq!(found["object"]["apiVersion"], "policy/v1", "{kind}");
+    }
+    ended(
+        &once(cluster, "kube/list", json!({"kind": "Leese"})).await,
+        Status::Failed,
+        &["no kind `Leese`", "`Lease`?"],
+    );
+
     cluster.api().patch_node(AGENTS[1], json!({"metadata": {"labels": {"chosen": "yes"}}})).await;
     let by_name = format!("metadata.name={}", AGENTS[1]);
     for with in [
@@ -40,6 +53,6 @@ async fn a_missing_pod_has_no_log(cluster: &impl Cluster) {
     ended(
         &once(cluster, "kube/logs", json!({"pod": "absent"})).await,
         Status::Failed,
-        &["/pods/absent/log"],
+        &["404", "/pods/absent/log"],
     );
 }

@@ -1,0 +1,62 @@
+//! What overlaps, in simulated time. Real time is for the benchmarks.
+
+use replank::rehearsal::twin::Api;
+
+use crate::stage::{Stage, resize};
+
+fn larger(core_quota: u32) -> Stage {
+    Stage::with("three-masters", |sample| {
+        resize(sample, "web", 6);
+        sample.description.core_quota = core_quota;
+    })
+}
+
+/// The most agents of the cluster that there were at once, in each pool and in all.
+async fn peaks(stage: &Stage, inputs: &[(&str, &str)]) -> [usize; 3] {
+    let peaks = std::cell::Cell::new([0; 3]);
+    let watch = stage.until(|stage| {
+        let machines = stage.twin().machines();
+        let count = |pool: &str| {
+            machines.iter().filter(|it| !it.foreign && it.pool.as_deref() == Some(pool)).count()
+        };
+        let (now, before) =
+            ([count("web"), count("web2"), count("web") + count("web2")], peaks.get());
+        peaks.set(std::array::from_fn(|at| now[at].max(before[at])));
+        false
+    });
+    tokio::select! {
+        outcome = stage.upgrade(inputs) => stage.assert_upgraded(&outcome).await,
+        () = watch => {}
+    }
+    assert_eq!([stage.twin().fewest_ready("web"), stage.twin().fewest_ready("web2")], [6, 2]);
+    peaks.get()
+}
+
+#[tokio::test(start_paused = true)]
+async fn pools_go_side_by_side_within_the_quota() {
+    let surge = ("max_surge", "3");
+    assert_eq!(peaks(&larger(100), &[surge]).await, [9, 3, 12]);
+    assert_eq!(peaks(&larger(100), &[surge, ("side_by_side", "false")]).await, [9, 3, 11]);
+
+    // Twelve VMs of two cores are there, with the other cluster's.
+    let stage = larger(24 + 4);
+    assert_eq!(peaks(&stage, &[surge]).await, [7, 3, 10]);
+    assert!(stage.said("the quota leaves 4 cores, so the pool web surges by 1, not 3"));
+    assert_eq!(peaks(&larger(24 + 2), &[surge]).await, [7, 3, 9]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_disk_goes_while_the_next_machine_is_under_way_and_no_deployment_stays() {
+    let stage = Stage::of("three-masters");
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    let requests =
+        Vec::from_iter(stage.twin().requests().into_iter().filter(|it| it.api == Api::Arm));
+    let place = |method: &str, part: &str| {
+        requests.iter().position(|it| it.method == method && it.path.contains(part)).unwrap()
+    };
+    let next_deployment = place("PUT", &format!("deployments/replank-{}", stage.vm("web-4")));
+    assert!(next_deployment < place("DELETE", &format!("disks/{}_", stage.vm("web-0"))));
+    let history =
+        stage.azure("GET", "Microsoft.Resources/deployments", serde_json::Value::Null).await;
+    assert!(!history.to_string().contains("replank-"), "{history}");
+}
