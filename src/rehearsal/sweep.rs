@@ -20,7 +20,11 @@ use super::{BEFORE, Play, Rehearsal};
 pub enum Depth {
     /// The first of each kind: each step, and each route.
     Quick,
-    /// Every one.
+    /// Every crash.
+    Crashes,
+    /// Every failed request.
+    Faults,
+    /// Every one of both.
     Full,
 }
 
@@ -105,10 +109,7 @@ pub fn sweep(
             })
             .collect()
     });
-    let crashes = cases
-        .iter()
-        .filter(|case| matches!(case.mishap, Mishap::CrashBefore | Mishap::CrashAfter))
-        .count();
+    let crashes = cases.iter().filter(|case| case.mishap.is_crash()).count();
     Ok(SweepReport {
         crashes,
         faults: cases.len() - crashes,
@@ -143,6 +144,9 @@ fn cases(moments: &[Moment], depth: Depth) -> Vec<Case> {
             add(&[Mishap::CrashAfter], true);
         }
     }
+    cases.retain(|case| {
+        depth != if case.mishap.is_crash() { Depth::Faults } else { Depth::Crashes }
+    });
     cases
 }
 

@@ -20,6 +20,12 @@ pub(super) enum Mishap {
     LostReply,
 }
 
+impl Mishap {
+    pub fn is_crash(self) -> bool {
+        matches!(self, Self::CrashBefore | Self::CrashAfter)
+    }
+}
+
 impl fmt::Display for Mishap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -116,7 +122,7 @@ impl Tripwire {
             .filter(|(index, _)| *index == state.moments.len())
             .map(|(_, mishap)| mishap);
         state.moments.push(moment);
-        if matches!(mishap, Some(Mishap::CrashBefore | Mishap::CrashAfter)) {
+        if mishap.is_some_and(Mishap::is_crash) {
             state.dead = true;
             self.crashed.notify_one();
         }

@@ -55,3 +55,17 @@ steps:
 fn a_scale_set_survives() {
     assert_survives(&quick_sweep("scale-set", "upgrade", &[("max_surge", "2")]));
 }
+
+#[test]
+fn the_two_halves_of_a_sweep_make_the_whole() {
+    let desk = crate::desk::Desk::new()
+        .file("w.yaml", "steps: { s: { uses: kube/remember, with: { key: a, value: 1 } } }");
+    let [crashes, faults, full] = ["crashes", "faults", "full"].map(|depth| {
+        let ran =
+            desk.run(&format!("rehearse w.yaml --cluster minimal --sweep={depth} --output json"));
+        let report = ran.expect(0, &[]).events().pop().unwrap()["sweep"].take();
+        ["crashes", "faults"].map(|key| report[key].as_u64().unwrap())
+    });
+    assert_eq!((crashes, faults), ([full[0], 0], [0, full[1]]));
+    assert!(full.iter().all(|count| *count > 0));
+}
