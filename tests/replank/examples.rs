@@ -1,30 +1,15 @@
 //! The examples work. Those of gates are in `hooks`.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
-
-use serde_json::Value;
 
 use crate::desk::{Desk, Ran, repository};
 
 #[test]
 fn a_rust_step_runs_in_a_binary_of_its_own() {
-    // `cargo test` has built it already, unless it was told to build only the tests.
-    let build = Command::new(env!("CARGO"))
-        .args([
-            "build",
-            "--workspace",
-            "--offline",
-            "--example",
-            "own-step",
-            "--message-format=json",
-        ])
-        .current_dir(repository(""))
-        .output()
-        .unwrap();
-    let messages = serde_json::Deserializer::from_slice(&build.stdout).into_iter::<Value>();
-    let program = messages.flatten().find_map(|it| it["executable"].as_str().map(str::to_owned));
-    let program = program.unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&build.stderr)));
+    let program = Path::new(env!("CARGO_BIN_EXE_replank")).with_file_name("examples/own-step");
+    assert!(program.exists(), "`cargo test` builds the example only without --test; use tests/run");
     let workflow = repository("examples/plugins/own-step.yaml");
     let run = |arguments: &[&str]| {
         Ran::of(
