@@ -39,6 +39,8 @@ pub struct Delays {
     pub pod_collection: Duration,
     /// How long a volume stays attached after its pod has gone.
     pub volume_detach: Duration,
+    /// From a Service asking for a load balancer until it has an address.
+    pub load_balancer: Duration,
     /// The period of the addon manager.
     pub addon_round: Duration,
     /// How long an autoscaler pod must have run before it removes anything.
@@ -69,6 +71,7 @@ impl Default for Delays {
             pod_start: seconds(15),
             pod_collection: seconds(40),
             volume_detach: seconds(30),
+            load_balancer: seconds(60),
             addon_round: seconds(60),
             autoscaler_warm_up: seconds(600),
             autoscaler_scan: seconds(60),

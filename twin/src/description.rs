@@ -114,6 +114,8 @@ pub struct Description {
     pub start: Timestamp,
     /// The applications.
     pub workloads: Vec<Workload>,
+    /// Further Kubernetes objects, as [`Twin::load`](crate::Twin::load) takes them.
+    pub objects: Vec<Value>,
     /// The cluster autoscaler, if there is one.
     pub autoscaler: Option<Autoscaler>,
     /// Other clusters' VMs.
@@ -190,6 +192,7 @@ impl Description {
             // 2026-01-10T22:00:00Z, a Saturday night.
             start: Timestamp::constant(1_768_082_400, 0),
             workloads: default_workloads(),
+            objects: Vec::new(),
             autoscaler: Some(Autoscaler { replicas: 1, mode: AddonMode::EnsureExists }),
             foreign_vms: Vec::new(),
             nodes: Vec::new(),

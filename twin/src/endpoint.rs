@@ -11,7 +11,8 @@ use http_body_util::Full;
 use crate::exchange::{Call, Reply};
 use crate::{Api, ConnectionError, Outcome, RequestRecord, Twin, arm, kube};
 
-/// One side of a twin: its cloud or its Kubernetes API. It routes by path, whatever the host.
+/// One side of a twin: its cloud or its Kubernetes API, which route by path whatever the host, or
+/// its load balancers.
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     pub(crate) twin: Twin,
@@ -22,6 +23,7 @@ pub struct Endpoint {
 pub(crate) enum Side {
     Cloud,
     Kubernetes,
+    LoadBalancers,
 }
 
 impl Endpoint {
@@ -30,6 +32,9 @@ impl Endpoint {
             Side::Cloud if arm::is_login(&call) => (Api::Login, false),
             Side::Cloud => (Api::Arm, arm::is_inquiry(&call)),
             Side::Kubernetes => (Api::Kubernetes, kube::is_dry_run(&call)),
+            Side::LoadBalancers => {
+                return kube::through_load_balancer(&self.twin.caught_up().world, &call);
+            }
         };
         let mut state = self.twin.caught_up();
         let state = &mut *state;

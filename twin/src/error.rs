@@ -33,6 +33,8 @@ pub enum ConnectionError {
     ReplyLost,
     /// The request's own body failed while it was being sent. The request had no effect.
     BrokenBody,
+    /// No load balancer has that address, or it has nothing behind it that answers.
+    NoBackend,
 }
 
 impl fmt::Display for ConnectionError {
@@ -42,6 +44,7 @@ impl fmt::Display for ConnectionError {
             Self::Unreachable => "the API servers cannot be reached",
             Self::ReplyLost => "connection reset before the reply arrived",
             Self::BrokenBody => "the request's body could not be read",
+            Self::NoBackend => "nothing answers behind that address",
         })
     }
 }
@@ -55,7 +58,7 @@ impl std::error::Error for ConnectionError {
         match self {
             Self::Refused => Some(&*REFUSED),
             Self::Unreachable => Some(&*TIMED_OUT),
-            Self::ReplyLost | Self::BrokenBody => None,
+            Self::ReplyLost | Self::BrokenBody | Self::NoBackend => None,
         }
     }
 }

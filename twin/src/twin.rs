@@ -50,6 +50,24 @@ impl Twin {
         Endpoint { twin: self.clone(), side: Side::Kubernetes }
     }
 
+    /// The load balancers of Services, by the address in a request's URL. These requests are not recorded.
+    pub fn load_balancers(&self) -> Endpoint {
+        Endpoint { twin: self.clone(), side: Side::LoadBalancers }
+    }
+
+    /// Whether this is the address of a Service's load balancer.
+    pub fn has_load_balancer(&self, address: &str) -> bool {
+        self.caught_up().world.service_at(address).is_some()
+    }
+
+    /// Creates or replaces Kubernetes objects, as if someone had done so earlier with kubectl.
+    ///
+    /// Any version that ever served a kind will do, and missing namespaces are made. Objects that
+    /// were read from a cluster keep their owners. Pods take their usual time to start.
+    pub fn load(&self, objects: impl IntoIterator<Item = serde_json::Value>) -> Result<(), Error> {
+        crate::kube::load(&mut self.caught_up().world, objects.into_iter().collect())
+    }
+
     /// Makes something go wrong, from now on.
     pub fn inject(&self, fault: Fault) {
         self.caught_up().world.inject(fault);

@@ -18,6 +18,7 @@ const REQUEST_LIMIT: Duration = Duration::from_secs(15);
 const PATIENCE: Duration = Duration::from_secs(300);
 /// A server that has never answered is more likely a wrong address than an outage.
 const FIRST_PATIENCE: Duration = Duration::from_secs(15);
+const MISFIT: &str = "failed to create typed patch object";
 const PAGE_SIZE: &str = "500";
 
 /// Why a call to Kubernetes failed.
@@ -61,10 +62,19 @@ impl KubeError {
     /// Whether the same request may succeed later.
     pub fn is_transient(&self) -> bool {
         match self {
+            // A server answers 500 to an applied object that does not fit its schema.
+            Self::Status { status, .. } if status.message.contains(MISFIT) => false,
             Self::Status { status, .. } => matches!(status.code, 408 | 429 | 500 | 502..=504),
             Self::NoAnswer { .. } => true,
             Self::Unusable { .. } => false,
         }
+    }
+
+    /// The field, such as `.spec.replica`, for which server-side apply refused an object.
+    pub(crate) fn unknown_field(&self) -> Option<&str> {
+        let Self::Status { status, .. } = self else { return None };
+        let (before, _) = status.message.split_once(": field not declared in schema")?;
+        before.split_whitespace().next_back()
     }
 
     /// Only Kubernetes' own word counts: a proxy's 404 page says nothing about the object.
@@ -89,6 +99,30 @@ impl From<KubeError> for StepError {
     }
 }
 
+/// What the body of a PATCH means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PatchType {
+    /// A JSON merge patch.
+    Merge,
+    /// A strategic merge patch.
+    Strategic,
+    /// A list of operations.
+    Json,
+    /// The whole object, for server-side apply.
+    Apply,
+}
+
+impl PatchType {
+    fn media_type(self) -> &'static str {
+        match self {
+            Self::Merge => "application/merge-patch+json",
+            Self::Strategic => "application/strategic-merge-patch+json",
+            Self::Json => "application/json-patch+json",
+            Self::Apply => "application/apply-patch+yaml",
+        }
+    }
+}
+
 /// A step's Kubernetes client.
 #[derive(Clone)]
 pub struct Kube {
@@ -96,6 +130,7 @@ pub struct Kube {
     context: Context,
     has_answered: Arc<AtomicBool>,
     retries: bool,
+    patch_type: PatchType,
 }
 
 impl Kube {
@@ -105,12 +140,18 @@ impl Kube {
         has_answered: Arc<AtomicBool>,
     ) -> Self {
         // A gate has to hear of a fault, or its `hold` would run on through an outage.
-        Self { client, retries: !context.is_polling(), context, has_answered }
+        let retries = !context.is_polling();
+        Self { client, retries, context, has_answered, patch_type: PatchType::Merge }
     }
 
     /// A client that tries each request once, for a caller that is itself polling.
     pub fn without_retries(&self) -> Self {
         Self { retries: false, ..self.clone() }
+    }
+
+    /// A client whose patches are of another type than merge patches.
+    pub fn patching(&self, patch_type: PatchType) -> Self {
+        Self { patch_type, ..self.clone() }
     }
 
     /// The object, or `None` if Kubernetes says that there is none. The namespace is `None` for a cluster-wide kind.
@@ -240,11 +281,8 @@ impl Kube {
         body: Option<&Value>,
     ) -> Result<http::Response<Bytes>, KubeError> {
         let request = || describe(&method, path);
-        let content_type = if method == Method::PATCH {
-            "application/merge-patch+json"
-        } else {
-            "application/json"
-        };
+        let content_type =
+            if method == Method::PATCH { self.patch_type.media_type() } else { "application/json" };
         let message = (http::Request::builder().method(&method).uri(path))
             .header(http::header::CONTENT_TYPE, content_type)
             .body(body.map(Value::to_string).unwrap_or_default().into_bytes().into())

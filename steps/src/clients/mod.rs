@@ -5,4 +5,4 @@ mod connection;
 mod kubernetes;
 
 pub use connection::{AuthMethod, Connection, Settings, read_json};
-pub use kubernetes::{Kube, KubeError};
+pub use kubernetes::{Kube, KubeError, PatchType};

@@ -1,22 +1,16 @@
 //! `kube/get`.
 
-use http::Method;
 use replank_engine::{Context, Effect, ScriptFunction, Step, StepError};
 use serde_json::Value;
 
-use super::kinds::KindName;
+use super::object::ObjectName;
 use crate::Connection;
-use crate::clients::{Kube, KubeError};
 
 /// Reads one object of any kind. A Secret's values come back as `***`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     #[serde(flatten)]
-    kind: KindName,
-    /// The object's name.
-    name: String,
-    /// Its namespace, if its kind has them. Without it, `default`.
-    namespace: Option<String>,
+    object: ObjectName,
 }
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
@@ -38,22 +32,11 @@ impl Step for Get {
     async fn run(
         &self,
         context: &Context,
-        Inputs { kind, name, namespace }: Inputs,
+        Inputs { object }: Inputs,
     ) -> Result<Outputs, StepError> {
         let kube = Connection::kube(context).await?;
-        let kind = kind.find(&kube).await?;
-        let collection = kind.path(Some(namespace.as_deref().unwrap_or("default")));
-        match kube.call(Method::GET, &format!("{collection}/{}", Kube::segment(&name)), None).await
-        {
-            Ok(object) => Ok(Outputs { object: kind.present(object) }),
-            // A path that is not served is `NotFound` too, but names no object.
-            Err(KubeError::Status { status, .. })
-                if status.code == 404
-                    && status.details.as_ref().is_some_and(|it| !it.name.is_empty()) =>
-            {
-                Ok(Outputs { object: Value::Null })
-            }
-            Err(error) => Err(error.into()),
-        }
+        let target = object.find(&kube).await?;
+        let object = target.read(&kube).await?;
+        Ok(Outputs { object: object.map(|it| target.kind.present(it)).unwrap_or_default() })
     }
 }

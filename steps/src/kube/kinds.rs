@@ -1,10 +1,11 @@
 //! From a kind as people name it to its place in the API.
 
-use http::Method;
+use http::{Method, StatusCode};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use replank_engine::{StepError, suggest};
 use serde_json::Value;
 
+use super::object::text;
 use crate::clients::Kube;
 
 /// Kinds whose place has been the same since 1.9, and which so need no discovery: the group and version,
@@ -27,19 +28,26 @@ const SETTLED: [(&str, &str, &str, &str, bool); 13] = [
 
 /// The inputs that name a kind.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-pub(super) struct KindName {
+pub(crate) struct KindName {
     /// As kubectl takes it: `StatefulSet`, `sts` or `certificates.cert-manager.io`.
     kind: String,
     /// Such as `apps/v1`. Without it, the version that the server prefers.
     api_version: Option<String>,
 }
 
-pub(super) struct Kind {
+#[derive(Clone)]
+pub(crate) struct Kind {
     api_version: String,
-    resource: APIResource,
+    listing: APIResource,
 }
 
 impl KindName {
+    /// The kind that an object says that it is.
+    pub fn of(object: &Value) -> Self {
+        let api_version = Some(text(&object["apiVersion"]).to_owned());
+        Self { kind: text(&object["kind"]).to_owned(), api_version }
+    }
+
     pub async fn find(&self, kube: &Kube) -> Result<Kind, StepError> {
         let wanted = self.kind.to_lowercase();
         let (name, group) =
@@ -54,15 +62,17 @@ impl KindName {
             return Ok(kind);
         }
         let (mut known, mut unanswered) = (Vec::new(), None);
+        // A search is not held up by a group that may have nothing to do with it.
+        let asker = if self.api_version.is_some() { kube.clone() } else { kube.without_retries() };
         for api_version in
             self.versions_to_try(kube).await?.into_iter().filter(|it| is_in_scope(it))
         {
-            let resources = match kube
-                .without_retries()
+            let resources = match asker
                 .call::<APIResourceList>(Method::GET, &root_of(&api_version), None)
                 .await
             {
                 Ok(list) => list.resources,
+                Err(unserved) if unserved.is(StatusCode::NOT_FOUND) => continue,
                 // An aggregated API that is down must not hide the others, nor pass for absent.
                 Err(error) => {
                     unanswered.get_or_insert(error);
@@ -71,18 +81,20 @@ impl KindName {
             };
             for resource in resources.into_iter().filter(|resource| !resource.name.contains('/')) {
                 known.push(resource.kind.clone());
-                let kind = Kind { api_version: api_version.clone(), resource };
+                let kind = Kind { api_version: api_version.clone(), listing: resource };
                 if kind.goes_by(name) {
                     return Ok(kind);
                 }
             }
         }
-        Err(match unanswered {
-            Some(error) => {
+        let lack = format!("the cluster has no kind `{}`", self.kind);
+        Err(match (unanswered, &self.api_version) {
+            (Some(error), _) => {
                 StepError::from(error).context(format!("cannot find the kind `{}`", self.kind))
             }
-            None => StepError::failed(format!("the cluster has no kind `{}`", self.kind))
-                .help(suggest(&self.kind, known)),
+            (None, None) => StepError::failed(lack).help(suggest(&self.kind, known)),
+            (None, Some(version)) => StepError::failed(format!("{lack} in {version}"))
+                .help("`kubectl api-resources` lists the kinds and versions that it serves"),
         })
     }
 
@@ -101,7 +113,7 @@ impl KindName {
 fn settled() -> impl Iterator<Item = Kind> {
     SETTLED.into_iter().map(|(api_version, kind, plural, short, namespaced)| Kind {
         api_version: api_version.to_owned(),
-        resource: APIResource {
+        listing: APIResource {
             kind: kind.to_owned(),
             name: plural.to_owned(),
             short_names: Some(vec![short.to_owned()]),
@@ -121,8 +133,25 @@ fn root_of(api_version: &str) -> String {
 }
 
 impl Kind {
+    #[expect(clippy::misnamed_getters, reason = "discovery's `name` is the plural")]
+    pub fn name(&self) -> &str {
+        &self.listing.kind
+    }
+
+    pub fn is(&self, api_version: &str, name: &str) -> bool {
+        (&*self.api_version, self.name()) == (api_version, name)
+    }
+
+    pub fn is_of(&self, object: &Value) -> bool {
+        self.is(text(&object["apiVersion"]), text(&object["kind"]))
+    }
+
+    pub fn is_namespaced(&self) -> bool {
+        self.listing.namespaced
+    }
+
     fn goes_by(&self, name: &str) -> bool {
-        let APIResource { kind, name: plural, short_names, .. } = &self.resource;
+        let APIResource { kind, name: plural, short_names, .. } = &self.listing;
         [kind, plural]
             .into_iter()
             .chain(short_names.iter().flatten())
@@ -131,19 +160,19 @@ impl Kind {
 
     /// The path of its collection. A kind that has no namespaces ignores the one given.
     pub fn path(&self, namespace: Option<&str>) -> String {
-        let namespace = namespace.filter(|_| self.resource.namespaced);
+        let namespace = namespace.filter(|_| self.listing.namespaced);
         let scope =
             namespace.map(|it| format!("/namespaces/{}", Kube::segment(it))).unwrap_or_default();
-        format!("{}{scope}/{}", root_of(&self.api_version), self.resource.name)
+        format!("{}{scope}/{}", root_of(&self.api_version), self.listing.name)
     }
 
     /// The object as a workflow gets it. Outputs are journaled, so a Secret keeps only its keys.
     pub fn present(&self, mut object: Value) -> Value {
-        let is_secret = (&*self.api_version, &*self.resource.kind) == ("v1", "Secret");
+        let is_secret = self.is("v1", "Secret");
         let Some(fields) = object.as_object_mut() else { return object };
         // The items of a list lack these.
         fields.insert("apiVersion".to_owned(), self.api_version.as_str().into());
-        fields.insert("kind".to_owned(), self.resource.kind.as_str().into());
+        fields.insert("kind".to_owned(), self.listing.kind.as_str().into());
         if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
             metadata.remove("managedFields");
         }

@@ -1,33 +1,42 @@
 //! The `kube/*` steps, a file each. They need only a kubeconfig, and know no cloud.
 
+pub(crate) mod apply;
 mod carry_over;
 mod check_control_plane;
 mod control_plane;
 mod cordon;
+pub(crate) mod delete;
 mod delete_node;
 mod displaced;
 mod drain;
 mod exclude_from_load_balancers;
 mod forget;
 mod get;
-mod kinds;
+pub(crate) mod kinds;
 mod lease;
 mod list;
 mod lock;
 mod logs;
 mod mark_outdated;
 mod nodes;
+pub(crate) mod object;
+mod patch;
 mod pause_autoscaler;
 mod recall;
+mod recreate;
 mod remember;
 mod restore_node;
 mod resume_autoscaler;
+mod roll_daemons;
+pub(crate) mod rollout;
 mod save_node;
 pub(crate) mod store;
 mod uncordon;
 mod unmark;
 mod verify_versions;
+pub(crate) mod wait;
 mod wait_node;
+mod write;
 
 pub(crate) use carry_over::{carry_over, registration};
 pub(crate) use control_plane::{Ports, api_server_pods, etcd_cluster_version, look_at_masters};
@@ -41,9 +50,11 @@ const SYSTEM: Option<&str> = Some("kube-system");
 
 pub(crate) fn register(registry: Registry) -> Registry {
     registry
+        .with(apply::Apply)
         .with(carry_over::CarryOver)
         .with(check_control_plane::CheckControlPlane)
         .with(cordon::Cordon)
+        .with(delete::Delete)
         .with(delete_node::DeleteNode)
         .with(drain::Drain)
         .with(exclude_from_load_balancers::ExcludeFromLoadBalancers)
@@ -53,14 +64,17 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(lock::Lock)
         .with(logs::Logs)
         .with(mark_outdated::MarkOutdated)
+        .with(patch::Patch)
         .with(pause_autoscaler::PauseAutoscaler)
         .with(recall::Recall)
         .with(remember::Remember)
         .with(restore_node::RestoreNode)
         .with(resume_autoscaler::ResumeAutoscaler)
+        .with(rollout::Rollout)
         .with(save_node::SaveNode)
         .with(uncordon::Uncordon)
         .with(unmark::Unmark)
         .with(verify_versions::VerifyVersions)
+        .with(wait::Wait)
         .with(wait_node::WaitNode)
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::serving::{absence, served};
 use crate::exchange::Reply;
-use crate::world::Kind;
+use crate::world::{Kind, World};
 
 /// The first minor version whose Eviction is `policy/v1`.
 pub(super) const EVICTION_V1: u32 = 22;
+const FIRST_WITH_METRIC: u32 = 19;
 
 pub(super) fn version(version: &str, minor: u32) -> Reply {
     let info = json!({
@@ -33,57 +35,66 @@ pub(super) fn health(etcd_answers: bool) -> Reply {
     }
 }
 
-/// The version under which a server of this minor lists the kind, if it does.
-fn listed_as(kind: Kind, minor: u32) -> Option<&'static str> {
-    match kind {
-        Kind::Budget if minor < 21 => Some("policy/v1beta1"),
-        Kind::Lease if minor < 14 => None,
-        _ => Some(kind.api_version()),
+pub(super) fn groups(world: &World, minor: u32) -> Reply {
+    let mut groups = Vec::<(String, Vec<Value>)>::new();
+    let mut versions = Vec::from_iter(served(world, minor).map(|(_, version, _)| version));
+    // A group prefers its first version, and kinds that have moved are found in their new group.
+    versions.sort_by_key(|version| (version.starts_with("extensions/"), version.contains("beta")));
+    for api_version in &versions {
+        let Some((name, version)) = api_version.split_once('/') else { continue };
+        let entry = json!({"groupVersion": api_version, "version": version});
+        match groups.iter_mut().find(|(group, _)| group == name) {
+            Some((_, entries)) if entries.contains(&entry) => {}
+            Some((_, entries)) => entries.push(entry),
+            None => groups.push((name.to_owned(), vec![entry])),
+        }
     }
-}
-
-fn entries(api_version: &str, minor: u32) -> Vec<Value> {
-    let kinds = Kind::ALL.into_iter().filter(|kind| listed_as(*kind, minor) == Some(api_version));
-    Vec::from_iter(kinds.map(|kind| {
-        json!({
-            "name": kind.plural(), "singularName": kind.name().to_lowercase(), "kind": kind.name(),
-            "namespaced": kind.is_namespaced(), "shortNames": Vec::from_iter((kind == Kind::Budget).then_some("pdb")),
-            "verbs": ["create", "delete", "get", "list", "patch", "update"],
-        })
-    }))
-}
-
-pub(super) fn groups(minor: u32) -> Reply {
-    let versions =
-        BTreeSet::from_iter(Kind::ALL.into_iter().filter_map(|kind| listed_as(kind, minor)));
-    let groups = versions.into_iter().filter_map(|api_version| {
-        let (name, version) = api_version.split_once('/')?;
-        let only = json!({"groupVersion": api_version, "version": version});
-        Some(json!({"name": name, "versions": [only], "preferredVersion": only}))
-    });
+    let groups = groups.into_iter().map(
+        |(name, versions)| json!({"name": name, "preferredVersion": versions[0], "versions": versions}),
+    );
     Reply::json(
         200,
         &json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": Vec::from_iter(groups)}),
     )
 }
 
-pub(super) fn resources(api_version: &str, minor: u32) -> Option<Reply> {
-    let resources = Some(entries(api_version, minor)).filter(|entries| !entries.is_empty())?;
-    Some(Reply::json(
-        200,
-        &json!({"kind": "APIResourceList", "groupVersion": api_version, "resources": resources}),
-    ))
-}
-
-pub(super) fn core_resources(minor: u32) -> Reply {
-    let mut resources = entries("v1", minor);
-    resources.push(json!({
-        "name": "pods/eviction", "singularName": "", "kind": "Eviction", "namespaced": true,
-        "group": "policy", "version": if minor >= EVICTION_V1 { "v1" } else { "v1beta1" },
-        "verbs": ["create"],
+pub(super) fn resources(world: &World, api_version: &str, minor: u32) -> Reply {
+    let kinds = served(world, minor).filter(|(_, version, _)| version == api_version);
+    let mut resources = Vec::from_iter(kinds.map(|(kind, _, definition)| {
+        let short = definition["spec"]["names"].get("shortNames").cloned();
+        json!({
+            "name": kind.plural(), "singularName": kind.name().to_lowercase(), "kind": kind.name(),
+            "namespaced": kind.is_namespaced(),
+            "shortNames": short.unwrap_or_else(|| json!(Vec::from_iter(kind.short_name()))),
+            "verbs": ["create", "delete", "get", "list", "patch", "update"],
+        })
     }));
+    if resources.is_empty() {
+        return absence(api_version, None).into();
+    }
+    if api_version == "v1" {
+        resources.push(json!({
+            "name": "pods/eviction", "singularName": "", "kind": "Eviction", "namespaced": true,
+            "group": "policy", "version": if minor >= EVICTION_V1 { "v1" } else { "v1beta1" },
+            "verbs": ["create"],
+        }));
+    }
     Reply::json(
         200,
-        &json!({ "kind": "APIResourceList", "groupVersion": "v1", "resources": resources }),
+        &json!({"kind": "APIResourceList", "groupVersion": api_version, "resources": resources}),
     )
+}
+
+/// Of all that a server measures, only which deprecated versions were asked for.
+pub(super) fn metrics(requested: &BTreeSet<(Kind, String)>, minor: u32) -> Reply {
+    const NAME: &str = "apiserver_requested_deprecated_apis";
+    let lines = requested.iter().filter(|_| minor >= FIRST_WITH_METRIC).filter_map(|(kind, api)| {
+        let ((group, version), removed) = api.split_once('/').zip(kind.removed_in(api))?;
+        let labels = format!(
+            r#"group="{group}",removed_release="1.{removed}",resource="{}",subresource="",version="{version}""#,
+            kind.plural()
+        );
+        Some(format!("{NAME}{{{labels}}} 1\n"))
+    });
+    Reply::text(200, &format!("# TYPE {NAME} gauge\n{}", String::from_iter(lines)))
 }

@@ -44,9 +44,16 @@ impl Request<'_> {
             ),
         };
 
-        let mut matching = self.world.store.all(kind).filter(|(key, object)| {
-            (namespace.is_empty() || key.namespace == namespace)
-                && after.as_ref().is_none_or(|after| *key > after)
+        let store = &self.world.store;
+        let node = fields.iter().find(|term| term.path == "spec.nodeName" && !term.negated);
+        let first = Key::new(namespace, "").max(after.clone().unwrap_or(Key::global("")));
+        let is_inside = |key: &Key| namespace.is_empty() || key.namespace == namespace;
+        let candidates: Box<dyn Iterator<Item = _>> = match node {
+            Some(node) => Box::new(store.pods_on(node.value).filter(|(key, _)| is_inside(key))),
+            None => Box::new(store.from(kind, first).take_while(|(key, _)| is_inside(key))),
+        };
+        let mut matching = candidates.filter(|(key, object)| {
+            after.as_ref().is_none_or(|after| *key > after)
                 && fields.iter().all(|term| term.matches(object))
                 && labels.matches(object)
         });
@@ -79,6 +86,7 @@ fn field_terms(kind: Kind, selector: &str) -> Result<Vec<FieldTerm<'_>>, Status>
                 .ok_or_else(|| Status::bad_request(format!("invalid selector: '{term}'")))?;
         match (kind, path) {
             (_, "metadata.name" | "metadata.namespace")
+            | (Kind::Secret, "type")
             | (Kind::Pod, "spec.nodeName" | "status.phase") => {
                 terms.push(FieldTerm { path, value, negated: term.contains("!=") });
             }

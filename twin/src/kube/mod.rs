@@ -1,18 +1,28 @@
 //! The Kubernetes API's HTTP face.
 
+mod apply;
 mod discovery;
 mod eviction;
+mod json_patch;
 mod list;
+mod load;
+mod managed_fields;
 mod objects;
 mod patch;
 mod proxy;
 mod scale;
+mod serving;
 mod status;
+mod traffic;
 mod validation;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+pub(crate) use self::load::load;
 use self::status::Status;
+pub(crate) use self::traffic::through_load_balancer;
 use crate::ConnectionError;
 use crate::exchange::{Call, Reply, status_word};
 use crate::json::Lookup;
@@ -22,6 +32,8 @@ use crate::world::{Key, Kind, World, release_of};
 #[derive(Default)]
 pub(crate) struct Balancer {
     turn: usize,
+    /// By the minor of the servers: the deprecated versions that they were asked for.
+    deprecated: BTreeMap<u32, BTreeSet<(Kind, String)>>,
 }
 
 /// One request, at the API server that the balancer picked.
@@ -67,12 +79,13 @@ impl Balancer {
             ("GET", ["readyz" | "healthz" | "livez"]) => {
                 return Ok(discovery::health(world.api_works()));
             }
-            ("GET", ["api", "v1"]) => return Ok(discovery::core_resources(minor)),
-            ("GET", ["apis"]) => return Ok(discovery::groups(minor)),
+            ("GET", ["metrics"]) => {
+                return Ok(discovery::metrics(self.deprecated.entry(minor).or_default(), minor));
+            }
+            ("GET", ["api", "v1"]) => return Ok(discovery::resources(world, "v1", minor)),
+            ("GET", ["apis"]) => return Ok(discovery::groups(world, minor)),
             ("GET", ["apis", group, version]) => {
-                let api_version = format!("{group}/{version}");
-                return Ok(discovery::resources(&api_version, minor)
-                    .unwrap_or_else(|| Status::not_modelled(api_version).into()));
+                return Ok(discovery::resources(world, &format!("{group}/{version}"), minor));
             }
             (_, ["api", version, path @ ..]) => ((*version).to_owned(), path),
             (_, ["apis", group, version, path @ ..]) => (format!("{group}/{version}"), path),
@@ -81,7 +94,9 @@ impl Balancer {
         if !world.api_works() {
             return Ok(Status::new(500, "", "etcdserver: request timed out").into());
         }
-        Ok(Request { world, call, minor, api_version }.route(path).unwrap_or_else(Reply::from))
+        let deprecated = self.deprecated.entry(minor).or_default();
+        let mut request = Request { world, call, minor, api_version };
+        Ok(request.route(path, deprecated).unwrap_or_else(Reply::from))
     }
 
     /// The version of the next API server in turn. One without its etcd member is a last resort.
@@ -97,16 +112,16 @@ impl Balancer {
 }
 
 impl Request<'_> {
-    fn route(&mut self, path: &[&str]) -> Answer {
-        if self.api_version == "coordination.k8s.io/v1" && self.minor < 14 {
-            return Err(Status::not_served());
-        }
+    fn route(&mut self, path: &[&str], deprecated: &mut BTreeSet<(Kind, String)>) -> Answer {
         let (namespace, plural, rest) = match path {
             ["namespaces", namespace, plural, rest @ ..] => (*namespace, *plural, rest),
             [plural, rest @ ..] => ("", *plural, rest),
             [] => return Err(self.not_modelled()),
         };
-        let kind = self.kind(plural)?;
+        let kind = serving::kind_at(self.world, self.minor, &self.api_version, plural)?;
+        if kind.removed_in(&self.api_version).is_some() {
+            deprecated.insert((kind, self.api_version.clone()));
+        }
         let method = &*self.call.method;
         let lists = method == "GET" && rest.is_empty();
         if kind.is_namespaced() == namespace.is_empty() && !(lists && namespace.is_empty()) {
@@ -134,31 +149,19 @@ impl Request<'_> {
                 proxy::dial(self.world, target, path)
             }
             (_, Kind::Deployment, [_, "scale"]) => self.scale(&key),
-            ("GET", Kind::Pod, [_, "log"]) => {
-                self.find(kind, &key).and(Err(Status::not_modelled("what containers print")))
+            ("GET", Kind::Pod | Kind::Service, [target, "proxy", path @ ..]) => {
+                self.proxy(kind, namespace, target, path)
             }
+            ("GET", Kind::Pod, [_, "log"]) => self.log(&key),
             ("POST", Kind::Pod, [_, "eviction"]) => self.evict(&key),
-            (_, Kind::VolumeAttachment, _)
-            | ("POST", Kind::Node, [])
-            | ("DELETE", Kind::Namespace, _) => Err(self.not_modelled()),
+            (_, Kind::VolumeAttachment, _) | ("POST", Kind::Node, []) => Err(self.not_modelled()),
             ("POST", _, []) => self.create(kind, namespace, self.body()?),
             ("PUT", _, [_]) => self.replace(kind, &key),
+            ("PATCH", _, [_]) if self.call.media_type() == apply::APPLY => self.apply(kind, &key),
             ("PATCH", _, [_]) => self.patch(kind, &key),
             ("DELETE", _, [_]) => self.delete(kind, &key),
             _ => Err(self.not_modelled()),
         }
-    }
-
-    fn kind(&self, plural: &str) -> Result<Kind, Status> {
-        let kind = Kind::ALL.into_iter().find(|kind| kind.plural() == plural);
-        let kind = kind.ok_or_else(|| self.not_modelled())?;
-        let served = match (kind, &*self.api_version) {
-            (Kind::Budget, "policy/v1") => self.minor >= 21,
-            (Kind::Budget, "policy/v1beta1") => self.minor < 25,
-            (_, version) if version == kind.api_version() => true,
-            _ => return Err(self.not_modelled()),
-        };
-        if served { Ok(kind) } else { Err(Status::not_served()) }
     }
 
     fn find(&self, kind: Kind, key: &Key) -> Result<&Value, Status> {

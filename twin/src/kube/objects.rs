@@ -2,14 +2,20 @@
 
 use serde_json::{Value, json};
 
+use super::apply::APPLY;
+use super::managed_fields::{Manager, Operation, record_update};
 use super::{Answer, Request, Status, is_dry_run, status, validation};
 use crate::exchange::Reply;
 use crate::json::{Lookup, without_nulls};
-use crate::world::{Key, Kind};
+use crate::world::{Key, Kind, TEMPLATE_GENERATION, fill_defaults};
+
+/// The first minor that records the managers of every object.
+const FIRST_WITH_MANAGERS: u32 = 18;
+/// The first minor in which an update may leave out a Service's address.
+const FIRST_TO_KEEP_ADDRESS: u32 = 23;
 
 /// Fields that only the server writes.
-const SERVER_FIELDS: [&[&str]; 8] = [
-    &["status"],
+const SERVER_FIELDS: [&[&str]; 7] = [
     &["metadata", "namespace"],
     &["metadata", "uid"],
     &["metadata", "resourceVersion"],
@@ -21,7 +27,21 @@ const SERVER_FIELDS: [&[&str]; 8] = [
 
 impl Request<'_> {
     pub(super) fn create(&mut self, kind: Kind, namespace: &str, object: Value) -> Answer {
-        let mut object = without_nulls(object);
+        let object = self.admit_new(kind, namespace, object)?;
+        if is_dry_run(self.call) {
+            return Ok(Reply::json(201, &self.world.stamp_new(kind, object)));
+        }
+        let key = self.world.create(kind, object);
+        self.reply_then_settle(201, kind, &key)
+    }
+
+    pub(super) fn admit_new(
+        &mut self,
+        kind: Kind,
+        namespace: &str,
+        object: Value,
+    ) -> Result<Value, Status> {
+        let mut object = self.understood(kind, object, &Value::Null);
         let metadata = &object["metadata"];
         let name = match (metadata["name"].filled(), metadata["generateName"].filled()) {
             (None, Some(prefix)) => format!("{prefix}{}", self.world.ids.hex(5)),
@@ -39,7 +59,14 @@ impl Request<'_> {
         }
         SERVER_FIELDS.iter().for_each(|path| object.put(path, Value::Null));
         if kind.is_namespaced() {
-            self.find(Kind::Namespace, &Key::global(namespace))?;
+            if self.find(Kind::Namespace, &Key::global(namespace))?["status"]["phase"] != "Active" {
+                let why = format!("namespace {namespace} because it is being terminated");
+                return Err(Status::new(
+                    403,
+                    "Forbidden",
+                    format!("unable to create new content in {why}"),
+                ));
+            }
             object.put(&["metadata", "namespace"], json!(namespace));
         }
         validation::check(kind, &name, &object)?;
@@ -47,11 +74,47 @@ impl Request<'_> {
             return Err(Status::already_exists(kind, &name));
         }
         object.put(&["apiVersion"], json!(self.api_version));
-        if is_dry_run(self.call) {
-            return Ok(Reply::json(201, &self.world.stamp_new(kind, object)));
+        if object["metadata"]["managedFields"].is_null() {
+            self.record_writer(kind, &Value::Null, &mut object);
         }
-        self.world.create(kind, object);
-        self.reply_then_settle(201, kind, &key)
+        Ok(object)
+    }
+
+    /// The object with its defaults, without what its kind has no place for, and with the status of `old`.
+    fn understood(&self, kind: Kind, object: Value, old: &Value) -> Value {
+        let mut object = without_nulls(object);
+        if let Some(members) = object.as_object_mut() {
+            members.retain(|field, _| kind.declares(field));
+        }
+        if !kind.is_custom() {
+            object.put(&["status"], old["status"].clone());
+        }
+        fill_defaults(kind, &self.api_version, &mut object);
+        object
+    }
+
+    pub(super) fn writer(&self, operation: Operation) -> Manager {
+        let agent = self.call.header("user-agent").and_then(|agent| agent.split('/').next());
+        Manager {
+            name: self.call.query("fieldManager").or(agent).unwrap_or("unknown").to_owned(),
+            operation,
+            api_version: self.api_version.clone(),
+            time: self.world.clock.stamp_now(),
+            fields: Default::default(),
+        }
+    }
+
+    /// The kinds that are written all the time have managers only once something is applied to them.
+    fn record_writer(&self, kind: Kind, old: &Value, new: &mut Value) {
+        if new["metadata"]["managedFields"].is_null() {
+            new.put(&["metadata", "managedFields"], old["metadata"]["managedFields"].clone());
+        }
+        let is_busy = matches!(kind, Kind::Node | Kind::Pod | Kind::Lease);
+        let is_tracked = new["metadata"]["managedFields"].is_array()
+            || (self.minor >= FIRST_WITH_MANAGERS && !is_busy);
+        if is_tracked && self.call.media_type() != APPLY {
+            record_update(kind, old, new, self.writer(Operation::Update));
+        }
     }
 
     pub(super) fn replace(&mut self, kind: Kind, key: &Key) -> Answer {
@@ -65,7 +128,8 @@ impl Request<'_> {
             return self.create(kind, &key.namespace, object);
         }
         self.find(kind, key)?;
-        let needs_version = matches!(kind, Kind::Lease | Kind::Budget);
+        let needs_version =
+            matches!(kind, Kind::Lease | Kind::Budget | Kind::Definition | Kind::Custom(_));
         if needs_version && object["metadata"]["resourceVersion"].filled().is_none() {
             let why =
                 "metadata.resourceVersion: Invalid value: 0x0: must be specified for an update";
@@ -75,12 +139,12 @@ impl Request<'_> {
     }
 
     pub(super) fn patch(&mut self, kind: Kind, key: &Key) -> Answer {
-        let object = self.patched(self.as_served(self.find(kind, key)?).into_owned())?;
+        let object = self.patched(kind, self.as_served(self.find(kind, key)?).into_owned())?;
         self.check_identity(kind, key, &object)?;
         self.update(kind, key, object)
     }
 
-    fn update(&mut self, kind: Kind, key: &Key, object: Value) -> Answer {
+    pub(super) fn update(&mut self, kind: Kind, key: &Key, object: Value) -> Answer {
         let object = self.admit_update(kind, key, object)?;
         if is_dry_run(self.call) {
             return Ok(Reply::json(200, &self.as_served(&object)));
@@ -98,12 +162,16 @@ impl Request<'_> {
     ) -> Result<Value, Status> {
         let old = self.find(kind, key)?;
         check_preconditions(kind, old, &object["metadata"])?;
-        let mut object = without_nulls(object);
+        let mut object = self.understood(kind, object, old);
         for path in SERVER_FIELDS.into_iter().chain([&["apiVersion"][..], &["kind"]]) {
             object.put(path, path.iter().fold(old, |at, step| &at[*step]).clone());
         }
         if kind == Kind::Node && object["spec"]["unschedulable"] == false {
             object.put(&["spec", "unschedulable"], Value::Null);
+        }
+        let lacks_address = kind == Kind::Service && object["spec"]["clusterIP"].is_null();
+        if lacks_address && self.minor >= FIRST_TO_KEEP_ADDRESS {
+            object.put(&["spec", "clusterIP"], old["spec"]["clusterIP"].clone());
         }
         validation::check(kind, &key.name, &object)?;
         validation::check_change(kind, &key.name, old, &object)?;
@@ -111,6 +179,13 @@ impl Request<'_> {
             let generation = old["metadata"]["generation"].as_u64().unwrap_or_default();
             object.put(&["metadata", "generation"], json!(generation + 1));
         }
+        if kind == Kind::DaemonSet {
+            let count = old["metadata"]["annotations"][TEMPLATE_GENERATION].text().parse();
+            let is_new = old["spec"]["template"] != object["spec"]["template"];
+            let count = count.unwrap_or(1_u64) + u64::from(is_new);
+            object.put(&["metadata", "annotations", TEMPLATE_GENERATION], json!(count.to_string()));
+        }
+        self.record_writer(kind, old, &mut object);
         Ok(object)
     }
 
@@ -120,6 +195,15 @@ impl Request<'_> {
         check_preconditions(kind, &object, &options["preconditions"])?;
         if options["propagationPolicy"] == "Orphan" {
             return Err(Status::not_modelled("orphaning dependents"));
+        }
+        if kind == Kind::Namespace
+            && ["default", "kube-system", "kube-public"].contains(&&*key.name)
+        {
+            let why = format!(
+                "namespaces {:?} is forbidden: this namespace may not be deleted",
+                key.name
+            );
+            return Err(Status::new(403, "Forbidden", why));
         }
         if !is_dry_run(self.call) {
             match kind {
@@ -134,14 +218,13 @@ impl Request<'_> {
                     self.world.blame_for_pods_on(&key.name);
                     self.world.remove(kind, key);
                 }
-                Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet => {
-                    self.world.delete_with_pods(kind, key)
-                }
-                _ => self.world.remove(kind, key),
+                _ => self.world.delete(kind, key),
             }
         }
         let reply = match kind {
-            Kind::Pod => Reply::json(200, self.world.store.get(kind, key).unwrap_or(&object)),
+            Kind::Pod | Kind::Namespace | Kind::Claim => {
+                Reply::json(200, self.world.store.get(kind, key).unwrap_or(&object))
+            }
             _ => status::success(200),
         };
         self.world.settle();
@@ -158,7 +241,12 @@ impl Request<'_> {
         reply
     }
 
-    fn check_identity(&self, kind: Kind, key: &Key, object: &Value) -> Result<(), Status> {
+    pub(super) fn check_identity(
+        &self,
+        kind: Kind,
+        key: &Key,
+        object: &Value,
+    ) -> Result<(), Status> {
         let differs =
             |value: &Value, expected: &str| value.filled().is_some_and(|it| it != expected);
         let metadata = &object["metadata"];

@@ -2,44 +2,102 @@
 
 use serde_json::Value;
 
-use super::{Request, Status, unsupported_media_type};
+use super::{Request, Status, json_patch, unsupported_media_type};
 use crate::json::Lookup;
+use crate::world::Kind;
 
-/// The lists that a strategic patch replaces whole, as a plain one does every list.
-const ATOMIC_LISTS: [&str; 4] = ["taints", "tolerations", "matchExpressions", "values"];
+/// The lists that are merged item by item, and the member by which an item is known.
+const MERGE_KEYS: [(&str, &str); 12] = [
+    ("containers", "name"),
+    ("initContainers", "name"),
+    ("env", "name"),
+    ("volumes", "name"),
+    ("volumeMounts", "mountPath"),
+    ("imagePullSecrets", "name"),
+    ("hostAliases", "ip"),
+    ("ports", "containerPort"),
+    ("ports", "port"),
+    ("secrets", "name"),
+    ("webhooks", "name"),
+    ("ownerReferences", "uid"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Merging {
+    /// Every list is replaced whole.
+    Plain,
+    Strategic,
+    /// As strategic, but a selector is replaced whole.
+    Apply,
+}
 
 impl Request<'_> {
-    pub(super) fn patched(&self, mut object: Value) -> Result<Value, Status> {
-        let strategic = match self.call.media_type() {
-            "application/merge-patch+json" => false,
-            "application/strategic-merge-patch+json" => true,
-            "application/json-patch+json" => return Err(Status::not_modelled("JSON patches")),
-            "application/apply-patch+yaml" => {
-                return Err(Status::not_modelled("server-side apply"));
-            }
+    pub(super) fn patched(&self, kind: Kind, mut object: Value) -> Result<Value, Status> {
+        let merging = match self.call.media_type() {
+            "application/merge-patch+json" => Merging::Plain,
+            "application/strategic-merge-patch+json" if !kind.is_custom() => Merging::Strategic,
+            "application/json-patch+json" => return json_patch::run(object, &self.parsed_body()?),
             other => return Err(unsupported_media_type(other)),
         };
         let patch = self.parsed_body()?;
         if !patch.is_object() {
             return Err(Status::bad_request("a merge patch must be a JSON object"));
         }
-        merge(&mut object, &patch, strategic)?;
+        merge(&mut object, &patch, merging)?;
         Ok(object)
     }
 }
 
-fn merge(target: &mut Value, patch: &Value, strategic: bool) -> Result<(), Status> {
-    for (key, value) in patch.members() {
-        let merges_items = value.is_array() && !ATOMIC_LISTS.contains(&key.as_str());
-        if strategic && (merges_items || key.starts_with('$')) {
-            return Err(Status::not_modelled(format!("strategic merging of `{key}`")));
+/// The member by which the items of this list are known, if they are.
+pub(super) fn merge_key(name: &str, list: &Value) -> Option<&'static str> {
+    let items = list.as_array()?;
+    let keys = MERGE_KEYS.iter().filter(|(list, _)| *list == name).map(|(_, key)| *key);
+    keys.into_iter().find(|key| items.iter().all(|item| !item[*key].is_null()))
+}
+
+pub(super) fn merge(target: &mut Value, patch: &Value, merging: Merging) -> Result<(), Status> {
+    for (name, value) in patch.members() {
+        if merging == Merging::Strategic && name.starts_with('$') {
+            match (name.as_str(), value.text()) {
+                ("$patch", "replace") => continue,
+                _ => return Err(Status::not_modelled(format!("the directive `{name}` here"))),
+            }
         }
-        let mut merged = value.clone();
-        if value.is_object() {
-            merged = Value::Object(target[key].as_object().cloned().unwrap_or_default());
-            merge(&mut merged, value, strategic)?;
-        }
-        target.put(&[key], merged);
+        let key = merge_key(name, value).filter(|_| merging != Merging::Plain);
+        let merged = match key {
+            Some(key) => merge_items(target[name].items(), value.items(), key, merging)?,
+            None if value.is_object() && !(merging == Merging::Apply && name == "selector") => {
+                merge_map(&target[name], value, merging)?
+            }
+            None => value.clone(),
+        };
+        target.put(&[name], merged);
     }
     Ok(())
+}
+
+fn merge_map(target: &Value, patch: &Value, merging: Merging) -> Result<Value, Status> {
+    let keeps = merging != Merging::Strategic || patch["$patch"] != "replace";
+    let mut merged =
+        Value::Object(target.as_object().filter(|_| keeps).cloned().unwrap_or_default());
+    merge(&mut merged, patch, merging).map(|()| merged)
+}
+
+/// Items stay where they are, unless the patch brings new ones: then its own come first.
+fn merge_items(
+    old: &[Value],
+    patch: &[Value],
+    key: &str,
+    merging: Merging,
+) -> Result<Value, Status> {
+    let place = |item: &Value| old.iter().position(|it| it[key] == item[key]);
+    let mut items = Vec::new();
+    for item in patch.iter().filter(|item| item["$patch"] != "delete") {
+        items.push(merge_map(place(item).map_or(&Value::Null, |at| &old[at]), item, merging)?);
+    }
+    items.extend(old.iter().filter(|it| patch.iter().all(|item| item[key] != it[key])).cloned());
+    if items.iter().all(|item| place(item).is_some()) {
+        items.sort_by_key(place);
+    }
+    Ok(if items.is_empty() { Value::Null } else { Value::Array(items) })
 }

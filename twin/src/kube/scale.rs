@@ -14,7 +14,7 @@ impl Request<'_> {
         let wanted = match &*self.call.method {
             "GET" => return Ok(Reply::json(200, &scale_of(deployment))),
             "PUT" => self.body()?,
-            "PATCH" => self.patched(scale_of(deployment))?,
+            "PATCH" => self.patched(Kind::Deployment, scale_of(deployment))?,
             _ => return Err(self.not_modelled()),
         };
         check_preconditions(Kind::Deployment, deployment, &wanted["metadata"])?;

@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::Error;
 use crate::exchange::Reply;
 use crate::json::without_nulls;
 use crate::world::Kind;
+
+const NOT_MODELLED: &str = "this is not modelled by the twin: ";
 
 pub(super) struct Status {
     code: u16,
@@ -55,8 +58,16 @@ impl Status {
             .about(kind, name)
     }
 
+    /// For an object that came from outside the API.
+    pub fn into_error(self, object: &str) -> Error {
+        match self.message.strip_prefix(NOT_MODELLED) {
+            Some(what) => Error::NotModelled(format!("{what}, in {object}")),
+            None => Error::InvalidDescription(format!("{object}: {}", self.message)),
+        }
+    }
+
     pub fn not_modelled(what: impl std::fmt::Display) -> Self {
-        Self::new(501, "NotImplemented", format!("this is not modelled by the twin: {what}"))
+        Self::new(501, "NotImplemented", format!("{NOT_MODELLED}{what}"))
     }
 }
 

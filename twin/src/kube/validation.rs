@@ -1,5 +1,7 @@
 //! What the API server refuses to store.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::Status;
@@ -14,7 +16,7 @@ pub(super) fn check(kind: Kind, name: &str, object: &Value) -> Result<(), Status
     for (field, map) in [
         ("labels", &metadata["labels"]),
         ("annotations", &metadata["annotations"]),
-        ("data", &object["data"]),
+        ("data", if has_data(kind) { &object["data"] } else { &Value::Null }),
     ] {
         if !map.is_null() && (!map.is_object() || map.members().any(|(_, it)| !it.is_string())) {
             return Err(Status::bad_request(format!(
@@ -25,9 +27,13 @@ pub(super) fn check(kind: Kind, name: &str, object: &Value) -> Result<(), Status
     if !metadata["finalizers"].items().is_empty() {
         return Err(Status::not_modelled("finalizers"));
     }
-    if matches!(kind, Kind::Deployment | Kind::StatefulSet)
-        && spec["replicas"].as_u64().is_some_and(|it| it > MAX_REPLICAS)
+    if kind == Kind::Secret
+        && object["data"].members().any(|(_, it)| BASE64_STANDARD.decode(it.text()).is_err())
     {
+        return Err(Status::bad_request("illegal base64 data"));
+    }
+    let counts = ["replicas", "parallelism", "backoffLimit"].map(|field| spec[field].as_u64());
+    if kind.is_workload() && counts.into_iter().flatten().any(|it| it > MAX_REPLICAS) {
         return Err(Status::not_modelled(format!("more than {MAX_REPLICAS} replicas")));
     }
     if kind == Kind::Lease {
@@ -39,8 +45,12 @@ pub(super) fn check(kind: Kind, name: &str, object: &Value) -> Result<(), Status
             }
         }
     }
-    let problem = metadata_problem(name, metadata).or_else(|| spec_problem(kind, object));
+    let problem = metadata_problem(kind, name, metadata).or_else(|| spec_problem(kind, object));
     problem.map_or(Ok(()), |why| Err(Status::invalid(kind, name, &why)))
+}
+
+fn has_data(kind: Kind) -> bool {
+    matches!(kind, Kind::ConfigMap | Kind::Secret)
 }
 
 pub(super) fn check_change(kind: Kind, name: &str, old: &Value, new: &Value) -> Result<(), Status> {
@@ -50,18 +60,34 @@ pub(super) fn check_change(kind: Kind, name: &str, old: &Value, new: &Value) -> 
     match kind {
         Kind::Node if changed("providerID") => immutable("spec.providerID"),
         Kind::Pod if changed("nodeName") => immutable("spec.nodeName"),
-        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet if changed("selector") => {
+        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet | Kind::ReplicaSet
+            if changed("selector") =>
+        {
             immutable("spec.selector")
         }
-        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet if changed("template") => {
-            Err(Status::not_modelled("rolling out a changed pod template"))
+        Kind::Job if changed("template") => immutable("spec.template"),
+        Kind::Service if changed("clusterIP") => immutable("spec.clusterIP"),
+        Kind::Claim
+            if ["volumeName", "storageClassName", "accessModes"].into_iter().any(changed) =>
+        {
+            immutable("spec")
+        }
+        Kind::Definition if changed("scope") => immutable("spec.scope"),
+        Kind::RoleBinding | Kind::ClusterRoleBinding if old["roleRef"] != new["roleRef"] => {
+            Err(Status::invalid(kind, name, "roleRef: cannot change roleRef"))
+        }
+        Kind::Secret if old["type"] != new["type"] => immutable("type"),
+        _ if has_data(kind) && old["immutable"] == true && old["data"] != new["data"] => {
+            immutable("data")
         }
         _ => Ok(()),
     }
 }
 
-fn metadata_problem(name: &str, metadata: &Value) -> Option<String> {
-    if !is_subdomain(name) {
+fn metadata_problem(kind: Kind, name: &str, metadata: &Value) -> Option<String> {
+    let is_free =
+        kind.api_version().starts_with("rbac.") && !name.is_empty() && !name.contains('/');
+    if !is_free && !is_subdomain(name) {
         return Some("metadata.name: must be a lowercase RFC 1123 subdomain".to_owned());
     }
     let bad_label =
@@ -75,11 +101,13 @@ fn metadata_problem(name: &str, metadata: &Value) -> Option<String> {
 }
 
 fn spec_problem(kind: Kind, object: &Value) -> Option<String> {
-    let spec = &object["spec"];
+    let (spec, pod) = (&object["spec"], &object["spec"]["template"]["spec"]);
     let problem = match kind {
         Kind::Node => return taint_problem(spec["taints"].items()),
         Kind::Pod if spec["containers"].items().is_empty() => "spec.containers: Required value",
-        Kind::ConfigMap if object["data"].members().any(|(key, _)| !is_data_key(key)) => {
+        Kind::ConfigMap | Kind::Secret
+            if object["data"].members().any(|(key, _)| !is_data_key(key)) =>
+        {
             "data: a key must be a file's name, of up to 253 letters, digits, '-', '_' or '.'"
         }
         Kind::Lease
@@ -87,16 +115,43 @@ fn spec_problem(kind: Kind, object: &Value) -> Option<String> {
         {
             "spec.leaseDurationSeconds: must be greater than 0"
         }
-        Kind::Deployment | Kind::StatefulSet
-            if spec.get("replicas").is_some_and(|it| !it.is_u64()) =>
-        {
+        _ if kind.is_workload() && spec.get("replicas").is_some_and(|it| !it.is_u64()) => {
             "spec.replicas: must be greater than or equal to 0"
         }
-        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet
+        Kind::Deployment | Kind::DaemonSet | Kind::StatefulSet | Kind::ReplicaSet
             if !Selector::from_object(&spec["selector"])
                 .is_some_and(|it| !it.is_empty() && it.matches(&spec["template"])) =>
         {
             "spec.selector: `selector` does not match template `labels`"
+        }
+        _ if kind.is_workload() && pod["containers"].items().is_empty() => {
+            "spec.template.spec.containers: Required value"
+        }
+        _ if pod["containers"].items().iter().any(|it| it["image"].filled().is_none())
+            && kind.is_workload() =>
+        {
+            "spec.template.spec.containers: image: Required value"
+        }
+        Kind::Job if !matches!(pod["restartPolicy"].text(), "Never" | "OnFailure") => {
+            "spec.template.spec.restartPolicy: Required value: valid values: \"OnFailure\", \"Never\""
+        }
+        Kind::Service
+            if spec["ports"].items().is_empty()
+                && spec["clusterIP"] != "None"
+                && spec["type"] != "ExternalName" =>
+        {
+            "spec.ports: Required value"
+        }
+        Kind::Definition
+            if object["metadata"]["name"]
+                != format!("{}.{}", spec["names"]["plural"].text(), spec["group"].text()) =>
+        {
+            "metadata.name: must be spec.names.plural+\".\"+spec.group"
+        }
+        Kind::Definition
+            if spec["versions"].items().is_empty() || !spec["names"]["kind"].is_string() =>
+        {
+            "spec: a kind and a version are required"
         }
         Kind::Budget => match [spec.get("minAvailable"), spec.get("maxUnavailable")] {
             [Some(_), Some(_)] => "spec: minAvailable and maxUnavailable cannot be both set",

@@ -1,5 +1,7 @@
 //! PodDisruptionBudgets: their status, and what they allow.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::pods::{controller_of, is_finished, is_healthy, is_terminating, node_of};
@@ -8,6 +10,9 @@ use super::workloads::replicas_of;
 use super::{Key, Kind, Selector, World};
 use crate::Harm;
 use crate::json::Lookup;
+
+const SCALED: [Kind; 4] =
+    [Kind::Deployment, Kind::StatefulSet, Kind::ReplicaSet, Kind::ReplicationController];
 
 /// What its budgets say to a pod's eviction.
 pub(crate) enum Verdict {
@@ -35,22 +40,16 @@ impl World {
         // An empty selector matches everything in policy/v1, and nothing before.
         let selector = Selector::from_object(&spec["selector"])
             .filter(|selector| !selector.is_empty() || budget["apiVersion"] == "policy/v1");
-        let covered = |(pod_key, pod): &(&Key, &Value)| {
-            pod_key.namespace == key.namespace
-                && selector.as_ref().is_some_and(|it| it.matches(pod))
-        };
-        let pods: Vec<_> = self.store.all(Kind::Pod).filter(covered).collect();
+        let covered =
+            |(_, pod): &(&Key, &Value)| selector.as_ref().is_some_and(|it| it.matches(pod));
+        let pods: Vec<_> = self.store.within(Kind::Pod, &key.namespace).filter(covered).collect();
         let scale = || {
-            let owns_one = |deployment: &&Value| {
-                pods.iter()
-                    .any(|(_, pod)| controller_of(pod)["uid"] == deployment["metadata"]["uid"])
-            };
-            let deployments = self
-                .store
-                .all(Kind::Deployment)
-                .chain(self.store.all(Kind::StatefulSet))
-                .map(|(_, deployment)| deployment);
-            deployments.filter(owns_one).map(replicas_of).sum::<usize>()
+            let owners = pods.iter().map(|(_, pod)| controller_of(pod)["uid"].text());
+            let owners = BTreeSet::from_iter(owners);
+            let workloads = SCALED.iter().flat_map(|kind| self.store.within(*kind, &key.namespace));
+            let workloads =
+                workloads.filter(|(_, it)| owners.contains(it["metadata"]["uid"].text()));
+            workloads.map(|(_, workload)| replicas_of(workload)).sum::<usize>()
         };
         let (expected, desired) = match (&spec["minAvailable"], &spec["maxUnavailable"]) {
             (least @ Value::Number(_), _) => (pods.len(), amount(least, 0)),
@@ -63,6 +62,9 @@ impl World {
     }
 
     pub(super) fn report_budgets(&mut self) {
+        if self.news("budgets", &[&[Kind::Budget, Kind::Pod], &SCALED[..]].concat()).is_none() {
+            return;
+        }
         for key in self.store.keys(Kind::Budget) {
             let Some(budget) = self.store.get(Kind::Budget, &key) else { continue };
             let standing = self.standing(&key, budget);
@@ -81,7 +83,7 @@ impl World {
         if is_finished(pod) || is_terminating(pod) || pod["status"]["phase"] == "Pending" {
             return Verdict::Allowed;
         }
-        let mut budgets = (self.store.all(Kind::Budget))
+        let mut budgets = (self.store.within(Kind::Budget, &key.namespace))
             .map(|(budget_key, budget)| (budget_key, budget, self.standing(budget_key, budget)))
             .filter(|(.., standing)| standing.pods.iter().any(|(covered, _)| *covered == key));
         let Some((budget_key, budget, standing)) = budgets.next() else { return Verdict::Allowed };

@@ -41,7 +41,8 @@ impl World {
         }
         world.description.autoscaler = autoscaler;
         world.add_workloads()?;
-        world.settle();
+        let objects = world.description.objects.clone();
+        crate::kube::load(&mut world, objects)?;
         world.advance(PRELUDE / 2);
 
         for pool in world.cloud.vms.values().filter_map(|vm| vm.pool.clone()) {

@@ -10,7 +10,7 @@ pub(super) const AUTOSCALER: &str = "cluster-autoscaler";
 pub(super) const CONTROL_PLANE: [&str; 3] =
     ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
-pub(super) fn namespace(name: &str) -> Value {
+pub(crate) fn namespace(name: &str) -> Value {
     json!({ "metadata": { "name": name, "labels": { "kubernetes.io/metadata.name": name } } })
 }
 

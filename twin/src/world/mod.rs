@@ -7,31 +7,45 @@ mod audit;
 mod autoscaler;
 mod blobs;
 mod budgets;
+mod claims;
 mod clock;
 mod cloud;
 mod cloud_error;
+mod containers;
+mod daemons;
+mod defaults;
+mod definitions;
+mod deletion;
 mod deployment;
 mod disks;
 mod faults;
 mod founding;
 mod guest;
 mod ids;
+mod jobs;
+mod kinds;
 mod manifests;
+mod mounts;
 mod nodes;
 mod plan;
+mod pod_index;
 mod pods;
 mod provision;
 mod removal;
 mod roles;
+mod rollouts;
 mod scale_sets;
 mod scheduler;
 mod selector;
+mod services;
 mod snapshots;
+mod stateful_sets;
 mod store;
 mod volumes;
+mod web_server;
 mod workloads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub(crate) use self::blobs::{STORAGE_ACCOUNT, account_key};
@@ -41,17 +55,22 @@ pub(crate) use self::cloud::{
     Cloud, DISK, Disk, EXTENSION, NIC, Nic, Provisioning, SNAPSHOT, VM, Vm, cloud_key,
 };
 pub(crate) use self::cloud_error::CloudError;
+pub(crate) use self::daemons::TEMPLATE_GENERATION;
+pub(crate) use self::defaults::fill_defaults;
 pub(crate) use self::deployment::{Deployment, Progress};
 use self::faults::Faults;
 pub(crate) use self::guest::{MASTER, release_of};
 pub(crate) use self::ids::Ids;
+pub(crate) use self::kinds::Kind;
+pub(crate) use self::manifests::namespace;
 pub(crate) use self::plan::check_api_version;
 pub(crate) use self::provision::cores_of;
 pub(crate) use self::roles::{ROLE_ASSIGNMENT, RoleAssignment};
 pub(crate) use self::scale_sets::{SCALE_SET, ScaleSet};
 pub(crate) use self::selector::Selector;
+pub(crate) use self::services::Unanswered;
 pub(crate) use self::snapshots::Snapshot;
-pub(crate) use self::store::{Key, Kind, Store};
+pub(crate) use self::store::{Key, Store};
 use crate::{Description, Harm};
 
 pub(crate) struct World {
@@ -80,6 +99,16 @@ struct Timers {
     /// By Node: since when it is not Ready and has no VM.
     abandoned: BTreeMap<String, Duration>,
     pods: BTreeMap<Key, pods::PodTimers>,
+    /// The pods that a kubelet or the collector may have to act on. The rest are not looked at.
+    restless: BTreeSet<Key>,
+    /// By controller: the store's revision when it last looked.
+    seen: BTreeMap<&'static str, u64>,
+    /// By Deployment.
+    rollouts: BTreeMap<Key, rollouts::Rollout>,
+    /// By Service: since when it waits for its load balancer.
+    balancers: BTreeMap<Key, Duration>,
+    /// By persistent volume, and then by path: what containers have written.
+    files: BTreeMap<String, BTreeMap<String, String>>,
     /// By VolumeAttachment: since when no pod uses it.
     unused: BTreeMap<Key, Duration>,
     /// The addon manager's next round, while it has something to put right.
@@ -116,11 +145,18 @@ impl World {
             self.run_kubelets();
             self.watch_nodes();
             self.run_addon_manager();
+            self.establish_definitions();
+            self.empty_namespaces();
+            self.keep_deployments();
             self.keep_replicas();
+            self.keep_stateful_sets();
             self.keep_daemons();
+            self.keep_jobs();
+            self.bind_claims();
             self.schedule_pods();
             self.run_pods();
             self.attach_volumes();
+            self.keep_services();
             self.report_budgets();
             self.run_autoscaler();
             if self.store.revision() == before {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::containers::Containers;
 use super::store::is_ready;
 use super::{Key, Kind, World};
 use crate::json::Lookup;
@@ -19,6 +20,7 @@ pub(super) struct PodTimers {
     stops_at: Option<Duration>,
     /// Since when its Node does not exist.
     orphaned_at: Option<Duration>,
+    pub containers: Containers,
 }
 
 pub(super) fn node_of(pod: &Value) -> &str {
@@ -44,6 +46,12 @@ fn is_mirror(pod: &Value) -> bool {
 pub(super) fn controller_of(pod: &Value) -> &Value {
     let mut owners = pod["metadata"]["ownerReferences"].items().iter();
     owners.find(|owner| owner["controller"] == true).unwrap_or(&Value::Null)
+}
+
+/// The names of the persistent volume claims that it uses.
+pub(super) fn claims_of(pod: &Value) -> impl Iterator<Item = &str> {
+    let volumes = pod["spec"]["volumes"].items().iter();
+    volumes.filter_map(|it| it["persistentVolumeClaim"]["claimName"].filled())
 }
 
 /// Whether no drain is expected to move it.
@@ -74,50 +82,60 @@ impl World {
     }
 
     pub(super) fn run_pods(&mut self) {
+        let mut restless = std::mem::take(&mut self.timers.restless);
+        restless.extend(self.store.take_changed_pods());
+        restless.retain(|key| self.run_pod(key));
+        self.timers.restless.extend(restless);
+    }
+
+    /// Whether the pod needs another look even if nothing writes to it.
+    fn run_pod(&mut self, key: &Key) -> bool {
         let (now, delays) = (self.clock.now, self.description.delays);
-        for key in self.store.keys(Kind::Pod) {
-            let Some(pod) = self.store.get(Kind::Pod, &key) else { continue };
-            let node = node_of(pod);
-            if node.is_empty() {
-                continue;
+        let Some(pod) = self.store.get(Kind::Pod, key) else { return false };
+        let node = node_of(pod);
+        if node.is_empty() {
+            return false;
+        }
+        let has_node = self.store.get(Kind::Node, &Key::global(node)).is_some();
+        let has_kubelet = self.kubelet_of(node).is_some();
+        let is_api_server =
+            is_mirror(pod) && pod["metadata"]["labels"]["component"] == "kube-apiserver";
+        let crashed = is_api_server && self.kubelet_of(node).is_some_and(|it| it.api_server_dead);
+        let starting = !is_ready(pod) && !is_finished(pod);
+        let timers = self.timers.pods.entry(key.clone()).or_default();
+        if !has_node {
+            if self.clock.passed(*timers.orphaned_at.get_or_insert(now), delays.pod_collection) {
+                self.remove(Kind::Pod, key);
             }
-            let has_node = self.store.get(Kind::Node, &Key::global(node)).is_some();
-            let has_kubelet = self.kubelet_of(node).is_some();
-            let crashed = is_mirror(pod)
-                && pod["metadata"]["labels"]["component"] == "kube-apiserver"
-                && self.kubelet_of(node).is_some_and(|guest| guest.api_server_dead);
-            let starting = !is_ready(pod) && !is_finished(pod);
-            let timers = self.timers.pods.entry(key.clone()).or_default();
-            if !has_node {
-                if self.clock.passed(*timers.orphaned_at.get_or_insert(now), delays.pod_collection)
+            return true;
+        }
+        timers.orphaned_at = None;
+        let is_stopping = timers.stops_at.is_some();
+        match timers.stops_at {
+            // Only a kubelet can confirm that a pod has started or stopped.
+            _ if !has_kubelet => {}
+            Some(stops_at) => {
+                if self.clock.reached(stops_at) {
+                    self.remove(Kind::Pod, key);
+                }
+            }
+            None if crashed => self.mark_not_ready(key),
+            None => {
+                let started_at = *timers.started_at.get_or_insert(now);
+                if starting
+                    && self.clock.passed(started_at, delays.pod_start)
+                    && self.clock.reached(timers.containers.next_try)
                 {
-                    self.remove(Kind::Pod, &key);
-                }
-                continue;
-            }
-            timers.orphaned_at = None;
-            match timers.stops_at {
-                // Only a kubelet can confirm that a pod has started or stopped.
-                _ if !has_kubelet => {}
-                Some(stops_at) => {
-                    if self.clock.reached(stops_at) {
-                        self.remove(Kind::Pod, &key);
-                    }
-                }
-                None if crashed => self.mark_not_ready(&key),
-                None => {
-                    let started_at = *timers.started_at.get_or_insert(now);
-                    if starting && self.clock.passed(started_at, delays.pod_start) {
-                        self.report_running(&key, true);
-                    }
+                    self.start_containers(key);
                 }
             }
         }
+        starting || is_stopping || is_api_server
     }
 
     /// What a new boot does to the pods still bound to its Node's name.
     pub(super) fn restart_pods_on(&mut self, node: &str) {
-        let pods = self.store.all(Kind::Pod).filter(|(_, pod)| node_of(pod) == node);
+        let pods = self.store.pods_on(node);
         let pods = pods.map(|(key, pod)| (key.clone(), is_mirror(pod) || is_terminating(pod)));
         for (key, is_stale) in pods.collect::<Vec<_>>() {
             if is_stale {
@@ -130,37 +148,27 @@ impl World {
     }
 
     pub(super) fn mark_not_ready(&mut self, key: &Key) {
-        if self.store.get(Kind::Pod, key).is_some_and(is_ready) {
-            self.report_running(key, false);
+        if !self.store.get(Kind::Pod, key).is_some_and(is_ready) {
+            return;
         }
+        let conditions = self.pod_conditions(false);
+        self.store.update(Kind::Pod, key, |pod| {
+            pod.put(&["status", "conditions"], conditions);
+            let containers = pod.pointer_mut("/status/containerStatuses");
+            for container in containers.and_then(Value::as_array_mut).into_iter().flatten() {
+                container.put(&["ready"], json!(false));
+            }
+        });
     }
 
-    fn report_running(&mut self, key: &Key, ready: bool) {
-        let now = self.clock.stamp_now();
-        self.store.update(Kind::Pod, key, |pod| {
-            let started = pod["status"]["startTime"].filled().unwrap_or(&now);
-            let container = |container: &Value| {
-                json!({
-                    "name": container["name"].text(), "image": container["image"].text(),
-                    "imageID": "", "ready": ready, "restartCount": 0,
-                    "state": { "running": { "startedAt": started } },
-                })
-            };
-            let containers = pod["spec"]["containers"].items().iter().map(container);
-            let status = json!({
-                "phase": "Running",
-                "startTime": started,
-                "conditions": [
-                    { "type": "PodScheduled", "status": "True" },
-                    {
-                        "type": "Ready",
-                        "status": if ready { "True" } else { "False" },
-                        "lastTransitionTime": now,
-                    },
-                ],
-                "containerStatuses": Vec::from_iter(containers),
-            });
-            pod.put(&["status"], status);
-        });
+    pub(super) fn pod_conditions(&self, ready: bool) -> Value {
+        json!([
+            { "type": "PodScheduled", "status": "True" },
+            {
+                "type": "Ready",
+                "status": if ready { "True" } else { "False" },
+                "lastTransitionTime": self.clock.stamp_now(),
+            },
+        ])
     }
 }

@@ -1,78 +1,14 @@
 //! The Kubernetes objects, kept as the JSON that the API serves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::World;
+use super::daemons::TEMPLATE_GENERATION;
+use super::pod_index::{Place, PodIndex};
+use super::{Kind, World, fill_defaults};
 use crate::json::{Lookup, without_nulls};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
-    Node,
-    Pod,
-    Namespace,
-    ConfigMap,
-    Lease,
-    Deployment,
-    DaemonSet,
-    StatefulSet,
-    Budget,
-    VolumeAttachment,
-}
-
-impl Kind {
-    pub const ALL: [Kind; 10] = [
-        Self::Node,
-        Self::Pod,
-        Self::Namespace,
-        Self::ConfigMap,
-        Self::Lease,
-        Self::Deployment,
-        Self::DaemonSet,
-        Self::StatefulSet,
-        Self::Budget,
-        Self::VolumeAttachment,
-    ];
-
-    fn names(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::Node => ("v1", "Node", "nodes"),
-            Self::Pod => ("v1", "Pod", "pods"),
-            Self::Namespace => ("v1", "Namespace", "namespaces"),
-            Self::ConfigMap => ("v1", "ConfigMap", "configmaps"),
-            Self::Lease => ("coordination.k8s.io/v1", "Lease", "leases"),
-            Self::Deployment => ("apps/v1", "Deployment", "deployments"),
-            Self::DaemonSet => ("apps/v1", "DaemonSet", "daemonsets"),
-            Self::StatefulSet => ("apps/v1", "StatefulSet", "statefulsets"),
-            Self::Budget => ("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"),
-            Self::VolumeAttachment => {
-                ("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments")
-            }
-        }
-    }
-
-    pub fn api_version(self) -> &'static str {
-        self.names().0
-    }
-
-    pub fn name(self) -> &'static str {
-        self.names().1
-    }
-
-    pub fn plural(self) -> &'static str {
-        self.names().2
-    }
-
-    pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Node | Self::Namespace | Self::VolumeAttachment)
-    }
-
-    pub fn has_generation(self) -> bool {
-        matches!(self, Self::Deployment | Self::DaemonSet | Self::StatefulSet | Self::Budget)
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
@@ -108,11 +44,18 @@ impl fmt::Display for Key {
 pub(crate) struct Store {
     objects: BTreeMap<Kind, BTreeMap<Key, Value>>,
     revision: u64,
+    /// The revision at which an object of each kind was last made, changed or removed.
+    changed_at: BTreeMap<Kind, u64>,
+    pods: PodIndex,
 }
 
 impl Store {
     pub fn revision(&self) -> u64 {
         self.revision
+    }
+
+    pub fn changed_at(&self, kind: Kind) -> u64 {
+        self.changed_at.get(&kind).copied().unwrap_or_default()
     }
 
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Value> {
@@ -127,12 +70,78 @@ impl Store {
         self.all(kind).map(|(key, _)| key.clone()).collect()
     }
 
+    /// The objects from this key on.
+    pub fn from(&self, kind: Kind, first: Key) -> impl Iterator<Item = (&Key, &Value)> {
+        self.objects.get(&kind).map(|all| all.range(first..)).into_iter().flatten()
+    }
+
+    pub fn within(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = (&Key, &Value)> {
+        self.from(kind, Key::new(namespace, ""))
+            .take_while(move |(key, _)| key.namespace == namespace)
+    }
+
+    pub(super) fn contents_of(&self, namespace: &str) -> Vec<(Kind, Key)> {
+        let of = |kind: &Kind| {
+            Vec::from_iter(self.within(*kind, namespace).map(|(key, _)| (*kind, key.clone())))
+        };
+        self.objects.keys().flat_map(of).collect()
+    }
+
+    /// The pods that are bound to a node; with no name, those that are bound to none.
+    pub fn pods_on<'a>(
+        &'a self,
+        node: &str,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> + use<'a> {
+        self.pods_among(self.pods.by_node.get(node))
+    }
+
+    /// The pods whose controller has this UID.
+    pub fn pods_owned_by<'a>(
+        &'a self,
+        uid: &str,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> + use<'a> {
+        self.pods_among(self.pods.by_owner.get(uid))
+    }
+
+    pub(super) fn pods_with_claims(&self) -> impl Iterator<Item = (&Key, &Value)> {
+        self.pods_among(Some(&self.pods.with_claims))
+    }
+
+    fn pods_among<'a>(
+        &'a self,
+        keys: Option<&'a BTreeSet<Key>>,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> {
+        keys.into_iter().flatten().filter_map(|key| Some((key, self.get(Kind::Pod, key)?)))
+    }
+
+    /// The pods that have changed since the last call.
+    pub(super) fn take_changed_pods(&mut self) -> BTreeSet<Key> {
+        std::mem::take(&mut self.pods.changed)
+    }
+
+    /// The workloads that have changed after `revision`, or one of whose pods has.
+    pub(super) fn stirred_since(&self, kind: Kind, revision: u64) -> Vec<Key> {
+        let is_stirred = |(_, workload): &(&Key, &Value)| {
+            let metadata = &workload["metadata"];
+            let pods = self.pods.owner_stirred_at.get(metadata["uid"].text());
+            pods.is_some_and(|at| *at > revision)
+                || metadata["resourceVersion"].text().parse().is_ok_and(|at: u64| at > revision)
+        };
+        self.all(kind).filter(is_stirred).map(|(key, _)| key.clone()).collect()
+    }
+
     /// Changes an object, if it exists, and gives it a new resourceVersion.
     pub fn update(&mut self, kind: Kind, key: &Key, change: impl FnOnce(&mut Value)) {
-        if let Some(object) = self.objects.get_mut(&kind).and_then(|all| all.get_mut(key)) {
-            change(object);
-            self.revision += 1;
-            object.put(&["metadata", "resourceVersion"], json!(self.revision.to_string()));
+        let Some(object) = self.objects.get_mut(&kind).and_then(|all| all.get_mut(key)) else {
+            return;
+        };
+        let before = (kind == Kind::Pod).then(|| Place::of(object));
+        change(object);
+        self.revision += 1;
+        self.changed_at.insert(kind, self.revision);
+        object.put(&["metadata", "resourceVersion"], json!(self.revision.to_string()));
+        if let Some(before) = before {
+            self.pods.shift(key, before, Some(Place::of(object)), self.revision);
         }
     }
 
@@ -144,18 +153,37 @@ impl Store {
         }
     }
 
+    fn take(&mut self, kind: Kind, key: &Key) -> Option<Value> {
+        let object = self.objects.get_mut(&kind)?.remove(key)?;
+        self.revision += 1;
+        self.changed_at.insert(kind, self.revision);
+        if kind == Kind::Pod {
+            self.pods.shift(key, Place::of(&object), None, self.revision);
+        }
+        Some(object)
+    }
+
     pub(super) fn clear(&mut self) {
-        self.objects.clear();
+        *self = Self { revision: self.revision, ..Self::default() };
     }
 }
 
 impl World {
+    /// For a controller that reads only these kinds: none if they are as it last saw them, and
+    /// otherwise the revision at which it did.
+    pub(super) fn news(&mut self, controller: &'static str, kinds: &[Kind]) -> Option<u64> {
+        let seen = self.timers.seen.insert(controller, self.store.revision).unwrap_or_default();
+        kinds.iter().any(|kind| self.store.changed_at(*kind) > seen).then_some(seen)
+    }
+
     /// Adds what the API server adds to a new object.
     pub fn stamp_new(&mut self, kind: Kind, object: Value) -> Value {
         let mut stamped = json!({ "apiVersion": kind.api_version(), "kind": kind.name() });
         if let Value::Object(members) = without_nulls(object) {
             members.into_iter().for_each(|(key, value)| stamped.put(&[&key], value));
         }
+        let api_version = stamped["apiVersion"].text().to_owned();
+        fill_defaults(kind, &api_version, &mut stamped);
         stamped.put(&["metadata", "uid"], json!(self.ids.uuid()));
         stamped.put(&["metadata", "creationTimestamp"], json!(self.clock.stamp_now()));
         if kind.has_generation() {
@@ -164,6 +192,11 @@ impl World {
         match kind {
             Kind::Pod => stamped.put(&["status"], json!({ "phase": "Pending" })),
             Kind::Namespace => stamped.put(&["status"], json!({ "phase": "Active" })),
+            Kind::DaemonSet => {
+                stamped.put(&["metadata", "annotations", TEMPLATE_GENERATION], json!("1"));
+            }
+            Kind::Service => self.admit_service(&mut stamped),
+            Kind::Claim => self.admit_claim(&mut stamped),
             _ => {}
         }
         stamped
@@ -172,6 +205,7 @@ impl World {
     pub fn create(&mut self, kind: Kind, object: Value) -> Key {
         let object = self.stamp_new(kind, object);
         let key = Key::of(&object);
+        self.store.take(kind, &key);
         self.store.objects.entry(kind).or_default().insert(key.clone(), object);
         self.store.update(kind, &key, |_| {});
         key
@@ -179,16 +213,19 @@ impl World {
 
     /// Takes an object away at once, with all that is remembered about it.
     pub fn remove(&mut self, kind: Kind, key: &Key) {
-        if self.store.objects.get_mut(&kind).and_then(|all| all.remove(key)).is_none() {
+        if self.store.take(kind, key).is_none() {
             return;
         }
-        self.store.revision += 1;
         match kind {
             Kind::Pod => drop(self.timers.pods.remove(key)),
+            Kind::Deployment => drop(self.timers.rollouts.remove(key)),
+            Kind::Service => drop(self.timers.balancers.remove(key)),
             Kind::VolumeAttachment => drop(self.timers.unused.remove(key)),
             Kind::Node => {
                 self.timers.silent.remove(&key.name);
                 self.timers.abandoned.remove(&key.name);
+                let orphans = self.store.pods_on(&key.name).map(|(pod, _)| pod.clone());
+                self.timers.restless.extend(orphans);
                 self.remove(Kind::Lease, &Key::new(super::nodes::LEASES, &key.name));
             }
             _ => {}
@@ -196,10 +233,15 @@ impl World {
     }
 }
 
-/// The status of a Node's or pod's `Ready` condition; empty if it has none.
-pub(super) fn readiness(object: &Value) -> &str {
+/// The status of one of an object's conditions; empty if it has none.
+pub(super) fn condition<'a>(object: &'a Value, name: &str) -> &'a str {
     let mut conditions = object["status"]["conditions"].items().iter();
-    conditions.find(|condition| condition["type"] == "Ready").map_or("", |it| it["status"].text())
+    conditions.find(|condition| condition["type"] == name).map_or("", |it| it["status"].text())
+}
+
+/// The status of a Node's or pod's `Ready` condition.
+pub(super) fn readiness(object: &Value) -> &str {
+    condition(object, "Ready")
 }
 
 pub(super) fn is_ready(object: &Value) -> bool {

@@ -5,27 +5,31 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::cloud::DataDisk;
-use super::pods::node_of;
+use super::pods::{claims_of, is_finished, node_of};
 use super::{Cloud, Key, Kind, World};
 use crate::json::Lookup;
 
-const DRIVER: &str = "disk.csi.azure.com";
+pub(super) const DRIVER: &str = "disk.csi.azure.com";
 const VOLUME_GB: u64 = 10;
 
 impl World {
     pub(super) fn attach_volumes(&mut self) {
+        let news = self.news("volumes", &[Kind::Pod, Kind::Node, Kind::Claim]);
+        if news.is_none() && self.timers.unused.is_empty() {
+            return;
+        }
         let mut wanted = BTreeMap::new();
-        for (key, pod) in self.store.all(Kind::Pod) {
-            let volumes = pod["spec"]["volumes"].items().iter();
-            for claim in volumes.filter_map(|it| it["persistentVolumeClaim"]["claimName"].filled())
-            {
-                let (volume, node) = (format!("pv-{}-{claim}", key.namespace), node_of(pod));
-                if !node.is_empty() {
-                    let name = format!("csi-{volume}-{node}");
-                    wanted.insert(Key::global(&name), (volume, node.to_owned()));
-                }
+        for (key, pod) in self.store.pods_with_claims() {
+            let node = node_of(pod);
+            if node.is_empty() || is_finished(pod) {
+                continue;
+            }
+            for volume in claims_of(pod).filter_map(|it| self.volume_of(&key.namespace, it)) {
+                let name = format!("csi-{volume}-{node}");
+                wanted.insert(Key::global(&name), (volume, node.to_owned()));
             }
         }
+        let had_volumes = self.volumes_by_node().into_keys();
         for key in self.store.keys(Kind::VolumeAttachment) {
             if wanted.remove(&key).is_some() {
                 self.timers.unused.remove(&key);
@@ -50,20 +54,24 @@ impl World {
             });
             self.create(Kind::VolumeAttachment, attachment);
         }
-        for node in self.store.keys(Kind::Node) {
-            let attached = self.volumes_on(&node.name);
-            self.store.set(Kind::Node, &node, &["status", "volumesAttached"], attached);
+        let mut attached = BTreeMap::from_iter(had_volumes.map(|node| (node, Value::Null)));
+        attached.extend(self.volumes_by_node().into_iter().map(|(node, all)| (node, json!(all))));
+        for (node, volumes) in attached {
+            self.store.set(Kind::Node, &node, &["status", "volumesAttached"], volumes);
         }
     }
 
     /// A volume is a managed disk, which goes to the first free LUN. A VM with unmanaged disks takes none.
     fn attach_disk(&mut self, volume: &str, node: &str) {
         if !self.cloud.disks.contains_key(volume) {
+            self.timers.files.remove(volume);
             let disk = self.blank_disk(volume.to_owned(), VOLUME_GB);
             self.cloud.disks.insert(volume.to_owned(), disk);
         }
         let Cloud { vms, disks, .. } = &mut self.cloud;
-        vms.values_mut().for_each(|vm| vm.data_disks.retain(|disk| disk.disk != volume));
+        if let Some(holder) = disks.get(volume).and_then(|disk| vms.get_mut(disk.vm.as_ref()?)) {
+            holder.data_disks.retain(|disk| disk.disk != volume);
+        }
         let vm = vms
             .get_mut(node)
             .filter(|vm| disks.get(&vm.os_disk).is_some_and(|disk| disk.blob.is_none()));
@@ -98,14 +106,15 @@ impl World {
         }
     }
 
-    fn volumes_on(&self, node: &str) -> Value {
-        let specs =
-            self.store.all(Kind::VolumeAttachment).map(|(_, attachment)| &attachment["spec"]);
-        let entry = |spec: &Value| {
+    fn volumes_by_node(&self) -> BTreeMap<Key, Vec<Value>> {
+        let mut nodes = BTreeMap::<_, Vec<_>>::new();
+        for (_, attachment) in self.store.all(Kind::VolumeAttachment) {
+            let spec = &attachment["spec"];
             let volume = spec["source"]["persistentVolumeName"].text();
-            json!({ "name": format!("kubernetes.io/csi/{DRIVER}^{volume}"), "devicePath": "" })
-        };
-        let attached: Vec<_> = specs.filter(|spec| spec["nodeName"] == node).map(entry).collect();
-        if attached.is_empty() { Value::Null } else { Value::Array(attached) }
+            let name = format!("kubernetes.io/csi/{DRIVER}^{volume}");
+            (nodes.entry(Key::global(spec["nodeName"].text())).or_default())
+                .push(json!({ "name": name, "devicePath": "" }));
+        }
+        nodes
     }
 }

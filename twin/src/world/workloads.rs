@@ -1,150 +1,173 @@
-//! The Deployment, StatefulSet and DaemonSet controllers.
-//!
-//! ReplicaSets are not stored. A Deployment's pods refer to one that shares its UID.
+//! What the controllers of pods have in common, and the plainest two: of ReplicaSets and of
+//! ReplicationControllers.
 
 use serde_json::{Value, json};
 
-use super::pods::{controller_of, is_terminating, node_of};
-use super::scheduler::fits;
+use super::pods::{controller_of, is_finished, is_terminating, node_of};
 use super::store::is_ready;
 use super::{Key, Kind, World};
 use crate::json::Lookup;
+
+/// The label that ties a pod of a DaemonSet or StatefulSet to a version of its template.
+pub(super) const REVISION_HASH: &str = "controller-revision-hash";
+/// The same for a pod of a Deployment.
+pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
 
 pub(super) fn replicas_of(deployment: &Value) -> usize {
     deployment["spec"]["replicas"].as_u64().map_or(1, |replicas| replicas as usize)
 }
 
+/// The same for the same pod template, in whatever order its members come.
+pub(super) fn template_hash(workload: &Value) -> String {
+    let mut template = workload["spec"]["template"].clone();
+    template.sort_all_objects();
+    let digest = ring::digest::digest(&ring::digest::SHA256, template.to_string().as_bytes());
+    digest.as_ref()[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A count, or a percentage of `total` that `round` divides by a hundred.
+pub(super) fn share(
+    amount: &Value,
+    total: usize,
+    round: fn(usize, usize) -> usize,
+) -> Option<usize> {
+    match amount.text().strip_suffix('%') {
+        Some(percent) => Some(round(total.saturating_mul(percent.parse().ok()?), 100)),
+        None => amount.as_u64().map(|count| count as usize),
+    }
+}
+
+/// A workload's status with those of the counts that are not zero, as the API server leaves them.
+pub(super) fn status_with(workload: &Value, counts: &[(&str, usize)]) -> Value {
+    let mut status = json!({ "observedGeneration": workload["metadata"]["generation"] });
+    for (field, count) in counts.iter().filter(|(_, count)| *count > 0) {
+        status[*field] = json!(count);
+    }
+    status
+}
+
+pub(super) fn reference_to(kind: Kind, owner: &Value) -> Value {
+    let metadata = &owner["metadata"];
+    json!({
+        "apiVersion": kind.api_version(), "kind": kind.name(), "name": metadata["name"],
+        "uid": metadata["uid"], "controller": true, "blockOwnerDeletion": true,
+    })
+}
+
+/// A pod from a workload's template, as yet without a name.
+pub(super) fn pod_from(kind: Kind, owner: &Value, labels: &[(&str, &str)]) -> Value {
+    let mut pod = owner["spec"]["template"].clone();
+    let metadata = &owner["metadata"];
+    pod.put(&["metadata", "name"], Value::Null);
+    pod.put(&["metadata", "namespace"], metadata["namespace"].clone());
+    pod.put(&["metadata", "ownerReferences"], json!([reference_to(kind, owner)]));
+    labels.iter().for_each(|(key, value)| pod.put(&["metadata", "labels", key], json!(value)));
+    pod
+}
+
+/// What a controller goes by in one of its pods.
+pub(super) struct Member<'a> {
+    pub key: &'a Key,
+    pub node: &'a str,
+    pub ready: bool,
+    pub terminating: bool,
+    labels: &'a Value,
+}
+
+impl Member<'_> {
+    pub fn has(&self, label: &str, value: &str) -> bool {
+        self.labels[label] == value
+    }
+}
+
+/// What a controller has decided.
+#[derive(Default)]
+pub(super) struct Orders {
+    pub status: Value,
+    pub stop: Vec<Key>,
+    pub start: Vec<Value>,
+}
+
 impl World {
-    /// The pods of a Deployment or DaemonSet, terminating ones included.
+    /// The pods of a workload, terminating ones included.
     pub(super) fn pods_of<'a>(
         &'a self,
         owner: &'a Value,
     ) -> impl Iterator<Item = (&'a Key, &'a Value)> {
-        let (namespace, uid) = (owner["metadata"]["namespace"].text(), &owner["metadata"]["uid"]);
-        let pods = self.store.all(Kind::Pod);
-        pods.filter(move |(key, pod)| {
-            key.namespace == namespace && controller_of(pod)["uid"] == *uid
-        })
+        self.store.pods_owned_by(owner["metadata"]["uid"].text())
     }
 
-    /// Deletes a Deployment or DaemonSet with its pods.
-    pub fn delete_with_pods(&mut self, kind: Kind, key: &Key) {
+    /// Makes an object from another cluster belong to this owner, and to its present template.
+    pub fn adopt(&self, kind: Kind, key: &Key, object: &mut Value) {
         let Some(owner) = self.store.get(kind, key) else { return };
-        for pod in self.pods_of(owner).map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            self.terminate_pod(&pod, None);
+        if let Some(reference) = object.pointer_mut("/metadata/ownerReferences/0") {
+            reference.put(&["uid"], owner["metadata"]["uid"].clone());
         }
-        self.remove(kind, key);
+        let (label, revision) = match kind {
+            Kind::Deployment => (TEMPLATE_HASH, template_hash(owner)),
+            Kind::DaemonSet => (REVISION_HASH, template_hash(owner)),
+            Kind::StatefulSet => (REVISION_HASH, format!("{}-{}", key.name, template_hash(owner))),
+            _ => return,
+        };
+        object.put(&["metadata", "labels", label], json!(revision));
+    }
+
+    /// Its pods that have not finished.
+    pub(super) fn members_of<'a>(&'a self, owner: &'a Value) -> Vec<Member<'a>> {
+        let member = |(key, pod): (&'a Key, &'a Value)| Member {
+            key,
+            node: node_of(pod),
+            ready: is_ready(pod) && !is_terminating(pod),
+            terminating: is_terminating(pod),
+            labels: &pod["metadata"]["labels"],
+        };
+        self.pods_of(owner).filter(|(_, pod)| !is_finished(pod)).map(member).collect()
+    }
+
+    /// The workloads of a kind that have changed since the last call, or whose pods have.
+    pub(super) fn stirred(&mut self, kind: Kind) -> Vec<Key> {
+        let seen = self.news(kind.name(), &[kind, Kind::Pod]);
+        seen.map(|seen| self.store.stirred_since(kind, seen)).unwrap_or_default()
+    }
+
+    pub(super) fn carry_out(&mut self, kind: Kind, key: &Key, orders: Orders) {
+        self.store.set(kind, key, &["status"], orders.status);
+        orders.stop.iter().for_each(|pod| self.terminate_pod(pod, None));
+        for mut pod in orders.start {
+            if pod["metadata"]["name"].is_null() {
+                let prefix = controller_of(&pod)["name"].text();
+                let name = loop {
+                    let name = format!("{prefix}-{}", self.ids.hex(6));
+                    if self.store.get(Kind::Pod, &Key::new(&key.namespace, &name)).is_none() {
+                        break name;
+                    }
+                };
+                pod.put(&["metadata", "name"], json!(name));
+            }
+            if self.store.get(Kind::Pod, &Key::of(&pod)).is_none() {
+                self.create(Kind::Pod, pod);
+            }
+        }
     }
 
     pub(super) fn keep_replicas(&mut self) {
-        for key in self.store.keys(Kind::Deployment) {
-            let Some(deployment) = self.store.get(Kind::Deployment, &key) else { continue };
-            let wanted = replicas_of(deployment);
-            let pods = self.pods_of(deployment).filter(|(_, pod)| !is_terminating(pod));
-            let mut pods: Vec<_> = pods.map(|(key, pod)| (!is_ready(pod), key.clone())).collect();
-            // Ready pods first: scaling down takes from the end.
-            pods.sort();
-            let ready = pods.iter().filter(|(unready, _)| !unready).count();
-            let mut status = json!({ "observedGeneration": deployment["metadata"]["generation"] });
-            for (field, count) in [
-                ("replicas", pods.len()),
-                ("updatedReplicas", pods.len()),
-                ("readyReplicas", ready),
-                ("availableReplicas", ready),
-                ("unavailableReplicas", pods.len() - ready),
-            ] {
-                // The API server leaves out zeros here.
-                if count > 0 {
-                    status[field] = json!(count);
-                }
-            }
-            self.store.set(Kind::Deployment, &key, &["status"], status);
-            for (_, surplus) in pods.iter().skip(wanted) {
-                self.terminate_pod(surplus, None);
-            }
-            for _ in pods.len()..wanted {
-                self.create_pod_for(Kind::Deployment, &key, None, None);
+        for kind in [Kind::ReplicationController, Kind::ReplicaSet] {
+            for key in self.stirred(kind) {
+                // A Deployment keeps its pods itself.
+                let is_own = |set: &&Value| controller_of(set)["kind"] != "Deployment";
+                let Some(set) = self.store.get(kind, &key).filter(is_own) else { continue };
+                let mut pods = self.members_of(set);
+                pods.retain(|pod| !pod.terminating);
+                // Scaling down takes from the end.
+                pods.sort_by_key(|pod| !pod.ready);
+                let (wanted, ready) = (replicas_of(set), pods.iter().filter(|it| it.ready).count());
+                let mut status =
+                    status_with(set, &[("readyReplicas", ready), ("availableReplicas", ready)]);
+                status["replicas"] = json!(pods.len());
+                let stop = pods.iter().skip(wanted).map(|pod| pod.key.clone()).collect();
+                let start = (pods.len()..wanted).map(|_| pod_from(kind, set, &[])).collect();
+                self.carry_out(kind, &key, Orders { status, stop, start });
             }
         }
-        self.store.keys(Kind::StatefulSet).iter().for_each(|key| self.keep_ordinals(key));
-    }
-
-    /// As under the policy `Parallel`. A pod is made again only once the old one of its name is gone.
-    fn keep_ordinals(&mut self, key: &Key) {
-        let Some(set) = self.store.get(Kind::StatefulSet, key) else { return };
-        let wanted =
-            Vec::from_iter((0..replicas_of(set)).map(|ordinal| format!("{}-{ordinal}", key.name)));
-        let pods = Vec::from_iter(
-            self.pods_of(set).map(|(key, pod)| (key.clone(), is_ready(pod), is_terminating(pod))),
-        );
-        let mut status =
-            json!({ "observedGeneration": set["metadata"]["generation"], "replicas": pods.len() });
-        match pods.iter().filter(|(_, ready, terminating)| *ready && !terminating).count() {
-            0 => {}
-            ready => status["readyReplicas"] = json!(ready),
-        }
-        self.store.set(Kind::StatefulSet, key, &["status"], status);
-        for (surplus, ..) in
-            pods.iter().filter(|(pod, _, terminating)| !terminating && !wanted.contains(&pod.name))
-        {
-            self.terminate_pod(surplus, None);
-        }
-        for name in wanted.into_iter().filter(|name| pods.iter().all(|(pod, ..)| pod.name != *name))
-        {
-            self.create_pod_for(Kind::StatefulSet, key, Some(name), None);
-        }
-    }
-
-    pub(super) fn keep_daemons(&mut self) {
-        for key in self.store.keys(Kind::DaemonSet) {
-            let Some(daemons) = self.store.get(Kind::DaemonSet, &key) else { continue };
-            let pods: Vec<_> = self.pods_of(daemons).map(|(_, pod)| pod).collect();
-            let (mut scheduled, mut ready, mut bare_nodes) = (0, 0, Vec::new());
-            for (node_key, node) in self.store.all(Kind::Node) {
-                if let Some(pod) = pods.iter().find(|pod| node_of(pod) == node_key.name) {
-                    scheduled += 1;
-                    ready += usize::from(is_ready(pod));
-                } else if fits(&daemons["spec"]["template"], node) {
-                    bare_nodes.push(node_key.name.clone());
-                }
-            }
-            let status = json!({
-                "observedGeneration": daemons["metadata"]["generation"],
-                "desiredNumberScheduled": scheduled + bare_nodes.len(),
-                "currentNumberScheduled": scheduled,
-                "updatedNumberScheduled": scheduled,
-                "numberMisscheduled": 0,
-                "numberReady": ready,
-                "numberAvailable": ready,
-            });
-            self.store.set(Kind::DaemonSet, &key, &["status"], status);
-            for node in bare_nodes {
-                self.create_pod_for(Kind::DaemonSet, &key, None, Some(&node));
-            }
-        }
-    }
-
-    fn create_pod_for(&mut self, kind: Kind, key: &Key, name: Option<String>, node: Option<&str>) {
-        let Some(owner) = self.store.get(kind, key) else { return };
-        let uid = owner["metadata"]["uid"].text();
-        let (owner_kind, owner_name) = match kind {
-            Kind::Deployment => ("ReplicaSet", format!("{}-{uid:.8}", key.name)),
-            _ => (kind.name(), key.name.clone()),
-        };
-        let mut pod = owner["spec"]["template"].clone();
-        pod.put(
-            &["metadata", "name"],
-            json!(name.unwrap_or_else(|| format!("{owner_name}-{}", self.ids.hex(6)))),
-        );
-        pod.put(&["metadata", "namespace"], json!(key.namespace));
-        let reference = json!({
-            "apiVersion": "apps/v1", "kind": owner_kind, "name": owner_name, "uid": uid,
-            "controller": true, "blockOwnerDeletion": true,
-        });
-        pod.put(&["metadata", "ownerReferences"], json!([reference]));
-        if let Some(node) = node {
-            pod.put(&["spec", "nodeName"], json!(node));
-        }
-        self.create(Kind::Pod, pod);
     }
 }

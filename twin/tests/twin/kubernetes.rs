@@ -60,7 +60,7 @@ async fn lists_select_and_page() {
     for (path, status) in [
         ("/api/v1/nodes?fieldSelector=spec.nodeName%3Da", 400),
         ("/api/v1/nodes?watch=true", 501),
-        ("/api/v1/services", 501),
+        ("/api/v1/events", 501),
         ("/apis/policy/v1beta1/poddisruptionbudgets", 404),
     ] {
         assert_eq!(operator.read(path).await["code"], status, "{path}");

@@ -6,6 +6,7 @@ mod eviction;
 mod faults;
 mod generated;
 mod harm;
+mod kinds;
 mod kubernetes;
 mod login;
 mod nodes;

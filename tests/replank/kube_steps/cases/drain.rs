@@ -67,7 +67,8 @@ async fn pods(api: &Api) -> Vec<String> {
 
 async fn evicts_all_but_daemon_set_and_mirror_pods(cluster: &impl Cluster) {
     let (api, node) = (cluster.api(), MASTERS[1]);
-    // It selects no node, so that its only pod is the one made here.
+    // It selects only a node whose taint it does not tolerate, so that its only pod is the one made here.
+    api.patch_node(node, json!({"metadata": {"labels": {"shop.example/logs": "true"}}})).await;
     let mut spec =
         json!({"selector": {"matchLabels": {"app": "logs"}}, "template": template("logs")});
     spec["template"]["spec"]["nodeSelector"] = json!({"shop.example/logs": "true"});

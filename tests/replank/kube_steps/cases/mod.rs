@@ -7,7 +7,9 @@ mod inheritance;
 mod lock;
 mod marks;
 mod nodes;
+mod objects;
 mod reads;
+mod rollouts;
 mod store;
 
 #[test]

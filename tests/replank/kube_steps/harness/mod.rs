@@ -38,6 +38,10 @@ pub trait Cluster {
     async fn stop_etcd(&self, master: &str);
 }
 
+pub fn a_while<C: Cluster>(_: &C) -> &'static str {
+    C::A_WHILE
+}
+
 /// Looks until `condition` holds. The limit on the whole case ends a wait for what never comes.
 pub async fn until(what: &str, condition: impl AsyncFn() -> bool) {
     println!("waiting until {what}");

@@ -1,4 +1,4 @@
-//! Plays the two controllers that steps wait on, for pods that are selected by their label `app`.
+//! Plays the controllers that steps wait on, for pods that are selected by their label `app`.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -54,6 +54,42 @@ pub async fn keep_replicas(api: &Api) -> Result<(), String> {
             pod["spec"]["nodeName"] = json!(AGENTS[0]);
             api.send(Method::POST, SYSTEM_PODS, pod).await?;
         }
+    }
+    Ok(())
+}
+
+/// Gives each agent a pod of each `OnDelete` DaemonSet, and writes its status.
+pub async fn keep_daemons(api: &Api) -> Result<(), String> {
+    let mut sets = list(api, DAEMON_SETS).await?;
+    sets.retain(|set| set["spec"]["updateStrategy"]["type"] == "OnDelete");
+    for set in sets {
+        let (metadata, label) = (&set["metadata"], "pod-template-generation");
+        let generation = &metadata["annotations"]["deprecated.daemonset.template.generation"];
+        let pods = list(api, PODS).await?;
+        for agent in
+            AGENTS.iter().filter(|it| pods.iter().all(|pod| pod["spec"]["nodeName"] != **it))
+        {
+            let mut pod = set["spec"]["template"].clone();
+            pod["metadata"]["generateName"] = json!(format!("{}-", name(&set)));
+            pod["metadata"]["labels"][label] = generation.clone();
+            pod["metadata"]["ownerReferences"] = json!([{
+                "apiVersion": "apps/v1", "kind": "DaemonSet", "name": name(&set),
+                "uid": metadata["uid"], "controller": true,
+            }]);
+            pod["spec"]["nodeName"] = json!(agent);
+            api.send(Method::POST, PODS, pod).await?;
+        }
+        let ready = pods.iter().filter(|pod| is_ready(pod) && !is_terminating(pod)).count();
+        let updated = pods.iter().filter(|pod| pod["metadata"]["labels"][label] == *generation);
+        let status = json!({"status": {
+            "observedGeneration": metadata["generation"],
+            "desiredNumberScheduled": AGENTS.len(),
+            "currentNumberScheduled": pods.len(),
+            "updatedNumberScheduled": updated.count(),
+            "numberReady": ready,
+            "numberAvailable": ready,
+        }});
+        api.send(Method::PATCH, &format!("{DAEMON_SETS}/{}/status", name(&set)), status).await?;
     }
     Ok(())
 }

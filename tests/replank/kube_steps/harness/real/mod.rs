@@ -107,6 +107,7 @@ async fn keep_alive(api: Api, machines: Arc<tokio::sync::Mutex<Machines>>) {
         let results = [
             if round % 5 == 0 { machines.renew_leases().await } else { Ok(()) },
             controllers::keep_replicas(&api).await,
+            controllers::keep_daemons(&api).await,
             machines.run_pods().await,
             controllers::report_budgets(&api).await,
         ];

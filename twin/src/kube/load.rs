@@ -1,0 +1,87 @@
+//! Putting manifests into the cluster from outside its API.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Request, Status};
+use crate::Error;
+use crate::exchange::Call;
+use crate::json::Lookup;
+use crate::world::{Key, Kind, World, namespace, release_of};
+
+/// What is stored for each UID that a loaded object came with.
+type Owners = BTreeMap<String, (Kind, Key)>;
+
+/// See [`Twin::load`](crate::Twin::load).
+pub(crate) fn load(world: &mut World, mut objects: Vec<Value>) -> Result<(), Error> {
+    let (mut parts, ()) = http::Request::new(()).into_parts();
+    parts.uri = http::Uri::from_static("/?fieldManager=kubectl");
+    let call = Call::new(parts, Vec::new());
+    let servers = world.cloud.vms.values().filter_map(|vm| vm.api_server());
+    let (_, minor) = servers.map(release_of).min().unwrap_or_default();
+    // Owners come before what they own, and no controller runs in between.
+    objects.sort_by_key(|object| match object["kind"].text() {
+        "Namespace" | "CustomResourceDefinition" => 0,
+        "ReplicaSet" => 2,
+        "Pod" => 3,
+        _ => 1,
+    });
+    let mut owners = Owners::new();
+    let loaded = objects.into_iter().try_for_each(|object| {
+        let name = format!("{} {}", object["kind"].text(), Key::of(&object));
+        let api_version = object["apiVersion"].text().to_owned();
+        let mut request = Request { world, call: &call, minor, api_version };
+        request.load(object, &mut owners).map_err(|status| status.into_error(&name))
+    });
+    world.settle();
+    loaded
+}
+
+impl Request<'_> {
+    fn load(&mut self, mut object: Value, owners: &mut Owners) -> Result<(), Status> {
+        let builtin = Kind::BUILTIN.iter().copied();
+        let builtin = builtin.filter(|it| it.versions().iter().any(|it| it.0 == self.api_version));
+        let custom = self.world.custom_kinds().filter(|it| it.1 == self.api_version).map(|it| it.0);
+        let kind = builtin.chain(custom).find(|kind| object["kind"] == kind.name());
+        let kind =
+            kind.ok_or_else(|| Status::not_modelled(format!("a kind of {:?}", self.api_version)))?;
+
+        let mut key = Key::of(&object);
+        if !kind.is_namespaced() {
+            key.namespace.clear();
+        } else if key.namespace.is_empty() {
+            key.namespace = "default".to_owned();
+        } else if self.find(Kind::Namespace, &Key::global(&key.namespace)).is_err() {
+            self.world.create(Kind::Namespace, namespace(&key.namespace));
+        }
+        let owner = object["metadata"]["ownerReferences"][0]["uid"].filled();
+        let owner = owner.and_then(|uid| owners.get(uid)).cloned();
+        if let Some((owner_kind, owner_key)) = &owner {
+            self.world.adopt(*owner_kind, owner_key, &mut object);
+        }
+        if let Some(uid) = object["metadata"]["uid"].filled() {
+            // A Deployment stands for its ReplicaSets.
+            let deployment = owner.filter(|(owner, _)| *owner == Kind::Deployment);
+            owners.insert(uid.to_owned(), deployment.unwrap_or((kind, key.clone())));
+        }
+        object.put(&["metadata", "uid"], Value::Null);
+        object.put(&["metadata", "resourceVersion"], Value::Null);
+        let phase = object["status"]["phase"].clone();
+
+        if self.world.store.get(kind, &key).is_some() {
+            let object = self.admit_update(kind, &key, object)?;
+            self.world.store.set(kind, &key, &[], object);
+        } else {
+            let object = self.admit_new(kind, &key.namespace, object)?;
+            key = self.world.create(kind, object);
+        }
+        if kind == Kind::Pod && matches!(phase.text(), "Succeeded" | "Failed") {
+            self.world.store.set(kind, &key, &["status"], json!({ "phase": phase }));
+        }
+        if kind == Kind::Definition {
+            self.world.establish_definitions();
+        }
+        Ok(())
+    }
+}

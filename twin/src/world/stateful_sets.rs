@@ -1,0 +1,57 @@
+//! The StatefulSet controller, as under the policy `Parallel`.
+
+use serde_json::json;
+
+use super::workloads::{
+    Member, Orders, REVISION_HASH, pod_from, replicas_of, status_with, template_hash,
+};
+use super::{Key, Kind, World};
+use crate::json::Lookup;
+
+impl World {
+    pub(super) fn keep_stateful_sets(&mut self) {
+        self.stirred(Kind::StatefulSet).iter().for_each(|key| self.keep_ordinals(key));
+    }
+
+    /// A pod is made again only once the old one of its name is gone.
+    fn keep_ordinals(&mut self, key: &Key) {
+        let Some(set) = self.store.get(Kind::StatefulSet, key) else { return };
+        let (wanted, pods) = (replicas_of(set), self.members_of(set));
+        let revision = format!("{}-{}", key.name, template_hash(set));
+        let is_new = |pod: &&Member<'_>| pod.has(REVISION_HASH, &revision);
+        let (mut places, mut stop) = (vec![None; wanted], Vec::new());
+        for pod in &pods {
+            let ordinal = pod.key.name.rsplit('-').next().and_then(|it| it.parse::<usize>().ok());
+            match ordinal.and_then(|ordinal| places.get_mut(ordinal)) {
+                Some(place) => *place = Some(pod),
+                None => stop.push(pod.key.clone()),
+            }
+        }
+
+        let strategy = &set["spec"]["updateStrategy"];
+        if strategy["type"] != "OnDelete" && places.iter().all(|it| it.is_some_and(|it| it.ready)) {
+            let partition = strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0) as usize;
+            let last_old = places.iter().skip(partition).flatten().rfind(|pod| !is_new(pod));
+            stop.extend(last_old.map(|pod| pod.key.clone()));
+        }
+        let missing = (0..wanted).filter(|ordinal| places[*ordinal].is_none());
+        let start = Vec::from_iter(missing.map(|ordinal| {
+            let mut pod = pod_from(Kind::StatefulSet, set, &[(REVISION_HASH, &revision)]);
+            pod.put(&["metadata", "name"], json!(format!("{}-{ordinal}", key.name)));
+            pod
+        }));
+
+        let ready = pods.iter().filter(|pod| pod.ready).count();
+        let updated = pods.iter().filter(|pod| !pod.terminating).filter(is_new).count();
+        let mut status = status_with(
+            set,
+            &[("readyReplicas", ready), ("availableReplicas", ready), ("updatedReplicas", updated)],
+        );
+        let current = set["status"]["currentRevision"].filled();
+        let current = current.filter(|_| [pods.len(), ready, updated] != [wanted; 3]);
+        status["replicas"] = json!(pods.len());
+        status["currentRevision"] = json!(current.unwrap_or(&revision));
+        status["updateRevision"] = json!(revision);
+        self.carry_out(Kind::StatefulSet, key, Orders { status, stop, start });
+    }
+}
