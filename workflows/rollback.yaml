@@ -8,7 +8,7 @@ inputs:
   max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
   side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
-  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, of `removed_flags` and `unconfigured_flags`." }
+  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
@@ -56,11 +56,7 @@ steps:
     with:
       version: ${{ inputs.version }}
       name_suffix: ${{ steps.templates.outputs.name_suffix }}
-      direction: ${{ if inputs.force { "down" } else { "agents_down" } }}
-
-  keys:
-    uses: aks-engine/check-keys
-    needs: [cluster]
+      direction: any                         # preflight judges that
 
   # An API server can go back within its minor version. Past that the masters stay, and are reported.
   plan:
@@ -72,22 +68,21 @@ steps:
       masters: ${{ inputs.force || (steps.cluster.outputs.control_plane?.minor ?? -1) == inputs.version.minor }}
       max_surge: ${{ inputs.max_surge }}
       max_unavailable: ${{ inputs.max_unavailable }}
+      settle: ${{ inputs.settle }}
 
-  validate:
-    uses: aks-engine/validate-vm
-    for_each:
-      items: ${{ steps.plan.outputs.samples }}
-      key: ${{ item.name }}
-      concurrency: 4
+  preflight:
+    uses: ./parts/checks.yaml
     with:
       templates: ${{ steps.templates.outputs }}
-      name: ${{ item.name }}
-      extra_vms: ${{ item.extra_vms }}
-      waive: ${{ inputs.skip_checks }}
+      cluster: ${{ steps.cluster.outputs }}
+      plan: ${{ steps.plan.outputs }}
+      direction: ${{ if inputs.force { "down" } else { "agents_down" } }}
+      skip_checks: ${{ inputs.skip_checks }}
+      options: *options
 
   before_upgrade:
     uses: core/hook
-    needs: [validate, keys]
+    needs: [preflight]
     with:
       name: before_upgrade
       context:
@@ -95,8 +90,18 @@ steps:
         agents: ${{ steps.plan.outputs.old_agents }}
         under_way: ${{ steps.plan.outputs.under_way }}
 
-  replace:
+  baseline:
+    uses: kube/record-baseline
+    description: Note what is ready now, to verify against.
+    if: ${{ !steps.plan.outputs.nothing_to_do }}
     needs: [before_upgrade]
+    with:
+      version: ${{ inputs.version }}
+      old_boots: ${{ steps.plan.outputs.old_boots }}
+
+  replace:
+    description: Replace the agents, then the masters, with the autoscaler paused.
+    needs: [baseline]
     steps:
       pause_autoscaler:
         uses: kube/pause-autoscaler
@@ -138,20 +143,16 @@ steps:
     uses: ./parts/tidy.yaml
     needs: [replace]
 
-  # Discovered anew, since the pools may have gained a machine in the meantime.
-  afterwards:
-    uses: aks-engine/discover
+  verify:
+    uses: ./verify.yaml
     needs: [tidy]
     with:
       version: ${{ inputs.version }}
-      direction: any
-
-  verify:
-    uses: kube/verify-versions
-    with:
-      version: ${{ inputs.version }}
-      nodes: ${{ steps.afterwards.outputs.names }}
       except: ${{ steps.plan.outputs.left_outdated }}
+      baseline: ${{ steps.baseline?.outputs }}
+      sizes: ${{ steps.cluster.outputs.sizes }}
+      skip_checks: ${{ inputs.skip_checks }}
+      workload_timeout: ${{ inputs.workload_timeout }}
     undo:                                    # a paid undo resets its block, so the next run plans anew
       uses: core/assert
       with: { that: true }
@@ -165,9 +166,14 @@ steps:
     with:
       templates: ${{ steps.templates.outputs }}
 
+  forget_baseline:
+    uses: kube/forget
+    needs: [save]
+    with: { key: baseline }
+
   after_upgrade:
     uses: core/hook
-    needs: [save]
+    needs: [forget_baseline]
     with:
       name: after_upgrade
       context:

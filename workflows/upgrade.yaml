@@ -15,7 +15,7 @@ inputs:
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
   canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
   side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
-  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, of `removed_flags` and `unconfigured_flags`." }
+  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
@@ -24,6 +24,7 @@ inputs:
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
   etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
   silent_master_is_broken: { type: bool, default: false, tunable: true, description: Take it as ill health if a rebuilt lone master does not answer at all. }
+  confirm: { type: bool, default: false, tunable: true, description: Show the plan and ask before the first change. }
 
 steps:
   # A refresh keeps the cluster's own templates, unless a generator is named.
@@ -72,11 +73,7 @@ steps:
     with:
       version: ${{ inputs.version }}
       name_suffix: ${{ steps.templates.outputs.name_suffix }}
-      direction: ${{ if inputs.force { "any" } else { "up" } }}
-
-  keys:
-    uses: aks-engine/check-keys
-    needs: [cluster]
+      direction: any                         # preflight judges that
 
   # Under `force` or `refresh` the version does not tell old VMs from new, so the old ones are listed in the cluster.
   forced:
@@ -107,23 +104,29 @@ steps:
       also_replace: ${{ if steps.forced.status == "skipped" { [] } else { steps.forced.outputs?.value ?? steps.cluster.outputs.vm_ids } }}
       max_surge: ${{ inputs.max_surge }}
       max_unavailable: ${{ inputs.max_unavailable }}
+      settle: ${{ inputs.settle }}
 
-  # Nothing is touched until Azure has accepted the deployment of every role.
-  validate:
-    uses: aks-engine/validate-vm
-    for_each:
-      items: ${{ steps.plan.outputs.samples }}
-      key: ${{ item.name }}
-      concurrency: 4
+  preflight:
+    uses: ./parts/checks.yaml
     with:
       templates: ${{ steps.templates.outputs }}
-      name: ${{ item.name }}
-      extra_vms: ${{ item.extra_vms }}
-      waive: ${{ inputs.skip_checks }}
+      cluster: ${{ steps.cluster.outputs }}
+      plan: ${{ steps.plan.outputs }}
+      direction: ${{ if inputs.force { "any" } else { "up" } }}
+      skip_checks: ${{ inputs.skip_checks }}
+      options: *options
+
+  confirm:
+    uses: core/approve
+    if: ${{ inputs.confirm && !steps.plan.outputs.nothing_to_do }}
+    needs: [preflight]
+    with:
+      message: ${{ steps.plan.outputs.summary }}
+      or_refuse: true
 
   before_upgrade:
     uses: core/hook
-    needs: [validate, keys]
+    needs: [confirm]
     with:
       name: before_upgrade
       context:
@@ -139,8 +142,18 @@ steps:
       key: forced-${{ inputs.version }}
       value: ${{ steps.cluster.outputs.vm_ids }}
 
+  baseline:
+    uses: kube/record-baseline
+    description: Note what is ready now, to verify against.
+    if: ${{ !steps.plan.outputs.nothing_to_do }}
+    needs: [before_upgrade]
+    with:
+      version: ${{ inputs.version }}
+      old_boots: ${{ steps.plan.outputs.old_boots }}
+
   replace:
-    needs: [remember, keys]
+    description: Replace the masters, then the agents, with the autoscaler paused.
+    needs: [baseline, remember]
     steps:
       pause_autoscaler:                      # until this block ends, however it ends
         uses: kube/pause-autoscaler
@@ -194,20 +207,16 @@ steps:
     uses: ./parts/tidy.yaml
     needs: [replace]
 
-  # Discovered anew, since the pools may have gained a machine in the meantime.
-  afterwards:
-    uses: aks-engine/discover
+  verify:
+    uses: ./verify.yaml
     needs: [tidy]
     with:
       version: ${{ inputs.version }}
-      direction: any
-
-  verify:
-    uses: kube/verify-versions
-    with:
-      version: ${{ inputs.version }}
-      nodes: ${{ steps.afterwards.outputs.names }}
       except: ${{ steps.plan.outputs.left_outdated }}
+      baseline: ${{ steps.baseline?.outputs }}
+      sizes: ${{ steps.cluster.outputs.sizes }}
+      skip_checks: ${{ inputs.skip_checks }}
+      workload_timeout: ${{ inputs.workload_timeout }}
     undo: *plan_again
 
   save:
@@ -223,9 +232,14 @@ steps:
     with:
       templates: ${{ steps.templates.outputs }}
 
+  forget_baseline:
+    uses: kube/forget
+    needs: [save]
+    with: { key: baseline }
+
   after_upgrade:
     uses: core/hook
-    needs: [save, snapshots]
+    needs: [forget_baseline, snapshots]
     with:
       name: after_upgrade
       context:

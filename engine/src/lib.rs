@@ -8,6 +8,7 @@ mod check;
 mod error;
 mod event;
 mod expr;
+mod finding;
 pub mod host;
 mod journal;
 mod limits;
@@ -26,10 +27,11 @@ pub use error::{ErrorKind, StepError};
 pub use event::{
     Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Outcome, Status,
 };
+pub use finding::{Finding, Findings, Severity};
 pub use journal::{Approval, Journal, JournalError};
 pub use path::StepPath;
 pub use redactor::Redactor;
-pub use run::{Run, RunError, Stopper};
+pub use run::{Foreseen, Prospect, Run, RunError, Stopper};
 pub use script::ScriptFunction;
 pub use step::{Check, Context, Declaration, Effect, Owed, Registry, Release, Step};
 pub use suggestion::suggest;

@@ -43,6 +43,13 @@ pub(crate) enum Command {
         #[arg(short, long)]
         help: bool,
     },
+    /// Say what a pipeline would do, running only the steps that read
+    Plan {
+        /// A name from `replank list`, or a file
+        pipeline: String,
+        #[command(flatten)]
+        inputs: InputArgs,
+    },
     /// Run a pipeline on a simulated cluster, touching nothing real
     Rehearse(RehearseArgs),
     /// Check workflows and scripts, running nothing

@@ -19,6 +19,9 @@ pub(crate) struct UpgradeArgs {
     /// Go through each minor version on the way, as one run each
     #[arg(long)]
     pub through_minors: bool,
+    /// Run the checks and show the plan, changing nothing
+    #[arg(long, conflicts_with = "fresh")]
+    pub dry_run: bool,
     /// The program that makes the templates [default: aks-engine-azurestack or aks-engine, on the PATH]
     #[arg(long, value_name = "PROGRAM")]
     generator: Option<PathBuf>,
@@ -65,7 +68,7 @@ pub(crate) struct Tuning {
     /// Replace only these pools, of which the masters are `master`
     #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
     pools: Vec<String>,
-    /// Waive a check, such as removed_flags
+    /// Waive a check, by the name in its findings
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
     skip_check: Vec<String>,
     /// Do not lead each pool with one node alone

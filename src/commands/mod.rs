@@ -5,6 +5,7 @@ mod check;
 mod choice;
 mod graph;
 mod list;
+mod plan;
 mod rehearse;
 mod run;
 mod schema;
@@ -31,10 +32,7 @@ pub(crate) fn main(registry: &Registry) -> Exit {
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     crate::logging::start(cli.global.debug);
-    let runs = matches!(
-        cli.command,
-        Command::Upgrade(_) | Command::Run { help: false, .. } | Command::Rehearse(_)
-    );
+    let runs = connects(&cli.command) || matches!(cli.command, Command::Rehearse(_));
     let output = cli.global.output;
     with_profile(cli, &matches).and_then(|cli| dispatch(cli, registry)).unwrap_or_else(|fatal| {
         eprint(fatal.render());
@@ -53,12 +51,16 @@ pub(crate) fn main(registry: &Registry) -> Exit {
     })
 }
 
+fn connects(command: &Command) -> bool {
+    matches!(command, Command::Upgrade(_) | Command::Run { help: false, .. } | Command::Plan { .. })
+}
+
 /// A profile's connection is read as flags, so that both are held to the same rules.
 fn with_profile(mut cli: Cli, matches: &clap::ArgMatches) -> Result<Cli, Fatal> {
     let Some(file) = cli.global.profile_file.clone() else { return Ok(cli) };
     let profile = Profile::read(&file)?;
-    // No other command connects, so none needs the profile's secrets.
-    if matches!(cli.command, Command::Upgrade(_) | Command::Run { help: false, .. }) {
+    // No other command needs the profile's secrets.
+    if connects(&cli.command) {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         words.splice(1..1, profile.flags(matches)?.into_iter().map(OsString::from));
         cli = Cli::try_parse_from(words).map_err(|error| {
@@ -83,6 +85,10 @@ fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, F
             run::run(&name, choice, &options, &global, registry)
         }
         Command::Run { pipeline, .. } => list::help(pipeline.as_deref(), registry),
+        Command::Plan { pipeline, inputs } => {
+            let choice = Choice::of(&global.profile, BTreeMap::new(), &inputs)?;
+            plan::plan(&pipeline, choice, &global, registry)
+        }
         Command::Rehearse(args) => rehearse::rehearse(&args, &global, registry),
         Command::Check { pipelines, inputs } => {
             check::check(&pipelines, &inputs, &global, registry)

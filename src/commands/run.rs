@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use replank_engine::host::Decision;
-use replank_engine::{Pipeline, Registry, Run, Status, Stopper, Type};
+use replank_engine::{Pipeline, Registry, Run, RunError, Status, Stopper, Type};
 
 use super::choice::Choice;
 use crate::cli::{Global, Output, RunOptions};
@@ -43,29 +43,7 @@ pub(super) fn run(
         .fresh(options.fresh)
         .stopper(stopper.clone())
         .on_event(screen.listener());
-    let runtime = super::runtime(false)?;
-    let result = runtime.block_on(async {
-        let signals = Signals::listen().map_err(|error| Fatal::new(Exit::Failed, format!("cannot listen for signals: {error}"), RESUME))?;
-        let night_ends = async {
-            if let Some(remaining) = options.stop_after.map(StopAfter::remaining) {
-                // Even the shortest timer would let the first step start.
-                if !remaining.is_zero() {
-                    tokio::time::sleep(remaining).await;
-                }
-                screen.note("It is time to stop: what is under way is finished, and nothing new starts.");
-                stopper.suspend();
-            }
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            () = night_ends => unreachable!("it waits for ever"),
-            () = second_signal(signals, &stopper, &screen) => Err(Fatal::new(Exit::Interrupted, "stopped at once, without cleaning up", RESUME)),
-            outcome = run.execute() => Ok(outcome?),
-        }
-    });
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
+    let result = attend(run.execute(), options.stop_after, &stopper, &screen);
     let verdict = screen.finish();
     let outcome = result?;
 
@@ -86,6 +64,39 @@ pub(super) fn run(
         Output::Json => verdict.iter().for_each(|event| print(event.to_plain_json())),
     }
     Ok(outcome.status.into())
+}
+
+/// Does the work of a run, and tells its stopper of signals and of the end of the night.
+pub(super) fn attend<T>(
+    work: impl Future<Output = Result<T, RunError>>,
+    stop_after: Option<StopAfter>,
+    stopper: &Stopper,
+    screen: &Screen,
+) -> Result<T, Fatal> {
+    let runtime = super::runtime(false)?;
+    let result = runtime.block_on(async {
+        let signals = Signals::listen().map_err(|error| Fatal::new(Exit::Failed, format!("cannot listen for signals: {error}"), RESUME))?;
+        let night_ends = async {
+            if let Some(remaining) = stop_after.map(StopAfter::remaining) {
+                // Even the shortest timer would let the first step start.
+                if !remaining.is_zero() {
+                    tokio::time::sleep(remaining).await;
+                }
+                screen.note("It is time to stop: what is under way is finished, and nothing new starts.");
+                stopper.suspend();
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            () = night_ends => unreachable!("it waits for ever"),
+            () = second_signal(signals, stopper, screen) => Err(Fatal::new(Exit::Interrupted, "stopped at once, without cleaning up", RESUME)),
+            outcome = work => Ok(outcome?),
+        }
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }
 
 async fn second_signal(mut signals: Signals, stopper: &Stopper, screen: &Screen) {

@@ -8,6 +8,7 @@ use super::choice::Choice;
 use crate::cli::{AuthArg, ConnectionArgs, Global, UpgradeArgs};
 use crate::connect::{api_model, subscription};
 use crate::exit::{Exit, Fatal};
+use crate::machine::terminal;
 use crate::progress::eprint;
 
 const PIPELINE: &str = "upgrade";
@@ -45,8 +46,23 @@ pub(super) fn upgrade(
         }
         _ => {}
     }
+    if !(args.options.yes || args.dry_run || given.has("confirm")) && terminal::someone_is_there() {
+        given.set("confirm", "true");
+    }
     match args.through_minors {
-        true => through_minors::upgrade(choice, &args.options, global, registry),
+        true => through_minors::upgrade(choice, args, global, registry),
+        false => run_or_plan(choice, args, global, registry),
+    }
+}
+
+fn run_or_plan(
+    choice: Choice,
+    args: &UpgradeArgs,
+    global: &Global,
+    registry: &Registry,
+) -> Result<Exit, Fatal> {
+    match args.dry_run {
+        true => super::plan::plan(PIPELINE, choice, global, registry),
         false => super::run::run(PIPELINE, choice, &args.options, global, registry),
     }
 }

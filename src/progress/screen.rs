@@ -66,10 +66,7 @@ impl Approver for Prompt {
         }
         let _still = Still::on(&self.screen);
         terminal::forget_typing();
-        self.screen.note(&format!(
-            "{}\nType yes to approve, or no to suspend the run.",
-            printable(message)
-        ));
+        self.screen.note(&format!("{}\nType yes to approve, or no to stop.", printable(message)));
         match terminal::next_line().await.to_lowercase().as_str() {
             "y" | "yes" => Decision::Approved { by: operator() },
             _ => Decision::NotNow,

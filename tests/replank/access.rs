@@ -104,7 +104,7 @@ fn nothing_is_changed_without_access_to_the_cluster() {
 #[test]
 fn keys_that_are_not_the_running_clusters_are_refused() {
     let (desk, served) = cluster();
-    let desk = desk.file("keys.yaml", "steps: { keys: { uses: aks-engine/check-keys } }");
+    let desk = desk.file("keys.yaml", "steps: { keys: { uses: aks-engine/inspect-keys } }\noutputs: { found: '${{ steps.keys.outputs.findings.len }}' }");
     for file in ["before/apimodel.json", "after/apimodel.json"] {
         edit(&desk, file, |it| {
             it["properties"]["certificateProfile"]["apiServerPrivateKey"] = json!(THROWAWAY)
@@ -128,8 +128,7 @@ fn keys_that_are_not_the_running_clusters_are_refused() {
     desk.run(&upgrade(&served)).expect(3, &["apiServerPrivateKey` is not the running cluster's"]);
     served.assert_untouched();
     publish(&bundle, MODULUS);
-    let ran = desk.run(&format!("run keys.yaml {}", served.flags())).expect(0, &[]);
-    assert!(!ran.stderr.contains("not compared"));
+    desk.run(&format!("run keys.yaml {}", served.flags())).expect(0, &["found: 0"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -97,7 +97,10 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
     );
     let names: Vec<&str> =
         listed.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(names, ["node-refresh", "rollback", "upgrade", "broken", "say", "mine"]);
+    assert_eq!(
+        names,
+        ["node-refresh", "preflight", "rollback", "upgrade", "verify", "broken", "say", "mine"]
+    );
     desk.run("run say --set word=hello")
         .expect(0, &["said: hello", "`say` means workflows/say.yaml; to use"]);
     desk.run("run mine").expect(0, &["s/end: done"]);

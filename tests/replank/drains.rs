@@ -17,7 +17,7 @@ async fn a_budget_that_allows_nothing_keeps_its_vm_and_is_named() {
     let stage = with_workload(
         Workload::deployment("ledger", 1).with_budget(Budget::MinAvailable(Amount::Count(1))),
     );
-    let outcome = stage.upgrade(&[("drain_timeout", "5m")]).await;
+    let outcome = stage.upgrade(&[("drain_timeout", "5m"), ("skip_checks", "budgets")]).await;
     stage.assert_stopped(
         &outcome,
         Status::Failed,
@@ -41,7 +41,7 @@ async fn a_budget_that_allows_nothing_keeps_its_vm_and_is_named() {
 async fn a_pod_that_nothing_would_make_again_needs_consent() {
     let stage = with_workload(Workload::bare_pod("one-off"));
     stage.assert_stopped(
-        &stage.upgrade(&[]).await,
+        &stage.upgrade(&[("skip_checks", "lost_pods")]).await,
         Status::Failed,
         &["would lose pod default/one-off", "evict_unmanaged_pods"],
     );

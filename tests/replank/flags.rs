@@ -76,7 +76,12 @@ async fn the_masters_one_night_and_a_pool_on_each_of_the_next() {
             );
         }
         let names: Vec<String> = remaining.iter().map(|node| stage.vm(node)).collect();
-        assert!(stage.said(&format!("left as they are: {}", names.join(", "))));
+        assert!(
+            stage.said(&format!(
+                "left as they are, since they are out of scope: {}",
+                names.join(", ")
+            ))
+        );
     }
     let outcome = stage.upgrade(&[("pools", "web")]).await;
     assert_eq!((left_outdated(&outcome).as_str(), stage.twin().vms_made()), ("[]", 8));

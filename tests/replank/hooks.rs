@@ -92,7 +92,7 @@ async fn each_hook_is_called_in_its_turn_with_its_context() {
     stage.inject(Fault::RejectTemplate { message: "no".to_owned() });
     let (_, told) = upgrade_with(&stage, TELL_ALL).await;
     assert!(
-        matches!(&told[..], [only] if only.starts_with("on_failure refused validate[")),
+        matches!(&told[..], [only] if only == "on_failure refused preflight/verdict"),
         "{told:?}"
     );
 }

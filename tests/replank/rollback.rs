@@ -36,7 +36,12 @@ async fn across_a_minor_the_masters_stay_unless_forced() {
     stage.upgrade(&[]).await;
     stage.assert_stopped(&stage.run("rollback", &[("version", OLD)]).await, Status::Succeeded, &[]);
     assert_eq!(versions(&stage), [NEW, NEW, NEW, OLD]);
-    assert!(stage.said(&format!("left as they are: {}", stage.vm("master-0"))));
+    assert!(
+        stage.said(&format!(
+            "left as they are, since they are out of scope: {}",
+            stage.vm("master-0")
+        ))
+    );
     assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.after.apimodel));
 
     stage.assert_stopped(

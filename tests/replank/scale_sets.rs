@@ -128,7 +128,11 @@ async fn a_blocked_drain_keeps_both_instances_and_the_next_run_adds_no_third() {
     let stage = Stage::of("scale-set");
     let budget = "/apis/policy/v1/namespaces/shop/poddisruptionbudgets/ledger";
     stage.kube("PATCH", budget, json!({"spec": {"maxUnavailable": 0}})).await;
-    stage.assert_stopped(&stage.upgrade(&[]).await, Status::Failed, &["ledger"]);
+    stage.assert_stopped(
+        &stage.upgrade(&[("skip_checks", "budgets")]).await,
+        Status::Failed,
+        &["ledger"],
+    );
     assert_eq!(stage.pool("web").len(), 4);
     stage.kube("PATCH", budget, json!({"spec": {"maxUnavailable": 1}})).await;
     let elsewhere = stage.elsewhere();

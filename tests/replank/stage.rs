@@ -143,6 +143,28 @@ impl Stage {
         })
     }
 
+    /// What the last `core/verdict` reported, as `blocker [check] object: problem`, with `waived` in front if it was.
+    pub fn findings(&self) -> Vec<String> {
+        let events = self.events.lock().unwrap();
+        let last = events
+            .iter()
+            .rev()
+            .map(Event::to_plain_json)
+            .find(|it| it["name"] == "findings")
+            .unwrap();
+        let line = |it: &Value| {
+            let [severity, check, object, problem, remedy] =
+                ["severity", "check", "object", "problem", "remedy"]
+                    .map(|key| it[key].as_str().unwrap());
+            assert!(!object.is_empty() && !remedy.is_empty(), "{it}");
+            format!(
+                "{}{severity} [{check}] {object}: {problem}",
+                if it["waived"] == true { "waived " } else { "" }
+            )
+        };
+        last["value"].as_array().unwrap().iter().map(line).collect()
+    }
+
     pub async fn kube(&self, method: &str, path: &str, body: Value) -> Value {
         let kind =
             if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };

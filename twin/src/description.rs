@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::json::Lookup;
-use crate::{AddonMode, Amount, Autoscaler, Budget, Delays, Error, Workload};
+use crate::{AddonMode, Amount, Autoscaler, Budget, Delays, Error, Limits, Workload};
 
 /// The three files that aks-engine's `generate` writes, whole.
 #[derive(Clone, PartialEq)]
@@ -130,6 +130,8 @@ pub struct Description {
     pub may_assign_roles: bool,
     /// How many cores all VMs together may have.
     pub core_quota: u32,
+    /// The other quotas, the locks and the permissions.
+    pub limits: Limits,
     /// The VM sizes and image SKUs that the region no longer offers. VMs that have them run on.
     pub withdrawn: Vec<String>,
     /// How many items a page of an ARM list holds.
@@ -200,6 +202,7 @@ impl Description {
             api_server_flags: Vec::new(),
             may_assign_roles: true,
             core_quota: 100,
+            limits: Limits::default(),
             withdrawn: Vec::new(),
             page_size: 4,
             delays,

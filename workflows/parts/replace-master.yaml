@@ -18,7 +18,6 @@ steps:
     with:
       templates: ${{ inputs.templates }}
       name: ${{ inputs.master.name }}
-      waive: [removed_flags, unconfigured_flags]   # the pipeline has checked or waived them
 
   save:
     uses: kube/save-node

@@ -14,6 +14,9 @@ const PATIENCE: Duration = Duration::from_secs(3600);
 pub(crate) struct Inputs {
     /// What is to be approved.
     message: String,
+    /// Without an approval, refuse instead of suspending the run.
+    #[serde(default)]
+    or_refuse: bool,
 }
 
 pub(crate) struct Approve;
@@ -24,7 +27,11 @@ impl Step for Approve {
     type Inputs = Inputs;
     type Outputs = ();
 
-    async fn run(&self, context: &Context, Inputs { message }: Inputs) -> Result<(), StepError> {
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { message, or_refuse }: Inputs,
+    ) -> Result<(), StepError> {
         let (ledger, path) = (&context.session.ledger, context.path());
         if ledger.read(|state| state.is_approved(path)) {
             return Ok(());
@@ -38,6 +45,9 @@ impl Step for Approve {
             Ok(Decision::Approved { by }) => {
                 ledger.record(path, EventKind::Approved { by });
                 Ok(())
+            }
+            Ok(Decision::NotNow) | Err(_) if or_refuse => {
+                Err(StepError::refused("it was not approved"))
             }
             Ok(Decision::NotNow) | Err(_) => Err(StepError::new(
                 ErrorKind::Suspended,

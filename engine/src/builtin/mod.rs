@@ -8,6 +8,7 @@ mod hook;
 mod http;
 mod script;
 mod sleep;
+mod verdict;
 
 pub(crate) use hook::Hook;
 pub(crate) use script::Script;
@@ -23,6 +24,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(Hook)
         .with(Script)
         .with(sleep::Sleep)
+        .with(verdict::Verdict)
         .with(http::Get)
         .with(http::Request)
 }

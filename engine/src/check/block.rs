@@ -57,7 +57,8 @@ impl Checker<'_> {
         let inner = || nodes.iter().filter_map(Node::block);
         let size = inner().fold(nodes.len(), |size, block| size.saturating_add(block.size));
         let depth = 1 + inner().map(|block| block.depth).max().unwrap_or(0);
-        (Block { nodes, positions, outputs, size, depth }, ty)
+        let reach = nodes.iter().map(Node::reach).max().unwrap_or(Effect::Reads);
+        (Block { nodes, positions, outputs, size, depth, reach }, ty)
     }
 
     fn report_cycle(&self, cycle: &[usize], steps: &[StepSyntax<'_>]) {
@@ -125,6 +126,7 @@ impl Checker<'_> {
         let cleanups = [(CleanupKind::Defer, &step.defer), (CleanupKind::Undo, &step.undo)];
         let node = Node {
             id: step.id.to_owned(),
+            description: step.description.to_owned(),
             needs: 0,
             needed_by: Vec::new(),
             read_by_outputs: false,

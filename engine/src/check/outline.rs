@@ -1,6 +1,6 @@
 //! A pipeline's graph, for drawing.
 
-use super::{Action, Block, Pipeline};
+use super::{Block, Pipeline};
 
 /// One step of a pipeline, with those inside it.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -10,6 +10,8 @@ pub struct Outline {
     pub id: String,
     /// A step's name or a sub-workflow's file. A block has none.
     pub uses: Option<String>,
+    /// Its `description`, or its sub-workflow's.
+    pub description: String,
     /// The steps of its block that it waits for, whether by `needs` or by reading them.
     pub needs: Vec<String>,
     /// Whether it has an `if`.
@@ -30,7 +32,8 @@ impl Pipeline {
 fn outline(block: &Block) -> Vec<Outline> {
     let mut steps = Vec::from_iter(block.nodes.iter().map(|node| Outline {
         id: node.id.clone(),
-        uses: if let Action::Call(call) = &node.action { Some(call.uses.clone()) } else { None },
+        uses: node.uses(),
+        description: node.described().to_owned(),
         needs: Vec::new(),
         conditional: node.condition.is_some(),
         for_each: node.for_each.as_ref().map(|looping| looping.variable.clone()),

@@ -116,10 +116,13 @@ pub(crate) struct Block {
     /// Its steps, with those of its blocks and sub-workflows.
     pub size: usize,
     pub depth: usize,
+    /// The most that any of its steps does.
+    pub reach: Effect,
 }
 
 pub(crate) struct Node {
     pub id: String,
+    pub description: String,
     pub needs: usize,
     /// Positions of the steps that need this one.
     pub needed_by: Vec<usize>,
@@ -139,6 +142,29 @@ impl Node {
     /// `None` for a block or a sub-workflow.
     pub fn effect(&self) -> Option<Effect> {
         self.step().map(|step| step.declaration().effect)
+    }
+
+    /// The most that it, a step inside it or a cleanup of theirs may do.
+    pub fn reach(&self) -> Effect {
+        let own = self.effect().or(self.block().map(|block| block.reach));
+        own.filter(|_| self.cleanups.is_empty()).unwrap_or(Effect::Changes)
+    }
+
+    /// Its own `description`, or else its sub-workflow's.
+    pub fn described(&self) -> &str {
+        match &self.action {
+            Action::Call(Call { callee: Callee::Workflow(workflow), .. })
+                if self.description.is_empty() =>
+            {
+                &workflow.description
+            }
+            _ => &self.description,
+        }
+    }
+
+    /// A step's name or a sub-workflow's file.
+    pub fn uses(&self) -> Option<String> {
+        if let Action::Call(call) = &self.action { Some(call.uses.clone()) } else { None }
     }
 
     /// The steps that it holds.

@@ -1,6 +1,6 @@
 //! A workflow value that may have expressions inside it.
 
-use super::{Expression, Names};
+use super::{Expression, Names, Reference};
 use crate::value::{Secret, Value};
 
 #[derive(Debug, Clone)]
@@ -15,6 +15,20 @@ pub(crate) enum Template {
 }
 
 impl Template {
+    /// Every name that it reads, as `["steps", "id", …]` or `["inputs", …]`.
+    pub fn references(&self) -> Vec<Vec<&str>> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Expression(expression) => {
+                expression.uses.references.iter().map(Reference::names).collect()
+            }
+            Self::Text(parts) | Self::List(parts) => {
+                parts.iter().flat_map(Self::references).collect()
+            }
+            Self::Map(entries) => entries.iter().flat_map(|(_, part)| part.references()).collect(),
+        }
+    }
+
     /// Results are data: nothing that comes out of here is looked at for `${{` again.
     pub fn evaluate(&self, names: &dyn Names) -> Result<Value, String> {
         let all = |templates: &[Self]| {

@@ -45,7 +45,11 @@ pub(super) async fn run_loop(
     Ok(())
 }
 
-fn items(frame: &Frame<'_>, looping: &Loop, path: &StepPath) -> Result<Vec<LoopItem>, Stop> {
+pub(super) fn items(
+    frame: &Frame<'_>,
+    looping: &Loop,
+    path: &StepPath,
+) -> Result<Vec<LoopItem>, Stop> {
     let list = frame.evaluate(&looping.items, &Type::List(Box::new(Type::Any)), "items", path)?;
     let Value::List(values) = list else { return Ok(Vec::new()) };
     if values.len() > limits::ITEMS {

@@ -9,6 +9,7 @@ mod frame;
 mod identity;
 mod ledger;
 mod node;
+mod preview;
 mod resume;
 mod session;
 mod state;
@@ -23,6 +24,7 @@ use flow::Stop;
 pub use flow::Stopper;
 use frame::Frame;
 use ledger::{Ledger, Listener};
+pub use preview::{Foreseen, Prospect};
 pub(crate) use session::{CLEANUP_TIMEOUT, Session};
 pub(crate) use state::RunState;
 
@@ -156,17 +158,35 @@ impl Run {
                 });
             }
         }
-        let id = self.journal.begin(
-            self.pipeline.name(),
-            &self.cluster,
-            &self.pipeline.entry,
-            &self.pipeline.sources,
-        )?;
-        let session = self.start(self.ledger(id)?, None);
+        let session = self.begin()?;
         Ok(session
             .ledger
             .drive(async { self.finish(&session, self.run(&session).await).await })
             .await?)
+    }
+
+    /// Runs only the steps that read and that follow no change, passes over those that wait, and describes the rest.
+    ///
+    /// It resumes nothing and pays nothing, and leaves the journal as it is. The steps are empty unless it succeeded.
+    pub async fn preview(mut self) -> Result<(Outcome, Vec<Foreseen>), RunError> {
+        self.inputs.secrets.teach(&self.host.redactor);
+        self.journal = Journal::in_memory()?;
+        let (session, root) = (self.begin()?, StepPath::default());
+        let work = async {
+            let frame = Frame::of_inputs(&session, &root, Value::Map(self.inputs.values.clone()));
+            let steps =
+                preview::foresee_block(&frame, &self.pipeline.workflow.body, &root, false).await;
+            let outcome = self.judge(&session, steps.clone().map(|_| Value::Map(Map::new())));
+            session.ledger.record(&root, EventKind::RunFinished(outcome.clone()));
+            (outcome, steps.unwrap_or_default())
+        };
+        Ok(session.ledger.drive(work).await?)
+    }
+
+    fn begin(&self) -> Result<Arc<Session>, JournalError> {
+        let Pipeline { entry, sources, .. } = &self.pipeline;
+        let id = self.journal.begin(self.pipeline.name(), &self.cluster, entry, sources)?;
+        Ok(self.start(self.ledger(id)?, None))
     }
 
     fn ledger(&self, run: i64) -> Result<Ledger, JournalError> {

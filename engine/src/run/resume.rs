@@ -10,6 +10,9 @@ use crate::{Effect, StepPath};
 /// For each step of the block, whether its earlier result stands.
 pub(super) fn standing(block: &Block, path: &StepPath, state: &RunState) -> Vec<bool> {
     let mut stands = vec![false; block.nodes.len()];
+    if block.reach == Effect::Reads && !path.is_root() {
+        return stands;
+    }
     for (position, node) in block.nodes.iter().enumerate().rev() {
         let mut dependants = node.needed_by.iter().map(|later| stands[*later]);
         stands[position] = match state.progress(&path.child(&node.id)) {
@@ -29,9 +32,12 @@ fn is_held(node: &Node) -> bool {
     node.step().is_some_and(|step| step.declaration().held)
 }
 
-/// Changes stay done, and a finished block is never entered again.
+/// Changes stay done, and a finished block is never entered again. A sub-workflow that only reads is a step that reads.
 pub(super) fn lasts(node: &Node) -> bool {
-    !is_held(node) && node.effect().is_none_or(|effect| effect == Effect::Changes)
+    match node.block() {
+        Some(block) => node.uses().is_none() || block.reach != Effect::Reads,
+        None => !is_held(node) && node.effect() == Some(Effect::Changes),
+    }
 }
 
 /// Items that were begun are kept: first those that the new list lacks, then the rest in its order.

@@ -15,7 +15,7 @@ pub(crate) use registry::{RegisteredStep, why_not_callable};
 use crate::{ScriptFunction, StepError, TimeSpan};
 
 /// What a step does to the world. It decides whether the step runs again when a run resumes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     /// It only looks.

@@ -46,6 +46,7 @@ pub(crate) struct Body<'a> {
 
 pub(crate) struct StepSyntax<'a> {
     pub id: &'a str,
+    pub description: &'a str,
     pub span: &'a Span,
     /// Missing where a mistake has been reported.
     pub work: Option<Work<'a>>,
@@ -281,6 +282,7 @@ impl<'a> StepSyntax<'a> {
             undo: keys.entry("undo").and_then(|entry| CleanupSyntax::read(entry, reporter)),
             commit: keys.flag("commit"),
             uninterruptible: keys.flag("uninterruptible"),
+            description: keys.text("description").unwrap_or_default().trim(),
         }
     }
 

@@ -7,10 +7,9 @@ use replank_engine::host::Host;
 use replank_engine::{EventKind, Given, Registry, Status, Version};
 use replank_steps::{ApiModel, Generator, hops_through_minors};
 
-use super::PIPELINE;
-use crate::cli::{Global, RunOptions};
+use super::{PIPELINE, run_or_plan};
+use crate::cli::{Global, UpgradeArgs};
 use crate::commands::choice::Choice;
-use crate::commands::run::run;
 use crate::commands::runtime;
 use crate::connect::{api_model, connect};
 use crate::exit::{Exit, Fatal};
@@ -23,14 +22,14 @@ const A_MOMENT: Duration = Duration::from_millis(10);
 
 pub(super) fn upgrade(
     mut choice: Choice,
-    options: &RunOptions,
+    args: &UpgradeArgs,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
     let target = choice.given.text("version").and_then(|version| version.parse::<Version>().ok());
     let (Some(target), Some(model)) = (target, api_model(&global.connection)?) else {
         // The pipeline says what is wrong.
-        return run(PIPELINE, choice, options, global, registry);
+        return run_or_plan(choice, args, global, registry);
     };
     let (host, cluster) = connect(&global.connection)?;
     let runtime = runtime(false)?;
@@ -57,7 +56,7 @@ pub(super) fn upgrade(
     // A run that died just after it saved the apimodel has a little left to do.
     let current = model.version();
     if *current < target
-        && !options.fresh
+        && !args.options.fresh
         && unfinished_version(global, &cluster)?.as_ref() == Some(current)
     {
         hops.insert(0, current.clone());
@@ -75,7 +74,11 @@ pub(super) fn upgrade(
             way.join(" > ")
         ));
         choice.given.set("version", version);
-        match run(PIPELINE, choice.clone(), options, global, registry)? {
+        match run_or_plan(choice.clone(), args, global, registry)? {
+            Exit::Done if args.dry_run && way.len() > 1 => {
+                eprint("The later runs are unknown until this one is done.");
+                break;
+            }
             Exit::Done => {}
             stopped => return Ok(stopped),
         }

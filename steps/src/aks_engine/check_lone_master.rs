@@ -45,7 +45,7 @@ pub(super) struct CheckLoneMaster;
 
 impl Step for CheckLoneMaster {
     const NAME: &'static str = "aks-engine/check-lone-master";
-    const EFFECT: Effect = Effect::Waits;
+    const EFFECT: Effect = Effect::Reads;
     type Inputs = Inputs;
     type Outputs = Outputs;
 

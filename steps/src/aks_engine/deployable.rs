@@ -1,30 +1,51 @@
 //! Whether a VM can be made, asked before anything is destroyed. Azure's own validation does not
 //! look at images, quota or the nodes' credential.
 
-use replank_engine::{Context, ErrorKind, StepError};
+use std::collections::BTreeMap;
+
+use replank_engine::Severity::{Blocker, Warning};
+use replank_engine::{Context, ErrorKind, Severity, StepError};
 
 use super::site::Site;
 use super::templates::Generated;
-use crate::clients::arm::{Arm, ArmError, Deployment, Image, Tags, Vm};
+use crate::clients::arm::{Arm, ArmError, Deployment, Image, Tags, Usage, Vm};
 use crate::decide::hop::objection_to_etcd;
 use crate::decide::names::Slot;
-use crate::decide::needs::{core_shortfall, needs_of};
+use crate::decide::needs::{CORES, core_shortfall, needs_of};
 use crate::decide::slice::assigns_roles;
 use crate::{ApiModel, Connection};
 
+/// What one check says. A refusal is what it has found; any other error means that it could not run.
+pub(super) struct Answer {
+    pub check: &'static str,
+    /// How much it matters if it could not run. A credential that is scoped to the group may not read the subscription.
+    pub unless_run: Severity,
+    pub result: Result<(), StepError>,
+}
+
+/// The answers as a guard: the first that stands in the way.
+pub(super) fn insist(context: &Context, name: &str, answers: Vec<Answer>) -> Result<(), StepError> {
+    answers.into_iter().try_for_each(|answer| match answer.result {
+        Err(error) if error.kind == ErrorKind::Final && answer.unless_run == Warning => {
+            context.warn(format!("not checked for {name}: {error}"));
+            Ok(())
+        }
+        result => result,
+    })
+}
+
 impl Site<'_> {
+    pub async fn validate(&self, generated: &Generated, tags: &Tags) -> Result<(), StepError> {
+        insist(self.context, &self.name, self.inspect(generated, tags, None).await)
+    }
+
     /// `extra_vms` is how many VMs of this pool are going to exist on top of today's. Without it, this one if it is missing.
-    pub async fn validate(
+    pub async fn inspect(
         &self,
         generated: &Generated,
         tags: &Tags,
         extra_vms: Option<u32>,
-    ) -> Result<(), StepError> {
-        if self.slot.is_master() {
-            self.check_etcd(generated).await?;
-        }
-        self.check_shape(generated).await?;
-        let deployment = self.deployment(generated, tags, &self.own_disks()?).await?;
+    ) -> Vec<Answer> {
         let candidate = Candidate {
             context: self.context,
             arm: &self.arm,
@@ -33,9 +54,20 @@ impl Site<'_> {
             location: self.disks.first().map(|disk| disk.location.as_str()),
             size_in_place: self.vm.as_ref().map(|vm| vm.size.as_str()),
         };
-        candidate
-            .validate(generated, &deployment, extra_vms.unwrap_or(self.vm.is_none().into()))
-            .await
+        let etcd =
+            async { if self.slot.is_master() { self.check_etcd(generated).await } else { Ok(()) } };
+        let deployment = async { self.deployment(generated, tags, &self.own_disks()?).await };
+        let extra_vms = extra_vms.unwrap_or(self.vm.is_none().into());
+        let (etcd, shape, rest) = futures::join!(
+            etcd,
+            self.check_shape(generated),
+            candidate.inspect(generated, deployment, extra_vms)
+        );
+        let own = [("etcd_version", etcd), ("shape", shape)];
+        own.map(|(check, result)| Answer { check, unless_run: Blocker, result })
+            .into_iter()
+            .chain(rest)
+            .collect()
     }
 
     /// What the kinds of disk and of identity take, and the names on Windows.
@@ -102,76 +134,109 @@ pub(super) struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    pub async fn validate(
+    pub async fn inspect(
         &self,
         generated: &Generated,
-        deployment: &Deployment,
+        deployment: impl Future<Output = Result<Deployment, StepError>>,
         extra_vms: u32,
-    ) -> Result<(), StepError> {
-        self.arm.validate(&format!("replank-{}", self.name), deployment).await.map_err(refusal)?;
-        if let Some(credential) = generated.model.node_credential() {
-            self.arm.try_credential(credential).await.map_err(|error| {
-                let help = "new nodes could not reach Azure; put a valid secret in the apimodel, and generate the templates again";
-                refusal(error).context("the service principal in the templates' apimodel is rejected").help(help)
-            })?;
-        }
-        self.check_region(generated, extra_vms).await
-    }
-
-    async fn check_region(&self, generated: &Generated, extra_vms: u32) -> Result<(), StepError> {
-        let Some(location) = generated.model.location().or(self.location) else {
-            return Ok(());
-        };
+    ) -> Vec<Answer> {
+        let name = format!("replank-{}", self.name);
+        let validation =
+            async { self.arm.validate(&name, &deployment.await?).await.map_err(refusal) };
         let needs = needs_of(&generated.template, &generated.parameters, self.pool);
-        let refuse = |what: String, help: &str| {
-            Err(StepError::refused(format!("{} cannot be made: {what}", self.name)).help(help))
+        let location = region(self.context, generated)
+            .or(self.location)
+            .ok_or_else(|| StepError::failed("the region is not known").help("pass --location"));
+        let image = async { self.check_image(location.clone()?, needs.image.as_ref()).await };
+        let size = async {
+            let (location, size) = (location.clone()?, needs.size.as_ref());
+            let size = size.ok_or_else(|| StepError::failed("the template computes the size"))?;
+            let (sizes, quotas) =
+                futures::join!(self.arm.vm_sizes(location), self.arm.quotas(location));
+            let cores = self.cores_taken(location, size, &sizes?, extra_vms)?;
+            Ok(quotas.map_err(StepError::from).and_then(|quotas| self.check_cores(&quotas, cores)))
         };
-        if let Some(image) = &needs.image
-            && self.if_known(self.arm.has_image(location, image).await)? == Some(false)
-        {
-            let Image { publisher, offer, sku, version } = image;
-            let help = "have the image added to the marketplace, or generate the templates for one that it has";
-            return refuse(
-                format!("{location} has no image {publisher}:{offer}:{sku}:{version}"),
-                help,
-            );
-        }
-        let Some(size) = &needs.size else { return Ok(()) };
-        let Some(sizes) =
-            self.if_known(self.arm.vm_sizes(location).await)?.filter(|sizes| !sizes.is_empty())
-        else {
-            return Ok(());
-        };
-        let Some(cores) = sizes.get(&size.to_lowercase()) else {
-            return refuse(
-                format!("{location} does not offer the size {size}"),
-                "choose another `vmSize`, and generate the templates again",
-            );
-        };
-        let (needed, freed) = match self.size_in_place.filter(|_| extra_vms == 0) {
-            Some(old) => (*cores, *sizes.get(&old.to_lowercase()).unwrap_or(cores)),
-            None => (cores * u64::from(extra_vms), 0),
-        };
-        let usage = self.if_known(self.arm.core_usage(location).await)?.flatten();
-        match usage.and_then(|usage| core_shortfall(usage, needed, freed)) {
-            Some(shortfall) => refuse(
-                shortfall,
-                "raise the quota; for agents, a lower --max-surge needs fewer cores, and 0 needs none",
-            ),
-            None => Ok(()),
-        }
+        let (validation, credential, image, size) =
+            futures::join!(validation, self.check_credential(generated), image, size);
+        let cores = size.clone().unwrap_or(Ok(()));
+        let answers = [
+            ("validation", Blocker, validation),
+            ("service_principal", Blocker, credential),
+            ("images", Warning, image),
+            ("vm_sizes", Warning, size.map(drop)),
+            (CORES, Warning, cores),
+        ];
+        answers.map(|(check, unless_run, result)| Answer { check, unless_run, result }).into()
     }
 
-    /// A credential that is scoped to the resource group may not read the subscription. That is said, but is no blocker.
-    fn if_known<T>(&self, answer: Result<T, ArmError>) -> Result<Option<T>, StepError> {
-        match answer {
-            Err(error) if !error.is_transient() => {
-                self.context.warn(format!("not checked for {}: {error}", self.name));
-                Ok(None)
-            }
-            answer => Ok(Some(answer?)),
-        }
+    async fn check_credential(&self, generated: &Generated) -> Result<(), StepError> {
+        let Some(credential) = generated.model.node_credential() else { return Ok(()) };
+        self.arm.try_credential(credential).await.map_err(|error| {
+            let help = "new nodes could not reach Azure; put a valid secret in the apimodel, and generate the templates again";
+            refusal(error).context("the service principal in the templates' apimodel is rejected").help(help)
+        })
     }
+
+    async fn check_image(&self, location: &str, image: Option<&Image>) -> Result<(), StepError> {
+        let image = image.ok_or_else(|| {
+            StepError::failed("the image is not one from the marketplace")
+                .help("see for yourself that it exists")
+        })?;
+        if self.arm.has_image(location, image).await? {
+            return Ok(());
+        }
+        let Image { publisher, offer, sku, version } = image;
+        Err(self
+            .refusal(format!("{location} has no image {publisher}:{offer}:{sku}:{version}"))
+            .help("have the image added to the marketplace, or generate the templates for one that it has"))
+    }
+
+    /// The cores that it needs, and those that it frees first. It refuses a size that is not on offer.
+    fn cores_taken(
+        &self,
+        location: &str,
+        size: &str,
+        sizes: &BTreeMap<String, u64>,
+        extra_vms: u32,
+    ) -> Result<(u64, u64), StepError> {
+        let cores = match sizes.get(&size.to_lowercase()) {
+            Some(cores) => *cores,
+            None if sizes.is_empty() => {
+                return Err(StepError::failed(format!("{location} lists no sizes")));
+            }
+            None => {
+                return Err(self
+                    .refusal(format!("{location} does not offer the size {size}"))
+                    .help("choose another `vmSize`, and generate the templates again"));
+            }
+        };
+        Ok(match self.size_in_place.filter(|_| extra_vms == 0) {
+            Some(old) => (cores, sizes.get(&old.to_lowercase()).copied().unwrap_or(cores)),
+            None => (cores * u64::from(extra_vms), 0),
+        })
+    }
+
+    fn check_cores(
+        &self,
+        quotas: &BTreeMap<String, Usage>,
+        (needed, freed): (u64, u64),
+    ) -> Result<(), StepError> {
+        let usage = quotas
+            .get(CORES)
+            .ok_or_else(|| StepError::failed("the region reports no quota of cores"))?;
+        core_shortfall(*usage, needed, freed).map_or(Ok(()), |shortfall| {
+            Err(self.refusal(shortfall).help("raise the quota; for agents, a lower --max-surge needs fewer cores, and 0 needs none"))
+        })
+    }
+
+    fn refusal(&self, why: String) -> StepError {
+        StepError::refused(format!("{} cannot be made: {why}", self.name))
+    }
+}
+
+/// The templates' region, or else that of --location.
+pub(super) fn region<'a>(context: &'a Context, generated: &'a Generated) -> Option<&'a str> {
+    generated.model.location().or_else(|| Connection::of(context).ok()?.location())
 }
 
 fn refusal(error: ArmError) -> StepError {

@@ -9,7 +9,7 @@ use replank_engine::{Context, Effect, Step, StepError, Version};
 
 use super::fleet::read_fleet;
 use crate::decide::blob_tags::blobs_on;
-use crate::decide::hop::{objection_to_rollback, objection_to_upgrade};
+use crate::decide::hop::Direction;
 use crate::decide::inventory::{Inventory, Machine, Survey, take_inventory};
 use crate::decide::names::{MASTER, Slot, master_suffixes};
 use crate::decide::scale_set::set_of;
@@ -33,20 +33,6 @@ pub(super) struct Inputs {
     /// Which way the version may move.
     #[serde(default)]
     direction: Direction,
-}
-
-#[derive(Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Direction {
-    /// Up, by at most one minor version.
-    #[default]
-    Up,
-    /// The agents down, as far as the masters allow.
-    AgentsDown,
-    /// The masters down too, by at most one minor version.
-    Down,
-    /// Any way.
-    Any,
 }
 
 pub(super) struct Discover;
@@ -79,13 +65,8 @@ impl Step for Discover {
             }
             context.clock().sleep(LOOK_EVERY).await;
         };
-        let objection = match inputs.direction {
-            _ if inputs.version.is_none() => None,
-            Direction::Up => objection_to_upgrade(&machines, target),
-            Direction::AgentsDown => objection_to_rollback(&machines, target, false),
-            Direction::Down => objection_to_rollback(&machines, target, true),
-            Direction::Any => None,
-        };
+        let objection =
+            inputs.version.as_ref().and_then(|_| inputs.direction.objection(&machines, target));
         if let Some((message, help)) = objection {
             return Err(StepError::refused(message).help(help));
         }

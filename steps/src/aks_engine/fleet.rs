@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use replank_engine::{Check, Context, StepError, TimeSpan};
 
 use super::build::drain_options;
-use super::deployable::Candidate;
+use super::deployable::{Answer, Candidate};
 use super::drained::guard_drained;
 use super::site::DELETE_LIMIT;
 use super::templates::{Generated, Templates};
@@ -148,7 +148,7 @@ impl<'a> FleetSite<'a> {
         node_name(&self.fleet.set, instance)
     }
 
-    pub async fn validate(&self, generated: &Generated, extra_vms: u32) -> Result<(), StepError> {
+    pub async fn inspect(&self, generated: &Generated, extra_vms: u32) -> Vec<Answer> {
         let (context, set) = (self.context, &self.fleet.set);
         for kind in lost_extensions(&generated.template, &self.pool, &self.fleet) {
             context.warn(format!(
@@ -165,7 +165,9 @@ impl<'a> FleetSite<'a> {
             location,
             size_in_place: None,
         };
-        candidate.validate(generated, &self.deployment(generated)?, extra_vms).await
+        candidate
+            .inspect(generated, std::future::ready(self.deployment(generated)), extra_vms)
+            .await
     }
 
     /// Gives new instances the templates' model, unless they get it already. Those that run are left as they are.

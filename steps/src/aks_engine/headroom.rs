@@ -7,7 +7,7 @@ use replank_engine::{Context, StepError};
 use super::templates::Templates;
 use crate::Connection;
 use crate::decide::inventory::Inventory;
-use crate::decide::needs::needs_of;
+use crate::decide::needs::{CORES, needs_of};
 use crate::decide::plan::Plan;
 use crate::decide::quota::Claim;
 
@@ -27,12 +27,12 @@ impl Headroom {
     ) -> Result<Option<Self>, StepError> {
         let (generated, arm) = (templates.open(context)?, Connection::arm(context).await?);
         let Some(location) = generated.model.location() else { return Ok(None) };
-        let (sizes, usage) =
-            match futures::try_join!(arm.vm_sizes(location), arm.core_usage(location)) {
-                Ok((sizes, Some(usage))) => (sizes, usage),
-                Err(error) if error.is_transient() => return Err(error.into()),
-                _ => return Ok(None),
-            };
+        let (sizes, usage) = match futures::try_join!(arm.vm_sizes(location), arm.quotas(location))
+        {
+            Ok((sizes, quotas)) if quotas.contains_key(CORES) => (sizes, quotas[CORES]),
+            Err(error) if error.is_transient() => return Err(error.into()),
+            _ => return Ok(None),
+        };
         let mut room = Self { cores: usage.limit, cores_each: BTreeMap::new() };
         for (name, pool) in &cluster.pools {
             let size = needs_of(&generated.template, &generated.parameters, name).size;

@@ -1,12 +1,12 @@
 //! The `aks-engine/*` steps, a file each. They know aks-engine's names and templates, and Azure.
 
 mod build;
-mod check_keys;
 mod check_lone_master;
 mod clear_away;
 mod create_vm;
 mod delete_instance;
 mod delete_vm;
+mod demand;
 mod deployable;
 mod discard_instances;
 mod discard_old_disks;
@@ -21,10 +21,14 @@ pub(crate) mod generator;
 mod grow_scale_set;
 mod headroom;
 mod health;
+mod inspect_azure;
+mod inspect_keys;
+mod inspect_leftovers;
+mod inspect_machines;
+mod inspect_templates;
 mod list_snapshots;
 mod load_templates;
 mod plan;
-mod preflight;
 mod read_apimodel;
 mod recreate_vm;
 mod restore_vm;
@@ -40,7 +44,6 @@ use replank_engine::Registry;
 
 pub(crate) fn register(registry: Registry) -> Registry {
     registry
-        .with(check_keys::CheckKeys)
         .with(check_lone_master::CheckLoneMaster)
         .with(clear_away::ClearAway)
         .with(create_vm::CreateVm)
@@ -53,6 +56,11 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(generate_templates::GenerateTemplates)
         .with(finish_scale_set::FinishScaleSet)
         .with(grow_scale_set::GrowScaleSet)
+        .with(inspect_azure::InspectAzure)
+        .with(inspect_keys::InspectKeys)
+        .with(inspect_leftovers::InspectLeftovers)
+        .with(inspect_machines::InspectMachines)
+        .with(inspect_templates::InspectTemplates)
         .with(list_snapshots::ListSnapshots)
         .with(load_templates::LoadTemplates)
         .with(plan::MakePlan)

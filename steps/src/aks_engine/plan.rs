@@ -1,12 +1,14 @@
 //! `aks-engine/plan`.
 
-use replank_engine::{Amount, Context, Effect, Step, StepError};
+use replank_engine::{Amount, Context, Effect, Step, StepError, TimeSpan};
 
 use super::headroom::Headroom;
 use super::templates::Templates;
+use crate::Connection;
+use crate::decide::forecast::forecast;
 use crate::decide::inventory::Inventory;
 use crate::decide::plan::{Assignments, Choices, Plan, make_plan};
-use crate::decide::quota::share_out;
+use crate::decide::quota::{Claim, share_out};
 use crate::decide::selection::{Selection, objection_to_selection};
 
 /// Fixes the order, each pool's window and the name of every new VM, so that parallel items cannot race.
@@ -42,6 +44,9 @@ pub(super) struct Inputs {
     /// The `vm_id`s of machines to replace even if they are done.
     #[serde(default)]
     also_replace: Vec<String>,
+    /// The fixed pause for each machine, which counts towards the estimate.
+    #[serde(default)]
+    settle: TimeSpan,
 }
 
 fn default_surge() -> Amount {
@@ -73,6 +78,7 @@ impl Step for MakePlan {
             pools,
             nodes,
             also_replace,
+            settle,
         } = inputs;
         let max_unavailable = max_unavailable.unwrap_or(Amount::Count(1));
         let mut choices = Choices {
@@ -95,8 +101,8 @@ impl Step for MakePlan {
         })
         };
         let wish = plan_with(&choices, &mut assignments.clone())?;
-        let room = match templates.filter(|_| !wish.old_agents.is_empty()) {
-            Some(templates) => Headroom::look(context, &templates, &cluster).await?,
+        let room = match templates.as_ref().filter(|_| !wish.old_agents.is_empty()) {
+            Some(templates) => Headroom::look(context, templates, &cluster).await?,
             None => None,
         };
         if let Some(room) = &room {
@@ -116,31 +122,18 @@ impl Step for MakePlan {
             plan.pools_at_once = plan.pools.len().max(1);
         }
         context.remember("assignments", &assignments)?;
-        if !plan.masters.is_empty() {
-            context.log(format!("masters: {} to rebuild, one at a time", plan.masters.len()));
-            if cluster.masters.machines.len() == 1 {
-                context.warn(
-                    "there is one master, so the Kubernetes API will be down while it is rebuilt",
-                );
-            }
-        }
-        for (name, pool) in plan.pools.iter().filter(|(_, pool)| !pool.nodes.is_empty()) {
-            let how = if cluster.pools.get(name).is_some_and(|pool| pool.data_disks) {
-                "in place, so that each keeps its data disks"
-            } else if pool.nodes.iter().all(|node| node.in_place) {
-                "in place"
-            } else {
-                "each after its successor is Ready"
-            };
-            context.log(format!(
-                "pool {name}: {} to replace, {} at a time, {how}",
-                pool.nodes.len(),
-                pool.window
-            ));
-        }
-        if !plan.left_outdated.is_empty() {
-            context.warn(format!("left as they are: {}", plan.left_outdated.join(", ")));
-        }
+        plan.surge_cores = room.and_then(|room| {
+            let each = room.claims(&plan).into_values().map(Claim::cores);
+            if plan.pools_at_once > 1 { Some(each.sum()) } else { each.max() }
+        });
+        let etcd = match templates.filter(|_| !plan.masters.is_empty()) {
+            Some(templates) => Connection::api_model(context)?
+                .etcd_version()
+                .zip(templates.open(context)?.model.etcd_version()),
+            None => None,
+        };
+        forecast(&mut plan, &cluster, canary, settle, etcd);
+        plan.summary.lines().for_each(|line| context.log(line));
         Ok(plan)
     }
 }

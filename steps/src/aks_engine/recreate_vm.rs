@@ -91,7 +91,7 @@ impl Step for RecreateVm {
                 ));
                 return Err(refusal.help("replace agents like it with a --max-surge above 0"));
             }
-            site.validate(&generated, &tags, None).await?;
+            site.validate(&generated, &tags).await?;
             site.inherit_roles_in_place().await?;
             site.guard(old).await?;
             context.commit()?;
@@ -120,14 +120,14 @@ impl Step for RecreateVm {
                 site.inherit_roles_in_place().await?;
                 return Ok(Outputs { vm_id: new.vm_id });
             }
-            site.validate(&generated, &tags, None).await?;
+            site.validate(&generated, &tags).await?;
             site.discard_attempt(&new).await?;
         } else if site.vm.is_some() {
             return Err(site.occupied());
         } else {
             adopt_old_os_disk(&mut site, &vm_id).await?;
             context.undo::<RestoreVm>(&restore)?;
-            site.validate(&generated, &tags, None).await?;
+            site.validate(&generated, &tags).await?;
         }
 
         if let Some(etcd_disk) = etcd_disk.as_ref().filter(|_| etcd_snapshot) {

@@ -18,7 +18,7 @@ use crate::kube::{Ports, fence, look_at_masters};
 
 pub(super) const DELETE_LIMIT: Duration = Duration::from_secs(60 * 60);
 /// Long enough for a leader election, or a lost request, not to fail a guard.
-const GUARD_PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const GUARD_PATIENCE: Duration = Duration::from_secs(30);
 
 /// What Azure has under one VM's name.
 pub(super) struct Site<'a> {

@@ -2,17 +2,16 @@
 
 use replank_engine::{Context, Effect, Step, StepError};
 
+use super::deployable::{Answer, insist};
 use super::fleet::FleetSite;
-use super::preflight::{Waiver, preflight};
 use super::site::{Site, slot_of};
-use super::templates::Templates;
+use super::templates::{Generated, Templates};
 use crate::clients::arm::Tags;
 
 /// Refuses unless one VM can be made. It changes nothing.
 ///
 /// Azure validates the VM's slice of the template; the region must have its image, its size and the
 /// cores; the nodes' service principal must be able to sign in; and etcd may move one minor version up at most.
-/// The templates must have no flag that their version has dropped, and every flag of the running API servers.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
@@ -21,9 +20,6 @@ pub(super) struct Inputs {
     name: String,
     /// How many VMs like it the quota of cores must have room for. Without it, this one unless it exists.
     extra_vms: Option<u32>,
-    /// Checks to pass over: `removed_flags` or `unconfigured_flags`.
-    #[serde(default)]
-    waive: Vec<Waiver>,
 }
 
 pub(super) struct ValidateVm;
@@ -37,19 +33,29 @@ impl Step for ValidateVm {
     async fn run(
         &self,
         context: &Context,
-        Inputs { templates, name, extra_vms, waive }: Inputs,
+        Inputs { templates, name, extra_vms }: Inputs,
     ) -> Result<(), StepError> {
-        let generated = templates.open(context)?;
-        match slot_of(context, &templates, &name) {
-            Ok(slot) => {
-                preflight(context, &generated, &slot.pool, &waive).await?;
-                Site::look(context, slot).await?.validate(&generated, &Tags::new(), extra_vms).await
-            }
-            Err(error) => {
-                let site = FleetSite::named(context, &templates, &name).await?.ok_or(error)?;
-                preflight(context, &generated, &site.pool, &waive).await?;
-                site.validate(&generated, extra_vms.unwrap_or_default()).await
-            }
-        }
+        let answers =
+            inspect_vm(context, &templates, &templates.open(context)?, &name, extra_vms).await?;
+        insist(context, &name, answers)
     }
+}
+
+/// Every check of whether this VM, or an instance of this scale set, can be made.
+pub(super) async fn inspect_vm(
+    context: &Context,
+    templates: &Templates,
+    generated: &Generated,
+    name: &str,
+    extra_vms: Option<u32>,
+) -> Result<Vec<Answer>, StepError> {
+    Ok(match slot_of(context, templates, name) {
+        Ok(slot) => {
+            Site::look(context, slot).await?.inspect(generated, &Tags::new(), extra_vms).await
+        }
+        Err(error) => {
+            let site = FleetSite::named(context, templates, name).await?.ok_or(error)?;
+            site.inspect(generated, extra_vms.unwrap_or_default()).await
+        }
+    })
 }

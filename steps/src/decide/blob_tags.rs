@@ -27,8 +27,8 @@ pub(crate) fn blobs_on(nic: &Nic) -> impl Iterator<Item = Disk> {
             name: id.name().to_owned(),
             id,
             tags,
-            managed_by: None,
             location: nic.location.clone(),
+            ..Disk::default()
         })
     })
 }

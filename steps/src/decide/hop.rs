@@ -7,6 +7,32 @@ use super::inventory::Machine;
 /// A refusal, and what to do instead.
 pub(crate) type Objection = (String, String);
 
+/// Which way the version may move.
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Direction {
+    /// Up, by at most one minor version.
+    #[default]
+    Up,
+    /// The agents down, as far as the masters allow.
+    AgentsDown,
+    /// The masters down too, by at most one minor version.
+    Down,
+    /// Any way.
+    Any,
+}
+
+impl Direction {
+    pub fn objection(self, machines: &[Machine], target: &Version) -> Option<Objection> {
+        match self {
+            Self::Up => objection_to_upgrade(machines, target),
+            Self::AgentsDown => objection_to_rollback(machines, target, false),
+            Self::Down => objection_to_rollback(machines, target, true),
+            Self::Any => None,
+        }
+    }
+}
+
 pub(crate) fn minors_between(older: &Version, newer: &Version) -> i128 {
     let count =
         |version: &Version| i128::from(version.major()) * 1000 + i128::from(version.minor());

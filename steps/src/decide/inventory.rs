@@ -131,6 +131,8 @@ pub(crate) struct Inventory {
     pub names: Vec<String>,
     /// The `vm_id` of every machine, and the name of every scale set.
     pub vm_ids: Vec<String>,
+    /// How many machines each agent pool has.
+    pub sizes: BTreeMap<String, usize>,
 }
 
 /// Stands for the `vmId` of a VM that is gone without a record.
@@ -188,6 +190,7 @@ pub(crate) fn take_inventory(
         leftovers: clerk.leftovers(),
         names: Vec::new(),
         vm_ids: Vec::new(),
+        sizes: BTreeMap::new(),
     };
     inventory.control_plane = inventory
         .masters
@@ -197,6 +200,8 @@ pub(crate) fn take_inventory(
         .max();
     (inventory.names, inventory.vm_ids) =
         inventory.machines().into_iter().map(|it| (it.name, it.vm_id)).unzip();
+    inventory.sizes =
+        inventory.pools.iter().map(|(name, pool)| (name.clone(), pool.machines.len())).collect();
     inventory.vm_ids.extend(survey.fleets.values().map(|fleet| fleet.set.name.clone()));
     Ok(inventory)
 }

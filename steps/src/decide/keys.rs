@@ -2,6 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use replank_engine::Finding;
+use replank_engine::Severity::{Blocker, Warning};
 use ring::rsa::{KeyPair, PublicKeyComponents};
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
@@ -12,6 +15,8 @@ use super::json::{at, text};
 
 const PAIRS: [&str; 6] = ["ca", "apiServer", "client", "kubeConfig", "etcdServer", "etcdClient"];
 const PEER_LISTS: [&str; 2] = ["etcdPeerCertificates", "etcdPeerPrivateKeys"];
+
+const NOTICE_HOURS: i64 = 30 * 24;
 
 fn single_fields() -> impl Iterator<Item = String> {
     PAIRS
@@ -59,6 +64,43 @@ pub(crate) fn secrets(value: &Value, is_secret: bool, found: &mut impl FnMut(&st
 /// The certificates of a PEM text. A reference to a key vault has none.
 pub(crate) fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
     CertificateDer::pem_slice_iter(pem.as_bytes()).map_while(Result::ok).collect()
+}
+
+/// New machines get the apimodel's certificates as they are.
+pub(crate) fn inspect_expiry(model: &ApiModel, now: Timestamp) -> Vec<Finding> {
+    let profile = model.property(&["certificateProfile"]);
+    let single =
+        PAIRS.map(|pair| format!("{pair}Certificate")).map(|field| (at(profile, &[&field]), field));
+    let peers = at(profile, &[PEER_LISTS[0]]).as_array().into_iter().flatten().enumerate();
+    let peers = peers.map(|(index, pem)| (pem, format!("{}[{index}]", PEER_LISTS[0])));
+    let finding = |(pem, field): (&Value, String)| {
+        let (der, object) = (
+            certificates(pem.as_str()?).into_iter().next()?,
+            format!("certificateProfile.{field}"),
+        );
+        let end = x509_parser::parse_x509_certificate(&der)
+            .ok()
+            .and_then(|(_, it)| Timestamp::from_second(it.validity().not_after.timestamp()).ok());
+        let (severity, problem) = match end.map(|end| (now.duration_until(end).as_hours(), end)) {
+            Some((_, end)) if end < now => (Blocker, format!("it expired at {end}")),
+            Some((..24, end)) => {
+                (Blocker, format!("it expires at {end}, which may be during the run"))
+            }
+            Some((..NOTICE_HOURS, end)) => (Warning, format!("it expires at {end}")),
+            Some(_) => return None,
+            None => (
+                Warning,
+                "the check could not run: it is not a certificate that replank can read".to_owned(),
+            ),
+        };
+        Some(severity.finding(
+            "certificates",
+            object,
+            problem,
+            "renew them with aks-engine's `rotate-certs`",
+        ))
+    };
+    single.into_iter().chain(peers).filter_map(finding).collect()
 }
 
 /// An unencrypted RSA key in PEM, as PKCS#1 or PKCS#8.

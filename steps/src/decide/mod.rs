@@ -3,8 +3,12 @@
 pub(crate) mod apimodel;
 pub(crate) mod batches;
 pub(crate) mod blob_tags;
+pub(crate) mod boot_data;
+pub(crate) mod budgets;
 pub(crate) mod eviction;
 pub(crate) mod flags;
+pub(crate) mod forecast;
+pub(crate) mod helm;
 pub(crate) mod hop;
 pub(crate) mod inventory;
 pub(crate) mod json;
@@ -21,8 +25,10 @@ pub(crate) mod quorum;
 pub(crate) mod quota;
 pub(crate) mod recipe;
 pub(crate) mod record;
+pub(crate) mod removed_apis;
 pub(crate) mod roles;
 pub(crate) mod rollout;
+pub(crate) mod room;
 pub(crate) mod scale_set;
 pub(crate) mod selection;
 pub(crate) mod set_slice;
@@ -31,3 +37,4 @@ pub(crate) mod slice;
 pub(crate) mod surge;
 #[cfg(test)]
 mod tests;
+pub(crate) mod webhooks;

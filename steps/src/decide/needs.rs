@@ -7,6 +7,8 @@ use super::set_slice::set_resource;
 use super::slice::vm_resource;
 use crate::clients::arm::{Image, Usage};
 
+/// The name of the region's quota of cores.
+pub(crate) const CORES: &str = "cores";
 /// Enough for a variable that names a parameter. It also ends a loop.
 const MOST_HOPS: usize = 4;
 
@@ -18,15 +20,9 @@ pub(crate) struct Needs {
 }
 
 pub(crate) fn needs_of(template: &Value, parameters: &Value, pool: &str) -> Needs {
-    let (profile, size) = match (vm_resource(template, pool), set_resource(template, pool)) {
-        (Some(vm), _) => {
-            (at(vm, &["properties"]), text(vm, &["properties", "hardwareProfile", "vmSize"]))
-        }
-        (_, Some(set)) => {
-            (at(set, &["properties", "virtualMachineProfile"]), text(set, &["sku", "name"]))
-        }
-        _ => return Needs::default(),
-    };
+    let profile = vm_profile(template, pool);
+    let size = text(profile, &["hardwareProfile", "vmSize"])
+        .or_else(|| text(set_resource(template, pool)?, &["sku", "name"]));
     let read = |value| plain_text(template, parameters, value);
     let image = || {
         let part = |key| read(text(profile, &["storageProfile", "imageReference", key])?);
@@ -38,6 +34,33 @@ pub(crate) fn needs_of(template: &Value, parameters: &Value, pool: &str) -> Need
         })
     };
     Needs { size: size.and_then(read), image: image() }
+}
+
+/// The properties of each of the pool's VMs, whether in a scale set or not. Null for an unknown pool.
+pub(crate) fn vm_profile<'a>(template: &'a Value, pool: &str) -> &'a Value {
+    let of_set =
+        || Some(at(set_resource(template, pool)?, &["properties", "virtualMachineProfile"]));
+    vm_resource(template, pool)
+        .map(|vm| at(vm, &["properties"]))
+        .or_else(of_set)
+        .unwrap_or(&Value::Null)
+}
+
+/// The parameters that the template declares, and that have neither a value nor a default.
+pub(crate) fn missing_parameters<'a>(template: &'a Value, parameters: &Value) -> Vec<&'a str> {
+    let declared = at(template, &["parameters"]).as_object().into_iter().flatten();
+    let has_default = |declaration: &Value| {
+        declaration
+            .as_object()
+            .is_some_and(|it| it.keys().any(|key| key.eq_ignore_ascii_case("defaultValue")))
+    };
+    let is_given = |name: &str| {
+        ["value", "reference"].iter().any(|part| !at(parameters, &[name, part]).is_null())
+    };
+    declared
+        .filter(|(name, it)| !has_default(it) && !is_given(name))
+        .map(|(name, _)| name.as_str())
+        .collect()
 }
 
 /// Follows `[variables('x')]` and `[parameters('x')]`. Anything more computed is ARM's to evaluate.

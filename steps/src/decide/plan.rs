@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use replank_engine::{Amount, Version};
+use replank_engine::{Amount, TimeSpan, Version};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::batches::{batch_size, into_batches};
 use super::inventory::{Inventory, Machine, Pool};
@@ -29,7 +29,7 @@ pub(crate) struct Choices {
 pub(crate) type Assignments = BTreeMap<String, u32>;
 
 /// One machine to replace.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Replacement {
     /// The name of the old VM and of its Node.
     pub name: String,
@@ -52,7 +52,7 @@ pub(crate) struct Replacement {
 }
 
 /// One pool's part of the plan.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct PoolPlan {
     /// How many machines are replaced at once.
     pub window: u32,
@@ -63,7 +63,7 @@ pub(crate) struct PoolPlan {
 }
 
 /// A scale set's part of the plan.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ScaleSetPlan {
     /// Whether it needs a new model even if no instance is replaced.
     pub update_model: bool,
@@ -72,7 +72,7 @@ pub(crate) struct ScaleSetPlan {
 }
 
 /// Instances whose successors are added at once.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Batch {
     /// Tells it from the others of its pool, also in a later plan of the run.
     pub number: u32,
@@ -81,16 +81,18 @@ pub(crate) struct Batch {
 }
 
 /// A VM or a scale set that stands for its pool.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Sample {
     /// Its name.
     pub name: String,
+    /// The pool.
+    pub pool: String,
     /// How many VMs the pool is going to have, at the peak, on top of today's.
     pub extra_vms: Option<u32>,
 }
 
 /// What to replace, and how.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Plan {
     /// The masters to rebuild, in order: what is half done, then what is broken, then the rest.
     pub masters: Vec<Replacement>,
@@ -108,6 +110,18 @@ pub(crate) struct Plan {
     pub under_way: Vec<String>,
     /// Whether there is nothing to replace.
     pub nothing_to_do: bool,
+    /// The names of all the machines to replace.
+    pub replaced: Vec<String>,
+    /// The boot IDs of those machines, none of which may be left afterwards.
+    pub old_boots: Vec<String>,
+    /// The cores that the surge takes at its peak, if the region tells.
+    pub surge_cores: Option<u64>,
+    /// For about how long there is no API, where there is one master.
+    pub api_downtime: Option<TimeSpan>,
+    /// About how long it all takes, at typical Azure times.
+    pub estimate: TimeSpan,
+    /// All this in words.
+    pub summary: String,
 }
 
 /// Fails with the reason why a pool in scope cannot be upgraded.
@@ -173,7 +187,11 @@ pub(crate) fn make_plan(
                 let update_model = set.model_version.as_ref() != Some(&cluster.target)
                     || choices.also_replace.contains(&set.name);
                 if update_model && batches.is_empty() {
-                    plan.samples.push(Sample { name: set.name.clone(), extra_vms: None });
+                    plan.samples.push(Sample {
+                        name: set.name.clone(),
+                        pool: name.to_owned(),
+                        extra_vms: None,
+                    });
                 }
                 (
                     batches.iter().flat_map(|batch| batch.nodes.clone()).collect(),
@@ -185,8 +203,13 @@ pub(crate) fn make_plan(
         let to_add =
             nodes.iter().filter(|node| !node.in_place).take(surge as usize).skip(begun).count();
         let extra_vms = u32::try_from(to_add).ok().filter(|count| *count > 0);
-        plan.samples
-            .extend(nodes.first().map(|node| Sample { name: node.successor.clone(), extra_vms }));
+        plan.samples.extend(nodes.first().map(|node| Sample {
+            name: node.successor.clone(),
+            pool: name.to_owned(),
+            extra_vms,
+        }));
+        plan.replaced.extend(nodes.iter().map(|node| node.name.clone()));
+        plan.old_boots.extend(nodes.iter().filter_map(|node| node.boot_id.clone()));
 
         if name == MASTER {
             plan.masters = nodes;

@@ -11,10 +11,10 @@ use serde_json::Value;
 
 use super::SYSTEM;
 use crate::clients::{Kube, KubeError};
-use crate::decide::eviction;
 use crate::decide::marks::Mark;
-use crate::decide::node::{is_ready, release};
+use crate::decide::node::is_ready;
 use crate::decide::quorum::Member;
+use crate::decide::{boot_data, eviction};
 
 #[derive(Debug, Clone, Copy, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default)]
@@ -47,7 +47,7 @@ pub(super) fn image_version(pod: &Pod) -> Option<Version> {
         .iter()
         .find(|container| container.name == "kube-apiserver")
         .or(containers.first())?;
-    release(container.image.as_ref()?.split('@').next()?.rsplit_once(':')?.1)
+    boot_data::image_version(container.image.as_ref()?)
 }
 
 /// It fails only if the API does not answer at all. A master that cannot be asked has a problem.

@@ -22,6 +22,10 @@ impl Step for Forget {
 
     async fn run(&self, context: &Context, Inputs { key }: Inputs) -> Result<(), StepError> {
         fence(context).await?;
-        store::remove(&Connection::kube(context).await?, &key).await
+        let kube = Connection::kube(context).await?;
+        match store::read::<serde_json::Value>(&kube, &key).await {
+            Ok(None) => Ok(()),
+            _ => store::remove(&kube, &key).await,
+        }
     }
 }

@@ -12,6 +12,9 @@ mod drain;
 mod exclude_from_load_balancers;
 mod forget;
 mod get;
+mod inspect_apis;
+mod inspect_outcome;
+mod inspect_workloads;
 pub(crate) mod kinds;
 mod lease;
 mod list;
@@ -23,6 +26,7 @@ pub(crate) mod object;
 mod patch;
 mod pause_autoscaler;
 mod recall;
+mod record_baseline;
 mod recreate;
 mod remember;
 mod restore_node;
@@ -60,6 +64,9 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(exclude_from_load_balancers::ExcludeFromLoadBalancers)
         .with(forget::Forget)
         .with(get::Get)
+        .with(inspect_apis::InspectApis)
+        .with(inspect_outcome::InspectOutcome)
+        .with(inspect_workloads::InspectWorkloads)
         .with(list::List)
         .with(lock::Lock)
         .with(logs::Logs)
@@ -67,6 +74,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(patch::Patch)
         .with(pause_autoscaler::PauseAutoscaler)
         .with(recall::Recall)
+        .with(record_baseline::RecordBaseline)
         .with(remember::Remember)
         .with(restore_node::RestoreNode)
         .with(resume_autoscaler::ResumeAutoscaler)

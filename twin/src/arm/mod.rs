@@ -1,6 +1,7 @@
 //! Azure's HTTP face: token endpoints and Resource Manager.
 
 mod deployments;
+mod limits;
 mod login;
 mod operations;
 mod paging;
@@ -109,9 +110,13 @@ impl Request<'_> {
         if let Some(at) =
             path.windows(2).position(|it| it == ["providers", "microsoft.authorization"])
         {
+            let (scope, path) = (format!("/{}", lowered[..at + 2].join("/")), &path[at + 2..]);
+            if (method, path) == ("GET", &["locks"]) {
+                check("Microsoft.Authorization/locks")?;
+                return Ok(self.locks(&scope));
+            }
             check("Microsoft.Authorization/roleAssignments")?;
-            return self
-                .authorization(&format!("/{}", lowered[..at + 2].join("/")), &path[at + 2..]);
+            return self.authorization(&scope, path);
         }
         let path = match (method, path) {
             ("GET", []) => {
@@ -124,6 +129,22 @@ impl Request<'_> {
                 check("Microsoft.Compute/virtualMachines")?;
                 return self.region(location, path);
             }
+            (
+                "GET",
+                [
+                    "resourcegroups",
+                    _,
+                    "providers",
+                    "microsoft.network",
+                    "virtualnetworks",
+                    _,
+                    "subnets",
+                    _,
+                ],
+            ) => {
+                check("Microsoft.Network/virtualNetworks")?;
+                return self.subnet();
+            }
             (_, ["resourcegroups", group, path @ ..]) => {
                 if *group != description.resource_group.to_lowercase() {
                     let message = format!("Resource group '{group}' could not be found.");
@@ -133,6 +154,9 @@ impl Request<'_> {
             }
             _ => return Err(self.not_modelled()),
         };
+        if let ["providers", namespace, resource @ ..] = path {
+            self.check_allowed(namespace, resource)?;
+        }
         match path {
             [] if method == "GET" => {
                 check("Microsoft.Resources/resourceGroups")?;

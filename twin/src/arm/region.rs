@@ -1,21 +1,13 @@
-//! What the region offers: its quota of cores, its VM sizes and its images.
+//! What the region offers: its quotas, its VM sizes and its images.
 
 use serde_json::{Value, json};
 
 use super::{Answer, Request};
+use crate::CloudKind;
 use crate::exchange::Reply;
-use crate::world::{CloudError, cores_of};
+use crate::world::{CloudError, SIZES, cores_of};
 
-const SIZES: [&str; 8] = [
-    "Standard_D2_v2",
-    "Standard_D2_v3",
-    "Standard_D2s_v3",
-    "Standard_D4_v3",
-    "Standard_D4s_v3",
-    "Standard_D8s_v3",
-    "Standard_DS2_v2",
-    "Standard_F4s_v2",
-];
+const SNAPSHOTS: usize = 75_000;
 
 impl Request<'_> {
     pub(super) fn region(&self, location: &str, path: &[&str]) -> Answer {
@@ -29,17 +21,34 @@ impl Request<'_> {
         }
         let body = match path {
             ["usages"] => {
-                let row = |name: &str, used: usize, limit: u32| json!({"name": {"value": name}, "unit": "Count", "currentValue": used, "limit": limit});
-                let cores = world.cloud.vms.values().map(|vm| vm.cores as usize).sum();
-                json!({"value": [row("virtualMachines", world.cloud.vms.len(), 25_000), row("cores", cores, world.description.core_quota)]})
+                let (limits, cloud) = (&world.description.limits, &world.cloud);
+                let cores = cloud.vms.values().map(|vm| vm.cores as usize).sum();
+                let mut rows = vec![
+                    ("virtualMachines", cloud.vms.len(), limits.vms),
+                    ("cores", cores, world.description.core_quota as usize),
+                ];
+                rows.extend(
+                    world
+                        .cores_by_family()
+                        .into_iter()
+                        .map(|(family, used)| (family, used, limits.family_cores)),
+                );
+                if world.description.cloud == CloudKind::Azure {
+                    rows.push(("PremiumDiskCount", world.managed_disks(), limits.disks));
+                    rows.push(("StandardSnapshotCount", cloud.snapshots.len(), SNAPSHOTS));
+                }
+                let row = |(name, used, limit)| json!({"name": {"value": name}, "unit": "Count", "currentValue": used, "limit": limit});
+                json!({"value": rows.into_iter().map(row).collect::<Value>()})
             }
             ["vmsizes"] => {
                 let in_use =
                     world.cloud.vms.values().filter_map(|vm| {
                         vm.spec["properties"]["hardwareProfile"]["vmSize"].as_str()
                     });
-                let sizes: std::collections::BTreeSet<&str> =
-                    in_use.chain(SIZES).filter(|size| !world.is_withdrawn(size)).collect();
+                let sizes: std::collections::BTreeSet<&str> = in_use
+                    .chain(SIZES.map(|(size, _)| size))
+                    .filter(|size| !world.is_withdrawn(size))
+                    .collect();
                 json!({"value": sizes.iter().map(|size| json!({"name": size, "numberOfCores": cores_of(size)})).collect::<Value>()})
             }
             [

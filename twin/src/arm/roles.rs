@@ -12,8 +12,14 @@ impl Request<'_> {
             ("GET", ["permissions"]) => {
                 let contributor =
                     ["Microsoft.Authorization/*/Delete", "Microsoft.Authorization/*/Write"];
-                let denied =
-                    if self.world.description.may_assign_roles { &[][..] } else { &contributor };
+                let description = &self.world.description;
+                let mut denied = description.limits.denied_actions.clone();
+                denied.extend(
+                    contributor
+                        .iter()
+                        .filter(|_| !description.may_assign_roles)
+                        .map(|it| it.to_string()),
+                );
                 Ok(Reply::json(
                     200,
                     &json!({ "value": [{ "actions": ["*"], "notActions": denied }] }),

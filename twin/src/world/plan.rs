@@ -20,8 +20,9 @@ const SHARED_TYPES: [&str; 8] = [
 ];
 
 /// The newest versions of the 2020-09-01-hybrid profile. The first prefix that fits counts.
-const HUB_VERSIONS: [(&str, &str); 8] = [
+const HUB_VERSIONS: [(&str, &str); 9] = [
     ("microsoft.storage/", "2019-06-01"),
+    ("microsoft.authorization/locks", "2016-09-01"),
     ("microsoft.authorization/", "2015-07-01"),
     ("microsoft.compute/disks", "2019-07-01"),
     ("microsoft.compute/snapshots", "2019-07-01"),
@@ -94,6 +95,7 @@ impl World {
         for Resource { resource_type, name, body, .. } in &resources {
             let version = body.field("apiVersion").text();
             check_api_version(self.description.cloud, resource_type, version)?;
+            self.check_action(&format!("{resource_type}/write"))?;
             if role_of(resource_type) == Some(Role::Assignment) {
                 self.check_may_assign_roles("write")?;
             } else if !body

@@ -1,6 +1,6 @@
 //! Making and rewriting NICs and VMs, with the checks that Azure makes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -26,13 +26,16 @@ impl World {
         }
         let properties = body.field("properties");
         let primary = properties.field("ipConfigurations")[0].field("properties");
-        if primary.field("subnet").field("id").filled().is_none() {
+        let Some(subnet) = primary.field("subnet").field("id").filled() else {
             let message = format!("The network interface '{name}' needs a subnet.");
             return Err(CloudError::new(400, "InvalidRequestFormat", message));
-        }
-        let taken = |address: &str| {
-            self.cloud.nics.iter().any(|(other, nic)| *other != key && nic.address == address)
         };
+        if existing.is_none() {
+            self.check_subnet(subnet, properties)?;
+        }
+        let others = self.cloud.nics.iter().filter(|(other, _)| **other != key);
+        let addresses = HashSet::<&str>::from_iter(others.map(|(_, nic)| &*nic.address));
+        let taken = |address: &str| addresses.contains(address);
         let address = match (primary.field("privateIPAddress").filled(), existing) {
             (Some(address), _) if taken(address) => {
                 let message = format!("The private IP address {address} is already allocated.");
@@ -69,6 +72,7 @@ impl World {
         let properties = body.field("properties");
         let cores = cores_of(properties.field("hardwareProfile").field("vmSize").text());
         self.check_quota(cores)?;
+        self.check_vm_quotas(properties)?;
         self.check_offer(body.field("properties"))?;
         if let Some(set) = properties.field("availabilitySet").field("id").filled()
             && !self.cloud.shared.contains(&cloud_key(set))

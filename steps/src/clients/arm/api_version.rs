@@ -6,6 +6,7 @@ pub(super) const DISKS: &str = "2019-07-01";
 pub(super) const NETWORK: &str = "2018-11-01";
 pub(super) const DEPLOYMENTS: &str = "2019-10-01";
 pub(super) const AUTHORIZATION: &str = "2015-07-01";
+pub(super) const LOCKS: &str = "2016-09-01";
 pub(super) const STORAGE: &str = "2019-06-01";
 pub(super) const BLOBS: &str = "2017-11-09";
 pub(super) const SUBSCRIPTIONS: &str = "2016-06-01";

@@ -108,6 +108,10 @@ pub struct Disk {
     pub tags: Tags,
     /// The VM that holds it. This can be `None` while it is being attached.
     pub managed_by: Option<ResourceId>,
+    /// Its kind of storage, such as `Premium_LRS`. Empty if Azure gave none.
+    pub sku: String,
+    /// Its size, or 0 if Azure gave none.
+    pub size_gb: u64,
     /// Its region.
     pub location: String,
 }
@@ -123,6 +127,10 @@ pub struct Nic {
     pub tags: Tags,
     /// The VM that holds it.
     pub vm: Option<ResourceId>,
+    /// The subnet that it is in.
+    pub subnet: Option<ResourceId>,
+    /// How many addresses it holds, which with Azure CNI is one for each pod too.
+    pub addresses: u64,
     /// Its region.
     pub location: String,
 }
@@ -220,7 +228,17 @@ impl Disk {
     pub(super) fn read(document: &Value) -> Option<Self> {
         let Resource { id, name, tags } = Resource::read(document)?;
         let location = text(document, "/location").unwrap_or_default().to_owned();
-        Some(Self { id, name, tags, managed_by: id_at(document, "/managedBy"), location })
+        let sku = text(document, "/sku/name").unwrap_or_default().to_owned();
+        let size_gb = number(document, "/properties/diskSizeGB").unwrap_or_default();
+        Some(Self {
+            id,
+            name,
+            tags,
+            managed_by: id_at(document, "/managedBy"),
+            sku,
+            size_gb,
+            location,
+        })
     }
 }
 
@@ -233,6 +251,8 @@ impl Nic {
             name,
             tags,
             vm: id_at(document, "/properties/virtualMachine/id"),
+            subnet: id_at(document, "/properties/ipConfigurations/0/properties/subnet/id"),
+            addresses: items(document, "/properties/ipConfigurations").len() as u64,
             location,
         })
     }

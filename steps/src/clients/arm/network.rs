@@ -1,15 +1,33 @@
-//! Network interfaces.
+//! Network interfaces, and the room in their subnets.
 
 use std::time::Duration;
 
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::message::{JSON, Request};
+use super::id::escape;
+use super::message::{JSON, Request, items, text};
 use super::operation::{BRIEF_OPERATION_LIMIT, Operation};
-use super::{Arm, ArmError, Nic, ResourceId, Tags, api_version};
+use super::{Arm, ArmError, Nic, ResourceId, Tags, Usage, api_version};
 
 const NICS: &str = "providers/Microsoft.Network/networkInterfaces";
+
+/// Azure keeps these of each range for itself.
+const RESERVED_ADDRESSES: u64 = 5;
+
+fn subnet_usage(subnet: &Value) -> Option<Usage> {
+    let several = items(subnet, "/properties/addressPrefixes").iter().filter_map(Value::as_str);
+    let ranges = text(subnet, "/properties/addressPrefix").into_iter().chain(several);
+    let size = |range: &str| {
+        let bits = 32_u32.checked_sub(range.split_once('/')?.1.parse().ok()?)?;
+        Some((1_u64 << bits).saturating_sub(RESERVED_ADDRESSES))
+    };
+    let limit = ranges
+        .filter(|range| !range.contains(':'))
+        .filter_map(size)
+        .reduce(|all, one| all + one)?;
+    Some(Usage { used: items(subnet, "/properties/ipConfigurations").len() as u64, limit })
+}
 
 impl Arm {
     /// The group's NICs.
@@ -48,6 +66,27 @@ impl Arm {
                 operation.delete(&self.nic_request(Method::DELETE, id)?, &[]).await
             })
             .await
+    }
+
+    /// How many IPv4 addresses of a subnet are taken, and how many it has.
+    pub async fn subnet_usage(&self, id: &ResourceId) -> Result<Usage, ArmError> {
+        self.doing(&format!("read subnet {}", id.name()), async {
+            let mut parts = id.as_str().trim_end_matches('/').rsplitn(3, '/');
+            let (subnet, network) =
+                (parts.next().unwrap_or_default(), parts.nth(1).unwrap_or_default());
+            let (group, network) =
+                ResourceId::from(network).locate("Microsoft.Network", "virtualNetworks")?;
+            let path = format!(
+                "providers/Microsoft.Network/virtualNetworks/{network}/subnets/{}",
+                escape("subnet name", subnet)?
+            );
+            let request =
+                Request::new(Method::GET, self.url(&group, &path)).version(api_version::NETWORK);
+            let reply = self.call(&request).await?;
+            subnet_usage(&reply.json()?)
+                .ok_or_else(|| reply.unexpected("names no range of addresses"))
+        })
+        .await
     }
 
     fn nic_request(&self, method: Method, id: &ResourceId) -> Result<Request, ArmError> {

@@ -33,14 +33,15 @@ pub struct Usage {
 }
 
 impl Arm {
-    /// The quota of cores, if the region reports one.
-    pub async fn core_usage(&self, location: &str) -> Result<Option<Usage>, ArmError> {
-        let cores = |row: &Value| {
-            text(row, "/name/value").filter(|name| name.eq_ignore_ascii_case("cores"))?;
-            Some(Usage { used: number(row, "/currentValue")?, limit: number(row, "/limit")? })
+    /// The quotas that the region reports, by their names in lower case, such as `cores`.
+    pub async fn quotas(&self, location: &str) -> Result<BTreeMap<String, Usage>, ArmError> {
+        let quota = |row: &Value| {
+            let usage =
+                Usage { used: number(row, "/currentValue")?, limit: number(row, "/limit")? };
+            Some((text(row, "/name/value")?.to_lowercase(), usage))
         };
         let rows = self.doing("read the quota", self.rows(location, "usages")).await?;
-        Ok(rows.iter().find_map(cores))
+        Ok(rows.iter().filter_map(quota).collect())
     }
 
     /// The cores of each VM size on offer, by its name in lower case.

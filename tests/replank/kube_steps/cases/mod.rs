@@ -4,6 +4,7 @@ mod autoscaler;
 mod control_plane;
 mod drain;
 mod inheritance;
+mod inspections;
 mod lock;
 mod marks;
 mod nodes;

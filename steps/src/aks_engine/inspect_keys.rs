@@ -1,78 +1,84 @@
-//! `aks-engine/check-keys`.
+//! `aks-engine/inspect-keys`.
 
 use http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::ConfigMap;
-use replank_engine::{Context, Effect, Step, StepError};
+use replank_engine::Severity::{Blocker, Warning};
+use replank_engine::{Context, Effect, Finding, Findings, Step, StepError};
 use rustls_pki_types::CertificateDer;
 use serde_json::Value;
 
 use crate::Connection;
 use crate::clients::{Kube, KubeError};
-use crate::decide::keys::{certificates, is_in_key_set, rsa_key};
+use crate::decide::keys::{certificates, inspect_expiry, is_in_key_set, rsa_key};
 
+const CHECK: &str = "keys";
 const CA: &str = "caCertificate";
 /// aks-engine signs service accounts' tokens with the API server's own key.
 const TOKEN_KEY: &str = "apiServerPrivateKey";
 
-/// Refuses unless the apimodel's CA and service account key are the ones that the running API server uses.
+/// The checks `keys`, that the apimodel's CA and service account key are the running API server's, and `certificates`, that none is about to expire.
 ///
 /// A key that the apimodel only refers to, or that an old API server does not publish, is reported as not compared.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {}
 
-pub(super) struct CheckKeys;
+pub(super) struct InspectKeys;
 
-impl Step for CheckKeys {
-    const NAME: &'static str = "aks-engine/check-keys";
+impl Step for InspectKeys {
+    const NAME: &'static str = "aks-engine/inspect-keys";
     const EFFECT: Effect = Effect::Reads;
     type Inputs = Inputs;
-    type Outputs = ();
+    type Outputs = Findings;
 
-    async fn run(&self, context: &Context, _: Inputs) -> Result<(), StepError> {
+    async fn run(&self, context: &Context, _: Inputs) -> Result<Findings, StepError> {
         let (model, kube) = (Connection::api_model(context)?, Connection::kube(context).await?);
         let pem =
             |field| model.property(&["certificateProfile", field]).as_str().unwrap_or_default();
+        let mut findings = inspect_expiry(&model, context.clock().now());
         match certificates(pem(CA)).first() {
             Some(own) => {
-                let is_same = client_cas(&kube).await?.map(|live| live.contains(own));
-                judge(context, CA, is_same, "new nodes could not join")?;
+                let is_same = client_cas(&kube).await.map(|live| Some(live?.contains(own)));
+                findings.extend(judge(CA, is_same, "new nodes could not join"));
             }
             None => context.log(format!("`{CA}` is not in PEM, so it is not compared")),
         }
         match rsa_key(pem(TOKEN_KEY)) {
             Some(own) => {
-                let is_same = token_keys(&kube).await?.and_then(|live| is_in_key_set(&own, &live));
-                judge(
-                    context,
+                let is_same = token_keys(&kube).await.map(|live| is_in_key_set(&own, &live?));
+                findings.extend(judge(
                     TOKEN_KEY,
                     is_same,
                     "new masters would reject every service account's token",
-                )?;
+                ));
             }
             None => context
                 .log(format!("`{TOKEN_KEY}` is not an RSA key in PEM, so it is not compared")),
         }
-        Ok(())
+        Ok(Findings::from_iter(findings))
     }
 }
 
-fn judge(
-    context: &Context,
-    field: &str,
-    is_same: Option<bool>,
-    harm: &str,
-) -> Result<(), StepError> {
-    if is_same == Some(false) {
-        return Err(StepError::refused(format!(
-            "the apimodel's `certificateProfile.{field}` is not the running cluster's, so {harm}"
-        ))
-        .help("pass the apimodel.json that this cluster was deployed from, or that `rotate-certs` last wrote"));
-    }
-    if is_same.is_none() {
-        context
-            .warn(format!("`{field}` is not compared, since the cluster does not publish its own"));
-    }
-    Ok(())
+fn judge(field: &str, is_same: Result<Option<bool>, KubeError>, harm: &str) -> Option<Finding> {
+    let (object, remedy) = (
+        "the apimodel",
+        "pass the apimodel.json that this cluster was deployed from, or that `rotate-certs` last wrote",
+    );
+    Some(match is_same {
+        Ok(Some(true)) => return None,
+        Ok(Some(false)) => Blocker.finding(
+            CHECK,
+            object,
+            format!("`certificateProfile.{field}` is not the running cluster's, so {harm}"),
+            remedy,
+        ),
+        Ok(None) => Warning.finding(
+            CHECK,
+            object,
+            format!("`{field}` is not compared, since the cluster does not publish its own"),
+            remedy,
+        ),
+        Err(error) => Blocker.unless_refused(CHECK, object, error.into()),
+    })
 }
 
 /// The API server publishes them for the sake of aggregated APIs.

@@ -1,0 +1,167 @@
+//! What a plan asks of Azure, judged by the machines that each pool has now.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use replank_engine::Severity::Warning;
+use replank_engine::{Context, Finding, StepError};
+use serde_json::Value;
+
+use super::deployable::region;
+use super::templates::Generated;
+use crate::clients::arm::{Arm, Disk, Nic, ResourceId, ScaleSet, Vm};
+use crate::decide::inventory::{Inventory, Pool};
+use crate::decide::json::{at, text};
+use crate::decide::needs::needs_of;
+use crate::decide::plan::{Plan, Sample};
+use crate::decide::room::{self, ADDRESSES, DISK_QUOTA, Demand, Disks, VM_QUOTA};
+
+/// The one that stays, the one that is being taken, and the one that is being deleted.
+const SNAPSHOTS_AT_ONCE: u64 = 3;
+
+struct Estate {
+    vms: Vec<Vm>,
+    nics: Vec<Nic>,
+    disks: Vec<Disk>,
+    sets: Vec<ScaleSet>,
+}
+
+pub(super) async fn inspect_room(
+    context: &Context,
+    arm: &Arm,
+    generated: &Generated,
+    cluster: &Inventory,
+    plan: &Plan,
+    snapshots: bool,
+) -> Vec<Finding> {
+    let unchecked = |checks: &[&str], error: StepError| {
+        Vec::from_iter(
+            checks.iter().map(|check| Warning.unless_refused(check, "the surge", error.clone())),
+        )
+    };
+    let estate = match futures::try_join!(
+        arm.list_vms(),
+        arm.list_nics(),
+        arm.list_disks(),
+        arm.list_scale_sets()
+    ) {
+        Ok((vms, nics, disks, sets)) => Estate { vms, nics, disks, sets },
+        Err(error) => return unchecked(&[VM_QUOTA, DISK_QUOTA, ADDRESSES], error.into()),
+    };
+    let offer = async {
+        let location =
+            region(context, generated).or(estate.nics.first().map(|nic| nic.location.as_str()));
+        let location = location.unwrap_or_default();
+        futures::try_join!(arm.vm_sizes(location), arm.quotas(location))
+    };
+    let (offer, no_sizes) = (offer.await, BTreeMap::new());
+    let sizes = offer.as_ref().map_or(&no_sizes, |(sizes, _)| sizes);
+    let demands = Vec::from_iter(plan.samples.iter().map(|sample| {
+        let size = needs_of(&generated.template, &generated.parameters, &sample.pool)
+            .size
+            .unwrap_or_default();
+        let cores_each = sizes.get(&size.to_lowercase()).copied().unwrap_or_default();
+        Demand { size, cores_each, ..estate.demand(cluster, plan, sample, snapshots) }
+    }));
+
+    let mut findings = match offer {
+        Ok((_, quotas)) => [
+            room::inspect_vm_quotas(&demands, &quotas),
+            room::inspect_disk_quotas(&demands, &quotas),
+        ]
+        .concat(),
+        Err(error) => unchecked(&[VM_QUOTA, DISK_QUOTA], error.into()),
+    };
+    findings.extend(room::inspect_availability_sets(&demands));
+    let subnets = room::addresses_needed(&demands).into_iter().map(|(subnet, needed)| async move {
+        match arm.subnet_usage(&subnet).await {
+            Ok(usage) => room::inspect_subnet(&subnet, usage, needed),
+            Err(error) => Some(Warning.unless_refused(
+                ADDRESSES,
+                format!("subnet {}", subnet.name()),
+                error.into(),
+            )),
+        }
+    });
+    findings.extend(join_all(subnets).await.into_iter().flatten());
+    findings
+}
+
+impl Estate {
+    fn demand(&self, cluster: &Inventory, plan: &Plan, sample: &Sample, snapshots: bool) -> Demand {
+        let (pool, planned) = (
+            cluster.pools.get(&sample.pool).unwrap_or(&cluster.masters),
+            plan.pools.get(&sample.pool),
+        );
+        let (window, to_replace) =
+            planned.map_or((1, plan.masters.len()), |it| (u64::from(it.window), it.nodes.len()));
+        let begun = pool.machines.iter().filter(|it| it.successor_index.is_some()).count();
+        let vms = u64::from(sample.extra_vms.unwrap_or(0));
+        let demand = Demand {
+            pool: sample.pool.clone(),
+            side_by_side: planned.is_some() && plan.pools_at_once > 1,
+            vms,
+            ..Demand::default()
+        };
+        if let Some(set) =
+            pool.scale_set.as_ref().and_then(|it| self.sets.iter().find(|set| set.name == it.name))
+        {
+            return of_instances(
+                at(&set.document, &["properties", "virtualMachineProfile"]),
+                demand,
+            );
+        }
+        // An old NIC and OS disk go while the next machine is under way.
+        let lingering = (2 * window).min(to_replace as u64).saturating_sub(begun as u64);
+        let Some(vm) = self.vm_of(pool) else { return demand };
+        let nic = self.nics.iter().find(|nic| vm.nics.contains(&nic.id));
+        let disk = |id: Option<&ResourceId>| self.disks.iter().find(|disk| Some(&disk.id) == id);
+        let os_disks = disk(vm.os_disk.id.as_ref()).map(|disk| Disks {
+            count: lingering,
+            sku: disk.sku.clone(),
+            size_gb: disk.size_gb,
+            snapshots: false,
+        });
+        let etcd_disk =
+            vm.data_disks.iter().find(|disk| disk.lun == Some(0) && snapshots && planned.is_none());
+        let snapshots = disk(etcd_disk.and_then(|it| it.id.as_ref())).map(|disk| Disks {
+            count: SNAPSHOTS_AT_ONCE.min(to_replace as u64),
+            sku: "Standard_LRS".to_owned(),
+            size_gb: disk.size_gb,
+            snapshots: true,
+        });
+        Demand {
+            nics: if vms > 0 { lingering } else { 0 },
+            subnet: nic.and_then(|nic| nic.subnet.clone()),
+            addresses_each: nic.map_or(0, |nic| nic.addresses),
+            disks: os_disks.into_iter().chain(snapshots).collect(),
+            set_members: vm.zone.is_none().then_some((pool.machines.len() + begun) as u64),
+            ..demand
+        }
+    }
+
+    fn vm_of(&self, pool: &Pool) -> Option<&Vm> {
+        pool.machines.iter().find_map(|machine| {
+            self.vms.iter().find(|vm| vm.name.eq_ignore_ascii_case(&machine.name))
+        })
+    }
+}
+
+fn of_instances(profile: &Value, demand: Demand) -> Demand {
+    let nic = &at(profile, &["networkProfile", "networkInterfaceConfigurations"])[0];
+    let (addresses, os_disk) =
+        (at(nic, &["properties", "ipConfigurations"]), at(profile, &["storageProfile", "osDisk"]));
+    let disks = text(os_disk, &["managedDisk", "storageAccountType"]).map(|sku| Disks {
+        count: demand.vms,
+        sku: sku.to_owned(),
+        size_gb: at(os_disk, &["diskSizeGB"]).as_u64().unwrap_or_default(),
+        snapshots: false,
+    });
+    Demand {
+        nics: demand.vms,
+        subnet: text(&addresses[0], &["properties", "subnet", "id"]).map(ResourceId::from),
+        addresses_each: addresses.as_array().map_or(0, Vec::len) as u64,
+        disks: Vec::from_iter(disks),
+        ..demand
+    }
+}

@@ -1,0 +1,119 @@
+//! `plan` and `upgrade --dry-run`.
+
+use replank::engine::{Prospect, Status};
+use replank::rehearsal::twin::samples;
+
+use crate::desk::Desk;
+use crate::loopback::{Group, serve};
+use crate::stage::{Stage, resize};
+
+#[tokio::test(start_paused = true)]
+async fn no_plan_sends_a_changing_request_not_even_for_the_lock() {
+    for (sample, pipeline) in
+        samples::names().iter().map(|it| (*it, "upgrade")).chain([("minimal", "node-refresh")])
+    {
+        let stage = Stage::of(sample);
+        let (outcome, steps) = stage.prepare(pipeline, &[]).preview().await.unwrap();
+        assert_eq!(
+            (outcome.status, steps.last().unwrap().prospect == Prospect::Read),
+            (Status::Succeeded, false),
+            "{sample}"
+        );
+        assert!(stage.said("to bring to"), "{sample}");
+        assert_eq!(stage.twin().requests().iter().find(|it| it.changes()), None, "{sample}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_says_who_goes_when_what_is_skipped_and_what_that_costs() {
+    let stage = Stage::with("three-masters", |sample| resize(sample, "web", 6));
+    stage.upgrade(&[("control_plane_only", "true")]).await;
+    stage.prepare("upgrade", &[("pools", "web")]).preview().await.unwrap();
+    for words in [
+        "pool web: 6 to replace, 2 at a time, each after its successor is Ready, after a canary: k8s-web-31415926-0, k8s-web-31415926-1,",
+        "skipped, since they are healthy at 1.34.3: k8s-master-31415926-0, ",
+        "left as they are, since they are out of scope: k8s-web2-31415926-0, k8s-web2-31415926-1",
+        "the surge takes 4 more cores at its peak",
+        "6 to bring to 1.34.3, in about 38m",
+    ] {
+        assert!(stage.said(words), "{words}");
+    }
+    assert!(!stage.said("API will be down"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_estimate_is_within_a_fifth_of_the_rehearsed_time() {
+    for sample in ["three-masters", "one-master", "scale-set"] {
+        let stage = Stage::of(sample);
+        let outcome = stage.run("preflight", &[]).await.outputs.to_plain_json();
+        let (_, estimate) = outcome["plan"].as_str().unwrap().rsplit_once("in about ").unwrap();
+        let estimate: replank::engine::TimeSpan =
+            estimate.trim_end_matches(" at typical Azure times").parse().unwrap();
+        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        let ratio = stage.twin().elapsed().as_secs_f64() / estimate.0.as_secs_f64();
+        assert!((0.8..1.2).contains(&ratio), "{sample}: {ratio}");
+        assert_eq!(
+            stage.said("API will be down while it is rebuilt, for about 8m"),
+            sample != "three-masters"
+        );
+    }
+}
+
+#[test]
+fn a_dry_run_prints_the_plan_and_keeps_no_journal() {
+    let desk = Desk::new();
+    let served = serve(desk.path(), Group::Full);
+    let line = format!(
+        "upgrade -k 1.34.3 --template-dir after --dry-run --state-dir state {} {}",
+        served.flags(),
+        served.credential()
+    );
+    let ran = desk.run(&line).expect(0, &[]);
+    for words in [
+        "masters: 3 to rebuild, one at a time",
+        "Nothing was changed",
+        "replace (changes): Replace the masters",
+        "unknown until run",
+    ] {
+        assert!(ran.stdout.contains(words), "{words:?} is not in:\n{}", ran.stdout);
+    }
+    let last = desk.run(&format!("{line} --output json")).expect(0, &[]).events().pop().unwrap();
+    let prospect = |id: &str| {
+        last["plan"].as_array().unwrap().iter().find(|it| it["path"] == id).unwrap()["prospect"]
+            .clone()
+    };
+    assert_eq!(["preflight", "lock", "revive"].map(prospect), ["read", "pending", "skipped"]);
+
+    crate::generator::edit(&desk, "after/azuredeploy.json", |it| {
+        it["parameters"]["limit"] = serde_json::json!({"type": "string"})
+    });
+    desk.run(&line).expect(3, &["[parameters] parameter limit"]);
+    assert_eq!(served.twin.requests().iter().find(|it| it.changes()), None);
+    assert!(!desk.path().join("state").exists());
+}
+
+#[test]
+fn a_users_workflow_is_described_and_no_program_is_started() {
+    let workflow = "
+inputs:
+  token: { type: secret }
+steps:
+  list: { uses: core/exec, with: { command: [touch, ran], stdin: '${{ inputs.token }}' } }
+  each:
+    if: ${{ steps.list.outputs.code == 0 }}
+    for_each: { items: [a, b] }
+    uses: core/exec
+    with:
+      command: [echo, '${{ item }}']
+";
+    let desk = Desk::new().file("w.yaml", workflow);
+    let expected = "Nothing was changed. A run of w would go on with:
+  list (changes): core/exec; command=[\"touch\",\"ran\"]; stdin=***
+  each (changes): core/exec; for each of [a, b]; unknown until run: if, command
+";
+    assert_eq!(desk.run("plan w.yaml --set token=do-not-log").expect(0, &[]).stdout, expected);
+    assert!(
+        !desk.run("plan w.yaml --set token=do-not-log --output json").stdout.contains("do-not-log")
+    );
+    assert!(!desk.path().join("ran").exists());
+}

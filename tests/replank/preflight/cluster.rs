@@ -1,0 +1,212 @@
+//! Whether the cluster can stand it.
+
+use std::io::Write;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use replank::rehearsal::twin::{Amount, Budget, Fault, Workload, samples};
+use serde_json::{Value, json};
+
+use super::{found_with, passes, trips};
+use crate::stage::{Stage, sleep};
+
+fn running(workload: Workload) -> Stage {
+    Stage::with("minimal", |sample| sample.description.workloads = vec![workload])
+}
+
+fn hop(from: &str, to: &str) -> Stage {
+    Stage::with("minimal", |sample| *sample = samples::get_at("minimal", from, to).unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn nodes_of_the_same_names_in_another_group_are_another_cluster() {
+    let stage = Stage::of("minimal");
+    let (name, mut node) = (stage.vm("master-0"), stage.node("master-0").await);
+    let elsewhere = node["spec"]["providerID"].as_str().unwrap().replace("/minimal/", "/staging/");
+    node["spec"]["providerID"] = json!(elsewhere);
+    stage.kube("DELETE", &format!("/api/v1/nodes/{name}"), Value::Null).await;
+    stage.twin().load([node]).unwrap();
+    trips(
+        &stage,
+        "cluster_identity",
+        "blocker",
+        &format!("{name}: the kubeconfig's node is the VM {elsewhere}"),
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f5_a_minor_is_not_skipped() {
+    trips(&hop("1.32.7", "1.34.3"), "version_skew", "blocker", "1.32.7").await;
+    passes(&hop("1.34.1", "1.34.3"), "version_skew").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_sick_member_is_a_warning_and_no_margin_is_a_blocker() {
+    let stage = Stage::of("five-masters");
+    for vm in ["master-3", "master-4"] {
+        stage.inject(Fault::EtcdMemberDown { vm: stage.vm(vm) });
+    }
+    trips(&stage, "etcd_health", "warning", &stage.vm("master-4")).await;
+    passes(&stage, "quorum").await;
+
+    // A master that cannot be asked may be a member that is down.
+    let stage = Stage::of("minimal");
+    for vm in ["master-1", "master-2"] {
+        super::forbid(&stage, &format!("{}:2480", stage.vm(vm)));
+    }
+    trips(&stage, "quorum", "blocker", &stage.vm("master-2")).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_is_not_ready_is_reported() {
+    let stage = Stage::of("one-master");
+    stage.inject(Fault::PowerOff { vm: stage.vm("web-1") });
+    sleep(120).await;
+    trips(&stage, "nodes_ready", "warning", &stage.vm("web-1")).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn vms_without_nodes_and_nodes_without_vms_are_reported() {
+    let stage = Stage::of("one-master");
+    stage.kube("DELETE", &format!("/api/v1/nodes/{}", stage.vm("web-1")), Value::Null).await;
+    stage
+        .twin()
+        .load([json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "on-premises"}})])
+        .unwrap();
+    trips(&stage, "orphans", "warning", "on-premises: this Node has no VM").await;
+    assert!(
+        stage
+            .findings()
+            .iter()
+            .any(|it| it.starts_with(&format!("warning [orphans] {}", stage.vm("web-1"))))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn f20_a_budget_that_can_never_allow_an_eviction_blocks() {
+    let under =
+        |replicas, budget| running(Workload::deployment("ledger", replicas).with_budget(budget));
+    for (replicas, budget) in [
+        (1, Budget::MinAvailable(Amount::Count(1))),
+        (3, Budget::MinAvailable(Amount::Percent(90))),
+        (2, Budget::MaxUnavailable(Amount::Count(0))),
+    ] {
+        let stage = under(replicas, budget);
+        trips(
+            &stage,
+            "budgets",
+            "blocker",
+            &format!("budget default/ledger: it needs {replicas} of {replicas} pods"),
+        )
+        .await;
+        assert_eq!(found_with(&stage, "budgets", &[("control_plane_only", "true")]).await, [""; 0]);
+    }
+    let stage = under(2, Budget::MinAvailable(Amount::Count(1)));
+    passes(&stage, "budgets").await;
+    let second = json!({"metadata": {"name": "other"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "ledger"}}}});
+    stage.kube("POST", "/apis/policy/v1/namespaces/default/poddisruptionbudgets", second).await;
+    trips(&stage, "budgets", "blocker", "evicts no pod that has two").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn pods_that_a_drain_would_lose_block_unless_the_loss_is_accepted() {
+    let stage = running(Workload::bare_pod("debug"));
+    trips(&stage, "lost_pods", "blocker", "pods default/debug: no controller").await;
+    let accepted = found_with(&stage, "lost_pods", &[("evict_unmanaged_pods", "true")]).await;
+    assert!(accepted.len() == 1 && accepted[0].starts_with("warning"), "{accepted:?}");
+
+    let stage = running(Workload { empty_dir: true, ..Workload::deployment("cache", 1) });
+    trips(&stage, "lost_pods", "warning", "emptyDir").await;
+    assert!(
+        found_with(&stage, "lost_pods", &[("delete_emptydir_data", "false")]).await[0]
+            .starts_with("blocker")
+    );
+    passes(&running(Workload { empty_dir: true, ..Workload::daemon_set("logs") }), "lost_pods")
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_webhook_that_fails_closed_needs_a_second_replica() {
+    let with = |replicas, policy: &str, resource: &str| {
+        let stage = running(Workload::deployment("policy", replicas));
+        let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "policy", "namespace": "default"},
+            "spec": {"selector": {"app": "policy"}, "ports": [{"port": 443}]}});
+        let webhook = json!({"name": "policy.example", "failurePolicy": policy,
+            "clientConfig": {"service": {"namespace": "default", "name": "policy"}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}]});
+        let configuration = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": "policy"}, "webhooks": [webhook]});
+        stage.twin().load([service, configuration]).unwrap();
+        stage
+    };
+    trips(
+        &with(1, "Fail", "pods"),
+        "webhooks",
+        "blocker",
+        "webhook policy.example: it fails closed and must admit",
+    )
+    .await;
+    trips(&with(1, "Fail", "services"), "webhooks", "warning", "while its only pod").await;
+    passes(&with(2, "Fail", "pods"), "webhooks").await;
+    passes(&with(1, "Ignore", "pods"), "webhooks").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f34_a_removed_api_blocks_while_it_is_called_or_written() {
+    let budgets =
+        |version: &str| format!("/apis/policy/{version}/namespaces/default/poddisruptionbudgets");
+    let write = async |stage: &Stage, version| {
+        let budget = json!({"metadata": {"name": "old"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "none"}}}});
+        stage.kube("POST", &format!("{}?fieldManager=pipeline", budgets(version)), budget).await;
+    };
+    let stage = hop("1.24.17", "1.25.16");
+    write(&stage, "v1").await;
+    passes(&stage, "removed_apis").await;
+    stage.kube("GET", &budgets("v1beta1"), Value::Null).await;
+    trips(
+        &stage,
+        "removed_apis",
+        "blocker",
+        "a client has called policy/v1beta1 PodDisruptionBudget",
+    )
+    .await;
+
+    let (early, late) = (hop("1.23.17", "1.24.17"), hop("1.24.17", "1.25.16"));
+    for stage in [&early, &late] {
+        write(stage, "v1beta1").await;
+    }
+    passes(&early, "removed_apis").await;
+    trips(
+        &late,
+        "removed_apis",
+        "blocker",
+        "PodDisruptionBudget default/old: pipeline wrote it as policy/v1beta1",
+    )
+    .await;
+    late.twin().load([json!({"apiVersion": "policy/v1beta1", "kind": "PodSecurityPolicy", "metadata": {"name": "strict"}})]).unwrap();
+    trips(&late, "removed_apis", "blocker", "PodSecurityPolicy strict").await;
+    late.assert_upgraded(&late.upgrade(&[("skip_checks", "removed_apis")]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_helm_release_counts_by_its_deployed_manifest_and_its_values_stay_secret() {
+    let with = |api_version: &str, status: &str| {
+        let manifest = format!(
+            "---\nkind: Secret\napiVersion: v1\n---\n# Source: jobs.yaml\napiVersion: \"{api_version}\"\nkind: CronJob\n"
+        );
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        write!(packer, "{}", json!({"manifest": manifest, "config": {"password": "do-not-log"}}))
+            .unwrap();
+        let release = BASE64_STANDARD.encode(BASE64_STANDARD.encode(packer.finish().unwrap()));
+        let metadata = json!({"name": "sh.helm.release.v1.reports.v1", "namespace": "shop", "labels": {"owner": "helm", "name": "reports", "status": status}});
+        let stage = hop("1.24.17", "1.25.16");
+        stage.twin().load([json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"release": release}})]).unwrap();
+        stage
+    };
+    let stage = with("batch/v1beta1", "deployed");
+    trips(&stage, "removed_apis", "blocker", "Helm release shop/reports").await;
+    assert!(!stage.findings().concat().contains("do-not-log"));
+    passes(&with("batch/v1", "deployed"), "removed_apis").await;
+    passes(&with("batch/v1beta1", "superseded"), "removed_apis").await;
+}

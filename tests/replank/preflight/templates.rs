@@ -1,0 +1,161 @@
+//! Whether the templates are what they should be.
+
+use replank::rehearsal::twin::samples;
+use serde_json::json;
+
+use super::{found_with, passes, trips};
+use crate::stage::{NEW, OLD, Stage};
+
+/// As it was reported: the template declares a disabled addon's parameter, and nothing gives it a value.
+#[tokio::test(start_paused = true)]
+async fn f7_a_parameter_without_a_value_is_named_and_only_the_lock_is_touched() {
+    const NAME: &str = "kubernetesDashboardCPULimit";
+    let stage = Stage::of("scale-set");
+    stage.edit_file("after/azuredeploy.json", |it| {
+        it["parameters"][NAME] = json!({"type": "string"})
+    });
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[]).await,
+        &[&format!("[parameters] parameter {NAME}"), "[validation] pool master"],
+    );
+    stage.edit_file("after/azuredeploy.json", |it| {
+        it["parameters"][NAME]["defaultValue"] = json!("")
+    });
+    passes(&stage, "parameters").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_images_under_new_tags_are_found_in_the_boot_data() {
+    let stage = Stage::of("minimal");
+    let old = stage.sample.before.template.clone();
+    stage.edit_file("after/azuredeploy.json", |it| it["resources"] = old["resources"].clone());
+    let expected = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"].map(|name| {
+        format!("blocker [boot_versions] pool master: its boot data starts {name} {OLD}, not {NEW}")
+    });
+    assert_eq!(found_with(&stage, "boot_versions", &[]).await, expected);
+
+    let script = "provisionScriptParametersCommon";
+    stage.edit_file("after/azuredeploy.json", |it| {
+        it["variables"][script] = old["variables"][script].clone()
+    });
+    trips(
+        &stage,
+        "boot_versions",
+        "blocker",
+        &format!("pool web: its boot data starts kubelet {OLD}"),
+    )
+    .await;
+
+    let stage = Stage::of("windows");
+    stage.edit_file("after/azuredeploy.parameters.json", |it| {
+        it["parameters"]["kubeBinariesVersion"]["value"] = json!(OLD)
+    });
+    trips(
+        &stage,
+        "boot_versions",
+        "blocker",
+        &format!("pool win: its boot data starts kubelet {OLD}"),
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f18_etcd_moves_up_by_one_minor_at_most_and_the_plan_says_so() {
+    let stage = Stage::of("minimal");
+    let set = |version: &str| {
+        stage.edit_file("after/apimodel.json", |it| {
+            it["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
+                json!(version)
+        })
+    };
+    for version in ["3.2.32", "3.5.9"] {
+        set(version);
+        trips(&stage, "etcd_version", "blocker", version).await;
+    }
+    set("3.4.16");
+    passes(&stage, "etcd_version").await;
+    assert!(stage.said("etcd goes from 3.3.25 to 3.4.16"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn templates_of_another_cluster_or_with_other_addresses_are_refused() {
+    let stage = Stage::with("minimal", |sample| {
+        sample.after = samples::get("three-masters").unwrap().after
+    });
+    stage.assert_refused_untouched(
+        &stage.run("preflight", &[]).await,
+        &["not for this cluster", "dnsPrefix"],
+    );
+    let stage = Stage::of("minimal");
+    stage.edit_file("after/apimodel.json", |it| {
+        it["properties"]["masterProfile"]["firstConsecutiveStaticIP"] = json!("10.240.255.15")
+    });
+    stage.assert_refused_untouched(
+        &stage.run("preflight", &[]).await,
+        &["firstConsecutiveStaticIP"],
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn f10_flags_and_gates_that_the_target_has_dropped_are_named() {
+    let stage = Stage::of("minimal");
+    let set = |config| {
+        stage.edit_file("after/apimodel.json", |it| {
+            it["properties"]["orchestratorProfile"]["kubernetesConfig"]["kubeletConfig"] = config
+        })
+    };
+    set(
+        json!({"--network-plugin": "cni", "--max-pods": "30", "--feature-gates": "ExecProbeTimeout=true,PodSecurity=true"}),
+    );
+    trips(
+        &stage,
+        "removed_flags",
+        "blocker",
+        "dropped: the feature gate PodSecurity, the kubelet flag --network-plugin",
+    )
+    .await;
+    set(json!({"--max-pods": "30", "--feature-gates": "ExecProbeTimeout=true"}));
+    passes(&stage, "removed_flags").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f11_a_flag_that_was_added_to_a_manifest_by_hand_is_not_lost_in_silence() {
+    let stage = Stage::with("minimal", |sample| {
+        sample.description.api_server_flags = vec!["--v=2".into(), "--oidc-client-id=shop".into()]
+    });
+    let set = |file, config| {
+        stage.edit_file(file, |it| {
+            it["properties"]["orchestratorProfile"]["kubernetesConfig"]["apiServerConfig"] = config
+        })
+    };
+    set("before/apimodel.json", json!({"--v": "2"}));
+    trips(&stage, "unconfigured_flags", "blocker", "in no apimodel: --oidc-client-id").await;
+    set("after/apimodel.json", json!({"--oidc-client-id": "shop"}));
+    passes(&stage, "unconfigured_flags").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_certificate_that_has_expired_blocks_and_one_that_soon_will_warns() {
+    // The twin's clock starts late on 10 January 2026.
+    let expiring = |(year, month, day)| {
+        let mut parameters = rcgen::CertificateParams::default();
+        parameters.not_after = rcgen::date_time_ymd(year, month, day);
+        let pem = parameters.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem();
+        Stage::with("minimal", |sample| {
+            for output in [&mut sample.before, &mut sample.after] {
+                output.apimodel["properties"]["certificateProfile"]["etcdPeerCertificates"][1] =
+                    json!(pem);
+            }
+        })
+    };
+    trips(
+        &expiring((2026, 1, 10)),
+        "certificates",
+        "blocker",
+        "etcdPeerCertificates[1]: it expired",
+    )
+    .await;
+    trips(&expiring((2026, 1, 11)), "certificates", "blocker", "during the run").await;
+    trips(&expiring((2026, 2, 9)), "certificates", "warning", "expires at 2026-02-09").await;
+    passes(&expiring((2026, 2, 10)), "certificates").await;
+}

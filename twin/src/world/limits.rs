@@ -1,0 +1,148 @@
+//! Holding requests to the description's limits.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{CloudError, DISK, NIC, Nic, SCALE_SET, VM, World, cloud_key, cores_of};
+use crate::json::Lookup;
+
+/// Azure keeps these of each subnet for itself.
+const RESERVED_ADDRESSES: usize = 5;
+
+/// The sizes that the region offers, with the quota that each is counted under.
+pub(crate) const SIZES: [(&str, &str); 8] = [
+    ("Standard_D2_v2", "standardDv2Family"),
+    ("Standard_D2_v3", "standardDv3Family"),
+    ("Standard_D2s_v3", "standardDSv3Family"),
+    ("Standard_D4_v3", "standardDv3Family"),
+    ("Standard_D4s_v3", "standardDSv3Family"),
+    ("Standard_D8s_v3", "standardDSv3Family"),
+    ("Standard_DS2_v2", "standardDSv2Family"),
+    ("Standard_F4s_v2", "standardFSv2Family"),
+];
+
+fn size_of(properties: &Value) -> &str {
+    properties.field("hardwareProfile").field("vmSize").text()
+}
+
+fn family_of(size: &str) -> Option<&'static str> {
+    SIZES.iter().find(|(name, _)| name.eq_ignore_ascii_case(size)).map(|(_, family)| *family)
+}
+
+fn addresses_in<'a>(nic: &'a Value, subnet: &'a str) -> impl Iterator<Item = &'a Value> {
+    let is_in = |address: &&Value| {
+        address.field("properties").field("subnet").field("id").text().eq_ignore_ascii_case(subnet)
+    };
+    nic.field("ipConfigurations").items().iter().filter(is_in)
+}
+
+impl World {
+    pub fn cores_by_family(&self) -> BTreeMap<&'static str, usize> {
+        let mut used = BTreeMap::from(SIZES.map(|(_, family)| (family, 0)));
+        for vm in self.cloud.vms.values() {
+            let family = family_of(size_of(vm.spec.field("properties")));
+            family
+                .into_iter()
+                .for_each(|family| *used.entry(family).or_default() += vm.cores as usize);
+        }
+        used
+    }
+
+    pub fn managed_disks(&self) -> usize {
+        self.cloud.disks.values().filter(|disk| disk.blob.is_none()).count()
+    }
+
+    /// Each address that is taken in a subnet, with the NIC that has it.
+    pub fn addresses<'a>(&'a self, subnet: &'a str) -> impl Iterator<Item = (&'a Nic, &'a Value)> {
+        self.cloud.nics.values().flat_map(|nic| {
+            addresses_in(&nic.properties, subnet).map(move |address| (nic, address))
+        })
+    }
+
+    /// Whether the quotas have room for a new VM with these properties.
+    pub(super) fn check_vm_quotas(&self, properties: &Value) -> Result<(), CloudError> {
+        let (limits, size) = (&self.description.limits, size_of(properties));
+        let os_disk = properties.field("storageProfile").field("osDisk");
+        let makes_a_disk =
+            os_disk.field("vhd").is_null() && !super::provision::attaches_os_disk(properties);
+        let family = family_of(size).filter(|_| !self.founding);
+        let exceeded = match family
+            .filter(|it| self.cores_by_family()[it] + cores_of(size) as usize > limits.family_cores)
+        {
+            _ if self.founding => return Ok(()),
+            Some(family) => family,
+            None if self.cloud.vms.len() >= limits.vms => "virtualMachines",
+            None if makes_a_disk && self.managed_disks() >= limits.disks => "PremiumDiskCount",
+            None => return Ok(()),
+        };
+        let message = format!(
+            "Operation could not be completed as it results in exceeding approved {exceeded} quota."
+        );
+        Err(CloudError::new(409, "OperationNotAllowed", message))
+    }
+
+    /// Whether a subnet has room for a new NIC with these properties.
+    pub(super) fn check_subnet(&self, subnet: &str, nic: &Value) -> Result<(), CloudError> {
+        let bits = 32_u8.saturating_sub(self.description.limits.subnet_prefix);
+        let size = (1_usize << bits).saturating_sub(RESERVED_ADDRESSES);
+        if self.founding
+            || self.addresses(subnet).count() + addresses_in(nic, subnet).count() <= size
+        {
+            return Ok(());
+        }
+        Err(CloudError::new(
+            400,
+            "SubnetIsFull",
+            format!("Subnet {subnet} does not have enough capacity."),
+        ))
+    }
+
+    pub fn check_action(&self, action: &str) -> Result<(), CloudError> {
+        match self
+            .description
+            .limits
+            .denied_actions
+            .iter()
+            .find(|it| it.eq_ignore_ascii_case(action))
+        {
+            Some(action) if !self.founding => {
+                let message =
+                    format!("The client does not have authorization to perform action '{action}'.");
+                Err(CloudError::new(403, "AuthorizationFailed", message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The id of each resource that has a lock.
+    pub fn locked_scopes(&self) -> impl Iterator<Item = String> {
+        self.description.limits.locked.iter().filter_map(|name| {
+            let (cloud, key) = (&self.cloud, cloud_key(name));
+            let kinds = [
+                (VM, cloud.vms.contains_key(&key)),
+                (NIC, cloud.nics.contains_key(&key)),
+                (DISK, cloud.disks.contains_key(&key)),
+                (SCALE_SET, cloud.scale_sets.contains_key(&key)),
+            ];
+            let resource = kinds
+                .iter()
+                .find(|(_, has_it)| *has_it)
+                .map(|(kind, _)| self.description.resource_id(kind, name));
+            resource.or_else(|| {
+                (key == cloud_key(&self.description.resource_group))
+                    .then(|| self.description.group_id())
+            })
+        })
+    }
+
+    pub fn check_unlocked(&self, id: &str) -> Result<(), CloudError> {
+        let is_within = |scope: &String| {
+            format!("{}/", cloud_key(id)).starts_with(&format!("{}/", cloud_key(scope)))
+        };
+        self.locked_scopes().find(is_within).map_or(Ok(()), |scope| {
+            let message = format!("The scope '{id}' cannot perform delete operation because following scope(s) are locked: '{scope}'.");
+            Err(CloudError::new(409, "ScopeLocked", message))
+        })
+    }
+}
