@@ -91,7 +91,7 @@ impl Site<'_> {
         self.delete_kept_disks(|record| record.fate == Fate::Discarded).await?;
         let deployment = self.deployment(generated, tags, data_disks).await?;
         self.free_role_name().await?;
-        self.arm.deploy(&self.slot.deployment(), &deployment, limit.0).await?;
+        self.arm.deploy(&self.slot.deployment(), deployment, limit.0).await?;
         self.vm = self.arm.get_vm(&self.name).await?;
         Ok(())
     }

@@ -49,14 +49,12 @@ impl Step for ClearAway {
         let history = async {
             let Some(successor) = successor else { return Ok(()) };
             let deployment = slot_of(context, &templates, &successor)?.deployment();
-            // One that failed stays, as evidence.
+            // One that failed stays, as evidence. No VM is deleted for good unless its successor is Ready.
             let forgetting = async {
-                match site.arm.deployment_state(&deployment).await? {
-                    Some(DeploymentState::Succeeded) => {
-                        site.arm.forget_deployment(&deployment).await
-                    }
-                    _ => Ok(()),
-                }
+                let succeeded = fates.contains(&Fate::Deleted)
+                    || site.arm.deployment_state(&deployment).await?
+                        == Some(DeploymentState::Succeeded);
+                if succeeded { site.arm.forget_deployment(&deployment).await } else { Ok(()) }
             };
             forgetting
                 .await

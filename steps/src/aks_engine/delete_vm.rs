@@ -94,11 +94,8 @@ impl Site<'_> {
         if unmanaged {
             delete_disks().await?;
         }
-        if self.vm.is_none()
-            && !comes_back
-            && let Some(nic) = self.nic().await?
-        {
-            self.arm.delete_nic(&nic.id, DELETE_LIMIT).await?;
+        if self.vm.is_none() && !comes_back {
+            self.arm.delete_nic(&self.arm.nic_id(&self.slot.nic()), DELETE_LIMIT).await?;
         }
         if unmanaged { Ok(()) } else { delete_disks().await }
     }

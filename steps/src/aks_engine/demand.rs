@@ -1,6 +1,7 @@
 //! What a plan asks of Azure, judged by the machines that each pool has now.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::future::join_all;
 use replank_engine::Severity::Warning;
@@ -22,7 +23,7 @@ const SNAPSHOTS_AT_ONCE: u64 = 3;
 struct Estate {
     vms: Vec<Vm>,
     nics: Vec<Nic>,
-    disks: Vec<Disk>,
+    disks: Arc<[Disk]>,
     sets: Vec<ScaleSet>,
 }
 

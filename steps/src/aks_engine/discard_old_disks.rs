@@ -20,7 +20,7 @@ pub(super) struct Inputs {
     templates: Templates,
     /// The VM.
     name: String,
-    /// Only mark the OS disk as discarded, for `aks-engine/clear-away` to delete.
+    /// Only mark the OS disk as discarded, for `aks-engine/clear-away` to delete, and do not wait for the snapshot to be gone.
     #[serde(default)]
     clear_later: bool,
 }
@@ -58,7 +58,10 @@ impl Step for DiscardOldDisks {
             for snapshot in snapshots.iter().filter(|it| {
                 tag(&it.tags, VM) == Some(&site.name) && Some(*it) != keeper(&snapshots)
             }) {
-                site.arm.delete_snapshot(&snapshot.name, DELETE_LIMIT).await?;
+                match clear_later {
+                    true => site.arm.begin_deleting_snapshot(&snapshot.name).await?,
+                    false => site.arm.delete_snapshot(&snapshot.name, DELETE_LIMIT).await?,
+                }
             }
         }
         if !clear_later {

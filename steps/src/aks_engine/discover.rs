@@ -108,9 +108,9 @@ async fn look(
     }
     let masters: Vec<String> =
         (0..model.masters).map(|index| Slot::new(MASTER, suffix, index).name()).collect();
-    let (scale_sets, mut disks, nics) =
+    let (scale_sets, disks, nics) =
         futures::try_join!(arm.list_scale_sets(), arm.list_disks(), arm.list_nics())?;
-    disks.extend(nics.iter().flat_map(blobs_on));
+    let disks = disks.iter().cloned().chain(nics.iter().flat_map(blobs_on)).collect();
     let mut fleets = BTreeMap::new();
     for pool in &model.pools {
         if let Some(set) = set_of(&scale_sets, model, suffix, &pool.name) {

@@ -179,12 +179,10 @@ impl<'a> FleetSite<'a> {
         if is_current(self) {
             return Ok(());
         }
-        let deployment = self.deployment(&self.templates.open(self.context)?)?;
+        let deployment = self.deployment(&*self.templates.open(self.context)?)?;
         fence(self.context).await?;
-        let deployed = self
-            .arm
-            .deploy(&format!("replank-{}", self.fleet.set.name), &deployment, limit.0)
-            .await;
+        let deployed =
+            self.arm.deploy(&format!("replank-{}", self.fleet.set.name), deployment, limit.0).await;
         self.look_again(limit).await?;
         // Azure fails the deployment for an instance that had failed before, although it takes the model.
         let had_failed =

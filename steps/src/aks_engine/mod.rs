@@ -41,6 +41,7 @@ mod update_scale_set;
 mod validate_vm;
 
 use replank_engine::Registry;
+pub(crate) use templates::LastOpened;
 
 pub(crate) fn register(registry: Registry) -> Registry {
     registry

@@ -114,7 +114,7 @@ impl Step for RestoreVm {
         }
         site.free_role_name().await?;
         site.arm
-            .deploy(&site.slot.deployment(), &deployment, default_deployment_timeout().0)
+            .deploy(&site.slot.deployment(), deployment, default_deployment_timeout().0)
             .await?;
         site.look_again().await?;
         site.delete_kept_disks(|record| record.fate == Fate::Discarded).await?;

@@ -9,7 +9,7 @@ use super::templates::Templates;
 use crate::Connection;
 use crate::clients::arm::{Arm, Disk, Nic, Provisioning, ResourceId, Vm};
 use crate::decide::blob_tags::blobs_on;
-use crate::decide::names::{MASTER, Slot, is_suffix_tag};
+use crate::decide::names::{MASTER, Slot, disk_owner, is_suffix_tag};
 use crate::decide::quorum::objection_to_sparing;
 use crate::decide::record::{
     self, Fate, Record, identity, rebuild_under_way, records, tag, tagged_version,
@@ -27,7 +27,8 @@ pub(super) struct Site<'a> {
     pub slot: Slot,
     pub name: String,
     pub vm: Option<Vm>,
-    /// Every managed disk of the group, or where the pool has unmanaged ones, those that have tags.
+    /// The managed disks that are its own by name, tag or attachment; for a master, the other masters' too.
+    /// Where the pool has unmanaged ones, those that have tags.
     pub disks: Vec<Disk>,
 }
 
@@ -41,7 +42,24 @@ impl<'a> Site<'a> {
         };
         let disks = match unmanaged {
             true => arm.list_nics().await?.iter().flat_map(blobs_on).collect(),
-            false => arm.list_disks().await?,
+            false => {
+                let attached = Vec::from_iter(
+                    vm.iter()
+                        .flat_map(|vm| vm.data_disks.iter().chain([&vm.os_disk]))
+                        .flat_map(|disk| &disk.id),
+                );
+                let is_its =
+                    |owner: Option<&str>| owner.is_some_and(|it| it.eq_ignore_ascii_case(&name));
+                let matters = |disk: &&Disk| {
+                    let tagged = tag(&disk.tags, record::VM);
+                    is_its(tagged)
+                        || is_its(disk_owner(&disk.name))
+                        || attached.iter().any(|id| id.name().eq_ignore_ascii_case(&disk.name))
+                        || slot.is_master()
+                            && tagged.and_then(Slot::parse).is_some_and(|it| it.is_master())
+                };
+                arm.list_disks().await?.iter().filter(matters).cloned().collect()
+            }
         };
         Ok(Self { context, arm, slot, name, vm, disks })
     }
@@ -76,12 +94,7 @@ impl<'a> Site<'a> {
     }
 
     pub async fn nic(&self) -> Result<Option<Nic>, StepError> {
-        Ok(self
-            .arm
-            .list_nics()
-            .await?
-            .into_iter()
-            .find(|nic| nic.name.eq_ignore_ascii_case(&self.slot.nic())))
+        Ok(self.arm.get_nic(&self.arm.nic_id(&self.slot.nic())).await?)
     }
 
     /// Refuses unless the cluster can lose `vm` now.

@@ -1,19 +1,20 @@
 //! The generator's output. It holds private keys, so steps pass a handle and read the files themselves.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use replank_engine::host::Files;
 use replank_engine::{Context, StepError, Version};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::ApiModel;
 use crate::clients::arm::Deployment;
 use crate::clients::read_json;
 use crate::decide::json::{at, text};
 use crate::decide::keys::first_difference;
 use crate::decide::names::Slot;
 use crate::decide::slice::{Build, slice};
+use crate::{ApiModel, Connection};
 
 /// Anything shorter among the secure parameters is a flag or a placeholder, and masking it would garble names.
 const SHORTEST_KEY: usize = 12;
@@ -39,7 +40,7 @@ pub(super) fn require_patch(version: &Version) -> Result<(), StepError> {
 }
 
 /// The output of `aks-engine/load-templates`.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Templates {
     /// The folder.
     pub dir: PathBuf,
@@ -57,9 +58,30 @@ pub(super) struct Generated {
     pub model: ApiModel,
 }
 
+/// The templates that were opened last, so that the machines under way share one copy.
+#[derive(Default)]
+pub(crate) struct LastOpened(Mutex<Option<(Source, Arc<Generated>)>>);
+
+#[derive(PartialEq)]
+struct Source {
+    handle: Templates,
+    files: [Option<Vec<u8>>; FILES.len()],
+}
+
 impl Templates {
     /// The files, unless they have changed since they were checked.
-    pub fn open(&self, context: &Context) -> Result<Generated, StepError> {
+    pub fn open(&self, context: &Context) -> Result<Arc<Generated>, StepError> {
+        let files = FILES.map(|name| context.host().files.read(&self.dir.join(name)).ok());
+        let source = Source { handle: self.clone(), files };
+        let mut last =
+            Connection::of(context)?.templates.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*last {
+            Some((known, generated)) if *known == source => Ok(generated.clone()),
+            _ => Ok(last.insert((source, Arc::new(self.read(context)?))).1.clone()),
+        }
+    }
+
+    fn read(&self, context: &Context) -> Result<Generated, StepError> {
         let generated = Generated::read(context, &self.dir, &self.version)?;
         if generated.digest() != self.digest {
             return Err(StepError::refused(format!(

@@ -36,7 +36,7 @@ impl Step for ValidateVm {
         Inputs { templates, name, extra_vms }: Inputs,
     ) -> Result<(), StepError> {
         let answers =
-            inspect_vm(context, &templates, &templates.open(context)?, &name, extra_vms).await?;
+            inspect_vm(context, &templates, &*templates.open(context)?, &name, extra_vms).await?;
         insist(context, &name, answers)
     }
 }

@@ -16,7 +16,8 @@ use super::arm::{
     ManagedIdentity,
 };
 use crate::ApiModel;
-use crate::kube::LockState;
+use crate::aks_engine::LastOpened;
+use crate::kube::{LockState, NodePoll};
 
 /// The connection flags. Any may be missing, until a step needs it.
 #[derive(Debug, Clone, Default)]
@@ -93,6 +94,8 @@ pub struct Connection {
     /// Held while the autoscaler is changed, so that keeping it paused cannot race with resuming it.
     pub(crate) autoscaler_turn: Mutex<()>,
     pub(crate) lock: Mutex<LockState>,
+    pub(crate) node_poll: Mutex<NodePoll>,
+    pub(crate) templates: LastOpened,
 }
 
 impl Connection {
@@ -110,6 +113,8 @@ impl Connection {
             master_turn: Mutex::default(),
             autoscaler_turn: Mutex::default(),
             lock: Mutex::default(),
+            node_poll: Mutex::default(),
+            templates: LastOpened::default(),
         }
     }
 

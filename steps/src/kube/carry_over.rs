@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan};
 
+use super::node_poll::poll_node;
 use super::nodes::{no_such_node, update_node};
 use super::save_node::Saved;
 use super::{fence, store};
@@ -71,7 +72,7 @@ pub(crate) async fn registration(
     let kube = Connection::kube(context).await?.without_retries();
     let is_new = |node: &Node| previous_boot.is_none() || boot_id(node) != previous_boot;
     let look = || async {
-        Ok(match kube.get::<Node>(None, name).await?.filter(is_new) {
+        Ok(match poll_node(context, &kube, name, LOOK_EVERY).await?.filter(is_new) {
             Some(_) => Check::Done(()),
             None => Check::Waiting(format!("{name} to register")),
         })

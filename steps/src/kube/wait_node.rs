@@ -6,6 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Version};
 
+use super::node_poll::poll_node;
 use super::nodes::heartbeat;
 use crate::Connection;
 use crate::decide::node::{boot_id, is_ready, kubelet_version};
@@ -66,15 +67,20 @@ pub(crate) async fn wait_for_node(
     let first_heartbeat = OnceLock::new();
     let look = || async {
         let waiting = |what: String| Ok(Check::Waiting(format!("{name} to {what}")));
-        let Some(node) = kube.get::<Node>(None, name).await? else {
+        let Some(node) = poll_node(context, &kube, name, LOOK_EVERY).await? else {
             return waiting("register".into());
         };
         if previous_boot.is_some() && boot_id(&node) == previous_boot {
             return waiting("come up from a new boot".into());
         }
+        let runs = kubelet_version(&node);
+        let is_starting =
+            !is_ready(&node) && version.is_none_or(|wanted| runs.as_ref() == Some(wanted));
+        if is_starting && first_heartbeat.get().is_some() {
+            return waiting("be Ready".into());
+        }
         let heartbeat = heartbeat(&kube, &node).await?;
         let alive = heartbeat != *first_heartbeat.get_or_init(|| heartbeat);
-        let runs = kubelet_version(&node);
         match version.filter(|wanted| runs.as_ref() != Some(wanted)).map(|wanted| (wanted, runs)) {
             Some((wanted, Some(runs))) if alive && previous_boot.is_some() => {
                 Err(StepError::failed(format!("{name} came back at {runs}, not {wanted}"))

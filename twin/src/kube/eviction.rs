@@ -47,7 +47,7 @@ impl Request<'_> {
         check_preconditions(Kind::Pod, pod, &options["preconditions"])?;
         if !is_dry_run(self.call) {
             self.world.terminate_pod(key, options["gracePeriodSeconds"].as_u64());
-            self.world.settle();
+            self.world.settle_cluster();
         }
         Ok(status::success(201))
     }

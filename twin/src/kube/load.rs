@@ -34,7 +34,7 @@ pub(crate) fn load(world: &mut World, mut objects: Vec<Value>) -> Result<(), Err
         let mut request = Request { world, call: &call, minor, api_version };
         request.load(object, &mut owners).map_err(|status| status.into_error(&name))
     });
-    world.settle();
+    world.settle_cluster();
     loaded
 }
 

@@ -102,7 +102,7 @@ impl Balancer {
     /// The version of the next API server in turn. One without its etcd member is a last resort.
     fn pick(&mut self, world: &World) -> Option<String> {
         let mut servers: Vec<_> =
-            world.cloud.vms.values().filter(|vm| vm.api_server().is_some()).collect();
+            world.cloud.masters().filter(|vm| vm.api_server().is_some()).collect();
         if servers.iter().any(|vm| vm.runs_etcd()) {
             servers.retain(|vm| vm.runs_etcd());
         }
@@ -136,10 +136,10 @@ impl Request<'_> {
             ));
         }
         if kind == Kind::Lease && matches!(namespace, "" | "kube-node-lease") {
-            self.world.renew_node_leases();
+            self.world.renew_node_leases(rest.first().copied());
         }
         if kind == Kind::Node {
-            self.world.post_heartbeats();
+            self.world.post_heartbeats(rest.first().copied());
         }
         let key = Key::new(namespace, rest.first().unwrap_or(&""));
         match (method, kind, rest) {

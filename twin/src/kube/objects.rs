@@ -227,7 +227,7 @@ impl Request<'_> {
             }
             _ => status::success(200),
         };
-        self.world.settle();
+        self.world.settle_cluster();
         Ok(reply)
     }
 
@@ -236,7 +236,7 @@ impl Request<'_> {
         let reply = self.show(status, kind, key);
         // No controller watches these, and a lock writes one every few seconds.
         if !matches!(kind, Kind::Lease | Kind::ConfigMap) {
-            self.world.settle();
+            self.world.settle_cluster();
         }
         reply
     }

@@ -27,7 +27,7 @@ impl Request<'_> {
         }
         self.world.store.set(Kind::Deployment, key, &[], scaled);
         let reply = Reply::json(200, &scale_of(self.find(Kind::Deployment, key)?));
-        self.world.settle();
+        self.world.settle_cluster();
         Ok(reply)
     }
 }

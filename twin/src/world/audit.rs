@@ -65,10 +65,26 @@ impl World {
         if std::mem::replace(&mut self.had_quorum, has_quorum) && !has_quorum && members > 1 {
             self.record(Harm::QuorumLost { healthy, members });
         }
+        for name in std::mem::take(&mut self.uncounted) {
+            for machines in self.serving.values_mut() {
+                machines.remove(&name);
+            }
+            if let Some(pool) = self
+                .cloud
+                .vms
+                .get(&name)
+                .filter(|vm| self.is_serving(vm))
+                .and_then(|vm| vm.pool.clone())
+            {
+                self.serving.entry(pool).or_default().insert(name);
+            }
+        }
         for pool in self.origin.pool_sizes.keys() {
-            let vms = self.cloud.vms.values().filter(|vm| vm.pool.as_ref() == Some(pool));
-            let ready =
-                if pool == MASTER { healthy } else { vms.filter(|vm| self.is_serving(vm)).count() };
+            let ready = if pool == MASTER {
+                healthy
+            } else {
+                self.serving.get(pool).map_or(0, |it| it.len())
+            };
             let fewest = self.fewest_ready.entry(pool.clone()).or_insert(ready);
             *fewest = ready.min(*fewest);
         }
@@ -76,7 +92,7 @@ impl World {
 
     /// Records the harm of taking `node` away from under its pods.
     pub fn blame_for_pods_on(&mut self, node: &str) {
-        let pods = self.store.all(Kind::Pod).filter(|(_, pod)| node_of(pod) == node);
+        let pods = self.store.pods_on(node);
         let pods: Vec<Key> = pods.map(|(key, _)| key.clone()).collect();
         self.blame_for_pods(&pods);
     }

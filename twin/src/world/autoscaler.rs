@@ -1,5 +1,6 @@
 //! The cluster autoscaler, and the addon manager that keeps it running.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::json;
@@ -55,8 +56,8 @@ impl World {
 
     pub(super) fn run_autoscaler(&mut self) {
         let delays = self.description.delays;
-        let Some((spare, registered_at)) = self.spare_node() else { return };
         let Some(running_since) = self.autoscaler_running_since() else { return };
+        let Some((spare, registered_at)) = self.spare_node() else { return };
         if self.clock.passed(running_since, delays.autoscaler_warm_up)
             && self.clock.passed(registered_at, delays.autoscaler_scan)
         {
@@ -76,11 +77,16 @@ impl World {
 
     /// The longest-registered new agent without protection, in a pool above its first size.
     fn spare_node(&self) -> Option<(String, Duration)> {
+        let mut sizes = BTreeMap::<_, usize>::new();
+        self.cloud
+            .vms
+            .values()
+            .filter(|vm| vm.guest.is_some())
+            .for_each(|vm| *sizes.entry(&vm.pool).or_default() += 1);
         let is_surplus = |vm: &Vm| {
-            let peers =
-                self.cloud.vms.values().filter(|it| it.pool == vm.pool && it.guest.is_some());
             let first_size = vm.pool.as_ref().and_then(|pool| self.origin.pool_sizes.get(pool));
-            peers.count() > first_size.copied().unwrap_or_default()
+            sizes.get(&vm.pool).copied().unwrap_or_default()
+                > first_size.copied().unwrap_or_default()
         };
         let fresh = self.cloud.vms.iter().filter(|(_, vm)| vm.created_at >= PRELUDE);
         fresh

@@ -25,6 +25,8 @@ pub(crate) fn cloud_key(name: &str) -> String {
 pub(crate) struct Cloud {
     /// With the instances of scale sets, under their computer names.
     pub vms: BTreeMap<String, Vm>,
+    /// The keys that masters have or had, since nearly every request asks after them.
+    pub(super) master_keys: BTreeSet<String>,
     pub scale_sets: BTreeMap<String, ScaleSet>,
     pub role_assignments: BTreeMap<String, RoleAssignment>,
     pub vms_made: usize,
@@ -121,6 +123,10 @@ impl Vm {
 }
 
 impl Cloud {
+    pub fn masters(&self) -> impl Iterator<Item = &Vm> {
+        self.master_keys.iter().filter_map(|key| self.vms.get(key))
+    }
+
     /// The VM of this name, unless it is a scale set's.
     pub fn own_vm(&self, key: &str) -> Option<&Vm> {
         self.vms.get(key).filter(|vm| vm.instance.is_none())

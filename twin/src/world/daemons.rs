@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::pods::controller_of;
+use super::pods::{controller_of, is_finished, is_healthy};
 use super::scheduler::fits;
 use super::workloads::{
     Orders, REVISION_HASH, pod_from, reference_to, share, status_with, template_hash,
@@ -14,6 +14,24 @@ use crate::json::Lookup;
 
 /// The annotation in which the API server counts a DaemonSet's templates.
 pub(crate) const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
+
+/// Where a DaemonSet's pods were when its controller last looked, so that it looks only at the nodes with news.
+#[derive(Default)]
+pub(super) struct Spread {
+    /// Its UID, and the pod that it makes.
+    made_for: (Value, Value),
+    seen: u64,
+    nodes: BTreeMap<String, Seat>,
+}
+
+enum Seat {
+    /// `old` names the pod if it is of an earlier template.
+    Taken {
+        ready: bool,
+        old: Option<Key>,
+    },
+    Misplaced,
+}
 
 impl World {
     pub(super) fn keep_daemons(&mut self) {
@@ -29,53 +47,77 @@ impl World {
         let Some(set) = self.store.get(Kind::DaemonSet, key) else { return };
         let model = model_pod(set, &hash);
         let selector = Selector::from_labels(&model["spec"]["nodeSelector"]);
-        let pods = BTreeMap::from_iter(self.members_of(set).into_iter().map(|it| (it.node, it)));
-        let (mut orders, mut placed, mut misplaced) = (Orders::default(), Vec::new(), 0);
-        for (Key { name, .. }, node) in self.store.all(Kind::Node) {
-            match (fits(&model, node), pods.get(name.as_str())) {
-                (true, Some(pod)) => placed.push(pod),
+        let made_for = (set["metadata"]["uid"].clone(), model.clone());
+        let (mut spread, mut orders) =
+            (self.timers.daemons.remove(key).unwrap_or_default(), Orders::default());
+        let mut stirred = self.store.nodes_stirred_since(spread.seen);
+        if spread.made_for != made_for {
+            spread = Spread { made_for, ..Spread::default() };
+            stirred = self.store.all(Kind::Node).map(|(key, _)| key.name.clone()).collect();
+        }
+        spread.seen = self.store.revision();
+        for name in stirred {
+            spread.nodes.remove(&name);
+            let Some(node) = self.store.get(Kind::Node, &Key::global(&name)) else { continue };
+            let own = self.store.pods_on(&name).filter(|(_, pod)| {
+                controller_of(pod)["uid"] == set["metadata"]["uid"] && !is_finished(pod)
+            });
+            let seat = match (fits(&model, node), own.last()) {
+                (true, Some((key, pod))) => {
+                    let old =
+                        (pod["metadata"]["labels"][REVISION_HASH] != *hash).then(|| key.clone());
+                    Seat::Taken { ready: is_healthy(pod), old }
+                }
                 (true, None) => {
                     let mut pod = model.clone();
                     pod.put(&["spec", "nodeName"], json!(name));
                     orders.start.push(pod);
+                    continue;
                 }
                 // A taint that keeps new pods off a node lets this one stay.
-                (false, Some(pod)) => {
-                    misplaced += 1;
-                    orders.stop.extend((!selector.matches(node)).then(|| pod.key.clone()));
+                (false, Some((key, _))) => {
+                    orders.stop.extend((!selector.matches(node)).then(|| key.clone()));
+                    Seat::Misplaced
                 }
-                (false, None) => {}
-            }
+                (false, None) => continue,
+            };
+            spread.nodes.insert(name, seat);
         }
 
-        let desired = placed.len() + orders.start.len();
-        let ready = placed.iter().filter(|pod| pod.ready).count();
-        let old = Vec::from_iter(placed.iter().filter(|pod| !pod.has(REVISION_HASH, &hash)));
+        let (mut placed, mut ready, mut old) = (0, 0, Vec::new());
+        for seat in spread.nodes.values() {
+            if let Seat::Taken { ready: is_ready, old: pod } = seat {
+                (placed, ready) = (placed + 1, ready + usize::from(*is_ready));
+                old.extend(pod.as_ref().map(|pod| (pod, *is_ready)));
+            }
+        }
+        let (desired, misplaced) = (placed + orders.start.len(), spread.nodes.len() - placed);
         let strategy = &set["spec"]["updateStrategy"];
         if strategy["type"] != "OnDelete" {
             let most =
                 share(&strategy["rollingUpdate"]["maxUnavailable"], desired, usize::div_ceil);
             let room = most.unwrap_or(1).max(1).saturating_sub(desired - ready);
-            let broken = old.iter().filter(|pod| !pod.ready);
-            let next = old.iter().filter(|pod| pod.ready).take(room);
-            orders.stop.extend(broken.chain(next).map(|pod| pod.key.clone()));
+            let broken = old.iter().filter(|(_, ready)| !ready);
+            let next = old.iter().filter(|(_, ready)| *ready).take(room);
+            orders.stop.extend(broken.chain(next).map(|(pod, _)| (*pod).clone()));
         }
         orders.status = status_with(
             set,
             &[
-                ("updatedNumberScheduled", placed.len() - old.len()),
+                ("updatedNumberScheduled", placed - old.len()),
                 ("numberAvailable", ready),
                 ("numberUnavailable", desired - ready),
             ],
         );
         for (field, count) in [
             ("desiredNumberScheduled", desired),
-            ("currentNumberScheduled", placed.len()),
+            ("currentNumberScheduled", placed),
             ("numberMisscheduled", misplaced),
             ("numberReady", ready),
         ] {
             orders.status[field] = json!(count);
         }
+        self.timers.daemons.insert(key.clone(), spread);
         self.carry_out(Kind::DaemonSet, key, orders);
     }
 

@@ -27,6 +27,10 @@ impl World {
             had_quorum: false,
             etcd_cluster_version: (0, 0),
             harm: Vec::new(),
+            oldest_release: (u32::MAX, u32::MAX),
+            restless_nodes: Default::default(),
+            serving: Default::default(),
+            uncounted: Default::default(),
             fewest_ready: BTreeMap::new(),
         };
         // Held back until there are nodes, or the addon manager would start it on the first.

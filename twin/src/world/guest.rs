@@ -126,6 +126,8 @@ impl World {
         let disk = self.cloud.disks.get(&vm.os_disk);
         let Some(installed) = disk.and_then(|disk| disk.installation.clone()) else { return };
         let is_master = vm.is_master();
+        let versions = installed.api_server_version.iter().chain([&installed.kubelet_version]);
+        self.oldest_release = versions.map(|it| release_of(it)).fold(self.oldest_release, Ord::min);
         let guest = Guest {
             boot_id: self.ids.uuid(),
             booted_at: self.clock.now,
@@ -142,11 +144,14 @@ impl World {
         if let Some(vm) = self.cloud.vms.get_mut(key) {
             vm.guest = Some(guest);
         }
+        self.stir(key);
     }
 
     pub(super) fn end_doomed_api_servers(&mut self) {
-        for guest in self.cloud.vms.values_mut().filter_map(|vm| vm.guest.as_mut()) {
-            if let Some(lifetime) = guest.api_server_lifetime {
+        for key in &self.cloud.master_keys {
+            if let Some(guest) = self.cloud.vms.get_mut(key).and_then(|vm| vm.guest.as_mut())
+                && let Some(lifetime) = guest.api_server_lifetime
+            {
                 guest.api_server_dead = self.clock.passed(guest.booted_at, lifetime);
             }
         }
@@ -176,23 +181,23 @@ impl World {
             self.etcd_cluster_version = release_of(version);
             self.store.clear();
             self.timers = Timers::default();
+            self.uncounted.extend(self.cloud.vms.keys().cloned());
             self.create_system_namespaces();
         }
         true
     }
 
     pub(super) fn power_off(&mut self, key: &str) {
-        self.renew_node_leases();
-        self.post_heartbeats();
+        self.send_last_heartbeats(key);
         if let Some(vm) = self.cloud.vms.get_mut(key) {
             vm.running = false;
         }
+        self.stir(key);
     }
 
     pub fn reboot(&mut self, name: &str) {
         let key = cloud_key(name);
-        self.renew_node_leases();
-        self.post_heartbeats();
+        self.send_last_heartbeats(&key);
         if let Some(vm) = self.cloud.vms.get_mut(&key).filter(|vm| vm.guest.is_some()) {
             vm.running = true;
             self.boot(&key);
@@ -201,12 +206,12 @@ impl World {
     }
 
     pub(super) fn etcd_members_up(&self) -> usize {
-        self.cloud.vms.values().filter(|vm| vm.runs_etcd()).count()
+        self.cloud.masters().filter(|vm| vm.runs_etcd()).count()
     }
 
     /// etcd decides on a version only while it hears from every member.
     pub(super) fn raise_etcd_cluster_version(&mut self) {
-        let lowest = self.cloud.vms.values().filter_map(Vm::etcd).map(release_of).min();
+        let lowest = self.cloud.masters().filter_map(Vm::etcd).map(release_of).min();
         if self.etcd_members_up() == self.origin.etcd_disks.len() {
             self.etcd_cluster_version = self.etcd_cluster_version.max(lowest.unwrap_or_default());
         }
@@ -219,7 +224,7 @@ impl World {
     /// Each API server knows only the etcd member beside it.
     pub fn api_works(&self) -> bool {
         let serves = |vm: &Vm| vm.runs_etcd() && vm.api_server().is_some();
-        self.has_quorum() && self.cloud.vms.values().any(serves)
+        self.has_quorum() && self.cloud.masters().any(serves)
     }
 }
 

@@ -90,6 +90,14 @@ pub(crate) struct World {
     /// The major and minor version that etcd's members have agreed on.
     pub etcd_cluster_version: (u32, u32),
     harm: Vec<Harm>,
+    /// Of all the kubelets and API servers that have booted.
+    oldest_release: (u32, u32),
+    /// The names whose kubelet or Node is on its way to another state.
+    restless_nodes: BTreeSet<String>,
+    /// By pool: the machines that are running and Ready, as of the last count.
+    serving: BTreeMap<String, BTreeSet<String>>,
+    /// The machines for which that may have changed since.
+    uncounted: BTreeSet<String>,
     fewest_ready: BTreeMap<String, usize>,
 }
 
@@ -105,6 +113,8 @@ struct Timers {
     restless: BTreeSet<Key>,
     /// By controller: the store's revision when it last looked.
     seen: BTreeMap<&'static str, u64>,
+    /// By DaemonSet.
+    daemons: BTreeMap<Key, daemons::Spread>,
     /// By Deployment.
     rollouts: BTreeMap<Key, rollouts::Rollout>,
     /// By Service: since when it waits for its load balancer.
@@ -141,11 +151,15 @@ impl World {
         self.run_deployments();
         self.end_doomed_api_servers();
         self.raise_etcd_cluster_version();
+        self.settle_cluster();
+    }
+
+    /// The same, after a change to Kubernetes objects alone.
+    pub fn settle_cluster(&mut self) {
         // Controllers need the API as much as anyone does.
         while self.api_works() {
             let before = self.store.revision();
-            self.run_kubelets();
-            self.watch_nodes();
+            self.run_nodes();
             self.run_addon_manager();
             self.establish_definitions();
             self.empty_namespaces();

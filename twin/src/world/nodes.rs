@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::guest::Guest;
 use super::manifests::{self, CONTROL_PLANE};
-use super::pods::{is_exempt, node_of};
+use super::pods::is_exempt;
 use super::store::readiness;
 use super::{Key, Kind, SCALE_SET, VM, Vm, World, release_of};
 use crate::json::Lookup;
@@ -25,19 +25,43 @@ impl World {
         self.cloud.vms.get(node)?.live_guest().filter(|guest| guest.registered_at.is_some())
     }
 
-    pub(super) fn run_kubelets(&mut self) {
-        let delay = self.description.delays.node_register;
-        for name in self.cloud.vms.keys().cloned().collect::<Vec<_>>() {
-            let Some(guest) = self.cloud.vms.get(&name).and_then(Vm::live_guest) else { continue };
-            // A kubelet asks the cloud about its VM before it registers.
-            let may_ask = |vm: &Vm| vm.principal.is_none() || !self.roles_of(vm).is_empty();
-            let waits =
-                guest.joins && guest.registered_at.is_none() && may_ask(&self.cloud.vms[&name]);
-            if waits && self.clock.passed(guest.booted_at, delay) {
-                self.register(&name);
-            }
+    /// Has the kubelet and the Node of this name looked at, after something happened to the VM.
+    pub(super) fn stir(&mut self, name: &str) {
+        self.restless_nodes.insert(name.to_owned());
+        self.uncounted.insert(name.to_owned());
+    }
+
+    /// Only what has changed or is on its way is looked at, so a large cluster at rest costs nothing.
+    pub(super) fn run_nodes(&mut self) {
+        let mut restless = std::mem::take(&mut self.restless_nodes);
+        if let Some(seen) = self.news("nodes", &[Kind::Node]) {
+            let changed = self.store.nodes_stirred_since(seen);
+            self.uncounted.extend(changed.iter().cloned());
+            restless.extend(changed);
+        }
+        restless.retain(|name| self.run_kubelet(name) | self.watch_node(&Key::global(name)));
+        self.restless_nodes.extend(restless);
+        for name in self.cloud.master_keys.clone() {
             self.publish_mirror_pods(&name);
         }
+    }
+
+    /// Whether it has yet to register.
+    fn run_kubelet(&mut self, name: &str) -> bool {
+        let Some(vm) = self.cloud.vms.get(name) else { return false };
+        let Some(guest) =
+            vm.live_guest().filter(|guest| guest.joins && guest.registered_at.is_none())
+        else {
+            return false;
+        };
+        // A kubelet asks the cloud about its VM before it registers.
+        let may_ask = vm.principal.is_none() || !self.roles_of(vm).is_empty();
+        let is_due =
+            may_ask && self.clock.passed(guest.booted_at, self.description.delays.node_register);
+        if is_due {
+            self.register(name);
+        }
+        !is_due
     }
 
     /// Makes the Node, or adopts the one of that name with its labels, taints and cordon.
@@ -55,7 +79,7 @@ impl World {
             guest.registered_at = Some(self.clock.now);
         }
         self.restart_pods_on(name);
-        self.renew_node_leases();
+        self.renew_node_leases(Some(name));
     }
 
     fn new_node(&self, name: &str, vm: &Vm) -> Value {
@@ -126,13 +150,27 @@ impl World {
         }
     }
 
-    /// Brings the kubelets' Leases up to date. They are written only when someone could tell:
+    /// Before a VM stops. With a master the API may go too, and then no kubelet could write.
+    pub(super) fn send_last_heartbeats(&mut self, name: &str) {
+        let only = Some(name).filter(|name| !self.cloud.master_keys.contains(*name));
+        self.renew_node_leases(only);
+        self.post_heartbeats(only);
+    }
+
+    fn nodes_or(&self, only: Option<&str>) -> Vec<Key> {
+        match only.map(Key::global) {
+            Some(key) => Vec::from_iter(self.store.get(Kind::Node, &key).is_some().then_some(key)),
+            None => self.store.keys(Kind::Node),
+        }
+    }
+
+    /// Brings one kubelet's Lease up to date, or all. They are written only when someone could tell:
     /// before a read, and before a kubelet stops.
-    pub fn renew_node_leases(&mut self) {
+    pub fn renew_node_leases(&mut self, only: Option<&str>) {
         if !self.api_works() {
             return;
         }
-        for Key { name, .. } in self.store.keys(Kind::Node) {
+        for Key { name, .. } in self.nodes_or(only) {
             let Some(renewed) = self.last_heartbeat(&name).filter(|_| self.uses_lease(&name))
             else {
                 continue;
@@ -154,11 +192,11 @@ impl World {
     }
 
     /// The same for kubelets without a Lease, which write to their Node instead.
-    pub fn post_heartbeats(&mut self) {
-        if !self.api_works() {
+    pub fn post_heartbeats(&mut self, only: Option<&str>) {
+        if self.oldest_release >= FIRST_WITH_LEASES || !self.api_works() {
             return;
         }
-        for key in self.store.keys(Kind::Node) {
+        for key in self.nodes_or(only) {
             let beat = self.last_heartbeat(&key.name).filter(|_| !self.uses_lease(&key.name));
             let Some((beat, node)) = beat.zip(self.store.get(Kind::Node, &key)) else { continue };
             let stamp = self.clock.stamp(beat);
@@ -181,25 +219,28 @@ impl World {
     fn uses_lease(&self, node: &str) -> bool {
         let knows_leases = |version: &str| release_of(version) >= FIRST_WITH_LEASES;
         self.kubelet_of(node).is_some_and(|guest| knows_leases(&guest.kubelet_version))
-            && self.cloud.vms.values().filter_map(Vm::api_server).any(knows_leases)
+            && self.cloud.masters().filter_map(Vm::api_server).any(knows_leases)
     }
 
-    pub(super) fn watch_nodes(&mut self) {
-        let delay = self.description.delays.node_ready;
-        for key in self.store.keys(Kind::Node) {
-            if let Some(since) = self.kubelet_of(&key.name).and_then(|it| it.registered_at) {
-                self.timers.silent.remove(&key.name);
-                self.timers.abandoned.remove(&key.name);
-                if self.clock.passed(since, delay) {
-                    self.set_readiness(&key, "True", "KubeletReady");
-                } else {
-                    self.set_readiness(&key, "False", "KubeletNotReady");
-                }
-            } else {
-                self.watch_silent_node(&key);
-            }
-            self.sync_taints(&key);
+    /// Whether the Node needs another look even if nothing writes to it.
+    fn watch_node(&mut self, key: &Key) -> bool {
+        if self.store.get(Kind::Node, key).is_none() {
+            return false;
         }
+        let registered_at = self.kubelet_of(&key.name).and_then(|it| it.registered_at);
+        let is_up = registered_at
+            .is_some_and(|since| self.clock.passed(since, self.description.delays.node_ready));
+        if registered_at.is_some() {
+            self.timers.silent.remove(&key.name);
+            self.timers.abandoned.remove(&key.name);
+            let (status, reason) =
+                if is_up { ("True", "KubeletReady") } else { ("False", "KubeletNotReady") };
+            self.set_readiness(key, status, reason);
+        } else {
+            self.watch_silent_node(key);
+        }
+        self.sync_taints(key);
+        !is_up
     }
 
     fn watch_silent_node(&mut self, key: &Key) {
@@ -211,7 +252,7 @@ impl World {
         }
         self.set_readiness(key, "Unknown", "NodeStatusUnknown");
         let toleration_over = self.clock.passed(unreachable_at, delays.unreachable_toleration);
-        let pods = self.store.all(Kind::Pod).filter(|(_, pod)| node_of(pod) == key.name);
+        let pods = self.store.pods_on(&key.name);
         let pods: Vec<_> = pods.map(|(key, pod)| (key.clone(), is_exempt(pod))).collect();
         for (pod, stays) in pods {
             self.mark_not_ready(&pod);

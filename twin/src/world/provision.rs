@@ -113,6 +113,7 @@ impl World {
             extensions: BTreeMap::new(),
             guest: None,
         };
+        self.cloud.master_keys.extend(vm.is_master().then(|| key.clone()));
         self.cloud.vms.insert(key, vm);
         self.cloud.vms_made += usize::from(!self.founding);
         Ok(self.description.delays.vm_create)

@@ -1,5 +1,7 @@
 //! Label selectors, from a query string or from an object.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::json::Lookup;
@@ -9,7 +11,7 @@ pub(crate) struct Selector(Vec<Requirement>);
 struct Requirement {
     key: String,
     /// The values that match; none for any value.
-    values: Option<Vec<String>>,
+    values: Option<BTreeSet<String>>,
     negated: bool,
 }
 
@@ -50,7 +52,7 @@ impl Selector {
     pub fn from_labels(labels: &Value) -> Self {
         let requirement = |(key, value): (&String, &Value)| Requirement {
             key: key.clone(),
-            values: Some(vec![value.text().to_owned()]),
+            values: Some([value.text().to_owned()].into()),
             negated: false,
         };
         Self(labels.members().map(requirement).collect())
@@ -63,8 +65,7 @@ impl Selector {
     pub fn matches(&self, object: &Value) -> bool {
         let labels = &object["metadata"]["labels"];
         self.0.iter().all(|Requirement { key, values, negated }| {
-            let listed =
-                |value: &str| values.as_ref().is_none_or(|all| all.iter().any(|v| v == value));
+            let listed = |value: &str| values.as_ref().is_none_or(|all| all.contains(value));
             labels[key].as_str().is_some_and(listed) != *negated
         })
     }
@@ -72,7 +73,7 @@ impl Selector {
 
 impl Requirement {
     fn parse(term: &str) -> Option<Self> {
-        let one = |value: &str| Some(vec![value.trim().to_owned()]);
+        let one = |value: &str| Some([value.trim().to_owned()].into());
         let (key, values, negated) = if let Some((head, list)) = term.split_once('(') {
             let (key, operator) = head.trim().rsplit_once(' ')?;
             let values = list.strip_suffix(')')?.split(',').map(|value| value.trim().to_owned());

@@ -47,6 +47,8 @@ pub(crate) struct Store {
     /// The revision at which an object of each kind was last made, changed or removed.
     changed_at: BTreeMap<Kind, u64>,
     pods: PodIndex,
+    /// Oldest first: the revisions at which a Node or a pod on it changed, with its name.
+    node_log: Vec<(u64, String)>,
 }
 
 impl Store {
@@ -119,6 +121,12 @@ impl Store {
         std::mem::take(&mut self.pods.changed)
     }
 
+    /// The names of the Nodes that have changed after `revision`, or one of whose pods has.
+    pub(super) fn nodes_stirred_since(&self, revision: u64) -> BTreeSet<String> {
+        let first = self.node_log.partition_point(|(at, _)| *at <= revision);
+        self.node_log[first..].iter().map(|(_, name)| name.clone()).collect()
+    }
+
     /// The workloads that have changed after `revision`, or one of whose pods has.
     pub(super) fn stirred_since(&self, kind: Kind, revision: u64) -> Vec<Key> {
         let is_stirred = |(_, workload): &(&Key, &Value)| {
@@ -140,6 +148,7 @@ impl Store {
         self.revision += 1;
         self.changed_at.insert(kind, self.revision);
         object.put(&["metadata", "resourceVersion"], json!(self.revision.to_string()));
+        self.node_log.extend(node_concerned(kind, key, object).map(|name| (self.revision, name)));
         if let Some(before) = before {
             self.pods.shift(key, before, Some(Place::of(object)), self.revision);
         }
@@ -157,6 +166,7 @@ impl Store {
         let object = self.objects.get_mut(&kind)?.remove(key)?;
         self.revision += 1;
         self.changed_at.insert(kind, self.revision);
+        self.node_log.extend(node_concerned(kind, key, &object).map(|name| (self.revision, name)));
         if kind == Kind::Pod {
             self.pods.shift(key, Place::of(&object), None, self.revision);
         }
@@ -165,6 +175,14 @@ impl Store {
 
     pub(super) fn clear(&mut self) {
         *self = Self { revision: self.revision, ..Self::default() };
+    }
+}
+
+fn node_concerned(kind: Kind, key: &Key, object: &Value) -> Option<String> {
+    match kind {
+        Kind::Node => Some(key.name.clone()),
+        Kind::Pod => object["spec"]["nodeName"].filled().map(str::to_owned),
+        _ => None,
     }
 }
 
@@ -219,6 +237,7 @@ impl World {
         match kind {
             Kind::Pod => drop(self.timers.pods.remove(key)),
             Kind::Deployment => drop(self.timers.rollouts.remove(key)),
+            Kind::DaemonSet => drop(self.timers.daemons.remove(key)),
             Kind::Service => drop(self.timers.balancers.remove(key)),
             Kind::VolumeAttachment => drop(self.timers.unused.remove(key)),
             Kind::Node => {

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::pods::{controller_of, is_finished, is_terminating, node_of};
+use super::pods::{controller_of, is_finished, is_terminating};
 use super::store::is_ready;
 use super::{Key, Kind, World};
 use crate::json::Lookup;
@@ -68,7 +68,6 @@ pub(super) fn pod_from(kind: Kind, owner: &Value, labels: &[(&str, &str)]) -> Va
 /// What a controller goes by in one of its pods.
 pub(super) struct Member<'a> {
     pub key: &'a Key,
-    pub node: &'a str,
     pub ready: bool,
     pub terminating: bool,
     labels: &'a Value,
@@ -116,7 +115,6 @@ impl World {
     pub(super) fn members_of<'a>(&'a self, owner: &'a Value) -> Vec<Member<'a>> {
         let member = |(key, pod): (&'a Key, &'a Value)| Member {
             key,
-            node: node_of(pod),
             ready: is_ready(pod) && !is_terminating(pod),
             terminating: is_terminating(pod),
             labels: &pod["metadata"]["labels"],

@@ -1,5 +1,6 @@
 //! VMs and managed disks.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use azure_mgmt_compute::models::DiskUpdate;
@@ -49,14 +50,14 @@ impl Arm {
             .await
     }
 
-    /// The group's managed disks.
-    pub async fn list_disks(&self) -> Result<Vec<Disk>, ArmError> {
+    /// The group's managed disks. Each machine under way asks for them, so callers share listings.
+    pub async fn list_disks(&self) -> Result<Arc<[Disk]>, ArmError> {
         self.doing(&format!("list the disks of resource group {}", self.resource_group()), async {
             let Group { subscription, name: group } = &self.shared.group;
             let call =
                 self.shared.compute.disks_client().list_by_resource_group(subscription, group);
             let request = drafted(call.into_stream().try_next().await, DISKS)?;
-            self.list(request, Disk::read).await
+            self.shared.disks.get(self.transport.clock, self.list(request, Disk::read)).await
         })
         .await
     }

@@ -81,13 +81,16 @@ impl Arm {
     pub async fn deploy(
         &self,
         name: &str,
-        deployment: &Deployment,
+        deployment: Deployment,
         limit: Duration,
     ) -> Result<(), ArmError> {
+        // Hundreds may run at once, and the text is a tenth of the size.
+        let body = deployment.body();
+        drop(deployment);
         Operation::new(self, running(name))
             .within(limit, async |operation| {
                 let request = self.deployment_request(Method::PUT, name, "")?;
-                let request = request.body(JSON, deployment.body());
+                let request = request.body(JSON, body);
                 match operation.start(&request).await {
                     Ok(first) => match operation.finish(&request, first).await {
                         Ok(_) => Ok(()),
@@ -106,7 +109,7 @@ impl Arm {
     pub async fn forget_deployment(&self, name: &str) -> Result<(), ArmError> {
         Operation::new(self, format!("delete deployment {name}"))
             .within(BRIEF_OPERATION_LIMIT, async |operation| {
-                operation.delete(&self.deployment_request(Method::DELETE, name, "")?, &[]).await
+                operation.begin_deleting(&self.deployment_request(Method::DELETE, name, "")?).await
             })
             .await
     }

@@ -27,6 +27,7 @@ mod region;
 mod roles;
 mod scale_sets;
 mod sdk;
+mod shared_list;
 mod snapshots;
 #[cfg(test)]
 mod tests;
@@ -57,6 +58,7 @@ pub use token::IdentitySystem;
 
 use id::Group;
 use message::{Reply, Request};
+use shared_list::SharedList;
 use token::Tokens;
 use transport::Transport;
 
@@ -95,6 +97,7 @@ struct Shared {
     group: Group,
     tokens: Tokens,
     compute: azure_mgmt_compute::Client,
+    disks: SharedList<Disk>,
 }
 
 impl Arm {
@@ -116,6 +119,7 @@ impl Arm {
         let shared = Shared {
             tokens: Tokens::new(&settings, &group)?,
             compute: sdk::compute_client(settings.cloud.resource_manager.clone()),
+            disks: SharedList::new(),
             endpoint: settings.cloud.resource_manager,
             subscription: settings.subscription,
             resource_group: settings.resource_group,

@@ -38,6 +38,11 @@ impl Arm {
         self.doing(&doing, self.list(request, Nic::read)).await
     }
 
+    /// The id that the group's NIC of this name has, if there is one.
+    pub fn nic_id(&self, name: &str) -> ResourceId {
+        format!("{}/{NICS}/{name}", self.group_scope()).as_str().into()
+    }
+
     /// A NIC, or `None` if Azure says that it does not exist.
     pub async fn get_nic(&self, id: &ResourceId) -> Result<Option<Nic>, ArmError> {
         self.doing(&format!("read NIC {}", id.name()), async {

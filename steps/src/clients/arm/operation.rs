@@ -129,6 +129,14 @@ impl Operation {
         }
     }
 
+    /// Has Azure begin to delete a resource, if it exists, and does not wait for the end.
+    pub async fn begin_deleting(&mut self, request: &Request) -> Result<(), ArmError> {
+        match self.start(request).await {
+            Err(error) if error.is_absence() && !error.is_from_earlier_call() => Ok(()),
+            begun => begun.map(drop),
+        }
+    }
+
     async fn wait_out(&mut self, obstacle: ArmError) {
         self.obstacle = Some(obstacle);
         self.pause(None).await;

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::api_version::DISKS;
 use super::id::escape;
 use super::message::{JSON, Request};
-use super::operation::Operation;
+use super::operation::{BRIEF_OPERATION_LIMIT, Operation};
 use super::{Arm, ArmError, Disk, Resource, Tags};
 
 const SNAPSHOTS: &str = "providers/Microsoft.Compute/snapshots";
@@ -49,6 +49,15 @@ impl Arm {
         Operation::new(self, format!("delete snapshot {name}"))
             .within(limit, async |operation| {
                 operation.delete(&self.snapshot_request(Method::DELETE, name)?, &[]).await
+            })
+            .await
+    }
+
+    /// The same, without waiting for it to be gone.
+    pub async fn begin_deleting_snapshot(&self, name: &str) -> Result<(), ArmError> {
+        Operation::new(self, format!("delete snapshot {name}"))
+            .within(BRIEF_OPERATION_LIMIT, async |operation| {
+                operation.begin_deleting(&self.snapshot_request(Method::DELETE, name)?).await
             })
             .await
     }

@@ -14,7 +14,7 @@ async fn failed_deployment(details: Vec<Value>) -> ArmError {
     let error = json!({"code": "DeploymentFailed", "message": "See details.", "details": details});
     let failed = ok(json!({"status": "Failed", "error": error})).header("x-ms-request-id", "r1");
     let server = Server::new([accepted(), failed]);
-    server.client().deploy("d", &deployment(), HOUR).await.unwrap_err()
+    server.client().deploy("d", deployment(), HOUR).await.unwrap_err()
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,7 +69,7 @@ async fn a_deployment_that_gives_no_cause_is_explained_by_its_operations() {
     ]}));
     for (last, code) in [(operations, "AllocationFailed"), (empty(403), "DeploymentFailed")] {
         let server = Server::new([accepted(), failed.clone(), last]);
-        let error = server.client().deploy("d", &deployment(), HOUR).await.unwrap_err();
+        let error = server.client().deploy("d", deployment(), HOUR).await.unwrap_err();
         assert_eq!(error.code(), Some(code));
     }
 }

@@ -58,7 +58,7 @@ async fn validation_can_fail_at_once_later_or_inside_a_200() {
 #[tokio::test(start_paused = true)]
 async fn without_a_link_the_resource_itself_is_polled() {
     let server = Server::new([reply(201, "{}"), ok(state("Running")), ok(state("Succeeded"))]);
-    server.client().deploy("d", &deployment(), HOUR).await.unwrap();
+    server.client().deploy("d", deployment(), HOUR).await.unwrap();
     assert_eq!(server.methods(), ["PUT", "GET", "GET"]);
 
     let server = Server::new([ok(state("Updating")), ok(state("Failed"))]);
@@ -92,7 +92,7 @@ async fn a_status_that_cannot_be_read_is_taken_from_the_resource() {
 
     let foreign = empty(201).header("Azure-AsyncOperation", "https://other.test/1");
     let server = Server::new([foreign, empty(401), ok(state("Running")), ok(state("Succeeded"))]);
-    server.client().deploy("d", &deployment(), HOUR).await.unwrap();
+    server.client().deploy("d", deployment(), HOUR).await.unwrap();
     assert_eq!(server.requests()[1].token(), None);
     assert_eq!(server.methods(), ["PUT", "GET", "GET", "GET"]);
 }
@@ -114,7 +114,7 @@ async fn after_a_lost_reply_the_running_deployment_is_joined() {
         ok(state("Running")),
         ok(state("Succeeded")),
     ]);
-    server.client().deploy("d", &deployment(), HOUR).await.unwrap();
+    server.client().deploy("d", deployment(), HOUR).await.unwrap();
     assert_eq!(server.methods(), ["PUT", "PUT", "GET", "GET"]);
 }
 

@@ -23,7 +23,7 @@ async fn every_call_can_be_spawned_and_uses_hubs_api_version() {
         arm.delete_nic(&nic(), HOUR).await?;
         arm.tag_disk(&disk(), &Tags::from([("kept".into(), "yes".into())])).await?;
         arm.validate("d", &deployment()).await?;
-        arm.deploy("d", &deployment(), HOUR).await?;
+        arm.deploy("d", deployment(), HOUR).await?;
         arm.deployment_state("d").await?;
         arm.join_deployment("d", HOUR).await
     });
