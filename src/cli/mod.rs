@@ -1,6 +1,7 @@
 //! The command line.
 
 mod connection;
+mod rehearse;
 mod upgrade;
 
 use std::num::NonZeroUsize;
@@ -8,11 +9,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub(crate) use connection::{AuthArg, ConnectionArgs, IdentityArg};
+pub(crate) use rehearse::RehearseArgs;
 pub(crate) use upgrade::{Tuning, UpgradeArgs};
 
 use crate::machine::StopAfter;
 use crate::profile::Profile;
-use crate::rehearsal::Depth;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 a step or a cleanup failed, 2 invalid workflow, input or flag, \
 3 refused with no machine touched, 4 suspended, 5 another run holds the lock, 130 interrupted.";
@@ -163,23 +164,4 @@ pub(crate) struct RunOptions {
     /// Answer yes to every question, approvals included
     #[arg(short = 'y', long)]
     pub yes: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct RehearseArgs {
-    /// A name from `replank list`, or a file
-    pub pipeline: String,
-    /// A built-in sample, or a folder whose before/ and after/ hold the generator's output
-    #[arg(long, value_name = "SAMPLE|FOLDER", default_value = replank_twin::samples::DEFAULT)]
-    pub cluster: String,
-    /// Decides the simulated cluster's ids; the same seed gives the same run
-    #[arg(long, default_value_t, value_name = "N")]
-    pub seed: u64,
-    /// Rehearse again and again, each time with one crash or one failed request, and resume
-    #[arg(long, value_enum, num_args = 0..=1, require_equals = true, default_missing_value = "full", value_name = "DEPTH")]
-    pub sweep: Option<Depth>,
-    #[command(flatten)]
-    pub inputs: InputArgs,
-    #[command(flatten)]
-    pub tuning: Tuning,
 }

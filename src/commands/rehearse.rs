@@ -1,16 +1,18 @@
 //! `replank rehearse`.
 
-use std::time::Duration;
+mod summary;
 
-use replank_engine::{Registry, Status, TimeSpan};
-use replank_twin::Api;
+use replank_engine::{Registry, Sources, Status};
 use serde_json::json;
 
 use super::choice::Choice;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
-use crate::progress::{Screen, eprint, outputs_text, print, verdict_text};
-use crate::rehearsal::{Depth, Play, Rehearsal, Replaced, fill_in, find_cluster, sweep};
+use crate::progress::{Screen, eprint, error_text, print, printable, verdict_text};
+use crate::rehearsal::{
+    Depth, Performance, Play, Stubs, SweepFailure, fill_in, find_cluster, perform, sweep,
+};
+use crate::workflows::Workflows;
 
 pub(super) fn rehearse(
     args: &RehearseArgs,
@@ -38,63 +40,63 @@ pub(super) fn rehearse(
     }
     fill_in(&mut choice.given, &pipeline, &sample);
     let (pipeline, inputs) = choice.bind(pipeline)?;
-    let play = Play::new(pipeline, inputs);
+    let stubs = args.stubs.as_deref().map(read_stubs).transpose()?;
+    let play = Play::new(pipeline, inputs).with_stubs(stubs.unwrap_or_default());
     if let Some(depth) = args.sweep {
         return sweep_and_report(&sample, &play, depth, global.output);
     }
 
     let screen = Screen::new(global.output);
-    let result = super::runtime(true)?.block_on(async {
-        let rehearsal = Rehearsal::new(sample)?;
-        let outcome = rehearsal.prepare(&play).on_event(screen.listener()).execute().await?;
-        Ok::<_, Fatal>((
-            outcome,
-            rehearsal.replaced(),
-            rehearsal.twin().elapsed(),
-            rehearsal.twin().harm(),
-            rehearsal.twin().requests(),
-        ))
-    });
+    let result = perform(&sample, &play, &args.faults, screen.listener());
     let verdict = screen.finish();
-    let (outcome, replaced, elapsed, harm, requests) = result?;
-    let duration = TimeSpan(Duration::from_secs(elapsed.as_secs()));
-    verdict_text(&outcome).into_iter().for_each(eprint);
+    let performance = result?;
+    let exit = conclude(&performance);
     if global.output == Output::Json {
         let mut event = verdict.map_or_else(|| json!({}), |event| event.to_plain_json());
-        let to_azure = || requests.iter().filter(|request| request.api == Api::Arm);
-        event["rehearsal"] = json!({
-            "replaced": replaced, "simulated_seconds": elapsed.as_secs(), "harm": harm,
-            "azure_requests": to_azure().count(),
-            "throttled_requests": to_azure().filter(|request| request.status == Some(429)).count(),
-        });
+        event["status"] =
+            if exit == Exit::Invalid { json!("invalid") } else { json!(performance.status()) };
+        event["rehearsal"] = summary::to_json(&performance);
         print(event);
     } else {
-        print(format!("Rehearsal of {} on {}: {}", play.name(), args.cluster, outcome.status));
-        print(format!("Replaced: {} VMs", replaced.len()));
-        replaced.iter().map(describe).for_each(print);
-        outputs_text(&outcome.outputs).iter().enumerate().for_each(|(index, line)| {
-            print(format!("{}  {line}", if index == 0 { "Outputs:\n" } else { "" }))
-        });
-        print(format!("Simulated duration: {duration}"));
-        print(if harm.is_empty() { "Harm: none" } else { "Harm:" });
-        harm.iter().for_each(|harm| print(format!("  {harm}")));
+        let status = performance.status();
+        print(printable(&format!("Rehearsal of {} on {}: {status}", play.name(), args.cluster)));
+        summary::lines(&performance, sample.description.start)
+            .iter()
+            .for_each(|line| print(printable(line)));
     }
-    Ok(if outcome.status == Status::Succeeded && !harm.is_empty() {
-        Exit::Failed
-    } else {
-        outcome.status.into()
+    Ok(exit)
+}
+
+fn read_stubs(file: &str) -> Result<Stubs, Fatal> {
+    let text = Workflows.read(file);
+    let text = text
+        .map_err(|why| Fatal::invalid(format!("cannot read `{file}`: {why}"), "check --stubs"))?;
+    Stubs::parse(&text).map_err(|mistake| {
+        let help = "a stubs file has the lists `exec` and `http`; see docs/rehearsing.md";
+        Fatal::invalid(format!("{file}: {mistake}"), help)
     })
 }
 
-fn describe(Replaced { name, from, by, to }: &Replaced) -> String {
-    let version =
-        |version: &Option<String>| version.clone().unwrap_or_else(|| "no kubelet".to_owned());
-    match by {
-        Some(by) if by == name => {
-            format!("  {name} ({}) rebuilt in place ({})", version(from), version(to))
+/// Says what went wrong.
+fn conclude(performance: &Performance) -> Exit {
+    let mut outcome = performance.outcome.clone();
+    if performance.missing_stubs.is_some() {
+        outcome.status = Status::Failed;
+    }
+    verdict_text(&outcome).into_iter().for_each(eprint);
+    if let Some(entries) = &performance.missing_stubs {
+        let help =
+            format!("add this, with the answer to rehearse, to a file for --stubs:\n\n{entries}");
+        eprint(error_text("the rehearsal stopped at a call that has no stub", Some(&help)));
+    }
+    // A success proves nothing about a fault that never happened.
+    match performance.faults.iter().find(|strike| strike.time.is_none()) {
+        Some(idle) if performance.status() == Status::Succeeded => {
+            let help = "check its names and its time against a rehearsal without it";
+            eprint(error_text(&format!("--fault {} never struck", idle.fault), Some(help)));
+            Exit::Invalid
         }
-        Some(by) => format!("  {name} ({}) by {by} ({})", version(from), version(to)),
-        None => format!("  {name} ({}) by nothing", version(from)),
+        _ => performance.status().into(),
     }
 }
 
@@ -113,10 +115,9 @@ fn sweep_and_report(
     if output == Output::Json {
         print(json!({"event": "run_finished", "status": status, "outputs": {}, "sweep": report}));
     } else {
-        report
-            .failures
-            .iter()
-            .for_each(|failure| print(format!("{}: {}", failure.case, failure.problem)));
+        for SweepFailure { case, problem, fault, .. } in &report.failures {
+            print(printable(&format!("{case}: {problem}\n  in place of --sweep: --fault {fault}")));
+        }
         print(format!(
             "{} crashes and {} failed requests; {} did not end well",
             report.crashes,

@@ -18,24 +18,38 @@
 //! ```
 
 mod cluster;
+mod ending;
+mod fault;
 mod files;
 mod link;
+mod pattern;
+mod performance;
+mod stubs;
 mod sweep;
 mod tripwire;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use cluster::find_cluster;
+pub use fault::PlannedFault;
 use files::MemoryFiles;
 use link::Link;
-use replank_engine::host::{Clock, Decision, Files, Host, Http};
-use replank_engine::{Given, Inputs, Journal, Pipeline, Problems, Registry, Run, StepError};
+pub use performance::{Approval, Performance, perform};
+use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
+use replank_engine::{
+    Given, Inputs, Journal, Pipeline, Problems, Registry, Run, StepError, Stopper,
+};
 use replank_steps::{ApiModel, Connection, Settings};
 pub use replank_twin as twin;
 use replank_twin::{GeneratorOutput, Machine, Sample, Twin};
+pub use stubs::Stubs;
+use stubs::{Calls, Stubbed};
 pub use sweep::{Depth, SweepFailure, SweepReport, sweep};
+pub use tripwire::Strike;
 use tripwire::Tripwire;
+pub(crate) use yaml::parse_yaml;
 
 use crate::workflows::Workflows;
 
@@ -49,6 +63,7 @@ pub const AFTER: &str = "after";
 pub struct Play {
     pipeline: Pipeline,
     inputs: Inputs,
+    stubs: Arc<Stubs>,
 }
 
 /// Gives the inputs called `version` and `template_dir` their values for this sample, unless they have one.
@@ -75,7 +90,7 @@ pub(crate) fn fill_in(given: &mut Given, pipeline: &Pipeline, sample: &Sample) {
 impl Play {
     /// From a pipeline that has been loaded already.
     pub fn new(pipeline: Pipeline, inputs: Inputs) -> Self {
-        Self { pipeline, inputs }
+        Self { pipeline, inputs, stubs: Arc::default() }
     }
 
     /// Loads a named pipeline or a file. Inputs called `version` and `template_dir` default to the sample's.
@@ -88,7 +103,8 @@ impl Play {
         let mut given = Given::from(given);
         let pipeline = Pipeline::load(name, &given, &Workflows, registry)?;
         fill_in(&mut given, &pipeline, sample);
-        Ok(Self { inputs: pipeline.bind(given)?, pipeline })
+        let inputs = pipeline.bind(given)?;
+        Ok(Self::new(pipeline, inputs))
     }
 
     /// Adds a file of hooks.
@@ -97,6 +113,11 @@ impl Play {
             pipeline: self.pipeline.with_hooks(file, &Given::default(), &Workflows)?,
             ..self
         })
+    }
+
+    /// Gives programs and web servers these answers.
+    pub fn with_stubs(self, stubs: Stubs) -> Self {
+        Self { stubs: Arc::new(stubs), ..self }
     }
 
     /// The pipeline's name.
@@ -131,6 +152,8 @@ pub struct Rehearsal {
     operator: String,
     cluster: String,
     web: Option<Arc<dyn Http>>,
+    programs: Option<Arc<dyn Processes>>,
+    stub_calls: Calls,
 }
 
 impl Rehearsal {
@@ -162,6 +185,8 @@ impl Rehearsal {
             operator,
             cluster,
             web: None,
+            programs: None,
+            stub_calls: Calls::default(),
         })
     }
 
@@ -170,9 +195,14 @@ impl Rehearsal {
         Ok(Self { journal: new_journal()?, operator: operator.to_owned(), ..self.clone() })
     }
 
-    /// Lets `server` answer the requests of `http/*` steps and of scripts, which otherwise fail.
+    /// Lets `server` answer the requests of `http/*` steps and of scripts, in place of the stubs.
     pub fn serve(&mut self, server: Arc<dyn Http>) {
         self.web = Some(server);
+    }
+
+    /// Lets `programs` answer for `core/exec`, in place of the stubs.
+    pub fn run_programs(&mut self, programs: Arc<dyn Processes>) {
+        self.programs = Some(programs);
     }
 
     /// The cluster.
@@ -192,7 +222,7 @@ impl Rehearsal {
 
     /// What one command would be: it starts a run, or resumes the unfinished one.
     pub fn prepare(&self, play: &Play) -> Run {
-        self.prepare_with(play, &Tripwire::default())
+        self.prepare_with(play, &Tripwire::new(&self.twin, self.clock, &[]))
     }
 
     fn prepare_with(&self, play: &Play, tripwire: &Tripwire) -> Run {
@@ -201,15 +231,25 @@ impl Rehearsal {
         let mut host = Host::isolated(self.clock)
             .with_client(Connection::new(self.settings.clone(), open_kube));
         host.http = Arc::new(Link::new(self.twin.cloud(), tripwire));
-        host.web = self.web.clone().unwrap_or(host.web);
+        let stopper = Stopper::default();
+        let stubbed = Arc::new(Stubbed {
+            stubs: play.stubs.clone(),
+            calls: self.stub_calls.clone(),
+            clock: self.clock,
+            redactor: host.redactor.clone(),
+            stopper: stopper.clone(),
+            tripwire: tripwire.clone(),
+        });
+        host.web = self.web.clone().unwrap_or(stubbed.clone());
+        host.processes = self.programs.clone().unwrap_or(stubbed);
         host.files = self.files.clone();
         host.approver = Arc::new(Decision::Approved { by: self.operator.clone() });
         host.operator = self.operator.clone();
-        let (before, after) = (tripwire.clone(), tripwire.clone());
-        let journal = self.journal.failing_when(move || before.before_commit());
+        let tripwire = tripwire.clone();
+        let journal = self.journal.failing_when(move || tripwire.before_commit());
         Run::new(play.pipeline.clone(), play.inputs.clone(), host, journal)
             .cluster(&self.cluster)
-            .on_event(move |event| after.after_commit(event))
+            .stopper(stopper)
     }
 
     /// The cluster's VMs that are gone since the start, by the twin's own record.

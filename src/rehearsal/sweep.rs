@@ -1,19 +1,16 @@
 //! Proof by exhaustion: rehearses once for every place where a run can be killed or a request can fail.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use http::{Method, StatusCode};
-use http_body_util::{BodyExt, Empty};
-use replank_engine::{Outcome, Status, StepError};
+use replank_engine::StepError;
 use replank_twin::Sample;
 use serde::Serialize;
-use serde_json::{Value, json};
-use tower::ServiceExt;
 
-use super::tripwire::{Mishap, Moment, Tripwire};
-use super::{BEFORE, Play, Rehearsal};
+use super::performance::{Survey, perform_against};
+use super::tripwire::{Mishap, Moment};
+use super::{PlannedFault, Play};
 
 /// How many of the places a sweep tries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -46,6 +43,8 @@ pub struct SweepReport {
 pub struct SweepFailure {
     /// What was made to go wrong.
     pub case: String,
+    /// The `--fault` that makes it go wrong again, with the same cluster, inputs and seed.
+    pub fault: String,
     /// What came of it.
     pub problem: String,
 }
@@ -69,31 +68,29 @@ pub fn sweep(
     depth: Depth,
     progress: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<SweepReport, StepError> {
-    let survey = Tripwire::default();
-    let expected = simulate(perform(sample, play, &survey, false)).map_err(|problem| {
-        StepError::refused(format!("even undisturbed, the rehearsal does not end well: {problem}"))
-            .help("rehearse without --sweep first")
-    })?;
-    let moments = survey.moments();
-    let cases = cases(&moments, depth);
+    let survey = Survey::take(sample, play)?;
+    if let Some(problem) = survey.performance.problem() {
+        let help = match &survey.performance.missing_stubs {
+            Some(entries) => format!("add this to the file of --stubs:\n{entries}"),
+            None => "rehearse without --sweep first".to_owned(),
+        };
+        let message = format!("even undisturbed, the rehearsal does not end well: {problem}");
+        return Err(StepError::refused(message).help(help));
+    }
+    let cases = cases(&survey.moments, depth);
     let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
         let mut failures = BTreeMap::new();
         while let Some((position, case)) =
             Some(next.fetch_add(1, Ordering::Relaxed)).and_then(|it| Some((it, *cases.get(it)?)))
         {
-            let ending = simulate(perform(
-                sample,
-                play,
-                &Tripwire::at(case.index, case.mishap),
-                case.elsewhere,
-            ));
-            if let Some(problem) = ending.map_or_else(Some, |ending| difference(&expected, &ending))
+            let fault = PlannedFault::at_moment(case.index, case.mishap, case.elsewhere);
+            let performance =
+                perform_against(sample, play, std::slice::from_ref(&fault), Some(&survey), |_| {});
+            if let Some(problem) = performance.map_or_else(|it| Some(it.message), |it| it.problem())
             {
-                failures.insert(
-                    position,
-                    SweepFailure { case: describe(case, &moments[case.index]), problem },
-                );
+                let case = describe(case, &survey.moments[case.index]);
+                failures.insert(position, SweepFailure { case, fault: fault.to_string(), problem });
             }
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, cases.len());
         }
@@ -169,105 +166,8 @@ fn kind_of(moment: &Moment) -> String {
 }
 
 fn describe(Case { index, mishap, elsewhere }: Case, moment: &Moment) -> String {
-    let what = match moment {
-        Moment::Commit(contents) => {
-            format!("the commit of {}", contents.last().map_or("a report", String::as_str))
-        }
-        Moment::Request { method, path } => format!("{method} {path}"),
-    };
     format!(
-        "#{index}, {mishap} {what}{}",
+        "#{index}, {mishap} {moment}{}",
         if elsewhere { ", resumed without the journal" } else { "" }
     )
-}
-
-/// Each case has a runtime, and so a clock, of its own.
-fn simulate<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-    runtime.map_err(|error| error.to_string())?.block_on(work)
-}
-
-/// Facts about a cluster that do not depend on the way there.
-type Ending = BTreeMap<&'static str, Value>;
-
-async fn perform(
-    sample: &Sample,
-    play: &Play,
-    tripwire: &Tripwire,
-    elsewhere: bool,
-) -> Result<Ending, String> {
-    let rehearsal = Rehearsal::new(sample.clone()).map_err(|error| error.message)?;
-    let first = tokio::select! {
-        biased;
-        () = tripwire.crashed() => None,
-        result = rehearsal.prepare_with(play, tripwire).execute() => Some(result).filter(|_| !tripwire.has_crashed()),
-    };
-    let outcome: Outcome = match first {
-        Some(result) => result,
-        None if elsewhere => {
-            rehearsal
-                .elsewhere("a colleague")
-                .map_err(|error| error.message)?
-                .prepare(play)
-                .execute()
-                .await
-        }
-        None => rehearsal.prepare(play).execute().await,
-    }
-    .map_err(|error| error.to_string())?;
-    let failures =
-        outcome.failures.iter().map(|failure| format!("{}: {}", failure.path, failure.error));
-    let problems: Vec<String> =
-        failures.chain(rehearsal.twin().harm().iter().map(ToString::to_string)).collect();
-    if outcome.status != Status::Succeeded || !problems.is_empty() {
-        return Err(format!("the run {}: {}", outcome.status, problems.join("; ")));
-    }
-    ending(&rehearsal).await
-}
-
-async fn ending(rehearsal: &Rehearsal) -> Result<Ending, String> {
-    let twin = rehearsal.twin();
-    let sorted = |mut facts: Vec<Value>| {
-        facts.sort_by_cached_key(Value::to_string);
-        Value::Array(facts)
-    };
-    let machines = twin.machines().into_iter().map(|it| {
-        json!([it.pool, it.version, it.api_server_version, it.ready, it.data_disks.len()])
-    });
-    let request = http::Request::get("/api/v1/nodes")
-        .body(Empty::<bytes::Bytes>::new())
-        .map_err(|error| error.to_string())?;
-    let reply = twin.kubernetes().oneshot(request).await.map_err(|error| error.to_string())?;
-    let Ok(body) = reply.into_body().collect().await;
-    let nodes: Value =
-        serde_json::from_slice(&body.to_bytes()).map_err(|error| error.to_string())?;
-    let keys = |map: &Value| {
-        map.as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect::<BTreeSet<_>>()
-    };
-    let nodes = nodes["items"].as_array().into_iter().flatten();
-    let nodes = nodes.map(|node| {
-        json!([
-            keys(&node["metadata"]["labels"]),
-            keys(&node["metadata"]["annotations"]),
-            node["spec"]["taints"].as_array().filter(|it| !it.is_empty()),
-            node["spec"]["unschedulable"] == true
-        ])
-    });
-    let api_model = rehearsal
-        .files()
-        .read(&Path::new(BEFORE).join("apimodel.json"))
-        .map_err(|error| error.to_string())?;
-    Ok(Ending::from([
-        ("machines", sorted(machines.collect())),
-        ("nodes' labels, annotations, taints and cordons", sorted(nodes.collect())),
-        ("number of VMs made", json!(twin.vms_made())),
-        ("number of snapshots", json!(twin.snapshots().len())),
-        ("apimodel's size", json!(api_model.len())),
-    ]))
-}
-
-fn difference(expected: &Ending, found: &Ending) -> Option<String> {
-    let (name, found) = found.iter().find(|(name, found)| expected.get(*name) != Some(found))?;
-    Some(format!("the {name} came out as {found}, not {}", expected.get(name)?))
 }

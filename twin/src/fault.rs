@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-/// Something that goes wrong. A `vm` is any part of a VM's name, and means every VM that matches.
+use crate::Twin;
+
+/// Something that goes wrong. A `vm` means every VM that matches: by a part of its name that splits
+/// no index, or by its pool and index, as in `web-1`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fault {
     /// Every validation and deployment is refused as `InvalidTemplate`.
@@ -45,6 +48,8 @@ pub enum Fault {
         /// Which VMs.
         vm: String,
     },
+    /// Others take every core that the quota has left now.
+    NoQuota,
     /// ARM answers 429, with the time left as `Retry-After`.
     Throttle {
         /// For how long.
@@ -79,4 +84,11 @@ pub enum Outcome {
     Status(u16),
     /// It takes effect, and the connection then breaks.
     LostReply,
+}
+
+impl Twin {
+    /// The faults in force that name VMs, pods or requests, and have met none.
+    pub fn idle_faults(&self) -> Vec<Fault> {
+        self.caught_up().world.faults.idle()
+    }
 }

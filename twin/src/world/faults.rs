@@ -1,5 +1,6 @@
 //! The faults in force.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::{World, cloud_key};
@@ -12,27 +13,47 @@ pub(crate) struct Faults {
     /// How often tokens were expired; one issued under a lower count is no longer good.
     pub token_epoch: u64,
     pub(super) template_rejection: Option<String>,
-    /// Those that wait for a VM or a request.
-    armed: Vec<Fault>,
+    /// The quota of cores, while a fault has lowered it.
+    full_quota: Option<u32>,
+    armed: Vec<Armed>,
 }
 
+/// A fault that waits for a VM, a pod or a request.
+struct Armed {
+    fault: Fault,
+    /// How many of them it has met.
+    met: Cell<u32>,
+}
+
+impl Armed {
+    /// Counts one more, and says how many came before.
+    fn meet(&self) -> u32 {
+        self.met.replace(self.met.get().saturating_add(1))
+    }
+}
+
+/// `web-1` names neither `web-10` nor `web-16180339-0`.
 fn names(part: &str, whole: &str) -> bool {
-    cloud_key(whole).contains(&cloud_key(part))
+    let (part, whole) = (cloud_key(part), cloud_key(whole));
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let ends_in_index = part.trim_end_matches(is_digit).ends_with('-') && part.ends_with(is_digit);
+    let splits_index = |at: usize| ends_in_index && whole[at + part.len()..].starts_with(is_digit);
+    whole.match_indices(&part).any(|(at, _)| !splits_index(at))
+        || matches!(Vec::from_iter(whole.split('-'))[..], [_, pool, _, index] if part == format!("{pool}-{index}"))
 }
 
 impl Faults {
     /// Counts a request against every fault that it matches, and gives the first that strikes.
     pub fn outcome_for(&mut self, request_method: &str, path: &str) -> Option<Outcome> {
         let mut struck = None;
-        for fault in &mut self.armed {
-            if let Fault::Request { method, path_contains, skip, times, outcome } = fault
+        for armed in &self.armed {
+            if let Fault::Request { method, path_contains, skip, times, outcome } = &armed.fault
                 && (method.is_empty() || method.eq_ignore_ascii_case(request_method))
-                && names(path_contains, path)
+                && cloud_key(path).contains(&cloud_key(path_contains))
             {
-                if *skip > 0 {
-                    *skip -= 1;
-                } else if *times > 0 && struck.is_none() {
-                    *times -= 1;
+                if armed.met.get() < *skip {
+                    armed.meet();
+                } else if struck.is_none() && armed.meet() - skip < *times {
                     struck = Some(*outcome);
                 }
             }
@@ -40,63 +61,91 @@ impl Faults {
         struck
     }
 
+    pub fn idle(&self) -> Vec<Fault> {
+        self.armed.iter().filter(|it| it.met.get() == 0).map(|it| it.fault.clone()).collect()
+    }
+
+    /// The first fault that `applies`, which has then met something.
+    fn meet(&self, applies: impl Fn(&Fault) -> bool) -> Option<&Fault> {
+        let armed = self.armed.iter().find(|armed| applies(&armed.fault))?;
+        armed.meet();
+        Some(&armed.fault)
+    }
+
     pub(super) fn fails_deployment(&mut self, name: &str) -> bool {
-        self.armed.iter_mut().any(|fault| match fault {
-            Fault::FailDeployment { vm, times } if *times > 0 && names(vm, name) => {
-                *times -= 1;
-                true
-            }
-            _ => false,
+        self.armed.iter().any(|armed| {
+            matches!(&armed.fault, Fault::FailDeployment { vm, times } if names(vm, name) && armed.meet() < *times)
         })
     }
 
     pub(super) fn never_joins(&self, name: &str) -> bool {
-        self.armed.iter().any(|it| matches!(it, Fault::NodeNeverJoins { vm } if names(vm, name)))
+        self.meet(|it| matches!(it, Fault::NodeNeverJoins { vm } if names(vm, name))).is_some()
     }
 
     pub(super) fn api_server_lifetime(&self, name: &str) -> Option<Duration> {
-        self.armed.iter().find_map(|fault| match fault {
-            Fault::UnhealthyAfter { vm, after } if names(vm, name) => Some(*after),
+        let is_master = names(super::MASTER, name);
+        match self.meet(
+            |it| matches!(it, Fault::UnhealthyAfter { vm, .. } if is_master && names(vm, name)),
+        ) {
+            Some(Fault::UnhealthyAfter { after, .. }) => Some(*after),
             _ => None,
-        })
+        }
     }
 
     pub(super) fn boots_old_version(&self, name: &str) -> bool {
-        self.armed.iter().any(|it| matches!(it, Fault::BootsOldVersion { vm } if names(vm, name)))
+        self.meet(|it| matches!(it, Fault::BootsOldVersion { vm } if names(vm, name))).is_some()
     }
 }
 
 impl World {
     pub fn inject(&mut self, fault: Fault) {
-        match fault {
-            Fault::RejectTemplate { message } => self.faults.template_rejection = Some(message),
+        let mut met = 1;
+        match &fault {
+            Fault::RejectTemplate { message } => {
+                self.faults.template_rejection = Some(message.clone())
+            }
             Fault::Throttle { duration } => {
-                self.faults.throttled_until = self.clock.after(duration)
+                self.faults.throttled_until = self.clock.after(*duration)
             }
             Fault::ApiOutage { duration } => {
-                self.faults.unreachable_until = self.clock.after(duration);
+                self.faults.unreachable_until = self.clock.after(*duration);
             }
             Fault::ExpireTokens => self.faults.token_epoch += 1,
+            Fault::NoQuota => {
+                let quota = &mut self.description.core_quota;
+                self.faults.full_quota.get_or_insert(*quota);
+                *quota = self.cloud.vms.values().map(|vm| vm.cores).sum::<u32>().min(*quota);
+            }
             Fault::PowerOff { vm } => {
-                let keys = self.cloud.vms.keys().filter(|key| names(&vm, key));
-                for key in keys.cloned().collect::<Vec<_>>() {
-                    self.power_off(&key);
-                }
+                let keys =
+                    Vec::from_iter(self.cloud.vms.keys().filter(|key| names(vm, key)).cloned());
+                keys.iter().for_each(|key| self.power_off(key));
+                met = keys.len().min(1) as u32;
             }
             Fault::EtcdMemberDown { vm: part } => {
-                let vms = self.cloud.vms.values_mut().filter(|vm| names(&part, &vm.name));
-                vms.filter_map(|vm| vm.guest.as_mut()).for_each(|guest| guest.etcd_stopped = true);
+                let vms = self
+                    .cloud
+                    .vms
+                    .values_mut()
+                    .filter(|vm| vm.is_master() && names(part, &vm.name));
+                met = 0;
+                for guest in vms.filter_map(|vm| vm.guest.as_mut()) {
+                    (guest.etcd_stopped, met) = (true, 1);
+                }
             }
             Fault::FailDeployment { .. }
             | Fault::NodeNeverJoins { .. }
             | Fault::BootsOldVersion { .. }
             | Fault::UnhealthyAfter { .. }
-            | Fault::Request { .. } => self.faults.armed.push(fault),
+            | Fault::Request { .. } => met = 0,
         }
+        self.faults.armed.push(Armed { fault, met: Cell::new(met) });
         self.settle();
     }
 
     pub fn clear_faults(&mut self) {
+        let quota = &mut self.description.core_quota;
+        *quota = self.faults.full_quota.unwrap_or(*quota);
         self.faults = Faults { token_epoch: self.faults.token_epoch, ..Faults::default() };
         let guests = self.cloud.vms.values_mut().filter_map(|vm| vm.guest.as_mut());
         guests.for_each(|guest| guest.etcd_stopped = false);

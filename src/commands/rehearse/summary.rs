@@ -1,0 +1,81 @@
+//! What a rehearsal found, for people and for programs.
+
+use jiff::Timestamp;
+use replank_engine::TimeSpan;
+use serde_json::{Value, json};
+
+use crate::progress::{between, outputs_text};
+use crate::rehearsal::{Performance, Replaced, Strike};
+
+const NEVER_MODELLED: [&str; 2] = [
+    "what runs inside containers, the network, and what the boot scripts really do",
+    "Azure's real pace and errors: the twin's are estimates, never compared with real Azure",
+];
+const REQUESTS_NAMED: usize = 5;
+
+/// What this rehearsal says nothing about.
+pub(super) fn not_modelled(performance: &Performance) -> Vec<String> {
+    let stubbed = match performance.stubbed_calls {
+        0 => None,
+        calls => Some(format!("programs and web servers: stubs answered {calls} call(s)")),
+    };
+    let refused = performance.unmodelled_requests.iter().take(REQUESTS_NAMED);
+    let refused = refused.map(|request| format!("{request}, which the twin refused"));
+    NEVER_MODELLED.map(str::to_owned).into_iter().chain(stubbed).chain(refused).collect()
+}
+
+pub(super) fn to_json(performance: &Performance) -> Value {
+    json!({
+        "replaced": performance.replaced,
+        "simulated_seconds": performance.simulated.as_secs(),
+        "harm": performance.harm,
+        "azure_requests": performance.azure_requests,
+        "throttled_requests": performance.throttled_requests,
+        "faults": performance.faults,
+        "difference": performance.difference,
+        "approvals": performance.approvals,
+        "missing_stubs": performance.missing_stubs,
+        "not_modelled": not_modelled(performance),
+    })
+}
+
+pub(super) fn lines(performance: &Performance, start: Timestamp) -> Vec<String> {
+    let Performance { replaced, outcome, faults, approvals, harm, difference, .. } = performance;
+    let mut lines = vec![format!("Replaced: {} VMs", replaced.len())];
+    lines.extend(replaced.iter().map(replacement));
+    let asked = approvals.iter().map(|it| format!("{}: {}", it.path, it.message));
+    lines.extend(section("Outputs", outputs_text(&outcome.outputs)));
+    lines.extend(section("Faults", faults.iter().map(|it| strike(it, start)).collect()));
+    lines.extend(section("Approvals granted, which a real run would wait for", asked.collect()));
+    lines.extend(section("Not modelled", not_modelled(performance)));
+    lines.push(format!("Simulated duration: {}", TimeSpan(performance.simulated)));
+    lines.extend(difference.iter().map(|it| format!("Unlike a rehearsal without faults, {it}")));
+    lines.extend(harm.is_empty().then(|| "Harm: none".to_owned()));
+    lines.extend(section("Harm", harm.iter().map(ToString::to_string).collect()));
+    lines
+}
+
+fn section(heading: &str, items: Vec<String>) -> impl Iterator<Item = String> {
+    let heading = (!items.is_empty()).then(|| format!("{heading}:"));
+    heading.into_iter().chain(items.into_iter().map(|item| format!("  {item}")))
+}
+
+fn strike(Strike { fault, time, detail, .. }: &Strike, start: Timestamp) -> String {
+    let detail = detail.as_ref().map(|detail| format!(", {detail}")).unwrap_or_default();
+    match time {
+        Some(time) => format!("{fault}: at {}{detail}", between(start, *time)),
+        None => format!("{fault}: never struck"),
+    }
+}
+
+fn replacement(Replaced { name, from, by, to }: &Replaced) -> String {
+    let version =
+        |version: &Option<String>| version.clone().unwrap_or_else(|| "no kubelet".to_owned());
+    match by {
+        Some(by) if by == name => {
+            format!("  {name} ({}) rebuilt in place ({})", version(from), version(to))
+        }
+        Some(by) => format!("  {name} ({}) by {by} ({})", version(from), version(to)),
+        None => format!("  {name} ({}) by nothing", version(from)),
+    }
+}

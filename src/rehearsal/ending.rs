@@ -1,0 +1,58 @@
+//! How a rehearsal leaves its cluster, in facts that do not depend on the way there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use http_body_util::{BodyExt, Empty};
+use serde_json::{Value, json};
+use tower::ServiceExt;
+
+use super::{BEFORE, Rehearsal};
+
+pub(super) type Ending = BTreeMap<&'static str, Value>;
+
+pub(super) async fn ending(rehearsal: &Rehearsal) -> Result<Ending, String> {
+    let twin = rehearsal.twin();
+    let sorted = |mut facts: Vec<Value>| {
+        facts.sort_by_cached_key(Value::to_string);
+        Value::Array(facts)
+    };
+    let machines = twin.machines().into_iter().map(|it| {
+        json!([it.pool, it.version, it.api_server_version, it.ready, it.data_disks.len()])
+    });
+    let request = http::Request::get("/api/v1/nodes")
+        .body(Empty::<bytes::Bytes>::new())
+        .map_err(|error| error.to_string())?;
+    let reply = twin.kubernetes().oneshot(request).await.map_err(|error| error.to_string())?;
+    let Ok(body) = reply.into_body().collect().await;
+    let nodes: Value =
+        serde_json::from_slice(&body.to_bytes()).map_err(|error| error.to_string())?;
+    let keys = |map: &Value| {
+        map.as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect::<BTreeSet<_>>()
+    };
+    let nodes = nodes["items"].as_array().into_iter().flatten();
+    let nodes = nodes.map(|node| {
+        json!([
+            keys(&node["metadata"]["labels"]),
+            keys(&node["metadata"]["annotations"]),
+            node["spec"]["taints"].as_array().filter(|it| !it.is_empty()),
+            node["spec"]["unschedulable"] == true
+        ])
+    });
+    let api_model = rehearsal
+        .files()
+        .read(&Path::new(BEFORE).join("apimodel.json"))
+        .map_err(|error| error.to_string())?;
+    Ok(Ending::from([
+        ("machines", sorted(machines.collect())),
+        ("nodes' labels, annotations, taints and cordons", sorted(nodes.collect())),
+        ("number of VMs made", json!(twin.vms_made())),
+        ("number of snapshots", json!(twin.snapshots().len())),
+        ("apimodel's size", json!(api_model.len())),
+    ]))
+}
+
+pub(super) fn difference(expected: &Ending, found: &Ending) -> Option<String> {
+    let (name, found) = found.iter().find(|(name, found)| expected.get(*name) != Some(found))?;
+    Some(format!("the {name} came out as {found}, not {}", expected.get(name)?))
+}

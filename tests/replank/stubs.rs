@@ -1,0 +1,83 @@
+//! `rehearse --stubs`.
+
+use crate::desk::{Desk, Ran};
+
+const CALLS: &str = r#"
+inputs:
+  token: { type: secret }
+steps:
+  ask: { uses: core/approve, with: { message: Go on? } }
+  backup:
+    uses: core/exec
+    needs: ask
+    retry: { attempts: 2 }
+    with: { command: [velero, backup, "--token=${{ inputs.token }}", "it's"] }
+  tell:
+    uses: core/script
+    needs: backup
+    with:
+      source: |
+        try { http::request("POST", "https://chat.example/hooks/the-password").json } catch { "caught" }
+  last: { uses: core/sleep, needs: tell, with: { duration: 1s } }
+outputs:
+  said: ${{ steps.backup.outputs.stdout }}
+"#;
+const LINE: &str = "rehearse w.yaml --cluster minimal --set token=hunter22 --stubs stubs.yaml";
+
+fn entry(ran: &Ran) -> &str {
+    ran.stderr.split_once("to a file for --stubs:\n").unwrap().1
+}
+
+#[test]
+fn a_call_without_a_stub_stops_the_rehearsal_and_prints_an_entry_that_works() {
+    let desk = Desk::new().file("w.yaml", CALLS).file("stubs.yaml", "");
+    let first =
+        desk.run(LINE).expect(1, &[r#"command: ["velero", "backup", "--token=***", "it's"]"#]);
+    let desk = desk.file("stubs.yaml", entry(&first));
+    // The script catches the error, and the rehearsal stops all the same.
+    let second =
+        desk.run(LINE).expect(1, &[r#"url: "https://chat.example/*""#, "w on minimal: failed"]);
+    assert!(!second.stderr.contains("last: started"), "{}", second.stderr);
+    for secret in ["hunter22", "the-password"] {
+        assert!([&first, &second].iter().all(|ran| !format!("{ran:?}").contains(secret)));
+    }
+    let desk = desk.file("stubs.yaml", [entry(&first), entry(&second)].concat());
+    desk.run(LINE).expect(0, &["stubs answered 2 call(s)", "would wait for:\n  ask: Go on?"]);
+    desk.run(&format!("{LINE} --sweep")).expect(0, &["0 did not end well"]);
+}
+
+#[test]
+fn stubs_answer_in_order_until_they_are_used_up_and_take_their_time() {
+    let stubs = r#"
+exec:
+  - { command: [velero, backup], stdout: too few words }
+  - { command: ["vel*", "**"], code: 1, stderr: not yet, times: 1 }
+  - { command: [velero, "**"], stdout: saved, takes: 2h }
+http:
+  - { url: "https://chat.example/hooks/*", method: get, status: 404 }
+  - { url: "https://chat.example/hooks/*", json: { ok: true } }
+"#;
+    let workflow = format!("{CALLS}  told: ${{{{ steps.tell.outputs.value }}}}\n");
+    let desk = Desk::new().file("w.yaml", workflow).file("stubs.yaml", stubs);
+    desk.run(LINE)
+        .expect(0, &["code 1: not yet", "said: saved", "told.ok: true", "duration: 2h2s"]);
+}
+
+#[test]
+fn a_bad_stubs_file_is_explained() {
+    for (stubs, said) in [
+        ("exec:\n  - comand: [a]", "line 2"),
+        ("exec: [{ command: [] }]", "entry 1 of `exec` has an empty `command`"),
+        ("http: [{ url: chat.example }]", "starts with none of"),
+        ("http: [{ url: '*', status: 7 }]", "outside 100 to 599"),
+        ("http: [{ url: '*', body: a, json: 1 }]", "both `body` and `json`"),
+        ("http: [{ url: '*', takes: 5 }]", "not a duration"),
+    ] {
+        Desk::new()
+            .file("w.yaml", CALLS)
+            .file("stubs.yaml", stubs)
+            .run(LINE)
+            .expect(2, &["stubs.yaml", said]);
+    }
+    Desk::new().file("w.yaml", CALLS).run(LINE).expect(2, &["cannot read `stubs.yaml`"]);
+}
