@@ -11,11 +11,13 @@ mod machine;
 mod profile;
 mod progress;
 pub mod rehearsal;
+mod report;
 mod state;
 mod workflows;
 
 use std::process::ExitCode;
 
+pub use progress::Board;
 pub use replank_engine as engine;
 use replank_engine::{Registry, Step};
 pub use replank_steps as steps;

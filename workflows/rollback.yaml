@@ -50,6 +50,10 @@ steps:
     uses: kube/lock
     needs: [revive]
 
+  monitor:                                   # ready nodes and etcd members, for the report
+    uses: kube/monitor
+    needs: [lock]
+
   cluster:
     uses: aks-engine/discover
     needs: [lock]

@@ -33,8 +33,8 @@ impl StepPath {
         Self(if self.is_root() { id.to_owned() } else { format!("{self}/{id}") })
     }
 
-    /// Brackets in the key are escaped, so that no key can pose as another path.
-    pub(crate) fn item(&self, key: &str) -> Self {
+    /// An item of this loop. Brackets in the key are escaped, so that no key can pose as another path.
+    pub fn item(&self, key: &str) -> Self {
         Self(format!("{self}[{}]", key.replace('%', "%25").replace('[', "%5B").replace(']', "%5D")))
     }
 
@@ -42,13 +42,30 @@ impl StepPath {
         Self(format!("{self}:{kind}"))
     }
 
+    /// This path, and each that it lies in, out to the run itself. A cleanup lies in its step.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), |path| {
+            let end = match path.0.rfind(['/', ':', ']']) {
+                _ if path.is_root() => return None,
+                Some(at) if path.0[at..].starts_with(']') => path.0.rfind('['),
+                separator => separator,
+            };
+            Some(Self(path.0[..end.unwrap_or(0)].to_owned()))
+        })
+    }
+
+    /// Its place in the workflow, which is the same for every item: `pools/nodes/drain`.
+    pub fn without_keys(&self) -> String {
+        self.0.split(['[', ']']).step_by(2).collect()
+    }
+
     /// The innermost item of a loop that this is, or lies in.
-    pub(crate) fn enclosing_item(&self) -> Option<Self> {
+    pub fn enclosing_item(&self) -> Option<Self> {
         Some(Self(self.0[..=self.0.rfind(']')?].to_owned()))
     }
 
     /// The loop, if this is one of its items.
-    pub(crate) fn enclosing_loop(&self) -> Option<Self> {
+    pub fn enclosing_loop(&self) -> Option<Self> {
         self.0.strip_suffix(']')?.rsplit_once('[').map(|(looping, _)| Self(looping.to_owned()))
     }
 }

@@ -14,6 +14,7 @@ pub(crate) use upgrade::{Tuning, UpgradeArgs};
 
 use crate::machine::StopAfter;
 use crate::profile::Profile;
+use crate::report::Format;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 a step or a cleanup failed, 2 invalid workflow, input or flag, \
 3 refused with no machine touched, 4 suspended, 5 another run holds the lock, 130 interrupted.";
@@ -100,6 +101,17 @@ pub(crate) enum Command {
     Status {
         /// A run's number
         run: Option<i64>,
+    },
+    /// Write a run's report, as a page or for CI
+    Report {
+        /// A run's number [default: the last]
+        run: Option<i64>,
+        /// The kind of report [default: junit for a file that ends in .xml, or else html]
+        #[arg(long, value_enum)]
+        format: Option<Format>,
+        /// Write it here, and not to stdout
+        #[arg(long, value_name = "FILE")]
+        to: Option<PathBuf>,
     },
 }
 

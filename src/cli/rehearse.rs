@@ -1,5 +1,7 @@
 //! The flags of `rehearse`.
 
+use std::path::PathBuf;
+
 use clap::Args;
 
 use super::{InputArgs, Tuning};
@@ -21,6 +23,9 @@ pub(crate) struct RehearseArgs {
     /// A YAML file of what programs and web servers answer
     #[arg(long, value_name = "FILE")]
     pub stubs: Option<String>,
+    /// Write a report: a page, or JUnit for a file that ends in .xml; may be repeated
+    #[arg(long = "report", value_name = "FILE", conflicts_with = "sweep")]
+    pub reports: Vec<PathBuf>,
     /// Rehearse again and again, each time with one crash or one failed request, and resume
     #[arg(long, value_enum, num_args = 0..=1, require_equals = true, default_missing_value = "full", value_name = "DEPTH")]
     pub sweep: Option<Depth>,

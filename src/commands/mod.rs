@@ -3,10 +3,12 @@
 mod approve;
 mod check;
 mod choice;
+mod deliver;
 mod graph;
 mod list;
 mod plan;
 mod rehearse;
+mod report;
 mod run;
 mod schema;
 mod show;
@@ -103,6 +105,9 @@ fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, F
         }
         Command::Schema => Ok(schema::schema(registry)),
         Command::Approve { run, step } => approve::approve(run, step.as_deref(), &global),
+        Command::Report { run, format, to } => {
+            report::report(run, format, to.as_deref(), &global, registry)
+        }
         Command::Status { run } => status::status(run, &global),
     }
 }

@@ -6,12 +6,14 @@ use replank_engine::{Registry, Sources, Status};
 use serde_json::json;
 
 use super::choice::Choice;
+use super::deliver::deliver;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
 use crate::progress::{Screen, eprint, error_text, print, printable, verdict_text};
 use crate::rehearsal::{
     Depth, Performance, Play, Stubs, SweepFailure, fill_in, find_cluster, perform, sweep,
 };
+use crate::report::{Format, Report, Subject};
 use crate::workflows::Workflows;
 
 pub(super) fn rehearse(
@@ -41,16 +43,32 @@ pub(super) fn rehearse(
     fill_in(&mut choice.given, &pipeline, &sample);
     let (pipeline, inputs) = choice.bind(pipeline)?;
     let stubs = args.stubs.as_deref().map(read_stubs).transpose()?;
+    let outline = pipeline.outline();
     let play = Play::new(pipeline, inputs).with_stubs(stubs.unwrap_or_default());
     if let Some(depth) = args.sweep {
         return sweep_and_report(&sample, &play, depth, global.output);
     }
 
     let screen = Screen::new(global.output);
-    let result = perform(&sample, &play, &args.faults, screen.listener());
+    let (mut show, keeps_events) = (screen.listener(), !args.reports.is_empty());
+    let (keep, kept) = std::sync::mpsc::channel();
+    let result = perform(&sample, &play, &args.faults, move |event| {
+        show(event);
+        if keeps_events {
+            keep.send(event.clone()).ok();
+        }
+    });
     let verdict = screen.finish();
     let performance = result?;
     let exit = conclude(&performance);
+    let report = Report {
+        events: &Vec::from_iter(kept.try_iter()),
+        outline: Some(outline),
+        subject: Subject::Rehearsal(summary::for_report(&performance, sample.description.start)),
+    };
+    for file in &args.reports {
+        deliver(&report.render(Format::of_file(file)), Some(file))?;
+    }
     if global.output == Output::Json {
         let mut event = verdict.map_or_else(|| json!({}), |event| event.to_plain_json());
         event["status"] =
@@ -89,14 +107,13 @@ fn conclude(performance: &Performance) -> Exit {
             format!("add this, with the answer to rehearse, to a file for --stubs:\n\n{entries}");
         eprint(error_text("the rehearsal stopped at a call that has no stub", Some(&help)));
     }
-    // A success proves nothing about a fault that never happened.
-    match performance.faults.iter().find(|strike| strike.time.is_none()) {
-        Some(idle) if performance.status() == Status::Succeeded => {
+    match performance.idle_fault() {
+        Some(idle) => {
             let help = "check its names and its time against a rehearsal without it";
             eprint(error_text(&format!("--fault {} never struck", idle.fault), Some(help)));
             Exit::Invalid
         }
-        _ => performance.status().into(),
+        None => performance.status().into(),
     }
 }
 

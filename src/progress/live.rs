@@ -1,23 +1,59 @@
-//! At a terminal: a line for each running step, with how long it has run and what it waits for.
+//! At a terminal: the board, drawn again and again, under a line for each thing that is over.
 
-use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use console::style;
-use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use console::{Term, style};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
+use jiff::Timestamp;
 use replank_engine::{ErrorKind, Event, EventKind, Level, StepPath, TimeSpan};
 
-use super::{eprint, plain, printable};
+use super::{Board, eprint, plain, printable};
 
-const TICK: Duration = Duration::from_millis(120);
+const TICK: Duration = Duration::from_millis(500);
+/// For the lines that are over.
+const ROWS_LEFT_FREE: u16 = 4;
 
-#[derive(Default)]
 pub(super) struct Live {
     screen: MultiProgress,
-    running: BTreeMap<StepPath, ProgressBar>,
+    bar: ProgressBar,
+    shown: Arc<Mutex<Shown>>,
+}
+
+#[derive(Default)]
+struct Shown {
+    board: Board,
+    /// When the last event came: by the run's clock, and by the screen's.
+    last_event: Option<(Timestamp, Duration)>,
+}
+
+impl Shown {
+    fn text(&self, elapsed: Duration) -> String {
+        let Some((time, seen)) = self.last_event else { return String::new() };
+        let now = time.checked_add(elapsed.saturating_sub(seen)).unwrap_or(time);
+        let (rows, columns) = Term::stderr().size();
+        let rows = rows.saturating_sub(ROWS_LEFT_FREE).max(1);
+        self.board.lines(now, columns.saturating_sub(1).into(), rows.into()).join("\n")
+    }
 }
 
 impl Live {
+    pub fn new() -> Self {
+        let shown = Arc::new(Mutex::new(Shown::default()));
+        let drawn = shown.clone();
+        let draw = move |state: &ProgressState, out: &mut dyn Write| {
+            let text = drawn.lock().unwrap_or_else(PoisonError::into_inner).text(state.elapsed());
+            out.write_str(&text).ok();
+        };
+        let look = ProgressStyle::with_template("{board}");
+        let look = look.unwrap_or_else(|_| ProgressStyle::default_spinner()).with_key("board", draw);
+        let screen = MultiProgress::new();
+        let bar = screen.add(ProgressBar::new_spinner().with_style(look));
+        bar.enable_steady_tick(TICK);
+        Self { screen, bar, shown }
+    }
+
     pub fn suspend(&self, print: impl FnOnce()) {
         self.screen.suspend(print);
     }
@@ -32,6 +68,12 @@ impl Live {
     }
 
     pub fn show(&mut self, event: &Event, took: TimeSpan) {
+        let seen = self.bar.elapsed();
+        {
+            let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+            shown.board.apply(event);
+            shown.last_event = Some((event.time, seen));
+        }
         let path = &event.path;
         let line = |mark: console::StyledObject<&str>| {
             let place = if path.is_root() {
@@ -46,16 +88,6 @@ impl Live {
             ))
         };
         let lasting = match &event.kind {
-            EventKind::StepStarted { uses: Some(uses), effect: Some(_) } => {
-                self.start(path, uses);
-                None
-            }
-            EventKind::Waiting { what } => {
-                self.running.get(path).inspect(|bar| {
-                    bar.set_message(printable(&format!("waiting for {what}")).replace('\n', " "))
-                });
-                None
-            }
             // Items, such as nodes, and the workflow's own steps; the rest would bury them.
             EventKind::StepSucceeded { .. }
                 if path.as_str().ends_with(']') || !path.as_str().contains('/') =>
@@ -73,41 +105,18 @@ impl Live {
             | EventKind::RunAbandoned { .. } => line(style("·").dim()),
             _ => None,
         };
-        if matches!(
-            event.kind,
-            EventKind::StepSucceeded { .. } | EventKind::StepFailed { .. } | EventKind::StepStopped
-        ) {
-            // A script that is cut short takes the steps that it called with it.
-            for (_, bar) in self.running.extract_if(path.clone().., |other, _| path.contains(other))
-            {
-                bar.finish_and_clear();
-                self.screen.remove(&bar);
-            }
-        }
         lasting.into_iter().for_each(|line| self.suspend(|| eprint(line)));
-    }
-
-    fn start(&mut self, path: &StepPath, uses: &str) {
-        let look = ProgressStyle::with_template(
-            "{spinner:.cyan} {prefix:.bold} {elapsed_precise:.dim} {wide_msg}",
-        );
-        let bar = self.screen.add(ProgressBar::new_spinner());
-        bar.set_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        bar.set_prefix(label(path));
-        bar.set_message(uses.to_owned());
-        bar.enable_steady_tick(TICK);
-        self.running.insert(path.clone(), bar);
     }
 }
 
 impl Drop for Live {
     fn drop(&mut self) {
-        self.running.values().for_each(ProgressBar::finish_and_clear);
+        self.bar.finish_and_clear();
     }
 }
 
 /// `pools[web]/nodes[vm-3]/surge/drain` is `vm-3 drain`: the innermost item, and the step.
-fn label(path: &StepPath) -> String {
+pub(super) fn label(path: &StepPath) -> String {
     let path = printable(path.as_str());
     match path.rsplit_once('[').and_then(|(before, rest)| Some((before, rest.split_once(']')?))) {
         Some((before, (item, ""))) => {

@@ -1,5 +1,6 @@
 //! Everything that is printed about a run. It is all made from events.
 
+mod board;
 mod live;
 mod plain;
 mod screen;
@@ -7,8 +8,13 @@ mod summary;
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::time::Duration;
 
+pub use board::Board;
+pub(crate) use board::pool_of;
 use console::style;
+use live::label;
+pub(crate) use plain::describe;
 use jiff::Timestamp;
 use replank_engine::{Event, EventKind, StepPath, TimeSpan};
 pub(crate) use screen::{Prompt, Screen};
@@ -26,7 +32,7 @@ struct Progress {
 impl Progress {
     pub fn new(output: Output) -> Self {
         let at_terminal = console::Term::stderr().is_term() && !console::is_dumb();
-        Self { output, live: at_terminal.then(live::Live::default), started: BTreeMap::new() }
+        Self { output, live: at_terminal.then(live::Live::new), started: BTreeMap::new() }
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -64,8 +70,21 @@ impl Progress {
 pub(crate) fn between(start: Timestamp, end: Timestamp) -> TimeSpan {
     let exact = start.duration_until(end).unsigned_abs();
     match exact.as_secs() {
-        0 => TimeSpan(std::time::Duration::from_millis(exact.subsec_millis().into())),
+        0 => TimeSpan(Duration::from_millis(exact.subsec_millis().into())),
         seconds => TimeSpan::seconds(seconds),
+    }
+}
+
+/// In its two largest units, as in `2h 5m`.
+pub(crate) fn rounded(time: Duration) -> String {
+    let seconds = time.as_secs();
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, 0, 0) if time.subsec_millis() > 0 => format!("{}ms", time.subsec_millis()),
+        (0, 0, seconds) => format!("{seconds}s"),
+        (0, minutes, 0) => format!("{minutes}m"),
+        (0, minutes, seconds) => format!("{minutes}m {seconds}s"),
+        (hours, 0, _) => format!("{hours}h"),
+        (hours, minutes, _) => format!("{hours}h {minutes}m"),
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) fn show(event: &Event, took: TimeSpan) {
     }
 }
 
-pub(super) fn describe(event: &Event, took: TimeSpan) -> Option<String> {
+pub(crate) fn describe(event: &Event, took: TimeSpan) -> Option<String> {
     Some(match &event.kind {
         EventKind::RunStarted { run, pipeline, resumed, changes, .. } => {
             let changes: String = changes.iter().map(|change| format!("; {change}")).collect();

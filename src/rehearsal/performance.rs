@@ -64,6 +64,12 @@ impl Performance {
         }
     }
 
+    /// A fault that never struck a run which succeeded. The success then proves nothing about it.
+    pub fn idle_fault(&self) -> Option<&Strike> {
+        let idle = self.faults.iter().find(|strike| strike.time.is_none());
+        idle.filter(|_| self.status() == Status::Succeeded)
+    }
+
     /// Why it did not end well, in one line.
     pub fn problem(&self) -> Option<String> {
         let failures = self.outcome.failures.iter().map(|it| format!("{}: {}", it.path, it.error));

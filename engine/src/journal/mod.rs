@@ -2,6 +2,7 @@
 
 mod approvals;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,6 +11,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use crate::event::{Event, EventKind, Status};
 use crate::workflow::SourceSet;
+use crate::{Pipeline, Registry, Value};
 
 /// The layout of the tables and of the events in them.
 pub const FORMAT_VERSION: i64 = 1;
@@ -139,6 +141,27 @@ impl Journal {
             connection.prepare("SELECT event FROM events WHERE run = ?1 ORDER BY id")?;
         let rows = query.query_map([run], |row| row.get::<_, String>(0))?;
         rows.map(|text| Ok(serde_json::from_str(&text?)?)).collect()
+    }
+
+    /// The pipeline of a run, as the run pinned it. `None` if that no longer loads with these steps.
+    pub fn pipeline(
+        &self,
+        run: i64,
+        registry: &Registry,
+    ) -> Result<Option<Pipeline>, JournalError> {
+        let query = "SELECT entry, sources,
+            (SELECT event FROM events WHERE run = ?1 ORDER BY id LIMIT 1) FROM runs WHERE id = ?1";
+        let (entry, sources, first): (String, String, Option<String>) =
+            self.lock().query_row(query, [run], |row| row.try_into())?;
+        let first = first.map(|text| serde_json::from_str::<Event>(&text)).transpose()?;
+        let given: BTreeMap<String, String> = match first.map(|event| event.kind) {
+            Some(EventKind::RunStarted { inputs: Value::Map(inputs), .. }) => {
+                inputs.into_iter().map(|(name, value)| (name, value.to_string())).collect()
+            }
+            _ => BTreeMap::new(),
+        };
+        let sources: SourceSet = serde_json::from_str(&sources)?;
+        Ok(Pipeline::load(&entry, &given, &sources, registry).ok())
     }
 
     pub(crate) fn unfinished(

@@ -1,16 +1,18 @@
 //! What a rehearsal found, for people and for programs.
 
 use jiff::Timestamp;
-use replank_engine::TimeSpan;
+use replank_engine::{Status, TimeSpan};
 use serde_json::{Value, json};
 
 use crate::progress::{between, outputs_text};
 use crate::rehearsal::{Performance, Replaced, Strike};
+use crate::report::Rehearsed;
 
 const NEVER_MODELLED: [&str; 2] = [
     "what runs inside containers, the network, and what the boot scripts really do",
     "Azure's real pace and errors: the twin's are estimates, never compared with real Azure",
 ];
+const UNLIKE: &str = "Unlike a rehearsal without faults";
 const REQUESTS_NAMED: usize = 5;
 
 /// What this rehearsal says nothing about.
@@ -40,19 +42,40 @@ pub(super) fn to_json(performance: &Performance) -> Value {
 }
 
 pub(super) fn lines(performance: &Performance, start: Timestamp) -> Vec<String> {
-    let Performance { replaced, outcome, faults, approvals, harm, difference, .. } = performance;
+    let Performance { replaced, outcome, harm, difference, .. } = performance;
     let mut lines = vec![format!("Replaced: {} VMs", replaced.len())];
     lines.extend(replaced.iter().map(replacement));
-    let asked = approvals.iter().map(|it| format!("{}: {}", it.path, it.message));
     lines.extend(section("Outputs", outputs_text(&outcome.outputs)));
-    lines.extend(section("Faults", faults.iter().map(|it| strike(it, start)).collect()));
-    lines.extend(section("Approvals granted, which a real run would wait for", asked.collect()));
-    lines.extend(section("Not modelled", not_modelled(performance)));
+    let notes = notes(performance, start).into_iter();
+    lines.extend(notes.flat_map(|(heading, items)| section(heading, items)));
     lines.push(format!("Simulated duration: {}", TimeSpan(performance.simulated)));
-    lines.extend(difference.iter().map(|it| format!("Unlike a rehearsal without faults, {it}")));
+    lines.extend(difference.iter().map(|it| format!("{UNLIKE}, {it}")));
     lines.extend(harm.is_empty().then(|| "Harm: none".to_owned()));
     lines.extend(section("Harm", harm.iter().map(ToString::to_string).collect()));
     lines
+}
+
+pub(super) fn for_report(performance: &Performance, start: Timestamp) -> Rehearsed {
+    let Performance { harm, difference, missing_stubs, .. } = performance;
+    let idle = performance.idle_fault();
+    let problems = (harm.iter().map(|harm| format!("Harm: {harm}")))
+        .chain(difference.iter().map(|it| format!("{UNLIKE}, {it}")))
+        .chain(missing_stubs.iter().map(|it| format!("The file of --stubs lacks:\n{it}")))
+        .chain(idle.map(|idle| format!("--fault {} never struck", idle.fault)));
+    Rehearsed {
+        status: if idle.is_some() { Status::Failed } else { performance.status() },
+        problems: problems.collect(),
+        notes: notes(performance, start),
+    }
+}
+
+fn notes(performance: &Performance, start: Timestamp) -> Vec<(&'static str, Vec<String>)> {
+    let asked = performance.approvals.iter().map(|it| format!("{}: {}", it.path, it.message));
+    vec![
+        ("Faults", performance.faults.iter().map(|it| strike(it, start)).collect()),
+        ("Approvals granted, which a real run would wait for", asked.collect()),
+        ("Not modelled", not_modelled(performance)),
+    ]
 }
 
 fn section(heading: &str, items: Vec<String>) -> impl Iterator<Item = String> {

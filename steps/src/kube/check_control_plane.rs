@@ -10,6 +10,7 @@ use replank_engine::{
 };
 use tokio::sync::Mutex;
 
+use super::control_plane::HEALTHY_MEMBERS;
 use super::{Ports, look_at_masters};
 use crate::Connection;
 use crate::clients::Kube;
@@ -82,7 +83,7 @@ impl Step for CheckControlPlane {
             let members = look_at_masters(&kube, &names, inputs.ports).await?;
             let count = members.iter().map(|member| i64::from(member.etcd)).sum();
             if last_count.lock().await.replace(count) != Some(count) {
-                context.observe("healthy_etcd_members", Value::Int(count));
+                context.observe(HEALTHY_MEMBERS, Value::Int(count));
             }
             if let Some(objection) = inputs.objection(&members) {
                 return Ok(Check::Waiting(format!("the control plane: {objection}")));

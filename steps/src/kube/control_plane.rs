@@ -16,6 +16,9 @@ use crate::decide::node::is_ready;
 use crate::decide::quorum::Member;
 use crate::decide::{boot_data, eviction};
 
+/// The name of a reading.
+pub(super) const HEALTHY_MEMBERS: &str = "healthy_etcd_members";
+
 #[derive(Debug, Clone, Copy, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub(crate) struct Ports {
@@ -88,7 +91,7 @@ async fn look_at(
     Ok(member)
 }
 
-async fn etcd_problem(kube: &Kube, node: &Node, ports: Ports) -> Option<String> {
+pub(super) async fn etcd_problem(kube: &Kube, node: &Node, ports: Ports) -> Option<String> {
     let path = format!("/api/v1/nodes/{}:{}/proxy/health", node.name_any(), ports.etcd_port);
     let Ok(reply) = kube.exchange(Method::GET, &path, None).await else {
         return Some("its etcd member does not answer".into());

@@ -22,6 +22,7 @@ mod lock;
 mod logs;
 mod mark_outdated;
 mod node_poll;
+mod monitor;
 mod nodes;
 pub(crate) mod object;
 mod patch;
@@ -74,6 +75,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(logs::Logs)
         .with(mark_outdated::MarkOutdated)
         .with(patch::Patch)
+        .with(monitor::Monitor)
         .with(pause_autoscaler::PauseAutoscaler)
         .with(recall::Recall)
         .with(record_baseline::RecordBaseline)

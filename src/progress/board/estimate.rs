@@ -1,0 +1,63 @@
+//! The time left, by the machines that are done.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Bar, Board, MASTERS, Member};
+
+impl Board {
+    /// How long the remaining machines or items should take. `None` until one is done, and once all are.
+    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
+        let is_masters = |bar: &&Bar| bar.name == MASTERS;
+        let usual = pace(self.bars.iter().filter(|bar| !is_masters(bar))).or(pace(self.bars.iter()))?;
+        let left = |bar: &Bar| bar.time_left(pace([bar].into_iter()).unwrap_or(usual), now);
+        let masters: Duration = self.bars.iter().filter(is_masters).map(left).sum();
+        let others = self.bars.iter().filter(|bar| !is_masters(bar));
+        // Without a plan, each bar is of a loop that has started.
+        let at_once = if self.pools_at_once == 0 { self.bars.len() } else { self.pools_at_once };
+        Some(masters + side_by_side(others.map(left), at_once)).filter(|left| !left.is_zero())
+    }
+}
+
+impl Bar {
+    fn time_left(&self, each: Duration, now: Timestamp) -> Duration {
+        let under_way = self.members.values().filter_map(|member| match member {
+            // One that is overdue still has a while to go.
+            Member::UnderWay { since, .. } => {
+                Some(each.saturating_sub(since.duration_until(now).unsigned_abs()).max(each / 20))
+            }
+            _ => None,
+        });
+        let waiting = self.count(|member| *member == Member::Waiting);
+        let mut jobs = under_way.chain(std::iter::repeat_n(each, waiting));
+        // A pool is led by one machine alone.
+        let is_led = self.is_pool && self.done() == 0 && self.under_way() <= 1;
+        let canary = is_led.then(|| jobs.next()).flatten().unwrap_or_default();
+        canary + side_by_side(jobs, self.window.max(self.under_way()))
+    }
+}
+
+/// The median, so that one machine which waited all night for a gate does not count.
+fn pace<'a>(bars: impl Iterator<Item = &'a Bar>) -> Option<Duration> {
+    let members = bars.flat_map(|bar| bar.members.values());
+    let mut times = Vec::from_iter(members.filter_map(|member| match member {
+        Member::Done { took } => Some(*took),
+        _ => None,
+    }));
+    times.sort();
+    times.get(times.len() / 2).copied()
+}
+
+/// How long jobs take if each starts as soon as one of `places` is free.
+fn side_by_side(jobs: impl Iterator<Item = Duration>, places: usize) -> Duration {
+    let mut free_at = Vec::new();
+    for job in jobs {
+        if free_at.len() < places {
+            free_at.push(job);
+        } else if let Some(soonest) = free_at.iter_mut().min() {
+            *soonest += job;
+        }
+    }
+    free_at.into_iter().max().unwrap_or_default()
+}

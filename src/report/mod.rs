@@ -1,0 +1,74 @@
+//! A run as a file: a page for people, or JUnit XML for CI. Both are made from its events alone.
+
+mod history;
+mod html;
+mod junit;
+mod lanes;
+mod verdict;
+
+use std::path::Path;
+
+use history::History;
+use replank_engine::{Event, Outline, Status};
+use verdict::Verdict;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// One page that needs no network
+    #[default]
+    Html,
+    /// A test case for each step, for CI
+    Junit,
+}
+
+impl Format {
+    pub fn of_file(file: &Path) -> Self {
+        let is_xml = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("xml"));
+        if is_xml { Self::Junit } else { Self::Html }
+    }
+}
+
+/// What a report is made from.
+pub(crate) struct Report<'a> {
+    pub events: &'a [Event],
+    /// None if the pipeline has a step that this program lacks.
+    pub outline: Option<Vec<Outline>>,
+    pub subject: Subject,
+}
+
+pub(crate) enum Subject {
+    Run { is_running: bool },
+    Rehearsal(Rehearsed),
+}
+
+/// What a rehearsal knows besides its events.
+pub(crate) struct Rehearsed {
+    pub status: Status,
+    /// What went wrong that the run itself did not see.
+    pub problems: Vec<String>,
+    /// Lists, each under its heading.
+    pub notes: Vec<(&'static str, Vec<String>)>,
+}
+
+impl Report<'_> {
+    pub fn render(&self, format: Format) -> String {
+        let history = History::of(self.events, self.subject.is_running());
+        let verdict = Verdict::of(&history, &self.subject);
+        let text = match format {
+            Format::Html => html::page(self, &history, &verdict),
+            Format::Junit => junit::document(&history, &verdict),
+        };
+        // XML has no way to write these, and the file may well be printed at a terminal.
+        let is_text = |letter: &char| {
+            matches!(letter, '\n' | '\t')
+                || !letter.is_control() && !matches!(letter, '\u{fffe}' | '\u{ffff}')
+        };
+        text.into_string().chars().filter(is_text).collect()
+    }
+}
+
+impl Subject {
+    fn is_running(&self) -> bool {
+        matches!(self, Self::Run { is_running: true })
+    }
+}

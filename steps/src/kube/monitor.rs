@@ -1,0 +1,77 @@
+//! `kube/monitor`.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Context, Effect, Step, StepError, TimeSpan, Value};
+
+use super::control_plane::{HEALTHY_MEMBERS, Ports, etcd_problem};
+use crate::Connection;
+use crate::clients::Kube;
+use crate::decide::names::Slot;
+use crate::decide::node::is_ready;
+
+const READINGS: [&str; 2] = ["ready_nodes", HEALTHY_MEMBERS];
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// Counts the Ready nodes and the healthy etcd members until its block ends, for the report.
+///
+/// It never stops a run. While the API does not answer, both counts are recorded as unknown.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The pause between two counts.
+    #[serde(default = "default_pause")]
+    every: TimeSpan,
+    #[serde(flatten)]
+    ports: Ports,
+}
+
+fn default_pause() -> TimeSpan {
+    TimeSpan::minutes(1)
+}
+
+pub(super) struct Monitor;
+
+impl Step for Monitor {
+    const NAME: &'static str = "kube/monitor";
+    const EFFECT: Effect = Effect::Reads;
+    const HELD: bool = true;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, Inputs { every, ports }: Inputs) -> Result<(), StepError> {
+        let (kube, own) = (Connection::kube(context).await?.without_retries(), context.clone());
+        let watch = async move {
+            let mut last = None;
+            loop {
+                let counts = Some(count(&kube, ports).await);
+                if counts != last {
+                    for (name, count) in READINGS.into_iter().zip(counts.into_iter().flatten()) {
+                        own.observe(name, count.map_or(Value::Null, Value::Int));
+                    }
+                }
+                last = counts;
+                own.clock().sleep(every.0.max(SHORTEST_PAUSE)).await;
+            }
+        };
+        context.hold(|release| async move {
+            tokio::select! {
+                biased;
+                () = release.requested() => Ok(()),
+                never = watch => never,
+            }
+        })
+    }
+}
+
+async fn count(kube: &Kube, ports: Ports) -> [Option<i64>; 2] {
+    let Ok(nodes) = kube.list::<Node>(None, &[]).await else { return [None; 2] };
+    let is_master = |node: &&Node| Slot::parse(&node.name_any()).is_some_and(|it| it.is_master());
+    let masters = nodes.iter().filter(is_master);
+    let problems = join_all(masters.map(|master| etcd_problem(kube, master, ports))).await;
+    let healthy = problems.iter().map(|problem| i64::from(problem.is_none())).sum();
+    let ready = nodes.iter().map(|node| i64::from(is_ready(node))).sum();
+    [Some(ready), (!problems.is_empty()).then_some(healthy)]
+}
