@@ -12,6 +12,7 @@ mod profile;
 mod progress;
 pub mod rehearsal;
 mod report;
+mod snapshot;
 mod state;
 mod workflows;
 

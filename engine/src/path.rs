@@ -29,7 +29,8 @@ impl StepPath {
         })
     }
 
-    pub(crate) fn child(&self, id: &str) -> Self {
+    /// A step of this block.
+    pub fn child(&self, id: &str) -> Self {
         Self(if self.is_root() { id.to_owned() } else { format!("{self}/{id}") })
     }
 

@@ -54,6 +54,12 @@ pub(crate) enum Command {
     },
     /// Run a pipeline on a simulated cluster, touching nothing real
     Rehearse(RehearseArgs),
+    /// Read a cluster into a file that `rehearse --cluster` takes; it holds no secret
+    Snapshot {
+        /// Write it here, and not to stdout
+        #[arg(long, value_name = "FILE")]
+        to: Option<PathBuf>,
+    },
     /// Check workflows and scripts, running nothing
     Check {
         /// Files, or names from `replank list`

@@ -1,8 +1,10 @@
 //! The flags of `rehearse`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
+use replank_engine::Version;
 
 use super::{InputArgs, Tuning};
 use crate::rehearsal::{Depth, PlannedFault};
@@ -11,9 +13,18 @@ use crate::rehearsal::{Depth, PlannedFault};
 pub(crate) struct RehearseArgs {
     /// A name from `replank list`, or a file
     pub pipeline: String,
-    /// A built-in sample, or a folder whose before/ and after/ hold the generator's output
-    #[arg(long, value_name = "SAMPLE|FOLDER", default_value = replank_twin::samples::DEFAULT)]
+    /// A built-in sample, a snapshot, a cluster described in YAML, or a folder whose before/ and after/ hold the generator's output
+    #[arg(long, value_name = "SAMPLE|FILE|FOLDER", default_value = replank_twin::samples::DEFAULT)]
     pub cluster: String,
+    /// The Kubernetes version to upgrade to [default: that of the templates, or the next minor one]
+    #[arg(short = 'k', long, value_name = "VERSION")]
+    upgrade_version: Option<Version>,
+    /// For a snapshot: the generator's output for that version, in DIR or in DIR/VERSION
+    #[arg(long, value_name = "DIR")]
+    template_dir: Option<String>,
+    /// For a snapshot, with --api-model: the program that makes the templates [default: as for `upgrade`]
+    #[arg(long, value_name = "PROGRAM")]
+    generator: Option<String>,
     /// Decides the simulated cluster's ids, and what a fault leaves open; the same seed gives the same run
     #[arg(long, default_value_t, value_name = "N")]
     pub seed: u64,
@@ -32,5 +43,19 @@ pub(crate) struct RehearseArgs {
     #[command(flatten)]
     pub inputs: InputArgs,
     #[command(flatten)]
-    pub tuning: Tuning,
+    tuning: Tuning,
+}
+
+impl RehearseArgs {
+    /// The inputs that flags stand for.
+    pub fn flags(&self) -> BTreeMap<String, String> {
+        let own = [
+            ("version", self.upgrade_version.as_ref().map(Version::to_string)),
+            ("template_dir", self.template_dir.clone()),
+            ("generator", self.generator.clone()),
+        ];
+        let mut flags = self.tuning.inputs();
+        flags.extend(own.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?))));
+        flags
+    }
 }

@@ -4,6 +4,7 @@ mod approve;
 mod check;
 mod choice;
 mod deliver;
+mod errand;
 mod graph;
 mod list;
 mod plan;
@@ -12,6 +13,7 @@ mod report;
 mod run;
 mod schema;
 mod show;
+mod snapshot;
 mod status;
 mod steps;
 mod upgrade;
@@ -62,7 +64,7 @@ fn with_profile(mut cli: Cli, matches: &clap::ArgMatches) -> Result<Cli, Fatal> 
     let Some(file) = cli.global.profile_file.clone() else { return Ok(cli) };
     let profile = Profile::read(&file)?;
     // No other command needs the profile's secrets.
-    if connects(&cli.command) {
+    if connects(&cli.command) || matches!(cli.command, Command::Snapshot { .. }) {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         words.splice(1..1, profile.flags(matches)?.into_iter().map(OsString::from));
         cli = Cli::try_parse_from(words).map_err(|error| {
@@ -108,6 +110,7 @@ fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, F
         Command::Report { run, format, to } => {
             report::report(run, format, to.as_deref(), &global, registry)
         }
+        Command::Snapshot { to } => snapshot::snapshot(to.as_deref(), &global),
         Command::Status { run } => status::status(run, &global),
     }
 }

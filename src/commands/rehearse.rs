@@ -1,7 +1,9 @@
 //! `replank rehearse`.
 
+mod cluster;
 mod summary;
 
+use cluster::find_cluster;
 use replank_engine::{Registry, Sources, Status};
 use serde_json::json;
 
@@ -10,9 +12,7 @@ use super::deliver::deliver;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
 use crate::progress::{Screen, eprint, error_text, print, printable, verdict_text};
-use crate::rehearsal::{
-    Depth, Performance, Play, Stubs, SweepFailure, fill_in, find_cluster, perform, sweep,
-};
+use crate::rehearsal::{Depth, Performance, Play, Stubs, SweepFailure, fill_in, perform, sweep};
 use crate::report::{Format, Report, Subject};
 use crate::workflows::Workflows;
 
@@ -21,15 +21,10 @@ pub(super) fn rehearse(
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    if global.connection.api_model.is_some() || global.connection.kubeconfig.is_some() {
-        eprint(format!(
-            "warning: the connection flags are not used; this rehearses on `{}`",
-            args.cluster
-        ));
-    }
-    let mut sample = find_cluster(&args.cluster)?;
+    let mut choice = Choice::of(&global.profile, args.flags(), &args.inputs)?;
+    let (mut sample, caveats) =
+        find_cluster(&args.cluster, &mut choice.given, &global.connection, registry)?;
     sample.description.seed = args.seed;
-    let mut choice = Choice::of(&global.profile, args.tuning.inputs(), &args.inputs)?;
     let pipeline = choice.load(&args.pipeline, &global.profile, registry)?;
     // The real cluster's folder is not among a rehearsal's files.
     let in_profile =
@@ -59,7 +54,8 @@ pub(super) fn rehearse(
         }
     });
     let verdict = screen.finish();
-    let performance = result?;
+    let mut performance = result?;
+    performance.caveats = caveats;
     let exit = conclude(&performance);
     let report = Report {
         events: &Vec::from_iter(kept.try_iter()),

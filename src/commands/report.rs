@@ -19,7 +19,9 @@ pub(super) fn report(
 ) -> Result<Exit, Fatal> {
     let state = StateDir::locate(global.state_dir.as_deref())?;
     let no_run = || match wanted {
-        Some(run) => Fatal::invalid(format!("there is no run {run}"), "`replank status` lists the runs"),
+        Some(run) => {
+            Fatal::invalid(format!("there is no run {run}"), "`replank status` lists the runs")
+        }
         None => Fatal::invalid(
             format!("there are no runs in {}", state.path().display()),
             "check --state-dir; a rehearsal keeps no journal, and takes --report FILE",

@@ -47,7 +47,8 @@ impl Live {
             out.write_str(&text).ok();
         };
         let look = ProgressStyle::with_template("{board}");
-        let look = look.unwrap_or_else(|_| ProgressStyle::default_spinner()).with_key("board", draw);
+        let look =
+            look.unwrap_or_else(|_| ProgressStyle::default_spinner()).with_key("board", draw);
         let screen = MultiProgress::new();
         let bar = screen.add(ProgressBar::new_spinner().with_style(look));
         bar.enable_steady_tick(TICK);

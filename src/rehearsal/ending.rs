@@ -54,5 +54,18 @@ pub(super) async fn ending(rehearsal: &Rehearsal) -> Result<Ending, String> {
 
 pub(super) fn difference(expected: &Ending, found: &Ending) -> Option<String> {
     let (name, found) = found.iter().find(|(name, found)| expected.get(*name) != Some(found))?;
-    Some(format!("the {name} came out as {found}, not {}", expected.get(name)?))
+    let expected = expected.get(name)?;
+    Some(format!(
+        "the {name} came out as {}, not {}",
+        beyond(found, expected),
+        beyond(expected, found)
+    ))
+}
+
+/// Of a list, the first item that the other lacks.
+fn beyond(own: &Value, other: &Value) -> String {
+    let (Value::Array(own), Value::Array(other)) = (own, other) else { return own.to_string() };
+    let count = |list: &[Value], item: &Value| list.iter().filter(|it| *it == item).count();
+    let extra = own.iter().find(|item| count(own, item) > count(other, item));
+    extra.map_or("none".to_owned(), Value::to_string)
 }

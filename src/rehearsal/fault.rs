@@ -29,6 +29,7 @@ pub(super) enum Kind {
     ApiServerDies,
     PowerOff,
     ApiOutage,
+    StuckPod,
     Crash,
 }
 
@@ -46,6 +47,7 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::ApiServerDies, "api-server-dies", &["vm", "after"]),
     (Kind::PowerOff, "power-off", &["vm"]),
     (Kind::ApiOutage, "api-outage", &["for"]),
+    (Kind::StuckPod, "stuck-pod", &["pod"]),
     (Kind::Crash, "crash", &["method", "path", "timing", "journal"]),
 ];
 
@@ -67,6 +69,7 @@ pub struct PlannedFault {
     pub(super) kind: Kind,
     pub(super) when: Option<When>,
     pub(super) vm: Option<String>,
+    pod: Option<String>,
     message: Option<String>,
     method: Option<Method>,
     path: Option<String>,
@@ -92,6 +95,7 @@ impl PlannedFault {
             kind,
             when: None,
             vm: None,
+            pod: None,
             message: None,
             method: None,
             path: None,
@@ -172,6 +176,7 @@ impl PlannedFault {
             }
             Kind::PowerOff => Fault::PowerOff { vm },
             Kind::ApiOutage => Fault::ApiOutage { duration },
+            Kind::StuckPod => Fault::StuckPod { pod: self.pod.clone().unwrap_or_default() },
         })
     }
 
@@ -193,6 +198,7 @@ impl PlannedFault {
                 self.when = Some(When::Moment(value.parse().map_err(|_| wrong("a whole number"))?))
             }
             "vm" => self.vm = text,
+            "pod" => self.pod = text,
             "message" => self.message = text,
             "path" => self.path = text,
             "method" => {
@@ -266,6 +272,7 @@ impl fmt::Display for PlannedFault {
         });
         let settings = [
             pair("vm", self.vm.as_ref()),
+            pair("pod", self.pod.as_ref()),
             pair("status", self.status.map(|status| status.as_u16())),
             pair("method", self.method.as_ref()),
             pair("path", self.path.as_ref()),

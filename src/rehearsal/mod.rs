@@ -17,7 +17,6 @@
 //! # }
 //! ```
 
-mod cluster;
 mod ending;
 mod fault;
 mod files;
@@ -32,7 +31,6 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use cluster::find_cluster;
 pub use fault::PlannedFault;
 use files::MemoryFiles;
 use link::Link;

@@ -37,6 +37,8 @@ pub struct Performance {
     pub missing_stubs: Option<String>,
     /// The requests to which the twin said that it does not model them.
     pub unmodelled_requests: BTreeSet<String>,
+    /// What else of this cluster the twin leaves out.
+    pub caveats: Vec<String>,
     /// How many requests went to Azure.
     pub azure_requests: usize,
     /// How many of those got a 429.
@@ -234,6 +236,7 @@ impl Rehearsal {
             unmodelled_requests: unmodelled
                 .map(|it| format!("{} {}", it.method, it.path))
                 .collect(),
+            caveats: Vec::new(),
             azure_requests: to_azure().count(),
             throttled_requests: to_azure().filter(|request| request.status == Some(429)).count(),
         })

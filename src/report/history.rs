@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use replank_engine::{
-    ErrorKind, Event, EventKind, LoopItem, Outcome, StepError, StepPath, TimeSpan, Value,
+    ErrorKind, Event, EventKind, LoopItem, Outcome, Outline, StepError, StepPath, TimeSpan, Value,
 };
 
 use crate::progress::describe;
@@ -94,15 +94,47 @@ struct Reader<'a> {
     open: BTreeMap<&'a StepPath, usize>,
     /// For each open block, loop and item, the acting span inside it that ended last.
     last_ended: BTreeMap<StepPath, usize>,
+    /// For each step that this process has ended, the acting span that its end came with.
+    ended_with: BTreeMap<&'a StepPath, Option<usize>>,
+    /// By place in the workflow.
+    needs: BTreeMap<String, &'a [String]>,
+}
+
+impl<'a> Reader<'a> {
+    fn learn(&mut self, block: &str, steps: &'a [Outline]) {
+        for step in steps {
+            self.needs.insert(format!("{block}{}", step.id), &step.needs);
+            self.learn(&format!("{block}{}/", step.id), &step.steps);
+        }
+    }
+
+    /// A step starts when the last of those that it needs ends, or its own last attempt. Anything else
+    /// starts when something in its block ends, or with that block.
+    fn cause(&self, path: &StepPath, spans: &[Span<'_>]) -> Option<usize> {
+        let by_needs = || {
+            let needs =
+                self.needs.get(&path.without_keys()).filter(|_| path.enclosing_loop().is_none())?;
+            let block = path.ancestors().nth(1)?;
+            let ends = needs.iter().map(|id| self.ended_with.get(&block.child(id)));
+            let ends =
+                ends.collect::<Option<Vec<_>>>()?.into_iter().chain(self.ended_with.get(path));
+            ends.flatten().copied().max_by_key(|at| spans[*at].events.1)
+        };
+        by_needs()
+            .or_else(|| path.ancestors().skip(1).find_map(|it| self.last_ended.get(&it).copied()))
+    }
 }
 
 impl<'a> History<'a> {
-    pub fn of(events: &'a [Event], is_running: bool) -> Self {
+    pub fn of(events: &'a [Event], outline: &'a [Outline], is_running: bool) -> Self {
         let began = events.first().map(|event| event.time).unwrap_or_default();
-        let (mut history, mut reader) = (Self { events, began, ..Self::default() }, Reader::default());
+        let (mut history, mut reader) =
+            (Self { events, began, ..Self::default() }, Reader::default());
+        reader.learn("", outline);
         let mut previous = began;
         for (position, event) in events.iter().enumerate() {
-            if !matches!(event.kind, EventKind::RunStarted { .. } | EventKind::RunAbandoned { .. }) {
+            if !matches!(event.kind, EventKind::RunStarted { .. } | EventKind::RunAbandoned { .. })
+            {
                 // A machine's clock can be set back.
                 let passed = Duration::try_from(previous.duration_until(event.time));
                 history.length += passed.unwrap_or_default();
@@ -130,6 +162,7 @@ impl<'a> History<'a> {
                 self.readings.values_mut().for_each(|series| series.push((self.length, None)));
                 self.cut_short(position, State::Stopped, reader);
                 reader.last_ended.retain(|scope, _| scope.is_root());
+                reader.ended_with.clear();
             }
             EventKind::RunFinished(outcome) => self.outcome = Some(outcome),
             EventKind::RunAbandoned { .. } => self.is_abandoned = true,
@@ -162,7 +195,6 @@ impl<'a> History<'a> {
         self.readings.entry(name).or_default().push((self.length, reading));
     }
 
-    /// A step starts when another in its block ends. If none has, its block has just started, for the same reason.
     fn begin(
         &mut self,
         position: usize,
@@ -171,9 +203,10 @@ impl<'a> History<'a> {
         reader: &mut Reader<'a>,
     ) -> usize {
         let (path, at) = (&self.events[position].path, self.spans.len());
-        let is_acting = |outer: StepPath| reader.open.get(&outer).is_some_and(|at| self.spans[*at].acts);
+        let is_acting =
+            |outer: StepPath| reader.open.get(&outer).is_some_and(|at| self.spans[*at].acts);
         let acts = has_effect && !path.ancestors().skip(1).any(is_acting);
-        let follows = path.ancestors().skip(1).find_map(|scope| reader.last_ended.get(&scope).copied());
+        let follows = reader.cause(path, &self.spans);
         self.spans.push(Span {
             path,
             uses,
@@ -204,10 +237,18 @@ impl<'a> History<'a> {
         let span = &mut self.spans[at];
         (span.end, span.state, span.events.1) = (self.length, state, position);
         reader.open.remove(span.path);
+        let inner = reader.last_ended.remove(span.path);
+        reader
+            .ended_with
+            .insert(span.path, if span.acts { Some(at) } else { inner.or(span.follows) });
         if span.acts {
-            reader.last_ended.extend(span.path.ancestors().skip(1).map(|scope| (scope, at)));
-        } else {
-            reader.last_ended.remove(span.path);
+            for scope in span.path.ancestors().skip(1) {
+                // A step that a failure stops is not what the rest then waited for.
+                let last = reader.last_ended.entry(scope).or_insert(at);
+                if state != State::Stopped || self.spans[*last].state != State::Failed {
+                    *last = at;
+                }
+            }
         }
     }
 
@@ -234,7 +275,8 @@ impl<'a> History<'a> {
         });
         let line = |event: &Event| {
             let place = event.path.as_str()[scope.as_str().len()..].trim_start_matches('/');
-            let (time, colon) = (event.time.strftime("%H:%M:%S"), if place.is_empty() { "" } else { ": " });
+            let (time, colon) =
+                (event.time.strftime("%H:%M:%S"), if place.is_empty() { "" } else { ": " });
             Some(format!("{time} {place}{colon}{}", describe(event, TimeSpan::default())?))
         };
         let mut lines = Vec::from_iter(said.filter_map(line).take(LOG_LINES));

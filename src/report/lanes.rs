@@ -33,7 +33,8 @@ impl<'a> Lane<'a> {
     }
 
     fn add(&mut self, span: &'a Span<'a>) {
-        let is_free = |track: &&mut Vec<&Span<'_>>| track.last().is_none_or(|it| it.end <= span.start);
+        let is_free =
+            |track: &&mut Vec<&Span<'_>>| track.last().is_none_or(|it| it.end <= span.start);
         match self.tracks.iter_mut().find(is_free) {
             Some(track) => track.push(span),
             None => self.tracks.push(vec![span]),

@@ -52,7 +52,11 @@ pub(crate) struct Rehearsed {
 
 impl Report<'_> {
     pub fn render(&self, format: Format) -> String {
-        let history = History::of(self.events, self.subject.is_running());
+        let history = History::of(
+            self.events,
+            self.outline.as_deref().unwrap_or_default(),
+            self.subject.is_running(),
+        );
         let verdict = Verdict::of(&history, &self.subject);
         let text = match format {
             Format::Html => html::page(self, &history, &verdict),

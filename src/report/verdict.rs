@@ -51,6 +51,9 @@ impl Verdict {
             _ => "rehearse again; nothing real was touched",
         };
         let mut advice = Vec::from_iter(failures().filter_map(|it| it.error.help.clone()));
+        if advice.is_empty() && status == Some(Status::Failed) {
+            advice.push("find the cause in the timeline and the logs, and mend it".to_owned());
+        }
         advice.retain(|_| !history.is_abandoned);
         advice.dedup();
         advice.push(last.to_owned());

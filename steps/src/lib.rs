@@ -12,6 +12,7 @@ pub use aks_engine::generator::Generator;
 pub use clients::{Connection, Settings};
 pub use decide::apimodel::ApiModel;
 pub use decide::minors::hops_through_minors;
+pub use decide::room::family as quota_family;
 use replank_engine::Registry;
 
 /// Adds every step of this crate.

@@ -53,6 +53,7 @@ fn the_step_reference_is_current() {
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let files = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     files
+        .filter(|file| file.extension().is_some_and(|it| it == "md"))
         .chain([root().join("README.md")])
         .map(|file| (file.clone(), fs::read_to_string(file).unwrap()))
 }
@@ -69,6 +70,8 @@ fn every_workflow_script_and_profile_in_the_manual_works() {
                 Desk::new().file("s.rhai", text).file("gate.yaml", gate).file("w.yaml", text);
             let line = match kind {
                 "yaml" => "rehearse w.yaml",
+                "yaml cluster" => "rehearse upgrade --cluster w.yaml",
+                "yaml stubs" => "rehearse upgrade --cluster minimal --stubs w.yaml",
                 "yaml profile" => "check upgrade --profile w.yaml",
                 "rhai" if text.contains("(ctx)") => {
                     "rehearse upgrade --cluster minimal --hooks s.rhai"

@@ -112,6 +112,15 @@ fn an_api_outage_is_waited_out() {
 }
 
 #[test]
+fn a_stuck_pod_fails_the_drain_and_its_machine_stays() {
+    upgrade(
+        "--fault stuck-pod:pod=shop/storefront",
+        1,
+        &["shop/storefront-", "Replaced: 3 VMs", "Harm: none"],
+    );
+}
+
+#[test]
 fn after_each_crash_the_same_command_runs_again() {
     let flags = "--fault crash:method=DELETE,path=virtualMachines --fault crash:step=surge/drain,journal=lost";
     let ran = upgrade(flags, 0, &["a crash after DELETE", "Replaced: 4 VMs", "Harm: none"]);
@@ -159,7 +168,7 @@ fn a_bad_fault_is_explained() {
 
 #[test]
 fn a_sweep_prints_the_fault_that_reproduces_each_failure() {
-    // Without the journal, the second run finds the first one's cordon, and so takes another node.
+    // After a crash, the second run finds the first one's cordon, and so takes another node.
     let workflow = r#"
 steps:
   open: { uses: kube/list, with: { kind: Node } }
@@ -170,9 +179,10 @@ steps:
 "#;
     let desk = Desk::new().file("w.yaml", workflow);
     let line = "rehearse w.yaml --cluster minimal";
-    let swept = desk.run(&format!("{line} --sweep")).expect(1, &["1 did not end well"]);
+    let swept =
+        desk.run(&format!("{line} --sweep")).expect(1, &["4 did not end well", "journal=lost"]);
     let (failure, advice) = swept.stdout.split_once("\n  in place of --sweep: ").unwrap();
     let problem = failure.split_once("the run succeeded: ").unwrap().1;
     desk.run(&format!("{line} {}", advice.lines().next().unwrap()))
-        .expect(1, &[problem, "journal=lost"]);
+        .expect(1, &[problem, "resuming run 1"]);
 }

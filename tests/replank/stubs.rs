@@ -52,7 +52,7 @@ fn stubs_answer_in_order_until_they_are_used_up_and_take_their_time() {
 exec:
   - { command: [velero, backup], stdout: too few words }
   - { command: ["vel*", "**"], code: 1, stderr: not yet, times: 1 }
-  - { command: [velero, "**"], stdout: saved, takes: 2h }
+  - { command: [velero, "**"], stdout: saved, takes: 20m }
 http:
   - { url: "https://chat.example/hooks/*", method: get, status: 404 }
   - { url: "https://chat.example/hooks/*", json: { ok: true } }
@@ -60,7 +60,7 @@ http:
     let workflow = format!("{CALLS}  told: ${{{{ steps.tell.outputs.value }}}}\n");
     let desk = Desk::new().file("w.yaml", workflow).file("stubs.yaml", stubs);
     desk.run(LINE)
-        .expect(0, &["code 1: not yet", "said: saved", "told.ok: true", "duration: 2h2s"]);
+        .expect(0, &["code 1: not yet", "said: saved", "told.ok: true", "duration: 20m2s"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json::Lookup;
@@ -68,14 +69,47 @@ pub struct NodeSettings {
     pub taints: Vec<Taint>,
     /// Whether it is cordoned.
     pub cordoned: bool,
+    /// The version of Kubernetes that its VM runs, whatever the template says.
+    pub version: Option<String>,
+    /// Whether it is well.
+    pub state: NodeState,
+}
+
+/// How a machine is at the start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeState {
+    /// It serves.
+    #[default]
+    Ready,
+    /// Its VM has stopped.
+    NotReady,
+    /// Its VM has stopped, and it has no Node.
+    Missing,
+}
+
+/// How a pool differs from what its template alone would give.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PoolSettings {
+    /// The indices that have a VM at the start, of those that the template deploys. For a scale
+    /// set, the ids of its instances.
+    pub indices: Option<Vec<u32>>,
+    /// What its kubelets add to their Nodes.
+    pub labels: BTreeMap<String, String>,
+    /// The taints that they register with, in place of the usual ones.
+    pub taints: Option<Vec<Taint>>,
+    /// What each has room for, by resource, in place of an estimate from its cores.
+    pub allocatable: BTreeMap<String, String>,
 }
 
 /// A taint on a Node.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Taint {
     /// Its key.
     pub key: String,
     /// Its value.
+    #[serde(default)]
     pub value: String,
     /// `NoSchedule` or `PreferNoSchedule`.
     pub effect: String,
@@ -122,6 +156,8 @@ pub struct Description {
     pub foreign_vms: Vec<ForeignVm>,
     /// The operators' own labels, annotations, taints and cordons.
     pub nodes: Vec<NodeSettings>,
+    /// By name, which for the masters is `master`.
+    pub pools: BTreeMap<String, PoolSettings>,
     /// Whether Azure chose the etcd disks' names, as in clusters from mid-2017.
     pub azure_named_etcd_disks: bool,
     /// The flags that the API servers of the first masters show.
@@ -130,6 +166,10 @@ pub struct Description {
     pub may_assign_roles: bool,
     /// How many cores all VMs together may have.
     pub core_quota: u32,
+    /// In place of that, how many more than they have at the start.
+    pub spare_cores: Option<u32>,
+    /// The cores of VM sizes, by their names in lower case, where the first number in the name is not it.
+    pub size_cores: BTreeMap<String, u32>,
     /// The other quotas, the locks and the permissions.
     pub limits: Limits,
     /// The VM sizes and image SKUs that the region no longer offers. VMs that have them run on.
@@ -198,16 +238,28 @@ impl Description {
             autoscaler: Some(Autoscaler { replicas: 1, mode: AddonMode::EnsureExists }),
             foreign_vms: Vec::new(),
             nodes: Vec::new(),
+            pools: BTreeMap::new(),
             azure_named_etcd_disks: false,
             api_server_flags: Vec::new(),
             may_assign_roles: true,
             core_quota: 100,
+            spare_cores: None,
+            size_cores: BTreeMap::new(),
             limits: Limits::default(),
             withdrawn: Vec::new(),
             page_size: 4,
             delays,
             generated: before,
         })
+    }
+
+    /// Unless it is known, the first number in a size's name, which is its cores in all but the oldest families.
+    pub(crate) fn cores_of(&self, size: &str) -> u32 {
+        let number = size.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty());
+        let by_name = number.and_then(|digits| digits.parse::<u16>().ok()).map_or(1, u32::from);
+        self.size_cores
+            .get(&size.to_lowercase())
+            .map_or(by_name, |cores| (*cores).min(u16::MAX.into()))
     }
 
     pub(crate) fn group_id(&self) -> String {

@@ -48,6 +48,11 @@ pub enum Fault {
         /// Which VMs.
         vm: String,
     },
+    /// A pod that is told to stop never does, as long as its Node is there.
+    StuckPod {
+        /// A part of `namespace/name`.
+        pod: String,
+    },
     /// Others take every core that the quota has left now.
     NoQuota,
     /// ARM answers 429, with the time left as `Retry-After`.

@@ -15,6 +15,7 @@ mod harm;
 mod json;
 mod kube;
 mod limits;
+mod quantity;
 mod record;
 pub mod samples;
 mod template;
@@ -24,13 +25,15 @@ mod world;
 
 pub use delays::Delays;
 pub use description::{
-    CloudKind, Description, ForeignVm, GeneratorOutput, IdentitySystem, NodeSettings, Taint,
+    CloudKind, Description, ForeignVm, GeneratorOutput, IdentitySystem, NodeSettings, NodeState,
+    PoolSettings, Taint,
 };
 pub use endpoint::Endpoint;
 pub use error::{ConnectionError, Error};
 pub use fault::{Fault, Outcome};
 pub use harm::{Harm, ResourceKind};
 pub use limits::Limits;
+pub use quantity::parse_quantity;
 pub use record::{Api, Machine, RequestRecord};
 pub use samples::Sample;
 pub use twin::Twin;

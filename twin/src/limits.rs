@@ -1,5 +1,7 @@
 //! What a subscription, a network and a credential allow, apart from the quota of cores.
 
+use std::collections::BTreeMap;
+
 /// Limits that a deployment or a deletion can run into.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -8,6 +10,10 @@ pub struct Limits {
     pub vms: usize,
     /// How many cores the VMs of one family may have.
     pub family_cores: usize,
+    /// The family of further VM sizes, by their names in lower case.
+    pub families: BTreeMap<String, String>,
+    /// In place of `family_cores`, for some of those families: how many more cores than at the start.
+    pub spare_family_cores: BTreeMap<String, usize>,
     /// How many managed disks there may be. Azure reports this, and Hub does not.
     pub disks: usize,
     /// The length of each subnet's prefix.
@@ -23,6 +29,8 @@ impl Default for Limits {
         Self {
             vms: 25_000,
             family_cores: 100_000,
+            families: BTreeMap::new(),
+            spare_family_cores: BTreeMap::new(),
             disks: 50_000,
             subnet_prefix: 16,
             locked: Vec::new(),

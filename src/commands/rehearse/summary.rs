@@ -23,7 +23,8 @@ pub(super) fn not_modelled(performance: &Performance) -> Vec<String> {
     };
     let refused = performance.unmodelled_requests.iter().take(REQUESTS_NAMED);
     let refused = refused.map(|request| format!("{request}, which the twin refused"));
-    NEVER_MODELLED.map(str::to_owned).into_iter().chain(stubbed).chain(refused).collect()
+    let always = NEVER_MODELLED.map(str::to_owned).into_iter();
+    always.chain(performance.caveats.clone()).chain(stubbed).chain(refused).collect()
 }
 
 pub(super) fn to_json(performance: &Performance) -> Value {

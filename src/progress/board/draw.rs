@@ -24,7 +24,8 @@ impl Board {
         if bars.len() > room {
             bars.sort_by_key(|bar| (bar.under_way() == 0, bar.done() == bar.members.len()));
         }
-        let bars = at_most(bars.iter().map(|bar| bar.line(names, columns)).collect(), room, "pools");
+        let bars =
+            at_most(bars.iter().map(|bar| bar.line(names, columns)).collect(), room, "pools");
 
         // The longest wait is the one to look at.
         let mut running = Vec::from_iter(&self.running);
@@ -37,14 +38,18 @@ impl Board {
 
     fn headline(&self, now: Timestamp) -> String {
         let pools = || self.bars.iter().filter(|bar| bar.is_pool);
-        let (done, all) = pools().fold((0, 0), |(done, all), it| (done + it.done(), all + it.members.len()));
+        let (done, all) =
+            pools().fold((0, 0), |(done, all), it| (done + it.done(), all + it.members.len()));
         let minutes = |left: Duration| Duration::from_secs(left.as_secs().div_ceil(60) * 60);
         let parts = [
             Some(format!("{} so far", since(self.began, now))),
             self.time_left(now).map(|left| format!("about {} left", rounded(minutes(left)))),
             (all > 0).then(|| format!("{done} of {all} machines done")),
         ];
-        style(Vec::from_iter(parts.into_iter().flatten()).join(" · ")).for_stderr().bold().to_string()
+        style(Vec::from_iter(parts.into_iter().flatten()).join(" · "))
+            .for_stderr()
+            .bold()
+            .to_string()
     }
 }
 
@@ -67,7 +72,9 @@ impl Bar {
         line += &format!(" {done}/{all}");
         match self.count(|member| *member == Member::Failed) {
             0 => {}
-            failed => line += &format!(", {}", style(format!("{failed} failed")).for_stderr().red()),
+            failed => {
+                line += &format!(", {}", style(format!("{failed} failed")).for_stderr().red())
+            }
         }
         if under_way > 0 {
             line += &format!(", {under_way} under way");

@@ -10,7 +10,8 @@ impl Board {
     /// How long the remaining machines or items should take. `None` until one is done, and once all are.
     pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
         let is_masters = |bar: &&Bar| bar.name == MASTERS;
-        let usual = pace(self.bars.iter().filter(|bar| !is_masters(bar))).or(pace(self.bars.iter()))?;
+        let usual =
+            pace(self.bars.iter().filter(|bar| !is_masters(bar))).or(pace(self.bars.iter()))?;
         let left = |bar: &Bar| bar.time_left(pace([bar].into_iter()).unwrap_or(usual), now);
         let masters: Duration = self.bars.iter().filter(is_masters).map(left).sum();
         let others = self.bars.iter().filter(|bar| !is_masters(bar));
@@ -22,15 +23,23 @@ impl Board {
 
 impl Bar {
     fn time_left(&self, each: Duration, now: Timestamp) -> Duration {
-        let under_way = self.members.values().filter_map(|member| match member {
+        let left = |member: &Member| match member {
+            Member::Waiting => each,
             // One that is overdue still has a while to go.
             Member::UnderWay { since, .. } => {
-                Some(each.saturating_sub(since.duration_until(now).unsigned_abs()).max(each / 20))
+                each.saturating_sub(since.duration_until(now).unsigned_abs()).max(each / 20)
             }
-            _ => None,
-        });
-        let waiting = self.count(|member| *member == Member::Waiting);
-        let mut jobs = under_way.chain(std::iter::repeat_n(each, waiting));
+            Member::Done { .. } | Member::Failed => Duration::ZERO,
+        };
+        if !self.batches.is_empty() {
+            let slowest = |batch: &Vec<String>| {
+                batch.iter().filter_map(|it| self.members.get(it)).map(left).max()
+            };
+            return self.batches.iter().filter_map(slowest).sum();
+        }
+        let mut jobs = Vec::from_iter(self.members.values().map(left).filter(|it| !it.is_zero()));
+        jobs.sort();
+        let mut jobs = jobs.into_iter();
         // A pool is led by one machine alone.
         let is_led = self.is_pool && self.done() == 0 && self.under_way() <= 1;
         let canary = is_led.then(|| jobs.next()).flatten().unwrap_or_default();

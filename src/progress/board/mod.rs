@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use replank_engine::{Event, EventKind, LoopItem, StepPath, Value};
+use replank_engine::{ErrorKind, Event, EventKind, LoopItem, StepPath, Value};
 
 const PLAN: &str = "aks-engine/plan";
 const DELETE_INSTANCE: &str = "aks-engine/delete-instance";
+/// The next machine does not wait for this.
+const CLEAR_AWAY: &str = "aks-engine/clear-away";
 const MASTERS: &str = "master";
 
 /// What a terminal shows of a run. It is made from the run's events alone.
@@ -29,8 +31,8 @@ pub struct Board {
 struct Bar {
     name: String,
     is_pool: bool,
-    /// Its instances pass through several loops, and are done only with the one that deletes them.
-    is_scale_set: bool,
+    /// Of a scale set. Its instances pass through several loops, and are done only with the one that deletes them.
+    batches: Vec<Vec<String>>,
     /// How many go at once, by the plan.
     window: usize,
     members: BTreeMap<String, Member>,
@@ -59,6 +61,14 @@ pub(crate) fn pool_of(item: &LoopItem) -> Option<&str> {
     }
 }
 
+fn list(value: Option<&Value>) -> &[Value] {
+    if let Some(Value::List(items)) = value { items } else { &[] }
+}
+
+fn names(machines: Option<&Value>) -> Vec<String> {
+    list(machines).iter().filter_map(|it| it.get("name")).map(Value::to_string).collect()
+}
+
 impl Board {
     /// Takes in the run's next event.
     pub fn apply(&mut self, Event { kind, path, time, .. }: &Event) {
@@ -67,7 +77,8 @@ impl Board {
             EventKind::LoopPlanned { items } => self.enrol(path, items),
             EventKind::StepStarted { uses, effect } => {
                 if let Some(uses) = uses.clone().filter(|_| effect.is_some()) {
-                    self.running.insert(path.clone(), Activity { uses, since: *time, waits_for: None });
+                    self.running
+                        .insert(path.clone(), Activity { uses, since: *time, waits_for: None });
                 }
                 self.start(path, uses.as_deref(), *time);
             }
@@ -81,12 +92,12 @@ impl Board {
                 self.finish(path, *time);
                 self.end(path);
             }
+            EventKind::StepFailed { retry_in: Some(_), .. } => self.end(path),
+            EventKind::StepFailed { error, .. } if error.kind != ErrorKind::Suspended => {
+                self.give_up(path, Member::Failed);
+            }
             EventKind::StepFailed { .. } | EventKind::StepStopped => {
-                let is_failure = matches!(kind, EventKind::StepFailed { .. });
-                if let Some((bar, key)) = self.place(path) {
-                    bar.members.insert(key, if is_failure { Member::Failed } else { Member::Waiting });
-                }
-                self.end(path);
+                self.give_up(path, Member::Waiting)
             }
             _ => {}
         }
@@ -118,13 +129,15 @@ impl Board {
             pools.extend(all.iter().map(|(name, pool)| (name.as_str(), pool.get("nodes"), pool)));
         }
         for (name, machines, pool) in pools {
-            let Some(Value::List(machines)) = machines else { continue };
-            for machine in machines.iter().filter_map(|machine| machine.get("name")) {
-                let bar = self.bar(name);
-                (bar.is_pool, bar.window) = (true, count(pool.get("window")));
-                bar.is_scale_set = matches!(pool.get("scale_set"), Some(Value::Map(_)));
-                bar.members.insert(machine.to_string(), Member::Waiting);
+            let machines = names(machines);
+            if machines.is_empty() {
+                continue;
             }
+            let batches = list(pool.get("scale_set").and_then(|set| set.get("batches")));
+            let bar = self.bar(name);
+            (bar.is_pool, bar.window) = (true, count(pool.get("window")));
+            bar.batches = batches.iter().map(|batch| names(batch.get("nodes"))).collect();
+            bar.members = machines.into_iter().map(|name| (name, Member::Waiting)).collect();
         }
     }
 
@@ -149,12 +162,15 @@ impl Board {
                 Some(Member::UnderWay { since, .. }) => *since,
                 _ => now,
             };
-            bar.members.insert(key, Member::UnderWay { since, is_nearly_done: !bar.is_scale_set });
+            bar.members
+                .insert(key, Member::UnderWay { since, is_nearly_done: bar.batches.is_empty() });
         } else if uses == Some(DELETE_INSTANCE)
             && let Some((bar, key)) = path.enclosing_item().and_then(|item| self.place(&item))
             && let Some(Member::UnderWay { is_nearly_done, .. }) = bar.members.get_mut(&key)
         {
             *is_nearly_done = true;
+        } else if let Some(item) = path.enclosing_item().filter(|_| uses == Some(CLEAR_AWAY)) {
+            self.finish(&item, now);
         }
     }
 
@@ -164,6 +180,19 @@ impl Board {
             && let Member::UnderWay { since, is_nearly_done: true } = *member
         {
             *member = Member::Done { took: since.duration_until(now).unsigned_abs() };
+        }
+    }
+
+    /// What ends a step of an item ends the item, unless a script called that step and may go on.
+    fn give_up(&mut self, path: &StepPath, state: Member) {
+        self.end(path);
+        let is_called = path.ancestors().any(|outer| self.running.contains_key(&outer));
+        if let Some((bar, key)) =
+            path.enclosing_item().filter(|_| !is_called).and_then(|it| self.place(&it))
+        {
+            bar.members
+                .entry(key)
+                .and_modify(|own| *own = if *own == Member::Failed { *own } else { state });
         }
     }
 

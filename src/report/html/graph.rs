@@ -30,17 +30,27 @@ pub(super) fn section(outline: Option<&[Outline]>, history: &History<'_>) -> Mar
     }
     let mut blocks = Vec::new();
     collect("", outline.unwrap_or_default(), &tallies, &mut blocks);
-    let is_notable = |place: &str| place.is_empty() || state_of(&tallies, place) > Some(State::Done);
+    let is_notable =
+        |place: &str| place.is_empty() || state_of(&tallies, place) > Some(State::Done);
     let (notable, others): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|it| is_notable(&it.0));
-    let pictures = |blocks: &[(String, &[Outline])]| html! {
-        .graphs { @for (place, steps) in blocks {
-            figure {
-                figcaption { code { @if place.is_empty() { (history.pipeline) } @else { (place) } } }
-                (picture(place, steps, &tallies))
-            }
-        } }
+    let pictures = |blocks: &[(String, &[Outline])]| {
+        html! {
+            .graphs { @for (place, steps) in blocks {
+                figure {
+                    figcaption { code { @if place.is_empty() { (history.pipeline) } @else { (place) } } }
+                    (picture(place, steps, &tallies))
+                }
+            } }
+        }
     };
-    let states = [State::Done, State::Failed, State::Suspended, State::Running, State::Stopped, State::Skipped];
+    let states = [
+        State::Done,
+        State::Failed,
+        State::Suspended,
+        State::Running,
+        State::Stopped,
+        State::Skipped,
+    ];
     html! {
         section #graph {
             h2 { "Graph" }
@@ -105,7 +115,8 @@ fn lay_out(steps: &[Outline]) -> (Vec<Cell>, Vec<Edge>) {
 fn picture(block: &str, steps: &[Outline], tallies: &Tallies) -> Markup {
     let (cells, edges) = lay_out(steps);
     let corner = |at: usize| (1 + cells[at].0 * CELL.0, 1 + cells[at].1 * CELL.1);
-    let (right, bottom) = (0..steps.len()).map(corner).fold((0, 0), |far, it| (far.0.max(it.0), far.1.max(it.1)));
+    let (right, bottom) =
+        (0..steps.len()).map(corner).fold((0, 0), |far, it| (far.0.max(it.0), far.1.max(it.1)));
     let edge = |&(from, to): &Edge| {
         let ((x1, y1), (x2, y2)) = (corner(from), corner(to));
         if cells[to].1 - cells[from].1 > 1 && x1 <= x2 {

@@ -135,7 +135,7 @@ impl Chart<'_> {
         let (start, end) = extent(lane.spans());
         let height = 100.0 / lane.tracks.len() as f64;
         html! {
-            .row.lane.amiss[lane.has_failed()] {
+            .row.lane.amiss[lane.spans().any(|it| it.state == State::Failed && self.history.stands(it))] {
                 span title=(lane.name) { (lane.name) }
                 .track {
                     @for (number, track) in lane.tracks.iter().enumerate() {
@@ -154,10 +154,12 @@ impl Chart<'_> {
 
     fn bar(&self, span: &Span<'_>, top: &str) -> Markup {
         let uses = span.uses.unwrap_or_default();
-        let class = if span.state == State::Failed { "failed".to_owned() } else { self.colour(uses) };
+        let class =
+            if span.state == State::Failed { "failed".to_owned() } else { self.colour(uses) };
         let step = span.path.without_keys();
         let step = step.rsplit('/').next().unwrap_or_default();
-        let (state, length, start) = (span.state.name(), rounded(span.length()), rounded(span.start));
+        let (state, length, start) =
+            (span.state.name(), rounded(span.length()), rounded(span.start));
         html! {
             i .(class) style={ (self.between((span.start, span.end))) (top) }
                 title={ (step) " (" (uses) "): " (length) " from " (start) ", " (state) } {}

@@ -67,8 +67,8 @@ fn shortfall(Usage { used, limit }: Usage, needed: u64) -> Option<String> {
     ))
 }
 
-/// `Standard_D2s_v3` is counted under `standardDSv3Family`.
-fn family(size: &str) -> String {
+/// The quota that a VM size is counted under, in lower case: `standarddsv3family` for `Standard_D2s_v3`.
+pub fn family(size: &str) -> String {
     let mut parts = size.split('_').skip(1);
     let letters =
         parts.next().unwrap_or_default().replace(|it: char| !it.is_ascii_alphabetic(), "");

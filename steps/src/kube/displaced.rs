@@ -28,6 +28,11 @@ fn key(node: &Node) -> String {
     format!("displaced.{}", node.name_any())
 }
 
+fn why_unscheduled(pod: &Pod) -> Option<&str> {
+    let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
+    conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False")?.message.as_deref()
+}
+
 impl Displaced {
     pub async fn before_drain(
         context: &Context,
@@ -70,8 +75,9 @@ impl Displaced {
         let look = || async {
             Ok(match self.down(&polling).await?.first() {
                 Some(pod) => Check::Waiting(format!(
-                    "pod {}, which replaces an evicted one, to be ready",
-                    eviction::name(pod)
+                    "pod {}, which replaces an evicted one, to be ready{}",
+                    eviction::name(pod),
+                    why_unscheduled(pod).map(|why| format!(" ({why})")).unwrap_or_default()
                 )),
                 None => Check::Done(()),
             })

@@ -41,7 +41,11 @@ impl Step for Monitor {
     type Inputs = Inputs;
     type Outputs = ();
 
-    async fn run(&self, context: &Context, Inputs { every, ports }: Inputs) -> Result<(), StepError> {
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { every, ports }: Inputs,
+    ) -> Result<(), StepError> {
         let (kube, own) = (Connection::kube(context).await?.without_retries(), context.clone());
         let watch = async move {
             let mut last = None;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Answer, Request};
 use crate::CloudKind;
 use crate::exchange::Reply;
-use crate::world::{CloudError, SIZES, cores_of};
+use crate::world::{CloudError, SIZES};
 
 const SNAPSHOTS: usize = 75_000;
 
@@ -31,7 +31,7 @@ impl Request<'_> {
                     world
                         .cores_by_family()
                         .into_iter()
-                        .map(|(family, used)| (family, used, limits.family_cores)),
+                        .map(|(family, used)| (family, used, world.family_limit(family))),
                 );
                 if world.description.cloud == CloudKind::Azure {
                     rows.push(("PremiumDiskCount", world.managed_disks(), limits.disks));
@@ -49,7 +49,7 @@ impl Request<'_> {
                     .chain(SIZES.map(|(size, _)| size))
                     .filter(|size| !world.is_withdrawn(size))
                     .collect();
-                json!({"value": sizes.iter().map(|size| json!({"name": size, "numberOfCores": cores_of(size)})).collect::<Value>()})
+                json!({"value": sizes.iter().map(|size| json!({"name": size, "numberOfCores": world.description.cores_of(size)})).collect::<Value>()})
             }
             [
                 "publishers",

@@ -19,8 +19,8 @@ const USER_IDENTITY: &str =
 
 /// Its methods give expressions without their brackets.
 pub(super) struct Machines<'a> {
-    pub shape: &'a Shape,
-    pub pool: Pool,
+    pub shape: &'a Shape<'a>,
+    pub pool: Pool<'a>,
     pub version: &'a str,
 }
 

@@ -1,12 +1,14 @@
 //! Made-up clusters, each with the generator's output before and after an upgrade.
 
 mod apimodel;
+mod layout;
 mod machines;
 mod shape;
 mod template;
 
 use std::collections::BTreeMap;
 
+pub use self::layout::{Layout, PoolLayout};
 use self::shape::{Identity, Pool, Shape, System};
 use crate::{
     AddonMode, Amount, Autoscaler, Budget, Description, ForeignVm, GeneratorOutput, NodeSettings,
@@ -81,12 +83,15 @@ pub fn get_at(name: &str, before: &str, after: &str) -> Option<Sample> {
     }
 }
 
-fn sample(shape: &Shape, [before, after]: [&str; 2]) -> Option<Sample> {
-    let generate = |shape: &Shape, version| GeneratorOutput {
+fn generate(shape: &Shape, version: &str) -> GeneratorOutput {
+    GeneratorOutput {
         apimodel: apimodel::apimodel(shape, version),
         template: template::template(shape, version),
         parameters: template::parameters(shape, version),
-    };
+    }
+}
+
+fn sample(shape: &Shape, [before, after]: [&str; 2]) -> Option<Sample> {
     let before = generate(shape, before);
     let mut today = shape.clone();
     for pool in today.pools.iter_mut().filter(|pool| pool.is_windows()) {

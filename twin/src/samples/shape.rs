@@ -12,13 +12,13 @@ pub(super) const KEY_PAIRS: [&str; 6] =
     ["ca", "apiServer", "client", "kubeConfig", "etcdServer", "etcdClient"];
 
 #[derive(Clone)]
-pub(super) struct Shape {
+pub(super) struct Shape<'a> {
     /// The DNS prefix, and so the resource group.
-    pub name: &'static str,
-    pub suffix: &'static str,
+    pub name: &'a str,
+    pub suffix: &'a str,
     pub on_hub: bool,
     pub masters: usize,
-    pub pools: Vec<Pool>,
+    pub pools: Vec<Pool<'a>>,
     pub autoscaler_mode: &'static str,
     pub identity: Identity,
     /// Whether masters and scale sets are spread over three zones.
@@ -38,8 +38,8 @@ pub(super) enum Identity {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Pool {
-    pub name: &'static str,
+pub(super) struct Pool<'a> {
+    pub name: &'a str,
     pub count: usize,
     pub scale_set: bool,
     pub system: System,
@@ -54,12 +54,12 @@ pub(super) enum System {
     EarlyWindows,
 }
 
-impl Pool {
-    pub fn of(name: &'static str, count: usize) -> Self {
+impl<'a> Pool<'a> {
+    pub fn of(name: &'a str, count: usize) -> Self {
         Self { name, count, scale_set: false, system: System::Linux, data_disks: 0 }
     }
 
-    pub fn scale_set(name: &'static str, count: usize) -> Self {
+    pub fn scale_set(name: &'a str, count: usize) -> Self {
         Self { scale_set: true, ..Self::of(name, count) }
     }
 
@@ -68,9 +68,9 @@ impl Pool {
     }
 }
 
-impl Shape {
+impl<'a> Shape<'a> {
     /// Linux VMs with managed disks, on a Hub.
-    pub fn plain(name: &'static str, suffix: &'static str, masters: usize, pools: &[Pool]) -> Self {
+    pub fn plain(name: &'a str, suffix: &'a str, masters: usize, pools: &[Pool<'a>]) -> Self {
         Self {
             name,
             suffix,

@@ -145,6 +145,9 @@ impl World {
         if let Some(why) = self.missing_setting(pod, container) {
             return (State::Waiting("CreateContainerConfigError", why), None);
         }
+        if !ends && self.faults.unready_pods.contains(&Key::of(pod)) {
+            return (State::Running { ready: false }, None);
+        }
         match MODELS.iter().find_map(|model| model(self, pod, container)) {
             Some(Run { state, log }) => (state, Some(log)),
             None if ends => (State::Exited(0), None),

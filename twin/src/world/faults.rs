@@ -1,9 +1,10 @@
 //! The faults in force.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{World, cloud_key};
+use super::{Key, World, cloud_key};
 use crate::{Fault, Outcome};
 
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub(crate) struct Faults {
     pub(super) template_rejection: Option<String>,
     /// The quota of cores, while a fault has lowered it.
     full_quota: Option<u32>,
+    /// The pods that were not ready in the cluster that this one copies, and so never become so.
+    pub(super) unready_pods: BTreeSet<Key>,
     armed: Vec<Armed>,
 }
 
@@ -92,6 +95,11 @@ impl Faults {
         }
     }
 
+    pub(super) fn is_stuck(&self, key: &Key) -> bool {
+        self.meet(|it| matches!(it, Fault::StuckPod { pod } if names(pod, &key.to_string())))
+            .is_some()
+    }
+
     pub(super) fn boots_old_version(&self, name: &str) -> bool {
         self.meet(|it| matches!(it, Fault::BootsOldVersion { vm } if names(vm, name))).is_some()
     }
@@ -137,6 +145,7 @@ impl World {
             | Fault::NodeNeverJoins { .. }
             | Fault::BootsOldVersion { .. }
             | Fault::UnhealthyAfter { .. }
+            | Fault::StuckPod { .. }
             | Fault::Request { .. } => met = 0,
         }
         self.faults.armed.push(Armed { fault, met: Cell::new(met) });
@@ -146,7 +155,8 @@ impl World {
     pub fn clear_faults(&mut self) {
         let quota = &mut self.description.core_quota;
         *quota = self.faults.full_quota.unwrap_or(*quota);
-        self.faults = Faults { token_epoch: self.faults.token_epoch, ..Faults::default() };
+        let Faults { token_epoch, unready_pods, .. } = std::mem::take(&mut self.faults);
+        self.faults = Faults { token_epoch, unready_pods, ..Faults::default() };
         let guests = self.cloud.vms.values_mut().filter_map(|vm| vm.guest.as_mut());
         guests.for_each(|guest| guest.etcd_stopped = false);
         self.settle();

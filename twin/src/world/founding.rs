@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::clock::{Clock, PRELUDE};
-use super::{CloudError, Ids, Key, Kind, NIC, Provisioning, World, cloud_key, manifests};
+use super::store::readiness;
+use super::{
+    Cloud, CloudError, Ids, Key, Kind, NIC, Provisioning, Vm, World, cloud_key, manifests,
+};
 use crate::json::Lookup;
 use crate::template::Resource;
-use crate::{Description, Error, ForeignVm, NodeSettings};
+use crate::{Description, Error, ForeignVm, NodeSettings, NodeState};
 
 const FIRST_DEPLOYMENT: &str = "azuredeploy";
 
@@ -37,6 +40,7 @@ impl World {
         let autoscaler = world.description.autoscaler.take();
         world.create_system_namespaces();
         world.deploy_cluster()?;
+        world.make_gaps();
         for vm in world.description.foreign_vms.clone() {
             world.add_foreign_vm(&vm).map_err(|error| Error::InvalidDescription(error.message))?;
         }
@@ -46,11 +50,19 @@ impl World {
         world.description.autoscaler = autoscaler;
         world.add_workloads()?;
         let objects = world.description.objects.clone();
+        world.faults.unready_pods = objects.iter().filter_map(unready_pod).collect();
         crate::kube::load(&mut world, objects)?;
+        world.break_machines();
         world.advance(PRELUDE / 2);
 
         for pool in world.cloud.vms.values().filter_map(|vm| vm.pool.clone()) {
             *world.origin.pool_sizes.entry(pool).or_default() += 1;
+        }
+        let families = world.cores_by_family().into_iter();
+        world.origin.family_cores = families.map(|(name, used)| (name.to_owned(), used)).collect();
+        if let Some(spare) = world.description.spare_cores {
+            let cores = world.cloud.vms.values().map(|vm| vm.cores);
+            world.description.core_quota = cores.fold(spare, u32::saturating_add);
         }
         world.founding = false;
         world.take_stock();
@@ -77,6 +89,40 @@ impl World {
             Some((_, Err(error))) => Err(Error::Template(error.to_json().to_string())),
             None => Err(Error::InvalidDescription("its delays add up to over 12 hours".to_owned())),
         }
+    }
+
+    /// A template deploys a row of VMs, in which a pool that has been scaled and upgraded has gaps.
+    fn make_gaps(&mut self) {
+        let is_absent = |(name, vm): &(&String, &Vm)| {
+            // On Windows the index follows the pool's two digits, with nothing between.
+            let digits = if vm.windows { name.get(9..) } else { name.rsplit('-').next() };
+            let pool = vm.pool.as_ref().and_then(|pool| self.description.pools.get(pool));
+            let indices =
+                pool.and_then(|pool| pool.indices.as_ref()).filter(|_| vm.instance.is_none());
+            indices
+                .zip(digits.and_then(|it| it.parse().ok()))
+                .is_some_and(|(all, own)| !all.contains(&own))
+        };
+        for name in Vec::from_iter(self.cloud.vms.iter().filter(is_absent).map(|it| it.0.clone())) {
+            self.remove(Kind::Node, &Key::global(&name));
+            let Cloud { vms, nics, disks, role_assignments, .. } = &mut self.cloud;
+            let principal = vms.remove(&name).and_then(|vm| vm.principal);
+            nics.retain(|_, nic| nic.vm.as_ref() != Some(&name));
+            disks.retain(|_, disk| disk.vm.as_ref() != Some(&name));
+            role_assignments.retain(|_, role| Some(&role.principal) != principal.as_ref());
+        }
+    }
+
+    fn break_machines(&mut self) {
+        for NodeSettings { node, state, .. } in self.description.nodes.clone() {
+            if state != NodeState::Ready {
+                self.power_off(&node);
+            }
+            if state == NodeState::Missing {
+                self.remove(Kind::Node, &Key::global(&node));
+            }
+        }
+        self.settle();
     }
 
     pub(super) fn create_system_namespaces(&mut self) {
@@ -125,6 +171,11 @@ impl World {
         if self.store.get(Kind::Node, &key).is_none() {
             return Err(Error::InvalidDescription(format!("there is no node `{key}`")));
         }
+        if let Some((vm, version)) =
+            self.cloud.vms.get_mut(&key.name).zip(settings.version.as_ref())
+        {
+            vm.tags.put(&["orchestrator"], json!(format!("Kubernetes:{version}")));
+        }
         self.store.update(Kind::Node, &key, |node| {
             for (section, added) in
                 [("labels", &settings.labels), ("annotations", &settings.annotations)]
@@ -160,6 +211,12 @@ impl World {
         }
         Ok(())
     }
+}
+
+fn unready_pod(object: &Value) -> Option<Key> {
+    let namespace = object["metadata"]["namespace"].filled().unwrap_or("default");
+    let key = Key::new(namespace, object["metadata"]["name"].text());
+    (object["kind"] == "Pod" && readiness(object) == "False").then_some(key)
 }
 
 fn forget_etcd_disk_name(resource: &mut Resource) {

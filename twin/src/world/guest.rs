@@ -103,10 +103,12 @@ impl World {
         let custom_data = vm.spec.field("properties").field("osProfile").field("customData");
         let is_master = vm.is_master();
         let api_server = if is_master { api_server_version(custom_data.text()) } else { None };
+        let mut nodes = self.description.nodes.iter().filter(|_| self.founding);
+        let given = nodes.find(|it| it.node == key).and_then(|it| it.version.clone());
         if self.founding {
-            version.clone_into(&mut self.origin.version);
+            given.as_deref().unwrap_or(version).clone_into(&mut self.origin.version);
         }
-        let old = self.faults.boots_old_version(key).then(|| self.origin.version.clone());
+        let old = given.or(self.faults.boots_old_version(key).then(|| self.origin.version.clone()));
         let installation = Installation {
             node: key.to_owned(),
             api_server_version: api_server.map(|version| old.clone().unwrap_or(version)),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{CloudError, DISK, NIC, Nic, SCALE_SET, VM, World, cloud_key, cores_of};
+use super::{CloudError, DISK, NIC, Nic, SCALE_SET, VM, World, cloud_key};
 use crate::json::Lookup;
 
 /// Azure keeps these of each subnet for itself.
@@ -26,10 +26,6 @@ fn size_of(properties: &Value) -> &str {
     properties.field("hardwareProfile").field("vmSize").text()
 }
 
-fn family_of(size: &str) -> Option<&'static str> {
-    SIZES.iter().find(|(name, _)| name.eq_ignore_ascii_case(size)).map(|(_, family)| *family)
-}
-
 fn addresses_in<'a>(nic: &'a Value, subnet: &'a str) -> impl Iterator<Item = &'a Value> {
     let is_in = |address: &&Value| {
         address.field("properties").field("subnet").field("id").text().eq_ignore_ascii_case(subnet)
@@ -38,10 +34,25 @@ fn addresses_in<'a>(nic: &'a Value, subnet: &'a str) -> impl Iterator<Item = &'a
 }
 
 impl World {
-    pub fn cores_by_family(&self) -> BTreeMap<&'static str, usize> {
+    fn family_of(&self, size: &str) -> Option<&str> {
+        let usual = SIZES.iter().find(|(name, _)| name.eq_ignore_ascii_case(size)).map(|it| it.1);
+        let given = self.description.limits.families.get(&size.to_lowercase());
+        let same =
+            |given: &String| SIZES.iter().map(|it| it.1).find(|it| it.eq_ignore_ascii_case(given));
+        usual.or_else(|| same(given?)).or(given.map(String::as_str))
+    }
+
+    pub fn family_limit(&self, family: &str) -> usize {
+        let limits = &self.description.limits;
+        let spare = limits.spare_family_cores.get(&family.to_lowercase());
+        let first = self.origin.family_cores.get(family).copied().unwrap_or_default();
+        spare.map_or(limits.family_cores, |spare| first.saturating_add(*spare))
+    }
+
+    pub fn cores_by_family(&self) -> BTreeMap<&str, usize> {
         let mut used = BTreeMap::from(SIZES.map(|(_, family)| (family, 0)));
         for vm in self.cloud.vms.values() {
-            let family = family_of(size_of(vm.spec.field("properties")));
+            let family = self.family_of(size_of(vm.spec.field("properties")));
             family
                 .into_iter()
                 .for_each(|family| *used.entry(family).or_default() += vm.cores as usize);
@@ -66,10 +77,11 @@ impl World {
         let os_disk = properties.field("storageProfile").field("osDisk");
         let makes_a_disk =
             os_disk.field("vhd").is_null() && !super::provision::attaches_os_disk(properties);
-        let family = family_of(size).filter(|_| !self.founding);
-        let exceeded = match family
-            .filter(|it| self.cores_by_family()[it] + cores_of(size) as usize > limits.family_cores)
-        {
+        let family = self.family_of(size).filter(|_| !self.founding);
+        let exceeded = match family.filter(|it| {
+            self.cores_by_family().get(it).unwrap_or(&0) + self.description.cores_of(size) as usize
+                > self.family_limit(it)
+        }) {
             _ if self.founding => return Ok(()),
             Some(family) => family,
             None if self.cloud.vms.len() >= limits.vms => "virtualMachines",

@@ -66,9 +66,8 @@ pub(crate) use self::kinds::Kind;
 pub(crate) use self::limits::SIZES;
 pub(crate) use self::manifests::namespace;
 pub(crate) use self::plan::check_api_version;
-pub(crate) use self::provision::cores_of;
 pub(crate) use self::roles::{ROLE_ASSIGNMENT, RoleAssignment};
-pub(crate) use self::scale_sets::{SCALE_SET, ScaleSet};
+pub(crate) use self::scale_sets::{SCALE_SET, ScaleSet, base36};
 pub(crate) use self::selector::Selector;
 pub(crate) use self::services::Unanswered;
 pub(crate) use self::snapshots::Snapshot;
@@ -132,6 +131,7 @@ struct Timers {
 struct Origin {
     version: String,
     pool_sizes: BTreeMap<String, usize>,
+    family_cores: BTreeMap<String, usize>,
     /// By master: the disk that holds its etcd member.
     etcd_disks: BTreeMap<String, String>,
 }

@@ -69,9 +69,19 @@ impl World {
         let key = Key::global(name);
         let Some(vm) = self.cloud.vms.get(name) else { return };
         let Some(guest) = &vm.guest else { return };
-        let status = node_status(name, vm, guest, self.cloud.address_of(vm));
+        let mut status = node_status(name, vm, guest, self.cloud.address_of(vm));
+        let pool = vm.pool.as_ref().and_then(|pool| self.description.pools.get(pool));
+        for (resource, amount) in pool.iter().flat_map(|pool| &pool.allocatable) {
+            status["allocatable"][resource] = json!(amount);
+        }
         if self.store.get(Kind::Node, &key).is_none() {
-            let node = self.new_node(name, vm);
+            let mut node = self.new_node(name, vm);
+            for (label, value) in pool.iter().flat_map(|pool| &pool.labels) {
+                node["metadata"]["labels"][label] = json!(value);
+            }
+            if let Some(taints) = pool.and_then(|pool| pool.taints.as_ref()) {
+                node["spec"]["taints"] = json!(taints);
+            }
             self.create(Kind::Node, node);
         }
         self.store.set(Kind::Node, &key, &["status"], status);

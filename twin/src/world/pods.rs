@@ -115,7 +115,7 @@ impl World {
             // Only a kubelet can confirm that a pod has started or stopped.
             _ if !has_kubelet => {}
             Some(stops_at) => {
-                if self.clock.reached(stops_at) {
+                if self.clock.reached(stops_at) && !self.faults.is_stuck(key) {
                     self.remove(Kind::Pod, key);
                 }
             }

@@ -70,7 +70,8 @@ impl World {
             return self.rewrite_vm(&key, body);
         }
         let properties = body.field("properties");
-        let cores = cores_of(properties.field("hardwareProfile").field("vmSize").text());
+        let cores =
+            self.description.cores_of(properties.field("hardwareProfile").field("vmSize").text());
         self.check_quota(cores)?;
         self.check_vm_quotas(properties)?;
         self.check_offer(body.field("properties"))?;
@@ -252,12 +253,6 @@ pub(super) fn attaches_os_disk(properties: &Value) -> bool {
 
 pub(super) fn invalid_parameter(message: &str) -> CloudError {
     CloudError::new(400, "InvalidParameter", message)
-}
-
-/// The first number in a size's name, which is its cores in all but the oldest families.
-pub(crate) fn cores_of(size: &str) -> u32 {
-    let number = size.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty());
-    number.and_then(|digits| digits.parse::<u16>().ok()).map_or(1, u32::from)
 }
 
 fn pool_of(name: &str, tags: &Value) -> String {

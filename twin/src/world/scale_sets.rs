@@ -8,7 +8,7 @@ use super::deployment::{command_of, script_failure};
 use super::guest::Script;
 use super::provision::invalid_parameter;
 use super::roles::has_system_identity;
-use super::{CloudError, NIC, Provisioning, Vm, World, cloud_key, cores_of};
+use super::{CloudError, NIC, Provisioning, Vm, World, cloud_key};
 use crate::Harm;
 use crate::json::Lookup;
 use crate::template::Resource;
@@ -103,7 +103,9 @@ impl World {
             self.cloud.scale_sets.get(key).map(|set| set.model.field("sku").field("name").text());
         let added = u32::try_from(capacity.saturating_sub(present.len())).unwrap_or(u32::MAX);
         if added > 0 {
-            self.check_quota(cores_of(size.unwrap_or_default()).saturating_mul(added))?;
+            self.check_quota(
+                self.description.cores_of(size.unwrap_or_default()).saturating_mul(added),
+            )?;
         }
         let delays = self.description.delays;
         let (mut until, mut result) = (self.clock.after(delays.small_write), Ok(()));
@@ -123,7 +125,13 @@ impl World {
     fn add_instance(&mut self, key: &str) -> Result<bool, CloudError> {
         let set =
             self.cloud.scale_sets.get(key).ok_or_else(|| CloudError::not_found(SCALE_SET, key))?;
-        let id = set.next_id + if self.founding { 0 } else { IDS_SKIPPED };
+        let pool = set.model.field("tags").field("poolName").filled().map(str::to_owned);
+        let settings = pool.as_ref().and_then(|pool| self.description.pools.get(pool));
+        let mut given = settings.into_iter().flat_map(|it| it.indices.iter().flatten().copied());
+        let id = match self.founding {
+            true => given.find(|id| *id >= set.next_id).unwrap_or(set.next_id),
+            false => set.next_id + IDS_SKIPPED,
+        };
         let profile = profile(&set.model);
         let name = format!(
             "{}{}",
@@ -146,7 +154,6 @@ impl World {
             },
         });
         body.put(&["properties", "osProfile", "computerName"], json!(name));
-        let pool = set.model.field("tags").field("poolName").filled().map(str::to_owned);
         let (generation, script) = (set.generation, set.script.clone());
         self.check_offer(body.field("properties"))?;
         self.put_nic(&name, &nic)?;
@@ -214,7 +221,7 @@ fn check_change(old: &Value, new: &Value) -> Result<(), CloudError> {
     }
 }
 
-fn base36(id: u32) -> String {
+pub(crate) fn base36(id: u32) -> String {
     let digit = |place| char::from_digit(id / 36_u32.pow(place) % 36, 36);
     (0..6).rev().filter_map(digit).collect::<String>().to_uppercase()
 }

@@ -7,6 +7,7 @@ mod inheritance;
 mod inspections;
 mod lock;
 mod marks;
+mod monitor;
 mod nodes;
 mod objects;
 mod reads;

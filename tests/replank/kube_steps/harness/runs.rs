@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use replank_engine::host::Host;
 use replank_engine::{
-    Context, Effect, Journal, Outcome, Pipeline, Registry, Run, SourceSet, Status, Step, StepError,
+    Context, Effect, Event, EventKind, Journal, Outcome, Pipeline, Registry, Run, SourceSet,
+    Status, Step, StepError,
 };
 use replank_steps::{Connection, Settings};
 use serde_json::Value;
@@ -55,6 +56,15 @@ impl<'a, C: Cluster> Operator<'a, C> {
             Some(verdict) = arrivals.recv() => AtGate { run, verdict },
             outcome = &mut run => panic!("the run ended before its gate: {outcome:#?}"),
         }
+    }
+
+    /// What the first run has observed under this name.
+    pub fn readings(&self, wanted: &str) -> Vec<replank_engine::Value> {
+        let reading = |event: Event| match event.kind {
+            EventKind::Observed { name, value } if name == wanted => Some(value),
+            _ => None,
+        };
+        self.journal.events(1).unwrap().into_iter().filter_map(reading).collect()
     }
 
     fn spawn(&self, workflow: &str, gate: mpsc::UnboundedSender<Verdict>) -> JoinHandle<Outcome> {

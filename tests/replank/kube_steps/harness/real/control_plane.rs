@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::process::{Process, new_folder};
@@ -116,6 +116,18 @@ impl ControlPlane {
     /// A client for the current runtime, without retries of its own, as replank makes it.
     pub fn api(&self) -> Api {
         Api(kube::Client::try_from(self.config.clone()).unwrap())
+    }
+
+    pub fn kubeconfig(&self) -> String {
+        let kube::Config { cluster_url, auth_info, .. } = &self.config;
+        let authority = self.api_server.file("cert");
+        let cluster =
+            json!({"server": cluster_url.to_string(), "certificate-authority": authority});
+        let context = json!({"name": "c", "context": {"cluster": "c", "user": "u"}});
+        let (clusters, users) =
+            ([json!({"name": "c", "cluster": cluster})], [json!({"name": "u", "user": auth_info})]);
+        json!({"current-context": "c", "contexts": [context], "clusters": clusters, "users": users})
+            .to_string()
     }
 
     /// Kills a member, and gives the positions of those that still run.

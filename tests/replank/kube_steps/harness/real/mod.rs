@@ -6,7 +6,6 @@ mod machines;
 mod namespace;
 mod process;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::time::Duration;
@@ -18,11 +17,10 @@ use replank_engine::host::Clock;
 use serde_json::Value;
 
 use super::*;
+use crate::left_out::leave_out;
 
 /// The folder that holds `etcd` and `kube-apiserver`.
 const BINARIES: &str = "REPLANK_TEST_BINARIES";
-/// If set, a case that cannot run fails.
-const EVERYTHING: &str = "REPLANK_TEST_EVERYTHING";
 const CASE_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct Real<'a> {
@@ -69,14 +67,6 @@ fn binaries() -> Option<PathBuf> {
     folder.map(|folder| std::path::absolute(folder).unwrap())
 }
 
-fn leave_out(said: &Once, what: &str) {
-    assert!(std::env::var_os(EVERYTHING).is_none_or(|it| it.is_empty()), "cannot run {what}");
-    // The output of `eprintln!` is hidden when a test passes.
-    said.call_once(|| {
-        writeln!(std::io::stderr(), "\nLEFT OUT, though shown as ok: {what}").ok();
-    });
-}
-
 fn block_on<T>(work: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }
@@ -112,6 +102,13 @@ async fn keep_alive(api: Api, machines: Arc<tokio::sync::Mutex<Machines>>) {
             controllers::report_budgets(&api).await,
         ];
         results.into_iter().filter_map(Result::err).for_each(|error| eprintln!("{error}"));
+    }
+}
+
+impl Real<'_> {
+    /// For the binary.
+    pub fn kubeconfig(&self) -> String {
+        self.plane.kubeconfig()
     }
 }
 

@@ -22,6 +22,10 @@ pub fn new_folder() -> TempDir {
 }
 
 impl Process {
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.log.with_file_name(name)
+    }
+
     /// Starts `command` in `folder`, which goes when the process does.
     pub fn start(command: &mut Command, folder: TempDir) -> Self {
         let log = folder.path().join("log");

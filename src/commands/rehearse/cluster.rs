@@ -1,0 +1,148 @@
+//! `--cluster`: a built-in sample, a folder of the generator's output, or a snapshot.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use replank_engine::host::{Clock, Files, Host};
+use replank_engine::{Given, Registry, Sources, StepError, Version, suggest};
+use replank_steps::clients::read_json;
+use replank_steps::{ApiModel, Connection, Settings};
+use replank_twin::{Description, GeneratorOutput, Sample, samples};
+
+use crate::cli::ConnectionArgs;
+use crate::commands::errand::run_step;
+use crate::exit::Fatal;
+use crate::machine::{RealFiles, RealProcesses};
+use crate::progress::eprint;
+use crate::rehearsal::{AFTER, BEFORE};
+use crate::snapshot::{Snapshot, Templates};
+use crate::workflows::Workflows;
+
+const OUTPUT: &str =
+    "the generator's apimodel.json, azuredeploy.json and azuredeploy.parameters.json";
+
+/// The cluster, and what of it the twin leaves out. Files are read once, here, and never written.
+///
+/// The inputs that name a snapshot's templates are taken out of `given`.
+pub(super) fn find_cluster(
+    name: &str,
+    given: &mut Given,
+    connection: &ConnectionArgs,
+    registry: &Registry,
+) -> Result<(Sample, Vec<String>), Fatal> {
+    let sample = match samples::get(name) {
+        Some(sample) => sample,
+        None if Path::new(name).is_dir() => of_folder(name)?,
+        None if Path::new(name).exists() => return of_snapshot(name, given, connection, registry),
+        None => {
+            let help = format!("for a sample, {}", suggest(name, samples::names()));
+            let message = format!("--cluster {name} is neither a sample nor a folder nor a file");
+            return Err(Fatal::invalid(message, help));
+        }
+    };
+    if connection.api_model.is_some() || connection.kubeconfig.is_some() {
+        eprint(format!("warning: the connection flags are not used; this rehearses on `{name}`"));
+    }
+    Ok((sample, Vec::new()))
+}
+
+fn read_output(folder: &Path, help: &str) -> Result<GeneratorOutput, Fatal> {
+    let json = |file: &str| read_json(&RealFiles, &folder.join(file)).map_err(|it| it.help(help));
+    let (template, parameters) = (json("azuredeploy.json")?, json("azuredeploy.parameters.json")?);
+    ApiModel::read(&RealFiles, &folder.join("apimodel.json"))?;
+    if !template["variables"].is_object() {
+        return Err(Fatal::invalid(format!("{} holds no ARM template", folder.display()), help));
+    }
+    Ok(GeneratorOutput { apimodel: json("apimodel.json")?, template, parameters })
+}
+
+fn of_folder(name: &str) -> Result<Sample, Fatal> {
+    let help = format!("{BEFORE}/ and {AFTER}/ should each hold {OUTPUT}");
+    let output = |part| read_output(&Path::new(name).join(part), &help);
+    let (before, after) = (output(BEFORE)?, output(AFTER)?);
+    let description = Description::from_generated(before.clone())
+        .map_err(|error| Fatal::invalid(format!("cannot simulate {name}: {error}"), &help))?;
+    Ok(Sample { description, before, after })
+}
+
+fn of_snapshot(
+    file: &str,
+    given: &mut Given,
+    connection: &ConnectionArgs,
+    registry: &Registry,
+) -> Result<(Sample, Vec<String>), Fatal> {
+    let invalid = |why: String| {
+        let help = "`replank snapshot` writes such a file, and docs/rehearsing.md has its format";
+        Fatal::invalid(format!("--cluster {file}: {why}"), help)
+    };
+    let snapshot = Workflows.read(file).and_then(|text| Snapshot::parse(&text)).map_err(invalid)?;
+    let templates = templates(given, connection, registry)?;
+    ["template_dir", "generator"].into_iter().for_each(|input| given.unset(input));
+    snapshot.simulate(templates).map_err(|why| {
+        Fatal::invalid(
+            format!("cannot simulate {file}: {why}"),
+            "check the version, and whose templates they are",
+        )
+    })
+}
+
+fn templates(
+    given: &Given,
+    connection: &ConnectionArgs,
+    registry: &Registry,
+) -> Result<Templates, Fatal> {
+    let version = given.text("version").map(str::parse::<Version>).transpose();
+    let version = version.map_err(|why| Fatal::invalid(why, "check the version to upgrade to"))?;
+    let (path, help) = (connection.api_model_path(), format!("the folder should hold {OUTPUT}"));
+    crate::connect::api_model(connection)?;
+    let target = match (given.path("template_dir").map(PathBuf::from), &path, version) {
+        (Some(folder), _, version) => {
+            let of_version = version.map(|it| folder.join(it.to_string())).filter(|it| it.is_dir());
+            read_output(&of_version.unwrap_or(folder), &help)?
+        }
+        (None, Some(path), Some(version)) => generate(path, &version, given, registry)?,
+        (None, None, target) if !given.has("generator") => {
+            return Ok(Templates::StandIn { target });
+        }
+        (None, ..) => {
+            let message = "the generator needs --api-model and --upgrade-version";
+            return Err(Fatal::invalid(
+                message,
+                "give both, or ready templates with --template-dir",
+            ));
+        }
+    };
+    let beside = path.as_ref().and_then(|path| read_output(path.parent()?, &help).ok());
+    let apimodel = path.map(|path| read_json(&RealFiles, &path)).transpose()?;
+    Ok(Templates::Own { target: Box::new(target), apimodel, beside: beside.map(Box::new) })
+}
+
+/// On a copy of the apimodel, since the step keeps its output beside that.
+fn generate(
+    apimodel: &Path,
+    version: &Version,
+    given: &Given,
+    registry: &Registry,
+) -> Result<GeneratorOutput, Fatal> {
+    let unusable =
+        |error| Fatal::invalid(format!("cannot use a temporary folder: {error}"), "check TMPDIR");
+    let scratch = RealFiles.scratch().map_err(unusable)?;
+    let copy = (*scratch).as_ref().join("apimodel.json");
+    RealFiles
+        .read(apimodel)
+        .and_then(|it| RealFiles.replace(&copy, &it, apimodel))
+        .map_err(unusable)?;
+
+    let mut settings = Settings::default();
+    settings.api_model = Some(copy);
+    let no_cluster =
+        || std::future::ready(Err(StepError::failed("a rehearsal reaches no cluster")));
+    let mut host =
+        Host::isolated(Clock::system()).with_client(Connection::new(settings, no_cluster));
+    (host.files, host.processes) = (Arc::new(RealFiles), Arc::new(RealProcesses));
+    let program = given.path("generator").map(|program| ("generator", program));
+    let with = Vec::from_iter([("version", version.to_string())].into_iter().chain(program));
+    let outputs = run_step("aks-engine/generate-templates", &with, host, registry)?;
+    let folder = outputs.get("dir").map(ToString::to_string).unwrap_or_default();
+    read_output(Path::new(&folder), "check --generator")
+}

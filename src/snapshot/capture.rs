@@ -1,0 +1,119 @@
+//! Reading a real cluster. It is a step, since that is how the clients are reached.
+
+use std::sync::mpsc::Sender;
+
+use http::StatusCode;
+use replank_engine::{Context, Effect, Step, StepError};
+use replank_steps::Connection;
+use replank_steps::clients::Kube;
+use serde_json::Value;
+
+use super::format::{Cloud, FORMAT, Snapshot};
+use super::machines::Survey;
+use super::objects::{SOURCES, Source, without_ballast};
+
+/// The snapshot goes through `result`, since outputs are not made for anything so large.
+pub(crate) struct Capture {
+    pub apimodel: Option<Value>,
+    pub asks_azure: bool,
+    pub result: Sender<Snapshot>,
+}
+
+impl Step for Capture {
+    const NAME: &'static str = "replank/snapshot";
+    const EFFECT: Effect = Effect::Reads;
+    type Inputs = ();
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, (): ()) -> Result<(), StepError> {
+        let kube = Connection::kube(context).await?;
+        let mut survey = Survey {
+            apimodel: self.apimodel.clone().unwrap_or_default(),
+            nodes: kube.list_at("/api/v1/nodes", &[]).await?,
+            ..Survey::default()
+        };
+        let mut snapshot = of_apimodel(&survey.apimodel);
+        snapshot.taken = Some(context.clock().now());
+        if self.apimodel.is_some() && Connection::api_model(context)?.is_on_hub() {
+            snapshot.cloud = Cloud::StackHub;
+        }
+        if self.asks_azure {
+            ask_azure(context, &mut survey).await?;
+        }
+        survey
+            .describe(&mut snapshot)
+            .map_err(|why| StepError::failed(why).help("check --kubeconfig"))?;
+        for source in &SOURCES {
+            snapshot.objects.extend(list(&kube, source).await?);
+        }
+        snapshot.objects = without_ballast(snapshot.objects);
+        self.result.send(snapshot).map_err(|_| StepError::failed("nothing waits for the snapshot"))
+    }
+}
+
+fn of_apimodel(apimodel: &Value) -> Snapshot {
+    let text = |pointer| apimodel.pointer(pointer)?.as_str().map(str::to_owned);
+    let masters = &apimodel["properties"]["masterProfile"];
+    Snapshot {
+        format: FORMAT,
+        name: text("/properties/masterProfile/dnsPrefix"),
+        etcd_version: text("/properties/orchestratorProfile/kubernetesConfig/etcdVersion"),
+        zones: masters["availabilityZones"].as_array().is_some_and(|zones| !zones.is_empty()),
+        unmanaged_disks: masters["storageProfile"] == "StorageAccount",
+        ..Snapshot::default()
+    }
+}
+
+/// Adds the VMs, their sizes and the quotas.
+async fn ask_azure(context: &Context, survey: &mut Survey) -> Result<(), StepError> {
+    let arm = Connection::arm(context).await?;
+    let (vms, sets) = (arm.list_vms().await?, arm.list_scale_sets().await?);
+    survey.vms.extend(vms.into_iter().map(|vm| (vm.name.to_lowercase(), vm.size)));
+    for set in &sets {
+        let size = set.document["sku"]["name"].as_str().unwrap_or_default();
+        let instances = arm.list_instances(&set.name).await?.into_iter();
+        let names = instances.filter_map(|instance| instance.computer_name);
+        survey.vms.extend(names.map(|name| (name.to_lowercase(), size.to_owned())));
+    }
+    let is_node =
+        |name: &String| survey.nodes.iter().any(|node| node["metadata"]["name"] == **name);
+    if !survey.vms.keys().any(is_node) {
+        let message = format!(
+            "no VM in the resource group {} is a node of this cluster",
+            arm.resource_group()
+        );
+        return Err(StepError::refused(message).help("check --resource-group and --kubeconfig"));
+    }
+    // The apimodel need not name the region, and a NIC or a scale set always does.
+    let of_set = sets.first().and_then(|set| set.document["location"].as_str().map(str::to_owned));
+    let of_nic = arm.list_nics().await?.into_iter().next().map(|nic| nic.location);
+    let location =
+        survey.apimodel["location"].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+    let Some(location) = location.or(of_nic).or(of_set) else { return Ok(()) };
+    survey.cores = arm.vm_sizes(&location).await?;
+    for (name, usage) in arm.quotas(&location).await? {
+        survey.spare.insert(
+            name,
+            u32::try_from(usage.limit.saturating_sub(usage.used)).unwrap_or(u32::MAX),
+        );
+    }
+    Ok(())
+}
+
+/// A server that has a kind under none of its versions has no objects of it.
+async fn list(kube: &Kube, source: &Source) -> Result<Vec<Value>, StepError> {
+    for api_version in source.api_versions {
+        let root = if api_version.contains('/') { "apis" } else { "api" };
+        let path = format!("/{root}/{api_version}/{}", source.plural);
+        match kube.list_at::<Value>(&path, &[]).await {
+            Err(too_old) if too_old.is(StatusCode::NOT_FOUND) => {}
+            listed => {
+                return Ok(listed?
+                    .iter()
+                    .filter_map(|it| source.excerpt(api_version, it))
+                    .collect());
+            }
+        }
+    }
+    Ok(Vec::new())
+}

@@ -1,0 +1,190 @@
+//! From a snapshot to the twin's description of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use replank_twin::samples::Layout;
+use replank_twin::{
+    AddonMode, Autoscaler, Description, Limits, NodeSettings, PoolSettings, Sample,
+};
+use serde_json::{Value, json};
+
+use super::format::{MASTER, Node, Pool, Snapshot, full_version};
+use super::objects::owner;
+use super::templates::{Templates, set_parameter};
+
+/// The twin deploys every index up to the highest, so beyond this it numbers a pool anew.
+const HIGHEST_INDEX: u32 = 799;
+/// A snapshot does not know its subnets, so they must never be what runs out.
+const SUBNET_PREFIX: u8 = 8;
+const PAGE_SIZE: usize = 100;
+const KNOWN_OWNERS: [&str; 5] =
+    ["ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Job"];
+
+impl Snapshot {
+    /// The cluster to rehearse on, and what of it the twin leaves out.
+    pub fn simulate(&self, templates: Templates) -> Result<(Sample, Vec<String>), String> {
+        let mut caveats = self.caveats();
+        let (layout, mut deployed, before, after) = match templates {
+            Templates::StandIn { target } => {
+                let today = full_version(&self.version)?;
+                let next = format!("{}.{}.0", today.major(), today.minor().saturating_add(1));
+                let target = full_version(&target.map_or(next, |it| it.to_string()))?;
+                let note = "your templates: these are stand-ins; give --template-dir, or --api-model for the generator";
+                caveats.insert(0, note.to_owned());
+                let before = self.stand_in(&today);
+                (self.layout(), before.clone(), before, self.stand_in(&target))
+            }
+            Templates::Own { target, apimodel, beside } => {
+                let layout =
+                    self.layout_in(&target).map_err(|why| format!("the templates {why}"))?;
+                let mut deployed = self.set_back(&target);
+                let mut before = *beside.unwrap_or_else(|| target.clone());
+                deployed.apimodel = apimodel.unwrap_or(deployed.apimodel);
+                before.apimodel = deployed.apimodel.clone();
+                (layout, deployed, before, *target)
+            }
+        };
+        let (mut pools, mut nodes, mut names) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
+        let scale_sets = layout.pools.iter().map(|pool| (&*pool.name, pool.scale_set));
+        for (name, is_scale_set) in scale_sets.chain([(MASTER, false)]) {
+            let pool =
+                self.pools.iter().find(|pool| pool.name == name).cloned().unwrap_or_default();
+            let members = self.members(&pool, is_scale_set);
+            let places = members.keys().next_back().map_or(1, |highest| *highest as usize + 1);
+            let count = if is_scale_set { members.len() } else { places };
+            set_parameter(&mut deployed, &format!("{name}Count"), json!(count));
+            for (index, node) in &members {
+                nodes.push(self.settings(&layout, name, *index, node));
+                names.insert(node.name.clone(), layout.machine_name(name, *index));
+            }
+            let Pool { labels, taints, allocatable, .. } = pool;
+            let indices = Some(members.into_keys().collect());
+            pools.insert(name.to_owned(), PoolSettings { indices, labels, taints, allocatable });
+        }
+        names.retain(|own, twins| !own.is_empty() && own != twins);
+        caveats.extend(names.iter().next().map(|(own, twins)| {
+            format!("the names of {} node(s): {own}, for one, is {twins} here", names.len())
+        }));
+        let mut objects = self.objects.clone();
+        objects.extend(self.workloads.iter().flat_map(|workload| workload.objects()));
+        objects.iter_mut().filter_map(|it| it.get_mut("spec")).for_each(|it| rename(it, &names));
+
+        let cores = |pool: &Pool| Some((pool.vm_size.as_ref()?.to_lowercase(), pool.cores?));
+        let description = Description {
+            workloads: Vec::new(),
+            autoscaler: objects.iter().find_map(autoscaler),
+            objects,
+            pools,
+            nodes,
+            size_cores: self.pools.iter().filter_map(cores).collect(),
+            spare_cores: Some(self.spare_cores.unwrap_or(u32::from(u16::MAX))),
+            limits: self.limits(),
+            page_size: PAGE_SIZE,
+            ..Description::from_generated(deployed).map_err(|error| error.to_string())?
+        };
+        Ok((Sample { description, before, after }, caveats))
+    }
+
+    fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        limits.subnet_prefix = SUBNET_PREFIX;
+        for pool in &self.pools {
+            let Some(size) = &pool.vm_size else { continue };
+            let family = replank_steps::quota_family(size);
+            limits
+                .spare_family_cores
+                .extend(pool.spare_family_cores.map(|it| (family.clone(), it as usize)));
+            limits.families.insert(size.to_lowercase(), family);
+        }
+        limits
+    }
+
+    /// By index. Those that the file lists keep theirs where they can, and the rest take the lowest that are free.
+    fn members(&self, pool: &Pool, is_scale_set: bool) -> BTreeMap<u32, Node> {
+        let highest = match pool.name == MASTER {
+            true => pool.count as u32 - 1,
+            false if is_scale_set => u32::MAX / 4,
+            false => HIGHEST_INDEX,
+        };
+        let (mut members, mut unplaced) = (BTreeMap::new(), Vec::new());
+        for node in self.nodes_of(pool) {
+            match node.index.filter(|index| *index <= highest && !members.contains_key(index)) {
+                Some(index) => drop(members.insert(index, node.clone())),
+                None => unplaced.push(node.clone()),
+            }
+        }
+        unplaced.resize(pool.count - members.len(), Node::default());
+        let free =
+            Vec::from_iter((0..).filter(|it| !members.contains_key(it)).take(unplaced.len()));
+        members.extend(free.into_iter().zip(unplaced));
+        members
+    }
+
+    fn settings(&self, layout: &Layout, pool: &str, index: u32, node: &Node) -> NodeSettings {
+        NodeSettings {
+            node: layout.machine_name(pool, index),
+            labels: node.labels.clone(),
+            taints: node.taints.clone(),
+            cordoned: node.cordoned,
+            version: Some(
+                node.version.as_ref().unwrap_or(&self.version).trim_start_matches('v').to_owned(),
+            ),
+            state: node.state,
+            ..NodeSettings::default()
+        }
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let pods = || self.objects.iter().filter(|object| object["kind"] == "Pod");
+        let owners = pods().filter_map(|pod| owner(pod)["kind"].as_str());
+        let strangers = BTreeSet::from_iter(owners.filter(|kind| !KNOWN_OWNERS.contains(kind)));
+        let spread =
+            pods().filter(|pod| pod["spec"]["topologySpreadConstraints"].is_array()).count();
+        let caveats = [
+            self.spare_cores
+                .is_none()
+                .then(|| "the quota of cores, since the file has no `spare_cores`".to_owned()),
+            (!strangers.is_empty()).then(|| {
+                format!(
+                    "the controllers of {}: their pods are not made again",
+                    Vec::from_iter(strangers).join(", ")
+                )
+            }),
+            (spread > 0).then(|| format!("the topology spread constraints of {spread} pod(s)")),
+            (!self.objects.is_empty()).then(|| {
+                "preemption, host ports, the zones of volumes, and limits other than cores"
+                    .to_owned()
+            }),
+        ];
+        caveats.into_iter().flatten().collect()
+    }
+}
+
+fn autoscaler(object: &Value) -> Option<Autoscaler> {
+    let metadata = &object["metadata"];
+    let is_it = object["kind"] == "Deployment"
+        && metadata["namespace"] == "kube-system"
+        && metadata["name"] == "cluster-autoscaler";
+    let is_reconciled = metadata["labels"]["addonmanager.kubernetes.io/mode"] == "Reconcile";
+    is_it.then(|| Autoscaler {
+        replicas: object["spec"]["replicas"].as_u64().map_or(1, |replicas| replicas as u32),
+        mode: if is_reconciled { AddonMode::Reconcile } else { AddonMode::EnsureExists },
+    })
+}
+
+/// A pod names nodes where it runs, and where it may.
+fn rename(spec: &mut Value, names: &BTreeMap<String, String>) {
+    fn all(value: &mut Value, names: &BTreeMap<String, String>) {
+        match value {
+            Value::String(name) => names.get(name).into_iter().for_each(|new| new.clone_into(name)),
+            Value::Array(items) => items.iter_mut().for_each(|item| all(item, names)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| all(field, names)),
+            _ => {}
+        }
+    }
+    for place in ["/nodeName", "/nodeSelector/kubernetes.io~1hostname", "/affinity/nodeAffinity"] {
+        for within in ["", "/template/spec"] {
+            spec.pointer_mut(&format!("{within}{place}")).into_iter().for_each(|it| all(it, names));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What a terminal shows of a run.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use replank::Board;
+use replank::engine::{Event, EventKind};
+use replank::rehearsal::twin::samples;
+use replank::rehearsal::{Play, perform};
+
+use crate::desk::{Desk, Ran, until};
+use crate::left_out::program;
+
+fn upgrade(sample: &str) -> Vec<Event> {
+    let sample = samples::get(sample).unwrap();
+    let play =
+        Play::load("upgrade", Default::default(), &sample, replank::App::new().registry()).unwrap();
+    let (keep, kept) = std::sync::mpsc::channel();
+    let performance = perform(&sample, &play, &[], move |event| keep.send(event.clone()).unwrap());
+    assert_eq!(performance.unwrap().problem(), None);
+    kept.try_iter().collect()
+}
+
+fn text(board: &Board, event: &Event, columns: usize, rows: usize) -> String {
+    console::strip_ansi_codes(&board.lines(event.time, columns, rows).join("\n")).into_owned()
+}
+
+#[test]
+fn the_estimate_is_near_and_every_screen_fits() {
+    for (sample, end) in [("2x9", "21 of 21 machines done"), ("zones", "6 of 6 machines done")] {
+        let (events, mut board, mut estimates) = (upgrade(sample), Board::default(), 0);
+        let last = events.last().unwrap();
+        let whole = events[0].time.duration_until(last.time).unsigned_abs();
+        for (position, event) in events.iter().enumerate() {
+            board.apply(event);
+            if let Some(estimate) = board.time_left(event.time) {
+                let truth = event.time.duration_until(last.time).unsigned_abs();
+                assert!(
+                    estimate.abs_diff(truth) < whole / 5,
+                    "{sample}: {estimate:?}, not {truth:?}"
+                );
+                estimates += usize::from(estimate > Duration::from_secs(600));
+            }
+            let (columns, rows) = [(1, 1), (24, 4), (45, 7), (120, 30)][position % 4];
+            let screen = text(&board, event, columns, rows);
+            assert!(screen.lines().count() <= rows, "{screen}");
+            assert!(screen.lines().all(|line| line.chars().count() <= columns), "{screen}");
+        }
+        assert!(estimates > 100 && text(&board, last, 80, 20).contains(end));
+    }
+}
+
+#[test]
+fn it_shows_every_pool_from_the_start_and_what_each_node_waits_for() {
+    let mut board = Board::default();
+    let is_waiting = |event: &Event| {
+        matches!(event.kind, EventKind::Waiting { .. })
+            && event.path.as_str().contains("master-31415926-1]/replace/")
+    };
+    let events = upgrade("three-masters");
+    let event =
+        events.iter().inspect(|event| board.apply(event)).find(|it| is_waiting(it)).unwrap();
+    let screen = text(&board, event, 50, 20);
+    let lines = Vec::from_iter(screen.lines());
+    assert!(lines[0].contains(" so far · about "), "{screen}");
+    let bars = [
+        "master ██████▒▒▒▒▒▒▒▒······ 1/3, 1 under way",
+        "web    ···················· 0/3",
+        "web2   ···················· 0/2",
+    ];
+    assert_eq!(lines[1..4], bars, "{screen}");
+    let wide = text(&board, event, 200, 20);
+    assert!(wide.contains("k8s-master-31415926-1 ") && wide.contains(" waiting for "), "{wide}");
+}
+
+#[test]
+fn a_terminal_gets_the_board_at_its_width_and_no_colour_under_no_color() {
+    let Some(script) = program("script", "progress at a terminal") else { return };
+    let workflow = "
+steps:
+  each:
+    uses: core/exec
+    for_each: { items: [a-rather-long-name-for-an-item-of-a-loop] }
+    with: { command: [sh, -c, 'until [ -e go ]; do sleep 0.05; done'] }
+";
+    for no_color in ["1", ""] {
+        let desk = Desk::new().file("w.yaml", workflow);
+        let mut command = Command::new(&script);
+        command.args(["-qefc", "stty cols 40 rows 12; \"$REPLANK\" run w.yaml", "screen"]);
+        command.current_dir(desk.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .env("REPLANK", env!("CARGO_BIN_EXE_replank"))
+            .env("HOME", desk.path())
+            .env("TERM", "xterm");
+        command.envs((!no_color.is_empty()).then_some(("NO_COLOR", no_color)));
+        let child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        until(|| desk.read("screen").contains("0/1, 1 under way"));
+        let _desk = desk.file("go", "");
+        let shown = Ran::of(child).expect(0, &["so far", "a-rather-long-name", "…"]).stdout;
+        let is_style = |code: &str| {
+            code.trim_start_matches(|it: char| it.is_ascii_digit() || it == ';').starts_with('m')
+        };
+        assert_eq!(shown.split("\u{1b}[").skip(1).any(is_style), no_color.is_empty(), "{shown:?}");
+    }
+}

@@ -1,0 +1,165 @@
+//! `replank snapshot`, of the twin on loopback, and rehearsals on what it wrote.
+
+use std::path::Path;
+
+use replank::rehearsal::twin::Fault;
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, Ran};
+use crate::generator::install;
+use crate::loopback::{Group, Served, serve, write_output};
+
+fn take(desk: &Desk, served: &Served) -> Value {
+    let line = format!(
+        "snapshot {} {} -b kubeconfig --to cluster.json",
+        served.flags(),
+        served.credential()
+    );
+    desk.run(&line).expect(0, &["4 machines in 2 pools"]);
+    serde_json::from_str(&desk.read("cluster.json")).unwrap()
+}
+
+#[test]
+fn a_snapshot_only_reads_and_holds_the_cluster_but_no_secret() {
+    let desk = Desk::new();
+    let served = serve(desk.path(), Group::Full);
+    let secret = "do-not-log";
+    let container = json!({
+        "name": "c", "image": "shop/db:7", "command": [secret], "args": [secret],
+        "env": [{"name": "PASSWORD", "value": secret}],
+        "livenessProbe": {"httpGet": {"port": 80, "httpHeaders": [{"name": "Authorization", "value": secret}]}},
+        "resources": {"requests": {"cpu": "250m"}},
+    });
+    let metadata = json!({"name": "db", "labels": {"app": "db", "addonmanager.kubernetes.io/mode": "EnsureExists"}, "annotations": {"applied": secret}});
+    let pod = json!({
+        "containers": [container], "initContainers": [container],
+        "volumes": [{"name": "v", "flexVolume": {"driver": "d", "options": {"key": secret}}}],
+        "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+    });
+    let spec = json!({"selector": {"matchLabels": {"app": "db"}}, "template": {"metadata": metadata, "spec": pod}});
+    let objects = [
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}),
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": secret}}),
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"key": secret}}),
+    ];
+    served.twin.load(objects).unwrap();
+    served.twin.inject(Fault::NoQuota);
+
+    let snapshot = take(&desk, &served);
+    let text = desk.read("cluster.json");
+    for absent in [secret, "ZG8tbm90LWxv", "PASSWORD", "BEGIN"] {
+        assert!(!text.contains(absent), "{absent}");
+    }
+    for present in
+        ["shop/db:7", "250m", "dedicated", "shop.example/tier", "maxUnavailable", "EnsureExists"]
+    {
+        assert!(text.contains(present), "{present}");
+    }
+    let facts = ["format", "name", "version", "cloud", "spare_cores"].map(|key| &snapshot[key]);
+    assert_eq!(json!(facts), json!([1, "minimal", "1.33.4", "stack_hub", 0]));
+    assert_eq!(
+        snapshot["pools"][0]["spare_family_cores"],
+        served.description.limits.family_cores - 8
+    );
+    let requests = served.twin.requests();
+    assert!(
+        requests.iter().all(|it| !it.changes() && !it.path.contains("secrets")),
+        "{requests:?}"
+    );
+    desk.run("rehearse upgrade --cluster cluster.json").expect(3, &["2 short"]);
+}
+
+#[test]
+fn the_templates_come_from_a_folder_or_the_generator_and_nothing_real_is_touched() {
+    let desk = Desk::new();
+    let served = serve(desk.path(), Group::Full);
+    take(&desk, &served);
+    let sample = |name| replank::rehearsal::twin::samples::get(name).unwrap().after;
+    served.write(&desk.path().join("made/1.34.3"), sample("minimal"));
+    write_output(&desk.path().join("other"), &sample("three-masters"));
+    let path = install(&desk, "generator", "aks-engine-azurestack");
+    let (requests, files) = (served.twin.requests().len(), desk.files());
+
+    let rehearse = |flags: &str| {
+        let line = format!("rehearse upgrade --cluster cluster.json {flags}");
+        Ran::of(desk.command(&line).env("PATH", &path).spawn().unwrap())
+    };
+    for flags in ["--template-dir after", "-m before/apimodel.json -k 1.34.3"] {
+        let ran = rehearse(flags)
+            .expect(0, &["k8s-web-14142135-0 (1.33.4) by k8s-web-14142135-1 (1.34.3)"]);
+        assert!(!ran.stdout.contains("stand-ins"), "{}", ran.stdout);
+    }
+    assert_eq!(desk.read("calls").lines().count(), 1);
+    rehearse("--template-dir other").expect(2, &["of another cluster"]);
+    rehearse("--template-dir nowhere").expect(2, &["cannot read nowhere/"]);
+    rehearse("-m before/apimodel.json -k 1.34.9").expect(3, &["no such version"]);
+    let mut now = desk.files();
+    now.retain(|file, _| !file.ends_with("calls") && !file.ends_with("given.json"));
+    assert!(now == files && served.twin.requests().len() == requests);
+}
+
+#[test]
+fn gaps_versions_and_broken_machines_carry_over() {
+    let nodes = json!([
+        {"name": "k8s-web-31415926-7", "pool": "web", "index": 7, "version": "1.32.9"},
+        {"name": "k8s-web-31415926-3", "pool": "web", "index": 3, "state": "missing"},
+        {"name": "k8s-set-31415926-vmss00002s", "pool": "set", "index": 100},
+        {"name": "odd-one", "pool": "set", "state": "not_ready"},
+    ]);
+    let pools = json!([{"name": "master", "count": 1}, {"name": "web", "count": 2}, {"name": "set", "count": 2, "scale_set": true}]);
+    let snapshot = json!({"format": 1, "version": "1.33.4", "name_suffix": "31415926", "pools": pools, "nodes": nodes});
+    let workflow = "steps: { look: { uses: aks-engine/discover } }\noutputs:\n  pools: ${{ steps.look.outputs.pools }}";
+    let desk = Desk::new().file("c.json", snapshot.to_string()).file("look.yaml", workflow);
+    let ran = desk.run("rehearse look.yaml --cluster c.json --output json");
+    let last = ran
+        .expect(0, &["odd-one, for one, is k8s-set-31415926-vmss000000 here"])
+        .events()
+        .pop()
+        .unwrap();
+    let machines = ["web", "set"]
+        .iter()
+        .flat_map(|pool| last["outputs"]["pools"][pool]["machines"].as_array().unwrap());
+    let found: Value =
+        machines.map(|it| json!([it["name"], it["version"], it["problems"]])).collect();
+    let expected = json!([
+        ["k8s-web-31415926-3", "1.33.4", ["it has no Node"]],
+        ["k8s-web-31415926-7", "1.32.9", []],
+        ["k8s-set-31415926-vmss000000", "1.33.4", ["its Node is not Ready"]],
+        ["k8s-set-31415926-vmss00002s", "1.33.4", []],
+    ]);
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn a_pod_that_was_not_ready_stays_so_and_uses_up_its_budget() {
+    let pod = |name: &str, index: u8, ready: &str| {
+        json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": "db"}},
+            "spec": {"nodeName": format!("k8s-web-12345678-{index}"), "containers": [{"name": "c", "image": "i"}]},
+            "status": {"conditions": [{"type": "Ready", "status": ready}]},
+        })
+    };
+    let budget = json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "db"},
+        "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}},
+    });
+    let workflow = "steps: { drain: { uses: kube/drain, with: { node: k8s-web-12345678-0, evict_unmanaged_pods: true } } }";
+    for (ready, code) in [("True", 0), ("False", 1)] {
+        let objects = json!([pod("a", 0, "True"), pod("b", 1, ready), budget]);
+        let snapshot = json!({"format": 1, "version": "1.33.4", "pools": [{"name": "web", "count": 2}], "objects": objects});
+        let desk = Desk::new().file("c.json", snapshot.to_string()).file("w.yaml", workflow);
+        desk.run("rehearse w.yaml --cluster c.json").expect(code, &[]);
+    }
+}
+
+#[test]
+fn a_snapshot_says_what_it_lacks() {
+    let desk = Desk::new();
+    desk.run("snapshot").expect(2, &["needs --api-model or --kubeconfig"]);
+    let served = serve(desk.path(), Group::Empty);
+    desk.run("snapshot -b kubeconfig").expect(0, &["Azure is not asked", "\"format\": 1"]);
+    let line =
+        format!("snapshot {} {} -b kubeconfig --to c.json", served.flags(), served.credential());
+    desk.run(&line).expect(3, &["no VM in the resource group"]);
+    assert!(!Path::exists(&desk.path().join("c.json")));
+}
