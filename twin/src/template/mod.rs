@@ -5,13 +5,15 @@ mod functions;
 mod parameters;
 mod scope;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::Value;
 
 use self::scope::{Scope, Section};
 use crate::Description;
 use crate::json::{Lookup, without_nulls};
 
-const MAX_RESOURCES: usize = 800;
+pub(crate) const MAX_RESOURCES: usize = 800;
 /// Followed by a resource, stands for its principal's id until the deployment gets that far.
 pub(crate) const PRINCIPAL_OF: &str = "the principal of ";
 
@@ -57,6 +59,7 @@ pub(crate) fn expand(
     target: &Description,
     template: &Value,
     given: &Value,
+    most: usize,
 ) -> Result<Vec<Resource>, TemplateError> {
     for section in ["$schema", "contentVersion", "resources"] {
         if template.field(section).is_null() {
@@ -75,7 +78,7 @@ pub(crate) fn expand(
 
     let mut drafts = Vec::new();
     for definition in template.field("resources").items() {
-        unroll(target, &mut scope, definition, &mut drafts)?;
+        unroll(target, &mut scope, definition, &mut drafts, most)?;
     }
     // Skipped resources go last, so that dropping them moves no position.
     drafts.sort_by_key(|draft| draft.resource.body.is_null());
@@ -96,15 +99,14 @@ fn unroll(
     scope: &mut Scope<'_>,
     definition: &Value,
     drafts: &mut Vec<Draft>,
+    most: usize,
 ) -> Result<(), TemplateError> {
     let copy = scope.resolve(definition.field("copy"))?;
     let copy_loop = copy.is_object().then(|| copy.field("name").text().to_owned());
     let count = if copy.is_object() { copy.field("count").as_u64() } else { Some(1) };
-    let room = (MAX_RESOURCES - drafts.len()) as u64;
+    let room = (most - drafts.len()) as u64;
     let count = count.filter(|count| *count <= room).ok_or_else(|| {
-        format!(
-            "A copy count must be an integer from 0 that gives at most {MAX_RESOURCES} resources."
-        )
+        format!("A copy count must be an integer from 0 that gives at most {most} resources.")
     })?;
     for round in 0..count as i64 {
         scope.copy = copy_loop.clone().map(|name| (name, round));
@@ -147,13 +149,14 @@ fn typed_path(resource_type: &str, name: &str) -> Option<String> {
 }
 
 impl Draft {
-    fn answers_to(&self, reference: &str) -> bool {
+    fn names(&self) -> impl Iterator<Item = &str> {
         let Resource { id, name, .. } = &self.resource;
         let path = id.split_once("/providers/").map(|(_, path)| path);
-        [Some(id.as_str()), Some(name), path, self.copy_loop.as_deref()]
-            .into_iter()
-            .flatten()
-            .any(|known| known.eq_ignore_ascii_case(reference))
+        [Some(id.as_str()), Some(name), path, self.copy_loop.as_deref()].into_iter().flatten()
+    }
+
+    fn answers_to(&self, reference: &str) -> bool {
+        self.names().any(|known| known.eq_ignore_ascii_case(reference))
     }
 }
 
@@ -187,15 +190,23 @@ fn link(mut drafts: Vec<Draft>, template: &Value) -> Result<Vec<Resource>, Templ
         let mut definitions = template.field("resources").items().iter();
         definitions.any(|it| it.field("copy").field("name").filled() == Some(reference))
     };
+    let mut by_name = BTreeMap::<String, BTreeSet<usize>>::new();
+    for (position, draft) in drafts.iter().enumerate() {
+        for name in draft.names() {
+            by_name.entry(name.to_ascii_lowercase()).or_default().insert(position);
+        }
+    }
+    let called =
+        |name: &str| by_name.get(&name.to_ascii_lowercase()).into_iter().flatten().copied();
     for position in 0..deployed {
         let Resource { id, body, .. } = &drafts[position].resource;
-        if drafts[..position].iter().any(|earlier| earlier.resource.id.eq_ignore_ascii_case(id)) {
+        if called(id).any(|other| other < position) {
             return Err(format!("The resource '{id}' is defined multiple times.").into());
         }
         let mut depends_on = Vec::new();
         for reference in body.field("dependsOn").items().iter().map(Lookup::text) {
             let before = depends_on.len();
-            depends_on.extend((0..drafts.len()).filter(|at| drafts[*at].answers_to(reference)));
+            depends_on.extend(called(reference));
             if depends_on.len() == before && !names_a_loop(reference) {
                 return Err(not_defined(reference));
             }

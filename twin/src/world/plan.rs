@@ -8,6 +8,8 @@ use crate::CloudKind;
 use crate::json::Lookup;
 use crate::template::{self, Resource};
 
+const MOST_AT_FOUNDING: usize = 20_000;
+
 const SHARED_TYPES: [&str; 8] = [
     STORAGE_ACCOUNT,
     USER_IDENTITY,
@@ -91,7 +93,9 @@ impl World {
             let names = Vec::from_iter(unknown).join(", ");
             return Err(CloudError::not_modelled(format!("resources of type {names}")));
         }
-        let resources = template::expand(&self.description, template, parameters)?;
+        // A large cluster was grown in many deployments, which the first one here stands for.
+        let most = if self.founding { MOST_AT_FOUNDING } else { template::MAX_RESOURCES };
+        let resources = template::expand(&self.description, template, parameters, most)?;
         for Resource { resource_type, name, body, .. } in &resources {
             let version = body.field("apiVersion").text();
             check_api_version(self.description.cloud, resource_type, version)?;
