@@ -68,12 +68,22 @@ impl Step for DeleteVm {
 
 /// The slot that `name` stands for, if it has the suffix of this cluster's masters.
 pub(super) async fn own_slot(context: &Context, name: &str) -> Result<Slot, StepError> {
-    let nodes = Connection::kube(context)
-        .await?
-        .list::<Node>(None, &[("labelSelector", "kubernetes.azure.com/role!=agent")])
-        .await?;
-    let names: Vec<String> = nodes.iter().map(Node::name_any).collect();
+    let known = &Connection::of(context)?.master_names;
+    let mut names = known.get().cloned().unwrap_or_default();
+    if names.is_empty() {
+        let selector = [("labelSelector", "kubernetes.azure.com/role!=agent")];
+        names = Connection::kube(context)
+            .await?
+            .list::<Node>(None, &selector)
+            .await?
+            .iter()
+            .map(Node::name_any)
+            .collect();
+    }
     let suffixes = master_suffixes(names.iter().map(String::as_str));
+    if !suffixes.is_empty() {
+        known.set(names.clone()).ok();
+    }
     let slot = Slot::parse(name).filter(|slot| suffixes.contains(&slot.suffix));
     let pools = Connection::api_model(context)?.pools;
     let windows = || suffixes.iter().find_map(|suffix| Slot::parse_windows(name, suffix, &pools));

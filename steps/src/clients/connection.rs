@@ -94,6 +94,8 @@ pub struct Connection {
     /// Held while the autoscaler is changed, so that keeping it paused cannot race with resuming it.
     pub(crate) autoscaler_turn: Mutex<()>,
     pub(crate) lock: Mutex<LockState>,
+    /// As first seen. They tell the suffix of the cluster's names, which never changes.
+    pub(crate) master_names: OnceCell<Vec<String>>,
     pub(crate) node_poll: Mutex<NodePoll>,
     pub(crate) templates: LastOpened,
 }
@@ -113,6 +115,7 @@ impl Connection {
             master_turn: Mutex::default(),
             autoscaler_turn: Mutex::default(),
             lock: Mutex::default(),
+            master_names: OnceCell::new(),
             node_poll: Mutex::default(),
             templates: LastOpened::default(),
         }

@@ -35,7 +35,8 @@ impl Request<'_> {
     /// The twin knows of a subnet only through the NICs in it.
     pub(super) fn subnet(&self) -> Answer {
         let (world, id) = (&*self.world, &self.call.path);
-        let taken = Vec::from_iter(world.addresses(id).map(|(nic, address)| {
+        let taken = Vec::from_iter(world.addresses(id).into_iter().map(|(nic, position)| {
+            let address = &nic.properties.field("ipConfigurations")[position];
             let nic = world.description.resource_id(NIC, &nic.name);
             json!({ "id": format!("{nic}/ipConfigurations/{}", address.field("name").text()) })
         }));

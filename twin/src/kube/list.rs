@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Answer, Request, Status};
 use crate::exchange::Reply;
 use crate::json::Lookup;
-use crate::world::{Key, Kind, Selector};
+use crate::world::{HOSTNAME, Key, Kind, Selector};
 
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,9 +48,12 @@ impl Request<'_> {
         let node = fields.iter().find(|term| term.path == "spec.nodeName" && !term.negated);
         let first = Key::new(namespace, "").max(after.clone().unwrap_or(Key::global("")));
         let is_inside = |key: &Key| namespace.is_empty() || key.namespace == namespace;
-        let candidates: Box<dyn Iterator<Item = _>> = match node {
-            Some(node) => Box::new(store.pods_on(node.value).filter(|(key, _)| is_inside(key))),
-            None => Box::new(store.from(kind, first).take_while(|(key, _)| is_inside(key))),
+        let candidates: Box<dyn Iterator<Item = _>> = match (node, labels.required(HOSTNAME)) {
+            (_, Some(hosts)) if kind == Kind::Node => Box::new(store.nodes_called(hosts)),
+            (Some(node), _) => {
+                Box::new(store.pods_on(node.value).filter(|(key, _)| is_inside(key)))
+            }
+            _ => Box::new(store.from(kind, first).take_while(|(key, _)| is_inside(key))),
         };
         let mut matching = candidates.filter(|(key, object)| {
             after.as_ref().is_none_or(|after| *key > after)

@@ -198,8 +198,9 @@ fn link(mut drafts: Vec<Draft>, template: &Value) -> Result<Vec<Resource>, Templ
     }
     let called =
         |name: &str| by_name.get(&name.to_ascii_lowercase()).into_iter().flatten().copied();
-    for position in 0..deployed {
-        let Resource { id, body, .. } = &drafts[position].resource;
+    drafts.truncate(deployed);
+    for (position, draft) in drafts.iter_mut().enumerate() {
+        let Resource { id, body, .. } = &draft.resource;
         if called(id).any(|other| other < position) {
             return Err(format!("The resource '{id}' is defined multiple times.").into());
         }
@@ -212,9 +213,9 @@ fn link(mut drafts: Vec<Draft>, template: &Value) -> Result<Vec<Resource>, Templ
             }
         }
         depends_on.retain(|at| *at < deployed);
-        drafts[position].resource.depends_on = depends_on;
+        draft.resource.depends_on = depends_on;
     }
-    Ok(drafts.into_iter().take(deployed).map(|draft| draft.resource).collect())
+    Ok(drafts.into_iter().map(|draft| draft.resource).collect())
 }
 
 fn check_order(resources: &[Resource]) -> Result<(), TemplateError> {

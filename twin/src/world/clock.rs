@@ -13,11 +13,12 @@ pub(crate) struct Clock {
     pub now: Duration,
     start: Timestamp,
     alarms: BTreeSet<Duration>,
+    soonest: Option<Duration>,
 }
 
 impl Clock {
     pub(super) fn new(start: Timestamp) -> Self {
-        Self { now: Duration::ZERO, start, alarms: BTreeSet::new() }
+        Self { now: Duration::ZERO, start, alarms: BTreeSet::new(), soonest: None }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -32,8 +33,14 @@ impl Clock {
     pub(super) fn reached(&mut self, moment: Duration) -> bool {
         if moment > self.now {
             self.alarms.insert(moment);
+            self.soonest = Some(self.soonest.map_or(moment, |other| other.min(moment)));
         }
         moment <= self.now
+    }
+
+    /// The earliest alarm that was asked for since the last call.
+    pub(super) fn take_soonest(&mut self) -> Option<Duration> {
+        self.soonest.take()
     }
 
     /// Whether `delay` has passed since `moment`, with the same alarm as `reached`.

@@ -59,6 +59,8 @@ pub(crate) struct Vm {
     pub created_at: Duration,
     pub gone_at: Option<Duration>,
     pub cores: u32,
+    /// The quota that those count under, if the region has one for its size.
+    pub family: Option<String>,
     pub windows: bool,
     /// Of its system-assigned identity.
     pub principal: Option<String>,
@@ -86,6 +88,8 @@ pub(crate) struct Nic {
     pub tags: Value,
     pub properties: Value,
     pub address: String,
+    /// For each of its addresses, the key of its subnet's id.
+    pub subnets: Vec<String>,
     pub foreign: bool,
     pub vm: Option<String>,
     /// The deleted VM that it is kept for, and until when.

@@ -50,26 +50,38 @@ impl World {
             end: None,
         };
         self.cloud.deployments.insert(cloud_key(name), deployment);
+        self.deploying.wake([cloud_key(name)]);
         self.settle();
     }
 
     pub(super) fn run_deployments(&mut self) {
-        let mut deployments = std::mem::take(&mut self.cloud.deployments);
-        for deployment in deployments.values_mut().filter(|deployment| deployment.end.is_none()) {
-            let tasks = &mut deployment.tasks;
-            while self.advance_tasks(tasks) {}
-            if tasks.iter().any(|task| matches!(task.progress, Progress::Running { .. })) {
-                continue;
-            }
-            let failures = tasks.iter().filter_map(|task| match &task.progress {
-                Progress::Failed(error) => Some(error),
-                _ => None,
-            });
-            let error = CloudError::deployment_failed(failures);
-            let result = if error.details.is_empty() { Ok(()) } else { Err(error) };
-            deployment.end = Some((self.clock.now, result));
+        self.work_through(
+            |world| &mut world.deploying,
+            |world, key| {
+                if let Some(mut deployment) = world.cloud.deployments.remove(key) {
+                    world.run_deployment(&mut deployment);
+                    world.cloud.deployments.insert(key.clone(), deployment);
+                }
+                false
+            },
+        );
+    }
+
+    fn run_deployment(&mut self, deployment: &mut Deployment) {
+        let tasks = &mut deployment.tasks;
+        while self.advance_tasks(tasks) {}
+        if deployment.end.is_some()
+            || tasks.iter().any(|task| matches!(task.progress, Progress::Running { .. }))
+        {
+            return;
         }
-        self.cloud.deployments = deployments;
+        let failures = tasks.iter().filter_map(|task| match &task.progress {
+            Progress::Failed(error) => Some(error),
+            _ => None,
+        });
+        let error = CloudError::deployment_failed(failures);
+        let result = if error.details.is_empty() { Ok(()) } else { Err(error) };
+        deployment.end = Some((self.clock.now, result));
     }
 
     /// Whether any task moved on.

@@ -32,6 +32,8 @@ impl World {
             harm: Vec::new(),
             oldest_release: (u32::MAX, u32::MAX),
             restless_nodes: Default::default(),
+            deploying: Default::default(),
+            removals: Default::default(),
             serving: Default::default(),
             uncounted: Default::default(),
             fewest_ready: BTreeMap::new(),

@@ -22,19 +22,18 @@ pub(crate) const SIZES: [(&str, &str); 8] = [
     ("Standard_F4s_v2", "standardFSv2Family"),
 ];
 
-fn size_of(properties: &Value) -> &str {
+pub(super) fn size_of(properties: &Value) -> &str {
     properties.field("hardwareProfile").field("vmSize").text()
 }
 
-fn addresses_in<'a>(nic: &'a Value, subnet: &'a str) -> impl Iterator<Item = &'a Value> {
-    let is_in = |address: &&Value| {
-        address.field("properties").field("subnet").field("id").text().eq_ignore_ascii_case(subnet)
-    };
-    nic.field("ipConfigurations").items().iter().filter(is_in)
+pub(super) fn subnets_of(nic: &Value) -> Vec<String> {
+    let subnet =
+        |address: &Value| cloud_key(address.field("properties").field("subnet").field("id").text());
+    nic.field("ipConfigurations").items().iter().map(subnet).collect()
 }
 
 impl World {
-    fn family_of(&self, size: &str) -> Option<&str> {
+    pub(super) fn family_of(&self, size: &str) -> Option<&str> {
         let usual = SIZES.iter().find(|(name, _)| name.eq_ignore_ascii_case(size)).map(|it| it.1);
         let given = self.description.limits.families.get(&size.to_lowercase());
         let same =
@@ -52,8 +51,7 @@ impl World {
     pub fn cores_by_family(&self) -> BTreeMap<&str, usize> {
         let mut used = BTreeMap::from(SIZES.map(|(_, family)| (family, 0)));
         for vm in self.cloud.vms.values() {
-            let family = self.family_of(size_of(vm.spec.field("properties")));
-            family
+            vm.family.as_deref()
                 .into_iter()
                 .for_each(|family| *used.entry(family).or_default() += vm.cores as usize);
         }
@@ -64,11 +62,19 @@ impl World {
         self.cloud.disks.values().filter(|disk| disk.blob.is_none()).count()
     }
 
-    /// Each address that is taken in a subnet, with the NIC that has it.
-    pub fn addresses<'a>(&'a self, subnet: &'a str) -> impl Iterator<Item = (&'a Nic, &'a Value)> {
-        self.cloud.nics.values().flat_map(|nic| {
-            addresses_in(&nic.properties, subnet).map(move |address| (nic, address))
-        })
+    /// Each address that is taken in a subnet, as a NIC and a position among its addresses.
+    pub fn addresses(&self, subnet: &str) -> Vec<(&Nic, usize)> {
+        let (subnet, mut taken) = (cloud_key(subnet), Vec::new());
+        for nic in self.cloud.nics.values() {
+            taken.extend(
+                nic.subnets
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, it)| **it == subnet)
+                    .map(|(position, _)| (nic, position)),
+            );
+        }
+        taken
     }
 
     /// Whether the quotas have room for a new VM with these properties.
@@ -98,9 +104,7 @@ impl World {
     pub(super) fn check_subnet(&self, subnet: &str, nic: &Value) -> Result<(), CloudError> {
         let bits = 32_u8.saturating_sub(self.description.limits.subnet_prefix);
         let size = (1_usize << bits).saturating_sub(RESERVED_ADDRESSES);
-        if self.founding
-            || self.addresses(subnet).count() + addresses_in(nic, subnet).count() <= size
-        {
+        if self.founding || self.addresses(subnet).len() + subnets_of(nic).len() <= size {
             return Ok(());
         }
         Err(CloudError::new(

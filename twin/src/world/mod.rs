@@ -3,6 +3,7 @@
 //! Nothing here queues events. Each rule looks at the state and acts if its time has come, or
 //! else sets an alarm on the clock; `settle` applies every rule after a change and at each alarm.
 
+mod agenda;
 mod audit;
 mod autoscaler;
 mod blobs;
@@ -49,6 +50,7 @@ mod workloads;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use self::agenda::Agenda;
 pub(crate) use self::blobs::{STORAGE_ACCOUNT, account_key};
 pub(crate) use self::budgets::Verdict;
 use self::clock::Clock;
@@ -71,7 +73,7 @@ pub(crate) use self::scale_sets::{SCALE_SET, ScaleSet, base36};
 pub(crate) use self::selector::Selector;
 pub(crate) use self::services::Unanswered;
 pub(crate) use self::snapshots::Snapshot;
-pub(crate) use self::store::{Key, Store};
+pub(crate) use self::store::{HOSTNAME, Key, Store};
 use crate::{Description, Harm};
 
 pub(crate) struct World {
@@ -92,7 +94,11 @@ pub(crate) struct World {
     /// Of all the kubelets and API servers that have booted.
     oldest_release: (u32, u32),
     /// The names whose kubelet or Node is on its way to another state.
-    restless_nodes: BTreeSet<String>,
+    restless_nodes: Agenda<String>,
+    /// The deployments that run.
+    deploying: Agenda<String>,
+    /// The moments at which a resource that is being deleted will be gone.
+    removals: BTreeSet<Duration>,
     /// By pool: the machines that are running and Ready, as of the last count.
     serving: BTreeMap<String, BTreeSet<String>>,
     /// The machines for which that may have changed since.
@@ -109,7 +115,7 @@ struct Timers {
     abandoned: BTreeMap<String, Duration>,
     pods: BTreeMap<Key, pods::PodTimers>,
     /// The pods that a kubelet or the collector may have to act on. The rest are not looked at.
-    restless: BTreeSet<Key>,
+    restless: Agenda<Key>,
     /// By controller: the store's revision when it last looked.
     seen: BTreeMap<&'static str, u64>,
     /// By DaemonSet.

@@ -27,20 +27,23 @@ impl World {
 
     /// Has the kubelet and the Node of this name looked at, after something happened to the VM.
     pub(super) fn stir(&mut self, name: &str) {
-        self.restless_nodes.insert(name.to_owned());
+        self.restless_nodes.wake([name.to_owned()]);
         self.uncounted.insert(name.to_owned());
     }
 
     /// Only what has changed or is on its way is looked at, so a large cluster at rest costs nothing.
     pub(super) fn run_nodes(&mut self) {
-        let mut restless = std::mem::take(&mut self.restless_nodes);
-        if let Some(seen) = self.news("nodes", &[Kind::Node]) {
-            let changed = self.store.nodes_stirred_since(seen);
-            self.uncounted.extend(changed.iter().cloned());
-            restless.extend(changed);
+        if let Some(seen) = self.news("nodes", &[Kind::Node, Kind::Pod]) {
+            self.store.nodes_stirred_since(seen).iter().for_each(|name| self.stir(name));
         }
-        restless.retain(|name| self.run_kubelet(name) | self.watch_node(&Key::global(name)));
-        self.restless_nodes.extend(restless);
+        self.work_through(
+            |world| &mut world.restless_nodes,
+            |world, name| {
+                let is_unregistered = world.run_kubelet(name);
+                world.watch_node(&Key::global(name));
+                is_unregistered
+            },
+        );
         for name in self.cloud.master_keys.clone() {
             self.publish_mirror_pods(&name);
         }
@@ -232,10 +235,9 @@ impl World {
             && self.cloud.masters().filter_map(Vm::api_server).any(knows_leases)
     }
 
-    /// Whether the Node needs another look even if nothing writes to it.
-    fn watch_node(&mut self, key: &Key) -> bool {
+    fn watch_node(&mut self, key: &Key) {
         if self.store.get(Kind::Node, key).is_none() {
-            return false;
+            return;
         }
         let registered_at = self.kubelet_of(&key.name).and_then(|it| it.registered_at);
         let is_up = registered_at
@@ -250,7 +252,6 @@ impl World {
             self.watch_silent_node(key);
         }
         self.sync_taints(key);
-        !is_up
     }
 
     fn watch_silent_node(&mut self, key: &Key) {

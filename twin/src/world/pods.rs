@@ -82,10 +82,8 @@ impl World {
     }
 
     pub(super) fn run_pods(&mut self) {
-        let mut restless = std::mem::take(&mut self.timers.restless);
-        restless.extend(self.store.take_changed_pods());
-        restless.retain(|key| self.run_pod(key));
-        self.timers.restless.extend(restless);
+        self.timers.restless.wake(self.store.take_changed_pods());
+        self.work_through(|world| &mut world.timers.restless, Self::run_pod);
     }
 
     /// Whether the pod needs another look even if nothing writes to it.
@@ -112,8 +110,8 @@ impl World {
         timers.orphaned_at = None;
         let is_stopping = timers.stops_at.is_some();
         match timers.stops_at {
-            // Only a kubelet can confirm that a pod has started or stopped.
-            _ if !has_kubelet => {}
+            // Only a kubelet can confirm that a pod has started or stopped, and one that registers wakes it.
+            _ if !has_kubelet => return false,
             Some(stops_at) => {
                 if self.clock.reached(stops_at) && !self.faults.is_stuck(key) {
                     self.remove(Kind::Pod, key);
@@ -143,6 +141,7 @@ impl World {
             } else {
                 self.timers.pods.remove(&key);
                 self.mark_not_ready(&key);
+                self.timers.restless.wake([key]);
             }
         }
     }

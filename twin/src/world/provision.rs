@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::limits::{size_of, subnets_of};
 use super::roles::has_system_identity;
 use super::{CloudError, NIC, Nic, Provisioning, VM, Vm, World, cloud_key};
 use crate::Harm;
@@ -53,6 +54,7 @@ impl World {
             tags: body.field("tags").clone(),
             properties: properties.clone(),
             address,
+            subnets: subnets_of(properties),
             foreign: existing.is_some_and(|nic| nic.foreign),
             vm: existing.and_then(|nic| nic.vm.clone()),
             reserved: existing.and_then(|nic| nic.reserved.clone()),
@@ -70,8 +72,7 @@ impl World {
             return self.rewrite_vm(&key, body);
         }
         let properties = body.field("properties");
-        let cores =
-            self.description.cores_of(properties.field("hardwareProfile").field("vmSize").text());
+        let cores = self.description.cores_of(size_of(properties));
         self.check_quota(cores)?;
         self.check_vm_quotas(properties)?;
         self.check_offer(body.field("properties"))?;
@@ -105,6 +106,7 @@ impl World {
             created_at: self.clock.now,
             gone_at: None,
             cores,
+            family: self.family_of(size_of(properties)).map(str::to_owned),
             windows,
             principal: has_system_identity(body).then(|| self.ids.uuid()),
             instance: None,

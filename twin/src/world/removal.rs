@@ -20,7 +20,7 @@ impl World {
         self.note_change(foreign, &name);
         self.blame_for_pods_on(key);
         self.power_off(key);
-        let gone_at = Some(self.clock.after(self.description.delays.vm_delete));
+        let gone_at = Some(self.gone_after(self.description.delays.vm_delete));
         self.cloud.vms.get_mut(key)?.gone_at = gone_at;
         gone_at
     }
@@ -30,11 +30,12 @@ impl World {
         self.check_nic_is_free(nic, None)?;
         let (foreign, name) = (nic.foreign, nic.name.clone());
         self.note_change(foreign, &name);
-        let gone_at = self.clock.after(self.description.delays.nic_delete);
+        let gone_at = self.gone_after(self.description.delays.nic_delete);
         Ok(self.cloud.nics.get_mut(key).map(|nic| *nic.gone_at.get_or_insert(gone_at)))
     }
 
     pub fn delete_disk(&mut self, key: &str) -> Result<Option<Duration>, CloudError> {
+        let gone_at = Some(self.gone_after(self.description.delays.disk_delete));
         let Some(disk) = self.cloud.disks.get_mut(key) else { return Ok(None) };
         if let Some(vm) = &disk.vm {
             let message = format!("Disk {} is attached to VM {vm}.", disk.name);
@@ -43,7 +44,6 @@ impl World {
         if disk.gone_at.is_some() {
             return Ok(disk.gone_at);
         }
-        let gone_at = Some(self.clock.after(self.description.delays.disk_delete));
         disk.gone_at = gone_at;
         let (foreign, is_os, name) = (disk.foreign, disk.is_os, disk.name.clone());
         self.note_change(foreign, &name);
@@ -53,10 +53,22 @@ impl World {
         Ok(gone_at)
     }
 
+    /// The moment at which a deletion that takes so long will end.
+    pub(super) fn gone_after(&mut self, delay: Duration) -> Duration {
+        let moment = self.clock.after(delay);
+        self.clock.reached(moment);
+        self.removals.insert(moment);
+        moment
+    }
+
     pub(super) fn finish_removals(&mut self) {
+        let now = self.clock.now;
+        if self.removals.extract_if(..=now, |_| true).count() == 0 {
+            return;
+        }
         let reserved_until = self.clock.after(self.description.delays.nic_reservation);
-        let Self { cloud, clock, .. } = self;
-        let mut is_gone = |gone_at: Option<Duration>| gone_at.is_some_and(|at| clock.reached(at));
+        let Self { cloud, restless_nodes, .. } = self;
+        let is_gone = |gone_at: Option<Duration>| gone_at.is_some_and(|at| at <= now);
         cloud.nics.retain(|_, nic| !is_gone(nic.gone_at));
         cloud.disks.retain(|_, disk| !is_gone(disk.gone_at));
         cloud.snapshots.retain(|_, snapshot| !is_gone(snapshot.gone_at));
@@ -72,6 +84,7 @@ impl World {
             for disk in cloud.disks.values_mut().filter(|disk| disk.vm.as_ref() == Some(&key)) {
                 disk.vm = None;
             }
+            restless_nodes.wake([key]);
         }
     }
 }

@@ -169,6 +169,9 @@ impl World {
     }
 
     pub(super) fn start_instances(&mut self) {
+        if self.cloud.scale_sets.is_empty() {
+            return;
+        }
         let delays = self.description.delays;
         let mut started = Vec::new();
         for (key, vm) in &mut self.cloud.vms {

@@ -58,6 +58,11 @@ impl Selector {
         Self(labels.members().map(requirement).collect())
     }
 
+    /// The values of which it requires this label to have one.
+    pub fn required(&self, label: &str) -> Option<&BTreeSet<String>> {
+        self.0.iter().filter(|it| it.key == label && !it.negated).find_map(|it| it.values.as_ref())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

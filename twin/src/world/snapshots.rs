@@ -120,7 +120,7 @@ impl World {
 
     /// The moment at which it will be gone, or none if it was not there.
     pub fn delete_snapshot(&mut self, key: &str) -> Option<Duration> {
-        let gone_at = self.clock.after(self.description.delays.disk_delete);
+        let gone_at = self.gone_after(self.description.delays.disk_delete);
         Some(*self.cloud.snapshots.get_mut(key)?.gone_at.get_or_insert(gone_at))
     }
 }

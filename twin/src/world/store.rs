@@ -10,6 +10,8 @@ use super::pod_index::{Place, PodIndex};
 use super::{Kind, World, fill_defaults};
 use crate::json::{Lookup, without_nulls};
 
+pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
     /// Empty for an object outside namespaces.
@@ -49,6 +51,8 @@ pub(crate) struct Store {
     pods: PodIndex,
     /// Oldest first: the revisions at which a Node or a pod on it changed, with its name.
     node_log: Vec<(u64, String)>,
+    /// By each value that the label `kubernetes.io/hostname` ever had: its Nodes.
+    hosts: BTreeMap<String, BTreeSet<Key>>,
 }
 
 impl Store {
@@ -95,6 +99,13 @@ impl Store {
         node: &str,
     ) -> impl Iterator<Item = (&'a Key, &'a Value)> + use<'a> {
         self.pods_among(self.pods.by_node.get(node))
+    }
+
+    /// The Nodes that may have one of these host names, in order.
+    pub fn nodes_called(&self, hosts: &BTreeSet<String>) -> impl Iterator<Item = (&Key, &Value)> {
+        let keys =
+            BTreeSet::from_iter(hosts.iter().filter_map(|host| self.hosts.get(host)).flatten());
+        keys.into_iter().filter_map(|key| Some((key, self.get(Kind::Node, key)?)))
     }
 
     /// The pods whose controller has this UID.
@@ -149,6 +160,12 @@ impl Store {
         self.changed_at.insert(kind, self.revision);
         object.put(&["metadata", "resourceVersion"], json!(self.revision.to_string()));
         self.node_log.extend(node_concerned(kind, key, object).map(|name| (self.revision, name)));
+        if kind == Kind::Node {
+            self.hosts
+                .entry(object["metadata"]["labels"][HOSTNAME].text().to_owned())
+                .or_default()
+                .insert(key.clone());
+        }
         if let Some(before) = before {
             self.pods.shift(key, before, Some(Place::of(object)), self.revision);
         }
@@ -244,7 +261,7 @@ impl World {
                 self.timers.silent.remove(&key.name);
                 self.timers.abandoned.remove(&key.name);
                 let orphans = self.store.pods_on(&key.name).map(|(pod, _)| pod.clone());
-                self.timers.restless.extend(orphans);
+                self.timers.restless.wake(orphans);
                 self.remove(Kind::Lease, &Key::new(super::nodes::LEASES, &key.name));
             }
             _ => {}
