@@ -51,7 +51,8 @@ impl World {
     pub fn cores_by_family(&self) -> BTreeMap<&str, usize> {
         let mut used = BTreeMap::from(SIZES.map(|(_, family)| (family, 0)));
         for vm in self.cloud.vms.values() {
-            vm.family.as_deref()
+            vm.family
+                .as_deref()
                 .into_iter()
                 .for_each(|family| *used.entry(family).or_default() += vm.cores as usize);
         }
