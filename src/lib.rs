@@ -8,6 +8,7 @@ mod connect;
 mod exit;
 mod logging;
 mod machine;
+mod migrations;
 mod profile;
 mod progress;
 pub mod rehearsal;
@@ -46,7 +47,7 @@ pub struct App {
 impl App {
     /// The program with the built-in steps.
     pub fn new() -> Self {
-        Self { registry: replank_steps::register(Registry::core()) }
+        Self { registry: migrations::shelf().register(replank_steps::register(Registry::core())) }
     }
 
     /// Adds a step, in place of any other of its name.

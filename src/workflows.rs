@@ -13,7 +13,7 @@ use replank_engine::{Sources, decode_text};
 
 use crate::machine::RealFiles;
 
-static EMBEDDED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/workflows");
+pub(crate) static EMBEDDED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 /// The folder that embedded files appear to be in.
 pub(crate) const BUILT_IN: &str = "<built-in>/";
 

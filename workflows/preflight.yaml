@@ -15,6 +15,9 @@ inputs:
   canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
   side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
   skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
+  migrations: { type: path, optional: true, tunable: true, description: "Your own addon migrations: a migration's folder, or a folder of them." }
+  skip_migrations: { type: list, default: [], tunable: true, description: The addons to leave as they are. }
+  migration_values: { type: map, default: {}, tunable: true, description: "By addon, what its migration sees as `ctx.values`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
@@ -64,11 +67,15 @@ steps:
       plan: ${{ steps.plan.outputs }}
       direction: ${{ if inputs.force { "any" } else { "up" } }}
       skip_checks: ${{ inputs.skip_checks }}
+      migrations:
+        folder: ${{ inputs.migrations }}
+        skip: ${{ inputs.skip_migrations }}
+        values: ${{ inputs.migration_values }}
       options:
         delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
         evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
         etcd_snapshot: ${{ inputs.etcd_snapshot }}
 
 outputs:
-  plan: ${{ steps.plan.outputs.summary }}
+  plan: ${{ steps.plan.outputs.summary + steps.checks.outputs.hops_summary }}
   findings: ${{ steps.checks.outputs.findings }}

@@ -16,6 +16,9 @@ inputs:
   canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
   side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
   skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
+  migrations: { type: path, optional: true, tunable: true, description: "Your own addon migrations: a migration's folder, or a folder of them." }
+  skip_migrations: { type: list, default: [], tunable: true, description: The addons to leave as they are. }
+  migration_values: { type: map, default: {}, tunable: true, description: "By addon, what its migration sees as `ctx.values`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
@@ -119,13 +122,15 @@ steps:
       direction: ${{ if inputs.force { "any" } else { "up" } }}
       skip_checks: ${{ inputs.skip_checks }}
       options: *options
+      migrations: >-
+        ${{ if !inputs.refresh { #{ folder: inputs.migrations, skip: inputs.skip_migrations, values: inputs.migration_values } } }}
 
   confirm:
     uses: core/approve
-    if: ${{ inputs.confirm && !steps.plan.outputs.nothing_to_do }}
+    if: ${{ inputs.confirm && !(steps.plan.outputs.nothing_to_do && steps.preflight.outputs.hops.is_empty) }}
     needs: [preflight]
     with:
-      message: ${{ steps.plan.outputs.summary }}
+      message: ${{ steps.plan.outputs.summary + steps.preflight.outputs.hops_summary }}
       or_refuse: true
 
   before_upgrade:
@@ -155,9 +160,16 @@ steps:
       version: ${{ inputs.version }}
       old_boots: ${{ steps.plan.outputs.old_boots }}
 
+  addons_first:
+    uses: ./parts/take-hops.yaml
+    if: ${{ steps.preflight.outputs.hops.some(|hop| hop.phase == "before_control_plane") }}
+    needs: [baseline]
+    with:
+      hops: ${{ steps.preflight.outputs.hops.filter(|hop| hop.phase == "before_control_plane") }}
+
   replace:
     description: Replace the masters, then the agents, with the autoscaler paused.
-    needs: [baseline, remember]
+    needs: [addons_first, remember]
     steps:
       pause_autoscaler:                      # until this block ends, however it ends
         uses: kube/pause-autoscaler
@@ -191,9 +203,16 @@ steps:
           context:
             masters: ${{ steps.masters.outputs.replaced }}
 
+      addons:
+        uses: ./parts/take-hops.yaml
+        if: ${{ steps.preflight.outputs.hops.some(|hop| hop.phase == "after_control_plane") }}
+        needs: [after_control_plane]
+        with:
+          hops: ${{ steps.preflight.outputs.hops.filter(|hop| hop.phase == "after_control_plane") }}
+
       agents:
         uses: ./parts/replace-pools.yaml
-        needs: [after_control_plane]
+        needs: [addons]
         with:
           pools: ${{ steps.plan.outputs.pools }}
           pools_at_once: ${{ steps.plan.outputs.pools_at_once }}
@@ -206,6 +225,7 @@ steps:
     outputs:
       masters: ${{ steps.masters.outputs.replaced }}
       agents: ${{ steps.agents.outputs.replaced }}
+      hops: ${{ steps.addons.outputs?.hops ?? [] }}
 
   tidy:
     uses: ./parts/tidy.yaml
@@ -241,9 +261,17 @@ steps:
     needs: [save]
     with: { key: baseline }
 
+  # These may be irreversible, so they wait until the upgrade is verified.
+  addons_last:
+    uses: ./parts/take-hops.yaml
+    if: ${{ steps.preflight.outputs.hops.some(|hop| hop.phase == "after_nodes") }}
+    needs: [forget_baseline, snapshots]
+    with:
+      hops: ${{ steps.preflight.outputs.hops.filter(|hop| hop.phase == "after_nodes") }}
+
   after_upgrade:
     uses: core/hook
-    needs: [forget_baseline, snapshots]
+    needs: [addons_last]
     with:
       name: after_upgrade
       context:
@@ -263,5 +291,7 @@ outputs:
   masters: ${{ steps.replace.outputs.masters }}
   pools: ${{ steps.replace.outputs.agents }}
   left_outdated: ${{ steps.plan.outputs.left_outdated }}
+  migrated: ${{ (steps.addons_first.outputs?.hops ?? []) + steps.replace.outputs.hops + (steps.addons_last.outputs?.hops ?? []) }}
+  waiting_hops: ${{ steps.preflight.outputs.waiting_hops }}
   etcd_snapshots: ${{ steps.snapshots.outputs.names }}
   apimodel_backup: ${{ steps.save.outputs.backup }}

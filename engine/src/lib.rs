@@ -32,7 +32,7 @@ pub use journal::{Approval, Journal, JournalError};
 pub use path::StepPath;
 pub use redactor::Redactor;
 pub use run::{Foreseen, Prospect, Run, RunError, Stopper};
-pub use script::ScriptFunction;
+pub use script::{Library, ScriptFunction};
 pub use step::{Check, Context, Declaration, Effect, Owed, Registry, Release, Step};
 pub use suggestion::suggest;
 pub use text::decode_text;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use replank_engine::Version;
+use replank_twin::samples;
 
 use super::{InputArgs, Tuning};
 use crate::rehearsal::{Depth, PlannedFault};
@@ -14,8 +15,12 @@ pub(crate) struct RehearseArgs {
     /// A name from `replank list`, or a file
     pub pipeline: String,
     /// A built-in sample, a snapshot, a cluster described in YAML, or a folder whose before/ and after/ hold the generator's output
-    #[arg(long, value_name = "SAMPLE|FILE|FOLDER", default_value = replank_twin::samples::DEFAULT)]
-    pub cluster: String,
+    /// [default: the sample of the pipeline's name, or else three-masters]
+    #[arg(long, value_name = "SAMPLE|FILE|FOLDER")]
+    pub cluster: Option<String>,
+    /// Kubernetes manifests that the cluster runs from the start; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub load: Vec<String>,
     /// The Kubernetes version to upgrade to [default: that of the templates, or the next minor one]
     #[arg(short = 'k', long, value_name = "VERSION")]
     upgrade_version: Option<Version>,
@@ -47,6 +52,11 @@ pub(crate) struct RehearseArgs {
 }
 
 impl RehearseArgs {
+    pub fn cluster(&self) -> &str {
+        let namesake = samples::names().iter().copied().find(|name| *name == self.pipeline);
+        self.cluster.as_deref().or(namesake).unwrap_or(samples::DEFAULT)
+    }
+
     /// The inputs that flags stand for.
     pub fn flags(&self) -> BTreeMap<String, String> {
         let own = [

@@ -71,6 +71,12 @@ pub(crate) struct Tuning {
     /// Waive a check, by the name in its findings
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
     skip_check: Vec<String>,
+    /// Your own addon migrations: a migration's folder, or a folder of them
+    #[arg(long, value_name = "DIR")]
+    migrations: Option<PathBuf>,
+    /// Leave an addon as it is, such as calico
+    #[arg(long, value_name = "ADDON", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    skip_migration: Vec<String>,
     /// Do not lead each pool with one node alone
     #[arg(long)]
     no_canary: bool,
@@ -122,6 +128,10 @@ fn text(value: Option<impl ToString>) -> Option<String> {
     value.map(|value| value.to_string())
 }
 
+fn list(names: &[String]) -> Option<String> {
+    (!names.is_empty()).then(|| serde_json::json!(names).to_string())
+}
+
 fn given<const N: usize>(inputs: [(&str, Option<String>); N]) -> BTreeMap<String, String> {
     inputs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
@@ -130,12 +140,10 @@ impl Tuning {
     pub fn inputs(&self) -> BTreeMap<String, String> {
         given([
             ("control_plane_only", text(self.control_plane_only)),
-            ("pools", (!self.pools.is_empty()).then(|| serde_json::json!(self.pools).to_string())),
-            (
-                "skip_checks",
-                (!self.skip_check.is_empty())
-                    .then(|| serde_json::json!(self.skip_check).to_string()),
-            ),
+            ("pools", list(&self.pools)),
+            ("skip_checks", list(&self.skip_check)),
+            ("migrations", text(self.migrations.as_deref().map(Path::display))),
+            ("skip_migrations", list(&self.skip_migration)),
             ("canary", text(self.no_canary.then_some(false))),
             ("force", text(self.force)),
             ("max_surge", text(self.max_surge)),

@@ -1,11 +1,14 @@
 //! `replank check`.
 
-use replank_engine::{Problems, Registry, check_script};
+use std::path::Path;
+
+use replank_engine::{Problems, Registry, Sources, check_script};
 use serde_json::json;
 
 use super::choice::Choice;
 use crate::cli::{Global, InputArgs, Output};
 use crate::exit::{Exit, Fatal};
+use crate::migrations::shelf;
 use crate::progress::{eprint, print};
 use crate::workflows::Workflows;
 
@@ -18,9 +21,10 @@ pub(super) fn check(
     let (mut exit, output) = (Exit::Done, global.output);
     for name in pipelines {
         let mut choice = Choice::of(&global.profile, Default::default(), args)?;
-        let checked = match name.ends_with(".rhai") {
-            true => check_script(name, &Workflows, registry),
-            false => choice.load(name, &global.profile, registry).and_then(|pipeline| {
+        let checked = match shelf().check(Path::new(name), registry) {
+            Some(migrations) if !Workflows.pipelines().contains_key(name) => migrations,
+            _ if name.ends_with(".rhai") => check_script(name, &Workflows, registry),
+            _ => choice.load(name, &global.profile, registry).and_then(|pipeline| {
                 let inputs = pipeline.check_inputs(&choice.given);
                 Problems::join(choice.hook_up(pipeline), inputs).map(drop)
             }),

@@ -23,8 +23,11 @@ pub(super) fn rehearse(
 ) -> Result<Exit, Fatal> {
     let mut choice = Choice::of(&global.profile, args.flags(), &args.inputs)?;
     let (mut sample, caveats) =
-        find_cluster(&args.cluster, &mut choice.given, &global.connection, registry)?;
+        find_cluster(args.cluster(), &mut choice.given, &global.connection, registry)?;
     sample.description.seed = args.seed;
+    for file in &args.load {
+        sample.description.objects.extend(read_objects(file)?);
+    }
     let pipeline = choice.load(&args.pipeline, &global.profile, registry)?;
     // The real cluster's folder is not among a rehearsal's files.
     let in_profile =
@@ -73,12 +76,20 @@ pub(super) fn rehearse(
         print(event);
     } else {
         let status = performance.status();
-        print(printable(&format!("Rehearsal of {} on {}: {status}", play.name(), args.cluster)));
+        print(printable(&format!("Rehearsal of {} on {}: {status}", play.name(), args.cluster())));
         summary::lines(&performance, sample.description.start)
             .iter()
             .for_each(|line| print(printable(line)));
     }
     Ok(exit)
+}
+
+fn read_objects(file: &str) -> Result<Vec<serde_json::Value>, Fatal> {
+    let objects = Workflows.read(file).and_then(|text| replank_steps::objects_of(text.into()));
+    objects.map_err(|why| {
+        let help = "--load takes Kubernetes objects, as `kubectl apply` does";
+        Fatal::invalid(format!("cannot load `{file}`: {why}"), help)
+    })
 }
 
 fn read_stubs(file: &str) -> Result<Stubs, Fatal> {

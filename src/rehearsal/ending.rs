@@ -20,18 +20,19 @@ pub(super) async fn ending(rehearsal: &Rehearsal) -> Result<Ending, String> {
     let machines = twin.machines().into_iter().map(|it| {
         json!([it.pool, it.version, it.api_server_version, it.ready, it.data_disks.len()])
     });
-    let request = http::Request::get("/api/v1/nodes")
-        .body(Empty::<bytes::Bytes>::new())
-        .map_err(|error| error.to_string())?;
-    let reply = twin.kubernetes().oneshot(request).await.map_err(|error| error.to_string())?;
-    let Ok(body) = reply.into_body().collect().await;
-    let nodes: Value =
-        serde_json::from_slice(&body.to_bytes()).map_err(|error| error.to_string())?;
+    let mut addons = Vec::new();
+    for kind in ["daemonsets", "deployments"] {
+        let all = list(rehearsal, &format!("/apis/apps/v1/namespaces/kube-system/{kind}")).await?;
+        addons.extend(all.iter().map(|it| {
+            let containers = &it["spec"]["template"]["spec"]["containers"];
+            json!([it["metadata"]["name"], containers, it["status"]["updatedNumberScheduled"]])
+        }));
+    }
     let keys = |map: &Value| {
         map.as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect::<BTreeSet<_>>()
     };
-    let nodes = nodes["items"].as_array().into_iter().flatten();
-    let nodes = nodes.map(|node| {
+    let nodes = list(rehearsal, "/api/v1/nodes").await?;
+    let nodes = nodes.iter().map(|node| {
         json!([
             keys(&node["metadata"]["labels"]),
             keys(&node["metadata"]["annotations"]),
@@ -46,10 +47,23 @@ pub(super) async fn ending(rehearsal: &Rehearsal) -> Result<Ending, String> {
     Ok(Ending::from([
         ("machines", sorted(machines.collect())),
         ("nodes' labels, annotations, taints and cordons", sorted(nodes.collect())),
+        ("workloads of kube-system", sorted(addons)),
         ("number of VMs made", json!(twin.vms_made())),
         ("number of snapshots", json!(twin.snapshots().len())),
         ("apimodel's size", json!(api_model.len())),
     ]))
+}
+
+async fn list(rehearsal: &Rehearsal, path: &str) -> Result<Vec<Value>, String> {
+    let request = http::Request::get(path)
+        .body(Empty::<bytes::Bytes>::new())
+        .map_err(|error| error.to_string())?;
+    let reply =
+        rehearsal.twin().kubernetes().oneshot(request).await.map_err(|error| error.to_string())?;
+    let Ok(body) = reply.into_body().collect().await;
+    let list: Value =
+        serde_json::from_slice(&body.to_bytes()).map_err(|error| error.to_string())?;
+    Ok(list["items"].as_array().cloned().unwrap_or_default())
 }
 
 pub(super) fn difference(expected: &Ending, found: &Ending) -> Option<String> {

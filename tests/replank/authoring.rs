@@ -93,13 +93,24 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
             );
     let listed = desk.run("list").expect(
         0,
-        &["broken        It has mistakes", "say           Say it. (workflows/say.yaml)"],
+        &["broken           It has mistakes", "say              Say it. (workflows/say.yaml)"],
     );
     let names: Vec<&str> =
         listed.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
     assert_eq!(
         names,
-        ["node-refresh", "preflight", "rollback", "upgrade", "verify", "broken", "say", "mine"]
+        [
+            "calico-2.6-to-3",
+            "migrate-addon",
+            "node-refresh",
+            "preflight",
+            "rollback",
+            "upgrade",
+            "verify",
+            "broken",
+            "say",
+            "mine"
+        ]
     );
     desk.run("run say --set word=hello")
         .expect(0, &["said: hello", "`say` means workflows/say.yaml; to use"]);

@@ -73,8 +73,8 @@ fn a_rehearsal_starts_no_program() {
 #[test]
 fn list_and_check_know_the_named_pipelines() {
     let desk = Desk::new();
-    desk.run("list").expect(0, &["rollback      Take", "upgrade       Upgrade"]);
-    assert_eq!(desk.run("list --output json").events()[2]["inputs"][0]["name"], "version");
+    desk.run("list").expect(0, &["rollback         Take", "upgrade          Upgrade"]);
+    assert_eq!(desk.run("list --output json").events()[0]["inputs"][0]["name"], "manifest");
     desk.run("check upgrade rollback").expect(0, &["upgrade: ok"]);
     let desk = desk.file("good.rhai", "args.n + 1").file("bad.rhai", "let = 1");
     desk.run("check good.rhai bad.rhai")

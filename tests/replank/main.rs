@@ -22,6 +22,7 @@ mod interruption;
 mod kube_steps;
 mod left_out;
 mod loopback;
+mod migrations;
 mod over_the_wire;
 mod plan;
 mod preflight;

@@ -8,6 +8,7 @@ inputs:
   direction: { type: string, description: "Which way the version may move, as for aks-engine/discover." }
   skip_checks: { type: list, description: Checks to waive. }
   options: { type: map, description: The drain and snapshot settings of upgrade.yaml. }
+  migrations: { type: map, optional: true, description: "The `folder`, `skip` and `values` for addon/survey. Without them, no addon is looked at." }
 
 steps:
   azure:
@@ -48,23 +49,38 @@ steps:
       from: ${{ inputs.cluster.control_plane ?? inputs.cluster.target }}
       to: ${{ inputs.cluster.target }}
 
+  addons:
+    uses: addon/survey
+    if: ${{ inputs.migrations != () }}
+    with:
+      template_dir: ${{ inputs.templates.dir }}
+      migrations: ${{ inputs.migrations.get("folder") }}
+      skip: ${{ inputs.migrations.skip }}
+      values: ${{ inputs.migrations.values }}
+      leaves_agents: ${{ !inputs.plan.left_outdated.is_empty }}
+      repairs: ${{ !inputs.plan.under_way.is_empty }}
+
   verdict:
     uses: core/verdict
     with:
       findings: >-
         ${{ steps.machines.outputs.findings + steps.keys.outputs.findings + steps.templates.outputs.findings
-          + steps.azure.outputs.findings + steps.workloads.outputs.findings + (steps.apis.outputs?.findings ?? []) }}
+          + steps.azure.outputs.findings + steps.workloads.outputs.findings + (steps.apis.outputs?.findings ?? [])
+          + (steps.addons.outputs?.findings ?? []) }}
       skip: ${{ inputs.skip_checks }}
       # These must not keep a half-built machine down. The steps that delete one guard themselves.
       warn_only: >-
         ${{ if inputs.plan.under_way.is_empty { [] } else { ["images", "vm_sizes", "cores", "vm_quota", "disk_quota", "addresses",
-          "availability_sets", "certificates", "budgets", "lost_pods", "webhooks"] } }}
+          "availability_sets", "certificates", "budgets", "lost_pods", "webhooks", "addon_migrations"] } }}
       checks: [
         validation, shape, etcd_version, service_principal, images, vm_sizes, cores, vm_quota, disk_quota, addresses,
         availability_sets, locks, permissions, parameters, boot_versions, removed_flags, unconfigured_flags, keys, certificates,
         cluster_identity, version_skew, quorum, etcd_health, nodes_ready, orphans, budgets, lost_pods, webhooks, removed_apis,
-        same_cluster, new_boots, marks, workloads, pool_sizes, leaks,
+        addon_migrations, same_cluster, new_boots, marks, workloads, pool_sizes, leaks,
       ]
 
 outputs:
   findings: ${{ steps.verdict.outputs.findings }}
+  hops: ${{ steps.addons.outputs?.hops ?? [] }}
+  waiting_hops: ${{ steps.addons.outputs?.waiting ?? [] }}
+  hops_summary: ${{ steps.addons.outputs?.summary ?? "" }}

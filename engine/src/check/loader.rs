@@ -120,7 +120,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Checks a file that no workflow names.
-    fn alone<T>(&self, file: &str, check: impl FnOnce(&Reporter) -> T) -> Result<T, Problems> {
+    pub fn alone<T>(&self, file: &str, check: impl FnOnce(&Reporter) -> T) -> Result<T, Problems> {
         let checked = self
             .in_file(file, check)
             .map_err(|(message, _)| Problem::unplaced(message, "check the path"))?;

@@ -6,6 +6,7 @@ mod given;
 mod graph;
 mod hooks;
 mod inputs;
+mod library;
 mod loader;
 mod outline;
 mod pipeline;
@@ -15,6 +16,7 @@ mod values;
 
 pub use given::Given;
 pub use inputs::Inputs;
+pub(crate) use library::check_library;
 pub use outline::Outline;
 pub(crate) use pipeline::{Action, Block, Callee, CleanupCall, Loop, Node};
 pub use pipeline::{Pipeline, check_script};

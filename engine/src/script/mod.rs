@@ -2,6 +2,7 @@
 
 mod functions;
 mod hooks;
+mod library;
 mod passing;
 mod thread;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 pub(crate) use functions::FUNCTIONS;
 pub use functions::ScriptFunction;
 pub(crate) use hooks::{Hooks, ON_FAILURE, call_hook};
+pub use library::Library;
 pub(crate) use passing::{Answer, Pace, until_passed};
 use sha2::{Digest, Sha256};
 use thread::{Line, Request};

@@ -123,6 +123,8 @@ fn failure(error: &EvalAltResult) -> StepError {
         }
         (_, EvalAltResult::ErrorPropertyNotFound(name, _)) => StepError::failed(describe_error(error))
             .help(format!("Kubernetes leaves out what is empty or zero; if it may be missing, write `.get(\"{name}\") ?? 0`")),
+        (_, EvalAltResult::ErrorDataRace(..)) => StepError::failed(describe_error(error))
+            .help("a closure cannot use the variable that its own chain starts from; put what comes before it, such as `map.keys()`, into a variable"),
         _ => StepError::failed(describe_error(error)),
     }
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::Step;
+use super::{Registry, Step};
 use crate::event::{Cleanup, CleanupKind, EventKind, Level};
 use crate::host::{Clock, Host};
 use crate::run::{CLEANUP_TIMEOUT, Flow, Session};
@@ -73,6 +73,11 @@ impl Context {
     /// The run's clock.
     pub fn clock(&self) -> Clock {
         self.session.host.clock
+    }
+
+    /// The steps that the run's scripts can call.
+    pub fn registry(&self) -> &Registry {
+        &self.session.registry
     }
 
     /// Where this step is in the run.

@@ -13,6 +13,7 @@ pub struct Setting {
     name: String,
     place: Span,
     value: Yaml,
+    may_hold_secrets: bool,
 }
 
 impl Setting {
@@ -27,7 +28,19 @@ impl Setting {
             reporter.into_problems().into_iter().map(|problem| problem.quoting_only(&(0..0)));
         Problems::check(problems.collect())?;
         let value = value.unwrap_or(Yaml { span: 0..0, shape: Shape::Null });
-        Ok(Self { file: file.into(), text, name: file.to_owned(), place: 0..0, value })
+        Ok(Self {
+            file: file.into(),
+            text,
+            name: file.to_owned(),
+            place: 0..0,
+            value,
+            may_hold_secrets: true,
+        })
+    }
+
+    /// For a file that holds no secret, so that a mistake can quote its lines.
+    pub fn quotable(self) -> Self {
+        Self { may_hold_secrets: false, ..self }
     }
 
     /// Its key.
@@ -37,8 +50,14 @@ impl Setting {
 
     /// A mistake at its key.
     pub fn problem(&self, message: impl Into<String>, help: impl Into<String>) -> Problem {
-        Problem::placed(&self.file, self.text.clone(), &self.place, message.into(), help.into())
-            .quoting_only(&self.place)
+        let problem = Problem::placed(
+            &self.file,
+            self.text.clone(),
+            &self.place,
+            message.into(),
+            help.into(),
+        );
+        if self.may_hold_secrets { problem.quoting_only(&self.place) } else { problem }
     }
 
     /// The keys under it.
@@ -51,10 +70,24 @@ impl Setting {
                 name: entry.key.clone(),
                 place: entry.span.clone(),
                 value: entry.value.clone(),
+                may_hold_secrets: self.may_hold_secrets,
             }))),
             _ => Err(self.problem(
                 format!("`{}` must be a map", self.name),
                 "write `key: value` on each line",
+            )),
+        }
+    }
+
+    /// The items of its list.
+    pub fn items(&self) -> Result<Vec<Setting>, Problem> {
+        let item = |it: &Yaml| Self { place: it.span.clone(), value: it.clone(), ..self.clone() };
+        match &self.value.shape {
+            Shape::Null => Ok(Vec::new()),
+            Shape::List(items) => Ok(items.iter().map(item).collect()),
+            _ => Err(self.problem(
+                format!("`{}` must be a list", self.name),
+                "start each item with a hyphen",
             )),
         }
     }
@@ -110,7 +143,8 @@ impl Setting {
         self.file == other.file && self.place == other.place
     }
 
-    pub(crate) fn written(&self) -> Option<&str> {
+    /// Its text as it is written, if it is one value.
+    pub fn written(&self) -> Option<&str> {
         self.value.text()
     }
 

@@ -1,5 +1,6 @@
 //! The `aks-engine/*` steps, a file each. They know aks-engine's names and templates, and Azure.
 
+mod addon_files;
 mod build;
 mod check_lone_master;
 mod clear_away;
@@ -40,6 +41,7 @@ mod templates;
 mod update_scale_set;
 mod validate_vm;
 
+pub(crate) use addon_files::AddonFiles;
 use replank_engine::Registry;
 pub(crate) use templates::LastOpened;
 

@@ -16,6 +16,7 @@ use super::arm::{
     ManagedIdentity,
 };
 use crate::ApiModel;
+use crate::addon::Watches;
 use crate::aks_engine::LastOpened;
 use crate::kube::{LockState, NodePoll};
 
@@ -98,6 +99,7 @@ pub struct Connection {
     pub(crate) master_names: OnceCell<Vec<String>>,
     pub(crate) node_poll: Mutex<NodePoll>,
     pub(crate) templates: LastOpened,
+    pub(crate) watches: Watches,
 }
 
 impl Connection {
@@ -118,6 +120,7 @@ impl Connection {
             master_names: OnceCell::new(),
             node_poll: Mutex::default(),
             templates: LastOpened::default(),
+            watches: Watches::default(),
         }
     }
 

@@ -253,6 +253,7 @@ impl Kube {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Bytes, KubeError> {
+        crate::addon::before_request(&self.context, self, &method, path, body).await?;
         let clock = self.context.clock();
         let started = clock.deadline(PATIENCE);
         let mut pause = Duration::from_millis(250);

@@ -7,7 +7,7 @@ const ADDON_MODE: &str = "addonmanager.kubernetes.io/mode";
 /// The objects in one object, a list, a `List` or YAML text of several documents.
 ///
 /// A problem never quotes the text, which may hold secrets.
-pub(crate) fn objects_of(manifest: Value) -> Result<Vec<Value>, String> {
+pub fn objects_of(manifest: Value) -> Result<Vec<Value>, String> {
     let mut objects = Vec::new();
     gather(manifest, true, &mut objects)?;
     for (index, object) in objects.iter().enumerate() {

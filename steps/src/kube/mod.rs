@@ -49,7 +49,7 @@ pub(crate) use control_plane::{Ports, api_server_pods, etcd_cluster_version, loo
 pub(crate) use drain::{DrainOptions, drain};
 pub(crate) use lock::{LockState, fence};
 pub(crate) use node_poll::NodePoll;
-pub(crate) use nodes::{delete_node, pods_on, update_node};
+pub(crate) use nodes::{delete_node, pods_on, update_all_nodes, update_node};
 use replank_engine::Registry;
 pub(crate) use wait_node::wait_for_node;
 

@@ -38,7 +38,7 @@ pub(crate) async fn update_node(
 }
 
 /// Applies `change` to every Node, with one request for each that it alters.
-pub(super) async fn update_all_nodes(
+pub(crate) async fn update_all_nodes(
     kube: &Kube,
     change: impl Fn(&mut Node),
 ) -> Result<(), KubeError> {

@@ -69,7 +69,7 @@ impl Target {
     }
 
     /// Refuses a change to `object` that the addon manager would take back, unless that is accepted.
-    pub(super) fn mind_addon_manager(
+    pub(crate) fn mind_addon_manager(
         &self,
         context: &Context,
         object: &Value,

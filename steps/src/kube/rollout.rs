@@ -129,7 +129,7 @@ async fn follow(
 }
 
 /// The label selector that all of a workload's pods match. Others may match it too.
-pub(super) fn selector_of(workload: &Value) -> String {
+pub(crate) fn selector_of(workload: &Value) -> String {
     let selector = &workload["spec"]["selector"];
     let labels = selector.get("matchLabels").unwrap_or(selector).as_object().into_iter().flatten();
     let labels = labels.filter(|(_, value)| value.is_string());

@@ -2,6 +2,7 @@
 //!
 //! `docs/testing-control-planes.md` tells how to run them and how to add one.
 
+mod calico;
 mod cases;
 mod harness;
 mod snapshot;

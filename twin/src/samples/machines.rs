@@ -269,7 +269,7 @@ impl Machines<'_> {
     }
 }
 
-fn gzip_base64(text: &str) -> String {
+pub(super) fn gzip_base64(text: &str) -> String {
     let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
     let packed = packer.write_all(text.as_bytes()).and_then(|()| packer.finish());
     BASE64_STANDARD.encode(packed.expect("writing to memory does not fail"))

@@ -1,6 +1,8 @@
 //! Made-up clusters, each with the generator's output before and after an upgrade.
 
+mod addon_files;
 mod apimodel;
+mod calico;
 mod layout;
 mod machines;
 mod shape;
@@ -45,12 +47,15 @@ pub fn names() -> &'static [&'static str] {
         "unmanaged-disks",
         "system-identity",
         "data-disks",
+        calico::NAME,
     ]
 }
 
 /// The sample of that name, or of a size such as `2x30`: up to ten pools of up to a hundred agents.
 pub fn get(name: &str) -> Option<Sample> {
-    get_at(name, OLD_VERSION, NEW_VERSION)
+    let [before, after] =
+        if name == calico::NAME { calico::VERSIONS } else { [OLD_VERSION, NEW_VERSION] };
+    get_at(name, before, after)
 }
 
 /// The sample of that name, going from one Kubernetes version to another, such as `1.13.11`.
@@ -79,6 +84,7 @@ pub fn get_at(name: &str, before: &str, after: &str) -> Option<Sample> {
         ),
         "system-identity" => system_identity(versions),
         "data-disks" => data_disks(versions),
+        calico::NAME => calico::calico(versions),
         other => of_size(other, versions),
     }
 }

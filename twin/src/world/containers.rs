@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::pods::controller_of;
-use super::{Key, Kind, World, web_server};
+use super::{Key, Kind, World, calico_node, web_server};
 use crate::json::Lookup;
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(10);
@@ -19,7 +19,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 /// write the world. While the pod is not ready, it is asked again after each backoff.
 type Model = fn(&mut World, pod: &Value, container: &Value) -> Option<Run>;
 
-const MODELS: &[Model] = &[web_server::start];
+const MODELS: &[Model] = &[web_server::start, calico_node::start];
 
 /// One start of a container.
 pub(super) struct Run {

@@ -8,6 +8,7 @@ mod audit;
 mod autoscaler;
 mod blobs;
 mod budgets;
+mod calico_node;
 mod claims;
 mod clock;
 mod cloud;

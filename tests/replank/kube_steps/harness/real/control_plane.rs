@@ -25,6 +25,29 @@ struct Layout {
     api_port: u16,
 }
 
+impl Layout {
+    /// One etcd member, and free ports.
+    fn on_loopback() -> Self {
+        let held = [(); 4].map(|()| TcpListener::bind((LOOPBACK, 0)).unwrap());
+        let [api_port, ports @ ..] = held.map(|it| it.local_addr().unwrap().port());
+        Self { members: vec![Member { address: LOOPBACK, ports }], api_address: LOOPBACK, api_port }
+    }
+}
+
+/// The folders of the two programs, and more flags for the API server.
+#[derive(Clone, Copy)]
+pub struct Programs<'a> {
+    pub etcd: &'a Path,
+    pub api_server: &'a Path,
+    pub flags: &'a [&'a str],
+}
+
+impl<'a> Programs<'a> {
+    pub fn at(binaries: &'a Path) -> Self {
+        Self { etcd: binaries, api_server: binaries, flags: &[] }
+    }
+}
+
 struct Member {
     address: &'static str,
     /// For clients, for peers, and for health and metrics.
@@ -40,26 +63,21 @@ impl Member {
 pub struct ControlPlane {
     /// The address that each master's Node has.
     pub addresses: [&'static str; 3],
+    /// The text of an administrator's.
+    pub kubeconfig: String,
     config: kube::Config,
     api_server: Process,
     members: Mutex<Vec<Option<Process>>>,
 }
 
 impl ControlPlane {
-    /// One etcd member, and free ports.
-    pub async fn on_loopback(binaries: &Path) -> Self {
-        Self::start(binaries, [LOOPBACK; 3], || {
-            let held = [(); 4].map(|()| TcpListener::bind((LOOPBACK, 0)).unwrap());
-            let [api_port, ports @ ..] = held.map(|it| it.local_addr().unwrap().port());
-            let members = vec![Member { address: LOOPBACK, ports }];
-            Layout { members, api_address: LOOPBACK, api_port }
-        })
-        .await
+    pub async fn on_loopback(programs: Programs<'_>) -> Self {
+        Self::start(programs, [LOOPBACK; 3], Layout::on_loopback).await
     }
 
     /// For a network namespace: a member on each address, an API server on all, and aks-engine's ports.
     pub async fn on_addresses(binaries: &Path, addresses: [&'static str; 3]) -> Self {
-        Self::start(binaries, addresses, || Layout {
+        Self::start(Programs::at(binaries), addresses, || Layout {
             members: addresses.map(|address| Member { address, ports: [2379, 2380, 2480] }).into(),
             api_address: "0.0.0.0",
             api_port: 443,
@@ -68,7 +86,7 @@ impl ControlPlane {
     }
 
     async fn start(
-        binaries: &Path,
+        programs: Programs<'_>,
         addresses: [&'static str; 3],
         layout: impl Fn() -> Layout,
     ) -> Self {
@@ -78,16 +96,17 @@ impl ControlPlane {
         for _ in 0..ATTEMPTS {
             let layout = layout();
             let members = (layout.members.iter())
-                .map(|member| Some(start_etcd(binaries, member, &layout.members)))
+                .map(|member| Some(start_etcd(programs.etcd, member, &layout.members)))
                 .collect();
-            let (api_server, config) = start_api_server(binaries, &layout);
-            let mut plane = Self { addresses, config, api_server, members: Mutex::new(members) };
+            let (api_server, config, kubeconfig) = start_api_server(programs, &layout);
+            let mut plane =
+                Self { addresses, kubeconfig, config, api_server, members: Mutex::new(members) };
             if plane.comes_up().await {
                 return plane;
             }
             plane.processes().for_each(|process| eprintln!("{}\n", process.output()));
         }
-        panic!("the control plane in {} does not start", binaries.display());
+        panic!("the control plane in {} does not start", programs.api_server.display());
     }
 
     fn processes(&mut self) -> impl Iterator<Item = &mut Process> {
@@ -147,7 +166,7 @@ const NAMESPACES: [&str; 3] = [
 ];
 
 /// With no environment, so that no proxy or `ETCD_*` setting applies.
-fn program(binaries: &Path, name: &str) -> Command {
+pub fn program(binaries: &Path, name: &str) -> Command {
     let mut command = Command::new(binaries.join(name));
     command.env_clear();
     command
@@ -170,7 +189,7 @@ fn start_etcd(binaries: &Path, member: &Member, all: &[Member]) -> Process {
     Process::start(&mut etcd, new_folder())
 }
 
-fn start_api_server(binaries: &Path, layout: &Layout) -> (Process, kube::Config) {
+fn start_api_server(programs: Programs<'_>, layout: &Layout) -> (Process, kube::Config, String) {
     let identity = rcgen::generate_simple_self_signed([LOOPBACK.to_owned()]).unwrap();
     let key = identity.signing_key.serialize_pem();
     let token: String = Sha256::digest(&key).iter().map(|byte| format!("{byte:02x}")).collect();
@@ -179,8 +198,8 @@ fn start_api_server(binaries: &Path, layout: &Layout) -> (Process, kube::Config)
     for (file, content) in [("cert", identity.cert.pem()), ("key", key), ("users", users)] {
         std::fs::write(folder.path().join(file), content).unwrap();
     }
-    let mut server = program(binaries, "kube-apiserver");
-    server.args([
+    let mut server = program(programs.api_server, "kube-apiserver");
+    server.args(programs.flags).args([
         &format!("--etcd-servers={}", layout.members[0].urls()[0]),
         &format!("--bind-address={}", layout.api_address),
         &format!("--secure-port={}", layout.api_port),
@@ -200,9 +219,16 @@ fn start_api_server(binaries: &Path, layout: &Layout) -> (Process, kube::Config)
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
     ]);
     let url = format!("https://{LOOPBACK}:{}", layout.api_port);
+    let cluster = json!({"server": url, "certificate-authority": folder.path().join("cert")});
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "test",
+        "clusters": [{"name": "test", "cluster": cluster}],
+        "users": [{"name": "admin", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
+    });
     let mut config = kube::Config::new(url.parse().unwrap());
     config.root_cert = Some(vec![identity.cert.der().to_vec()]);
     config.auth_info.token = Some(token.into());
     config.default_retry = false;
-    (Process::start(&mut server, folder), config)
+    (Process::start(&mut server, folder), config, kubeconfig.to_string())
 }

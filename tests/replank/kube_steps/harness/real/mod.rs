@@ -4,15 +4,17 @@ mod control_plane;
 mod controllers;
 mod machines;
 mod namespace;
+mod old_server;
 mod process;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::time::Duration;
 
-use control_plane::ControlPlane;
+use control_plane::{ControlPlane, Programs};
 use http::Method;
 use machines::Machines;
+pub use old_server::of_calicos_time;
 use replank_engine::host::Clock;
 use serde_json::Value;
 
@@ -35,7 +37,10 @@ pub fn shared(_test: &str, case: impl AsyncFnOnce(&Real<'_>)) {
     static TURN: Mutex<()> = Mutex::new(());
     let Some(binaries) = binaries() else { return };
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let start = || std::panic::catch_unwind(|| block_on(ControlPlane::on_loopback(&binaries))).ok();
+    let start = || {
+        std::panic::catch_unwind(|| block_on(ControlPlane::on_loopback(Programs::at(&binaries))))
+            .ok()
+    };
     let plane = PLANE.get_or_init(start).as_ref();
     block_on(run(plane.expect("the control plane did not start; the first case tells why"), case));
 }

@@ -1,0 +1,17 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: metrics-server
+  namespace: kube-system
+  labels: { k8s-app: metrics-server, addonmanager.kubernetes.io/mode: EnsureExists }
+spec:
+  selector:
+    matchLabels: { k8s-app: metrics-server }
+  template:
+    metadata:
+      labels: { k8s-app: metrics-server }
+    spec:
+      containers:
+        - name: metrics-server
+          image: registry.example/metrics-server:v0.5.2
+          args: [--kubelet-insecure-tls, --secure-port=4443]

@@ -1,0 +1,137 @@
+//! kube-dns to CoreDNS, and CoreDNS's image.
+
+use super::*;
+
+const WITH_IMAGE: [(&str, &str); 2] =
+    [("migration", "kube-dns"), ("values", "{image: 'registry.example/coredns:1.6.6'}")];
+pub const STUBS: &str = r#"{"corp.example": ["10.1.0.4", "10.1.0.5:5353"]}"#;
+
+pub fn kube_dns(stubs: &str) -> [Value; 3] {
+    let mut server = reconciled(workload(
+        "Deployment",
+        "kube-dns-v20",
+        "kube-dns",
+        ("kubedns", "kube-dns:1.14.8"),
+    ));
+    server["spec"]["replicas"] = json!(2);
+    server["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["--domain=shop.local."]);
+    let settings =
+        json!({"stubDomains": stubs, "upstreamNameservers": r#"["10.2.0.1", "10.2.0.2"]"#});
+    [server, config_map("kube-dns", settings), service("10.0.0.53")]
+}
+
+fn service(address: &str) -> Value {
+    let spec = json!({"clusterIP": address, "selector": {"k8s-app": "kube-dns"}, "ports": [{"port": 53, "protocol": "UDP"}]});
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "kube-dns", "namespace": "kube-system"}, "spec": spec})
+}
+
+pub fn coredns(tag: &str, corefile: &str) -> [Value; 2] {
+    let server =
+        workload("Deployment", "coredns", "kube-dns", ("coredns", &format!("coredns:{tag}")));
+    [config_map("coredns", json!({"Corefile": corefile})), server]
+}
+
+pub async fn corefile(stage: &Stage) -> String {
+    stage.get(&format!("{CORE}/configmaps/coredns")).await["data"]["Corefile"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
+fn stage_with(objects: impl IntoIterator<Item = Value>) -> Stage {
+    Stage::with("minimal", |sample| sample.description.objects.extend(objects))
+}
+
+#[tokio::test(start_paused = true)]
+async fn coredns_takes_over_the_address_the_stub_domains_and_the_upstream_servers() {
+    let stage = stage_with(kube_dns(STUBS));
+    let service = stage.get(&format!("{CORE}/services/kube-dns")).await;
+    stage.assert_done(&stage.run("migrate-addon", &WITH_IMAGE).await);
+    let corefile = corefile(&stage).await;
+    for part in [
+        "kubernetes shop.local in",
+        "forward . 10.2.0.1 10.2.0.2\n",
+        "corp.example:53 {",
+        "forward . 10.1.0.4 10.1.0.5:5353\n",
+    ] {
+        assert!(corefile.contains(part), "{corefile}");
+    }
+    assert_eq!(stage.tags("kube-dns").await, ["1.6.6"; 2]);
+    assert_eq!(stage.get(&format!("{CORE}/services/kube-dns")).await, service);
+}
+
+#[tokio::test(start_paused = true)]
+async fn f33_a_superseded_dns_addon_goes_only_once_its_successor_serves() {
+    let [config, mut server] = coredns("1.2.2", ".:53 {\n    proxy . /etc/resolv.conf\n}\n");
+    server["spec"]["template"]["spec"]["containers"][0]["command"] = json!(["false"]);
+    let stage = stage_with(kube_dns(STUBS).into_iter().chain([config, reconciled(server)]));
+    let inputs = [("migration", "kube-dns")];
+    let outcome = stage.run("migrate-addon", &inputs).await;
+    assert!(said(&outcome).contains("CoreDNS to be ready"), "{outcome:?}");
+    assert_eq!(stage.tags("kube-dns").await[..2], ["1.14.8"; 2]);
+
+    let container = json!({"name": "coredns", "image": "registry.example/coredns:1.2.2"});
+    let mended = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
+    stage.kube("PATCH", &format!("{APPS}/deployments/coredns"), mended).await;
+    stage.assert_done(&stage.run("migrate-addon", &inputs).await);
+    assert_eq!(stage.tags("kube-dns").await, ["1.2.2"]);
+    let corefile = corefile(&stage).await;
+    assert_eq!(
+        (corefile.matches("corp.example").count(), corefile.matches("proxy . 10.").count()),
+        (1, 2),
+        "{corefile}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn settings_that_cannot_be_carried_over_are_refused() {
+    let stage = stage_with(kube_dns(r#"{"a.example": ["10.1.0.4\n}\n. {"]}"#));
+    stage.assert_refused_untouched(
+        &stage.run("migrate-addon", &WITH_IMAGE).await,
+        &["neither a name nor an address"],
+    );
+    let stage = stage_with(kube_dns(STUBS));
+    stage.assert_refused_untouched(
+        &stage.run("migrate-addon", &WITH_IMAGE[..1]).await,
+        &["no CoreDNS to start"],
+    );
+    let [config, server] = coredns("1.6.6", ".:53 {\n    forward . /etc/resolv.conf\n}\n");
+    let stage = stage_with(kube_dns(STUBS).into_iter().chain([reconciled(config), server]));
+    stage.assert_refused_untouched(
+        &stage.run("migrate-addon", &WITH_IMAGE).await,
+        &["reconciles the Corefile"],
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn f31_a_dns_server_that_is_only_created_gets_the_new_image_and_keeps_its_zone() {
+    let zone = "corp.example:53 {\n    forward . 10.1.0.4\n}\n";
+    let stage = Stage::with("minimal", |sample| {
+        sample.description.objects.extend(coredns("1.8.6", zone));
+        sample.give_masters("coredns.yaml", &documents(&coredns("1.9.4", ".:53 {}")));
+    });
+    stage.assert_done(&stage.run("migrate-addon", &[("migration", "coredns")]).await);
+    assert_eq!(
+        (stage.tags("kube-dns").await, corefile(&stage).await),
+        (vec!["1.9.4".to_owned()], zone.to_owned())
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn coredns_keeps_its_image_if_it_is_reconciled_or_would_not_start_with_its_corefile() {
+    let stage = |objects: [Value; 2]| {
+        Stage::with("minimal", |sample| {
+            sample.description.objects.extend(objects);
+            sample.give_masters("coredns.yaml", &documents(&coredns("1.6.6", ".:53 {}")));
+        })
+    };
+    let (inputs, old) =
+        ([("migration", "coredns")], coredns("1.2.2", ".:53 {\n  proxy . 10.2.0.1\n}\n"));
+    let own = stage(old.clone());
+    own.assert_refused_untouched(&own.run("migrate-addon", &inputs).await, &["uses \"proxy\""]);
+    let managed = stage(old.map(reconciled));
+    assert_eq!(
+        managed.assert_done(&managed.run("migrate-addon", &inputs).await)["hops"],
+        json!([])
+    );
+}
