@@ -114,7 +114,10 @@ async fn foresee(frame: &Frame<'_>, node: &Node, barred: bool) -> Result<Foresee
         return Ok(step);
     }
     let barred = barred || prospect == Prospect::Unknown;
+    // A held step works beside the run, and here there is none.
+    let is_held = node.step().is_some_and(|it| it.declaration().held);
     if !barred
+        && !is_held
         && step.effect == Effect::Reads
         && steps_read_by(node).iter().all(|id| frame.step(id).is_some())
     {
