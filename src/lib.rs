@@ -47,7 +47,8 @@ pub struct App {
 impl App {
     /// The program with the built-in steps.
     pub fn new() -> Self {
-        Self { registry: migrations::shelf().register(replank_steps::register(Registry::core())) }
+        let registry = replank_steps::register(Registry::core()).with(rehearsal::Rehearse);
+        Self { registry: migrations::shelf().register(registry) }
     }
 
     /// Adds a step, in place of any other of its name.

@@ -44,7 +44,9 @@ impl Sources for Workflows {
 impl Workflows {
     /// Each name with its file: the embedded ones, then those of `./workflows`, then those of the config folder.
     pub fn every_pipeline() -> Vec<(String, String)> {
-        let embedded = EMBEDDED.files().map(|file| Path::new(BUILT_IN).join(file.path()));
+        let mut embedded =
+            Vec::from_iter(EMBEDDED.files().map(|file| Path::new(BUILT_IN).join(file.path())));
+        embedded.sort_by_key(|file| file.with_extension(""));
         let folders = [
             Some(PathBuf::from("workflows")),
             dirs::config_dir().map(|it| it.join("replank/workflows")),
@@ -62,6 +64,7 @@ impl Workflows {
                 .then_some((name.to_owned(), file.to_str()?.to_owned()))
         };
         embedded
+            .into_iter()
             .chain(folders.into_iter().flatten().flat_map(in_folder))
             .filter_map(named)
             .collect()

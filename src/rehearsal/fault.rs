@@ -25,6 +25,7 @@ pub(super) enum Kind {
     HttpError,
     NeverJoins,
     OldVersion,
+    LoseData,
     EtcdDown,
     ApiServerDies,
     PowerOff,
@@ -43,6 +44,7 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::HttpError, "http-error", &["status", "method", "path", "times"]),
     (Kind::NeverJoins, "never-joins", &["vm"]),
     (Kind::OldVersion, "old-version", &["vm"]),
+    (Kind::LoseData, "lose-data", &[]),
     (Kind::EtcdDown, "etcd-down", &["vm"]),
     (Kind::ApiServerDies, "api-server-dies", &["vm", "after"]),
     (Kind::PowerOff, "power-off", &["vm"]),
@@ -170,6 +172,7 @@ impl PlannedFault {
             Kind::ExpireToken => Fault::ExpireTokens,
             Kind::NeverJoins => Fault::NodeNeverJoins { vm },
             Kind::OldVersion => Fault::BootsOldVersion { vm },
+            Kind::LoseData => Fault::VolumesLoseData,
             Kind::EtcdDown => Fault::EtcdMemberDown { vm },
             Kind::ApiServerDies => {
                 Fault::UnhealthyAfter { vm, after: self.after.unwrap_or_default().0 }

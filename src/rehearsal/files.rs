@@ -12,19 +12,24 @@ pub(super) struct MemoryFiles(Mutex<BTreeMap<PathBuf, Vec<u8>>>);
 
 impl MemoryFiles {
     pub fn of(folders: [(&str, &GeneratorOutput); 2]) -> Self {
-        let files = folders.into_iter().flat_map(
-            |(folder, GeneratorOutput { apimodel, template, parameters })| {
-                let files = [
-                    ("apimodel.json", apimodel),
-                    ("azuredeploy.json", template),
-                    ("azuredeploy.parameters.json", parameters),
-                ];
-                files.map(|(name, json)| {
-                    (Path::new(folder).join(name), json.to_string().into_bytes())
-                })
-            },
-        );
-        Self(Mutex::new(files.collect()))
+        let files = Self(Mutex::default());
+        folders.into_iter().for_each(|(folder, output)| files.put(folder, output));
+        files
+    }
+
+    pub fn put(
+        &self,
+        folder: &str,
+        GeneratorOutput { apimodel, template, parameters }: &GeneratorOutput,
+    ) {
+        let files = [
+            ("apimodel.json", apimodel),
+            ("azuredeploy.json", template),
+            ("azuredeploy.parameters.json", parameters),
+        ];
+        let files =
+            files.map(|(name, json)| (Path::new(folder).join(name), json.to_string().into_bytes()));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
     }
 }
 

@@ -17,12 +17,14 @@
 //! # }
 //! ```
 
+mod balancers;
 mod ending;
 mod fault;
 mod files;
 mod link;
 mod pattern;
 mod performance;
+mod step;
 mod stubs;
 mod sweep;
 mod tripwire;
@@ -31,6 +33,7 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use balancers::WithBalancers;
 pub use fault::PlannedFault;
 use files::MemoryFiles;
 use link::Link;
@@ -42,6 +45,7 @@ use replank_engine::{
 use replank_steps::{ApiModel, Connection, Settings};
 pub use replank_twin as twin;
 use replank_twin::{GeneratorOutput, Machine, Sample, Twin};
+pub(crate) use step::Rehearse;
 pub use stubs::Stubs;
 use stubs::{Calls, Stubbed};
 pub use sweep::{Depth, SweepFailure, SweepReport, sweep};
@@ -238,7 +242,15 @@ impl Rehearsal {
             stopper: stopper.clone(),
             tripwire: tripwire.clone(),
         });
-        host.web = self.web.clone().unwrap_or(stubbed.clone());
+        host.web = Arc::new(WithBalancers {
+            twin: self.twin.clone(),
+            // A probe's thousands of requests are no places for a sweep to strike.
+            balancers: Link::new(
+                self.twin.load_balancers(),
+                &Tripwire::new(&self.twin, self.clock, &[]),
+            ),
+            rest: self.web.clone().unwrap_or(stubbed.clone()),
+        });
         host.processes = self.programs.clone().unwrap_or(stubbed);
         host.files = self.files.clone();
         host.approver = Arc::new(Decision::Approved { by: self.operator.clone() });

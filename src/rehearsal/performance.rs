@@ -181,14 +181,16 @@ pub(super) fn perform_against(
 }
 
 /// The runtime has no I/O driver, so it could not open a socket if it tried.
-fn simulate<T>(work: impl Future<Output = Result<T, StepError>>) -> Result<T, StepError> {
+pub(super) fn simulate<T>(
+    work: impl Future<Output = Result<T, StepError>>,
+) -> Result<T, StepError> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     runtime.map_err(|error| StepError::failed(format!("cannot start: {error}")))?.block_on(work)
 }
 
 impl Rehearsal {
-    async fn perform(
+    pub(super) async fn perform(
         &self,
         play: &Play,
         tripwire: &Tripwire,

@@ -8,6 +8,7 @@ mod aks_engine;
 pub mod clients;
 mod decide;
 mod kube;
+mod probe;
 
 pub use addon::Shelf;
 pub use aks_engine::generator::Generator;
@@ -25,5 +26,5 @@ use replank_engine::Registry;
 /// assert!(registry.declarations().any(|step| step.name == "kube/drain"));
 /// ```
 pub fn register(registry: Registry) -> Registry {
-    addon::register(aks_engine::register(kube::register(registry)))
+    addon::register(aks_engine::register(kube::register(probe::register(registry))))
 }

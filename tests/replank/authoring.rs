@@ -106,6 +106,8 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
             "preflight",
             "rollback",
             "upgrade",
+            "upgrade-matrix",
+            "upgrade-test",
             "verify",
             "broken",
             "say",

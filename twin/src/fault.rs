@@ -30,6 +30,8 @@ pub enum Fault {
         /// Which VMs.
         vm: String,
     },
+    /// A persistent volume loses its files as it leaves a node that is cordoned or gone.
+    VolumesLoseData,
     /// A master provisioned from now on comes up, and then its API server dies for good. Its etcd
     /// member and its kubelet carry on.
     UnhealthyAfter {

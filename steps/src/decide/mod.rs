@@ -1,6 +1,7 @@
 //! Decisions, as pure functions of what the steps have read.
 
 pub(crate) mod apimodel;
+pub(crate) mod availability;
 pub(crate) mod batches;
 pub(crate) mod blob_tags;
 pub(crate) mod boot_data;

@@ -27,6 +27,7 @@ mod nodes;
 pub(crate) mod object;
 mod patch;
 mod pause_autoscaler;
+pub(crate) mod proxy;
 mod recall;
 mod record_baseline;
 mod recreate;
@@ -77,6 +78,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(patch::Patch)
         .with(monitor::Monitor)
         .with(pause_autoscaler::PauseAutoscaler)
+        .with(proxy::Proxy)
         .with(recall::Recall)
         .with(record_baseline::RecordBaseline)
         .with(remember::Remember)

@@ -20,7 +20,7 @@ pub(super) struct Inputs {
     #[serde(flatten)]
     object: ObjectName,
     /// A map is merged in as `kubectl patch` does: containers, variables and volumes by name, and a null removes. A list is a
-    /// JSON patch.
+    /// JSON patch. A script that runs again from its top sends that again, so guard an `add` there with a `test`.
     patch: Value,
     /// Let a map's lists replace the object's whole, as they always do in a custom resource.
     #[serde(default)]

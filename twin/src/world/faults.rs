@@ -100,6 +100,10 @@ impl Faults {
             .is_some()
     }
 
+    pub(super) fn loses_data(&self) -> bool {
+        self.meet(|it| *it == Fault::VolumesLoseData).is_some()
+    }
+
     pub(super) fn boots_old_version(&self, name: &str) -> bool {
         self.meet(|it| matches!(it, Fault::BootsOldVersion { vm } if names(vm, name))).is_some()
     }
@@ -144,6 +148,7 @@ impl World {
             Fault::FailDeployment { .. }
             | Fault::NodeNeverJoins { .. }
             | Fault::BootsOldVersion { .. }
+            | Fault::VolumesLoseData
             | Fault::UnhealthyAfter { .. }
             | Fault::StuckPod { .. }
             | Fault::Request { .. } => met = 0,

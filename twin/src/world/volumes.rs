@@ -35,6 +35,9 @@ impl World {
                 self.timers.unused.remove(&key);
                 continue;
             }
+            if !self.timers.unused.contains_key(&key) {
+                self.maybe_lose_data(&key);
+            }
             let since = *self.timers.unused.entry(key.clone()).or_insert(self.clock.now);
             if self.clock.passed(since, self.description.delays.volume_detach) {
                 self.detach_disk(&key);
@@ -89,6 +92,19 @@ impl World {
                 attached: true,
                 volume: true,
             });
+        }
+    }
+
+    fn maybe_lose_data(&mut self, attachment: &Key) {
+        let Some(attachment) = self.store.get(Kind::VolumeAttachment, attachment) else { return };
+        let spec = &attachment["spec"];
+        let volume = spec["source"]["persistentVolumeName"].text();
+        let node = self.store.get(Kind::Node, &Key::global(spec["nodeName"].text()));
+        if node.is_none_or(|node| node["spec"]["unschedulable"] == true)
+            && self.timers.files.contains_key(volume)
+            && self.faults.loses_data()
+        {
+            self.timers.files.remove(volume);
         }
     }
 

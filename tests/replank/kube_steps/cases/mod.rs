@@ -13,6 +13,7 @@ mod objects;
 mod reads;
 mod rollouts;
 mod store;
+mod test_workloads;
 
 #[test]
 fn every_kube_step_has_a_case() {

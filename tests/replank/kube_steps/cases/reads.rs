@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::kube_steps::harness::*;
 
-on_both!(shared: objects_are_read_by_any_name_of_their_kind, a_missing_pod_has_no_log);
+on_both!(shared: objects_are_read_by_any_name_of_their_kind, a_missing_pod_has_no_log, a_service_without_pods_has_no_page);
 
 async fn objects_are_read_by_any_name_of_their_kind(cluster: &impl Cluster) {
     for kind in ["Node", "nodes", "no"] {
@@ -55,4 +55,21 @@ async fn a_missing_pod_has_no_log(cluster: &impl Cluster) {
         Status::Failed,
         &["404", "/pods/absent/log"],
     );
+}
+
+async fn a_service_without_pods_has_no_page(cluster: &impl Cluster) {
+    let (api, root) = (cluster.api(), "/api/v1/namespaces/default");
+    let metadata = json!({"name": "empty"});
+    let spec = json!({"selector": {"app": "none"}, "ports": [{"port": 80}]});
+    api.create(&format!("{root}/services"), json!({"metadata": metadata, "spec": spec})).await;
+    if api.get(&format!("{root}/endpoints/empty")).await.is_null() {
+        api.create(&format!("{root}/endpoints"), json!({"metadata": metadata})).await;
+    }
+    for (with, words) in [
+        (json!({"name": "empty", "path": "/a b?c=d"}), &["503", "no endpoints available"][..]),
+        (json!({"name": "absent"}), &["404", "\"absent\" not found"]),
+        (json!({"name": "empty", "path": "../../../secrets"}), &["not a path within the Service"]),
+    ] {
+        ended(&once(cluster, "kube/proxy", with).await, Status::Failed, words);
+    }
 }
