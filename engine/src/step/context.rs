@@ -137,15 +137,46 @@ impl Context {
         &self,
         limit: Duration,
         every: Duration,
+        check: impl FnMut() -> F,
+    ) -> Result<T, StepError>
+    where
+        F: Future<Output = Result<Check<T>, StepError>>,
+    {
+        self.wait(limit, every, Duration::ZERO, check).await
+    }
+
+    /// [`Context::wait_until`], for what often takes only a moment: just after each sign of progress it looks four times as often.
+    pub async fn wait_briskly<T, F>(
+        &self,
+        limit: Duration,
+        every: Duration,
+        check: impl FnMut() -> F,
+    ) -> Result<T, StepError>
+    where
+        F: Future<Output = Result<Check<T>, StepError>>,
+    {
+        self.wait(limit, every, every.saturating_mul(2), check).await
+    }
+
+    async fn wait<T, F>(
+        &self,
+        limit: Duration,
+        every: Duration,
+        brisk_for: Duration,
         mut check: impl FnMut() -> F,
     ) -> Result<T, StepError>
     where
         F: Future<Output = Result<Check<T>, StepError>>,
     {
         let deadline = self.clock().deadline(limit);
+        let (mut last, mut brisk) = (String::new(), self.clock().deadline(Duration::ZERO));
         loop {
             let what = match check().await {
                 Ok(Check::Done(result)) => return Ok(result),
+                Ok(Check::Waiting(what)) if what != last => {
+                    (last, brisk) = (what.clone(), self.clock().deadline(brisk_for));
+                    what
+                }
                 Ok(Check::Waiting(what)) => what,
                 Err(error) if error.kind == ErrorKind::Transient => format!("an answer ({error})"),
                 Err(error) => return Err(error),
@@ -157,7 +188,8 @@ impl Context {
                 )));
             }
             self.waiting(what);
-            self.clock().sleep(every.min(deadline.remaining())).await;
+            let pause = if brisk.has_passed() { every } else { every / 4 };
+            self.clock().sleep(pause.min(deadline.remaining())).await;
         }
     }
 

@@ -101,7 +101,7 @@ impl Step for CheckControlPlane {
         };
         let every = (inputs.hold.0 / 6).clamp(LOOK_EVERY[0], LOOK_EVERY[1]);
         let result =
-            context.wait_until(inputs.timeout.0.saturating_add(inputs.hold.0), every, look).await;
+            context.wait_briskly(inputs.timeout.0.saturating_add(inputs.hold.0), every, look).await;
         result.map_err(|error| match error.kind {
             ErrorKind::Transient => error
                 .with_kind(ErrorKind::Refused)

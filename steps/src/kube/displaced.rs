@@ -82,7 +82,7 @@ impl Displaced {
                 None => Check::Done(()),
             })
         };
-        context.wait_until(limit.0, LOOK_EVERY, look).await.map_err(|error| {
+        context.wait_briskly(limit.0, LOOK_EVERY, look).await.map_err(|error| {
             error.help("find out why with `kubectl describe pod`; a `workload_timeout` of 0s does not wait for such pods")
         })?;
         store::remove(kube, &key(node)).await

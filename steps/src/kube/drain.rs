@@ -148,7 +148,7 @@ async fn empty(
         api_version,
         memory: Mutex::default(),
     };
-    let staying = context.wait_until(options.timeout.0, LOOK_EVERY, || drainer.evict_pods()).await.map_err(|error| match error.help {
+    let staying = context.wait_briskly(options.timeout.0, LOOK_EVERY, || drainer.evict_pods()).await.map_err(|error| match error.help {
         Some(_) => error,
         None => error.help("make room under the budget (more replicas, or a looser budget), then run the same command again"),
     })?;
@@ -190,6 +190,7 @@ struct Memory {
     daemon_sets: BTreeMap<(String, String), bool>,
     /// By UID: why the pod's eviction was refused, and when to ask again.
     refused: BTreeMap<String, (String, Deadline)>,
+    first_refusal: Option<Deadline>,
     heartbeat: Option<(Option<Timestamp>, Deadline)>,
 }
 
@@ -217,9 +218,14 @@ impl Drainer<'_> {
             stream::iter(evictions).buffered(EVICTIONS_AT_ONCE).collect::<Vec<_>>().await
         {
             match result? {
-                Some(reason) => memory
-                    .refused
-                    .insert(uid, (reason, self.context.clock().deadline(ASK_AGAIN_AFTER))),
+                Some(reason) => {
+                    // A budget that other drains have used up often has room again in a moment.
+                    let first = *memory
+                        .first_refusal
+                        .get_or_insert(self.context.clock().deadline(Duration::MAX));
+                    let pause = first.elapsed().clamp(LOOK_EVERY, ASK_AGAIN_AFTER);
+                    memory.refused.insert(uid, (reason, self.context.clock().deadline(pause)))
+                }
                 None => memory.refused.remove(&uid),
             };
         }

@@ -82,7 +82,7 @@ impl Step for PauseAutoscaler {
                 false => Check::Done(()),
             })
         };
-        context.wait_until(STOP_LIMIT, Duration::from_secs(1), stopped).await?;
+        context.wait_briskly(STOP_LIMIT, Duration::from_secs(1), stopped).await?;
         Ok(Outputs { replicas: Some(count) })
     }
 }

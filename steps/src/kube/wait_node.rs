@@ -93,5 +93,5 @@ pub(crate) async fn wait_for_node(
             None => Ok(Check::Done(node)),
         }
     };
-    context.wait_until(timeout.0, LOOK_EVERY, look).await
+    context.wait_briskly(timeout.0, LOOK_EVERY, look).await
 }
