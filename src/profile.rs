@@ -61,6 +61,16 @@ impl Profile {
         Ok(())
     }
 
+    /// The apimodel, by either key, without any secret being read.
+    pub fn api_model(&self) -> Result<Option<PathBuf>, Problems> {
+        let path = |id: &str| {
+            let (_, setting) = self.connection.iter().find(|(flag, _)| flag.get_id() == id)?;
+            Some(setting.text(&Workflows).map(|text| PathBuf::from(setting.locate(&text))))
+        };
+        let in_folder = path("deployment_dir").transpose()?.map(|it| it.join("apimodel.json"));
+        Ok(path("api_model").transpose()?.or(in_folder))
+    }
+
     /// The flags that the command line lacks. They outrank the environment, which knows only one cluster.
     pub fn flags(&self, given: &ArgMatches) -> Result<Vec<String>, Problems> {
         let (mut words, mut problems) = (Vec::new(), Vec::new());

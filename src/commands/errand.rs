@@ -40,7 +40,7 @@ pub(super) fn run_step(
                     .for_each(|line| eprint(printable(&line)));
             }
         });
-    let runtime = super::runtime(false)?;
+    let runtime = super::runtime()?;
     let result = runtime.block_on(run.execute());
     runtime.shutdown_background();
     let outcome = result?;

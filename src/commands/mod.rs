@@ -115,15 +115,8 @@ fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, F
     }
 }
 
-fn runtime(paused: bool) -> Result<tokio::runtime::Runtime, Fatal> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    // A rehearsal's runtime has no I/O driver, so it could not open a socket if it tried.
-    if paused {
-        builder.enable_time().start_paused(true)
-    } else {
-        builder.enable_all()
-    };
-    builder.build().map_err(|error| {
+fn runtime() -> Result<tokio::runtime::Runtime, Fatal> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| {
         Fatal::new(Exit::Failed, format!("cannot start: {error}"), "check the limits on open files")
     })
 }

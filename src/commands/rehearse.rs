@@ -22,8 +22,7 @@ pub(super) fn rehearse(
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
     let mut choice = Choice::of(&global.profile, args.flags(), &args.inputs)?;
-    let (mut sample, caveats) =
-        find_cluster(args.cluster(), &mut choice.given, &global.connection, registry)?;
+    let (mut sample, caveats) = find_cluster(args.cluster(), &mut choice.given, global, registry)?;
     sample.description.seed = args.seed;
     for file in &args.load {
         sample.description.objects.extend(read_objects(file)?);

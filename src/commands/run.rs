@@ -73,7 +73,7 @@ pub(super) fn attend<T>(
     stopper: &Stopper,
     screen: &Screen,
 ) -> Result<T, Fatal> {
-    let runtime = super::runtime(false)?;
+    let runtime = super::runtime()?;
     let result = runtime.block_on(async {
         let signals = Signals::listen().map_err(|error| Fatal::new(Exit::Failed, format!("cannot listen for signals: {error}"), RESUME))?;
         let night_ends = async {

@@ -116,7 +116,7 @@ fn a_stuck_pod_fails_the_drain_and_its_machine_stays() {
     upgrade(
         "--fault stuck-pod:pod=shop/storefront",
         1,
-        &["shop/storefront-", "Replaced: 3 VMs", "Harm: none"],
+        &["shop/storefront-", "such as a finalizer", "Replaced: 3 VMs", "Harm: none"],
     );
 }
 

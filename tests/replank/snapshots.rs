@@ -5,7 +5,7 @@ use std::path::Path;
 use replank::rehearsal::twin::Fault;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran};
+use crate::desk::{Desk, Ran, until};
 use crate::generator::install;
 use crate::loopback::{Group, Served, serve, write_output};
 
@@ -77,6 +77,8 @@ fn the_templates_come_from_a_folder_or_the_generator_and_nothing_real_is_touched
     let sample = |name| replank::rehearsal::twin::samples::get(name).unwrap().after;
     served.write(&desk.path().join("made/1.34.3"), sample("minimal"));
     write_output(&desk.path().join("other"), &sample("three-masters"));
+    let profile = "connection: { deployment_dir: before, client_secret: { env: NOT_SET } }";
+    let desk = desk.file("p.yaml", profile);
     let path = install(&desk, "generator", "aks-engine-azurestack");
     let (requests, files) = (served.twin.requests().len(), desk.files());
 
@@ -84,7 +86,7 @@ fn the_templates_come_from_a_folder_or_the_generator_and_nothing_real_is_touched
         let line = format!("rehearse upgrade --cluster cluster.json {flags}");
         Ran::of(desk.command(&line).env("PATH", &path).spawn().unwrap())
     };
-    for flags in ["--template-dir after", "-m before/apimodel.json -k 1.34.3"] {
+    for flags in ["--template-dir after", "--profile p.yaml -k 1.34.3"] {
         let ran = rehearse(flags)
             .expect(0, &["k8s-web-14142135-0 (1.33.4) by k8s-web-14142135-1 (1.34.3)"]);
         assert!(!ran.stdout.contains("stand-ins"), "{}", ran.stdout);
@@ -96,6 +98,41 @@ fn the_templates_come_from_a_folder_or_the_generator_and_nothing_real_is_touched
     let mut now = desk.files();
     now.retain(|file, _| !file.ends_with("calls") && !file.ends_with("given.json"));
     assert!(now == files && served.twin.requests().len() == requests);
+}
+
+#[test]
+fn workloads_of_every_kind_and_their_webhook_reach_the_rehearsal() {
+    let desk = Desk::new().file("w.yaml", "steps: { all: { uses: kube/list, with: { kind: Pod, namespace: own } } }\noutputs:\n  pods: ${{ steps.all.outputs.items.map(|it| it.metadata.labels.app) }}");
+    let served = serve(desk.path(), Group::Full);
+    let workload = |(api_version, kind, app): (&str, &str, &str)| {
+        let labels = json!({"app": app});
+        let selector =
+            if api_version == "v1" { labels.clone() } else { json!({"matchLabels": labels}) };
+        let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": "i"}]}});
+        let metadata = json!({"name": app, "namespace": "own"});
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": {"selector": selector, "template": pod}})
+    };
+    let kinds = [
+        ("apps/v1", "Deployment", "a"),
+        ("apps/v1", "StatefulSet", "b"),
+        ("apps/v1", "DaemonSet", "c"),
+        ("v1", "ReplicationController", "d"),
+    ];
+    let name = json!({"name": "guard", "namespace": "own"});
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]});
+    let webhook = json!({"name": "guard.example", "clientConfig": {"service": name}, "rules": [rule], "sideEffects": "None"});
+    let others = [
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": name, "spec": {"selector": {"app": "a"}, "ports": [{"port": 443}]}}),
+        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "guard"}, "webhooks": [webhook]}),
+    ];
+    served.twin.load(kinds.map(workload).into_iter().chain(others)).unwrap();
+    until(|| {
+        desk.run("snapshot -b kubeconfig --to cluster.json").expect(0, &[]);
+        !desk.read("cluster.json").contains(r#""status":"False""#)
+    });
+    desk.run("rehearse w.yaml --cluster cluster.json").expect(0, &["pods: a, b, c, d\n"]);
+    desk.run("rehearse upgrade --cluster cluster.json")
+        .expect(3, &["[webhooks] webhook guard.example"]);
 }
 
 #[test]
@@ -148,7 +185,8 @@ fn a_pod_that_was_not_ready_stays_so_and_uses_up_its_budget() {
         let objects = json!([pod("a", 0, "True"), pod("b", 1, ready), budget]);
         let snapshot = json!({"format": 1, "version": "1.33.4", "pools": [{"name": "web", "count": 2}], "objects": objects});
         let desk = Desk::new().file("c.json", snapshot.to_string()).file("w.yaml", workflow);
-        desk.run("rehearse w.yaml --cluster c.json").expect(code, &[]);
+        desk.run("rehearse w.yaml --cluster c.json")
+            .expect(code, &["make room under the budget"][..code as usize]);
     }
 }
 

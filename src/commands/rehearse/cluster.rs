@@ -9,7 +9,7 @@ use replank_steps::clients::read_json;
 use replank_steps::{ApiModel, Connection, Settings};
 use replank_twin::{Description, GeneratorOutput, Sample, samples};
 
-use crate::cli::ConnectionArgs;
+use crate::cli::Global;
 use crate::commands::errand::run_step;
 use crate::exit::Fatal;
 use crate::machine::{RealFiles, RealProcesses};
@@ -27,20 +27,20 @@ const OUTPUT: &str =
 pub(super) fn find_cluster(
     name: &str,
     given: &mut Given,
-    connection: &ConnectionArgs,
+    global: &Global,
     registry: &Registry,
 ) -> Result<(Sample, Vec<String>), Fatal> {
     let sample = match samples::get(name) {
         Some(sample) => sample,
         None if Path::new(name).is_dir() => of_folder(name)?,
-        None if Path::new(name).exists() => return of_snapshot(name, given, connection, registry),
+        None if Path::new(name).exists() => return of_snapshot(name, given, global, registry),
         None => {
             let help = format!("for a sample, {}", suggest(name, samples::names()));
             let message = format!("--cluster {name} is neither a sample nor a folder nor a file");
             return Err(Fatal::invalid(message, help));
         }
     };
-    if connection.api_model.is_some() || connection.kubeconfig.is_some() {
+    if global.connection.api_model.is_some() || global.connection.kubeconfig.is_some() {
         eprint(format!("warning: the connection flags are not used; this rehearses on `{name}`"));
     }
     Ok((sample, Vec::new()))
@@ -68,7 +68,7 @@ fn of_folder(name: &str) -> Result<Sample, Fatal> {
 fn of_snapshot(
     file: &str,
     given: &mut Given,
-    connection: &ConnectionArgs,
+    global: &Global,
     registry: &Registry,
 ) -> Result<(Sample, Vec<String>), Fatal> {
     let invalid = |why: String| {
@@ -76,7 +76,7 @@ fn of_snapshot(
         Fatal::invalid(format!("--cluster {file}: {why}"), help)
     };
     let snapshot = Workflows.read(file).and_then(|text| Snapshot::parse(&text)).map_err(invalid)?;
-    let templates = templates(given, connection, registry)?;
+    let templates = templates(given, global, registry)?;
     ["template_dir", "generator"].into_iter().for_each(|input| given.unset(input));
     snapshot.simulate(templates).map_err(|why| {
         Fatal::invalid(
@@ -86,21 +86,21 @@ fn of_snapshot(
     })
 }
 
-fn templates(
-    given: &Given,
-    connection: &ConnectionArgs,
-    registry: &Registry,
-) -> Result<Templates, Fatal> {
+fn templates(given: &Given, global: &Global, registry: &Registry) -> Result<Templates, Fatal> {
     let version = given.text("version").map(str::parse::<Version>).transpose();
     let version = version.map_err(|why| Fatal::invalid(why, "check the version to upgrade to"))?;
-    let (path, help) = (connection.api_model_path(), format!("the folder should hold {OUTPUT}"));
-    crate::connect::api_model(connection)?;
+    // A profile's apimodel is of no use without a target.
+    let has_target = version.is_some() || given.has("template_dir");
+    let path =
+        global.connection.api_model_path().or(global.profile.api_model()?.filter(|_| has_target));
+    path.iter().try_for_each(|path| ApiModel::read(&RealFiles, path).map(drop))?;
+    let help = format!("the folder should hold {OUTPUT}");
     let target = match (given.path("template_dir").map(PathBuf::from), &path, version) {
         (Some(folder), _, version) => {
             let of_version = version.map(|it| folder.join(it.to_string())).filter(|it| it.is_dir());
             read_output(&of_version.unwrap_or(folder), &help)?
         }
-        (None, Some(path), Some(version)) => generate(path, &version, given, registry)?,
+        (None, Some(path), Some(version)) => generate(path, &version, given, global, registry)?,
         (None, None, target) if !given.has("generator") => {
             return Ok(Templates::StandIn { target });
         }
@@ -122,6 +122,7 @@ fn generate(
     apimodel: &Path,
     version: &Version,
     given: &Given,
+    global: &Global,
     registry: &Registry,
 ) -> Result<GeneratorOutput, Fatal> {
     let unusable =
@@ -135,6 +136,7 @@ fn generate(
 
     let mut settings = Settings::default();
     settings.api_model = Some(copy);
+    settings.location = global.connection.location.clone();
     let no_cluster =
         || std::future::ready(Err(StepError::failed("a rehearsal reaches no cluster")));
     let mut host =

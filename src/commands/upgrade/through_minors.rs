@@ -32,7 +32,7 @@ pub(super) fn upgrade(
         return run_or_plan(choice, args, global, registry);
     };
     let (host, cluster) = connect(&global.connection)?;
-    let runtime = runtime(false)?;
+    let runtime = runtime()?;
     let mut signals = runtime.block_on(async { Signals::listen() }).map_err(|error| {
         Fatal::new(
             Exit::Failed,

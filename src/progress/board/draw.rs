@@ -40,7 +40,7 @@ impl Board {
         let pools = || self.bars.iter().filter(|bar| bar.is_pool);
         let (done, all) =
             pools().fold((0, 0), |(done, all), it| (done + it.done(), all + it.members.len()));
-        let minutes = |left: Duration| Duration::from_secs(left.as_secs().div_ceil(60) * 60);
+        let minutes = |left: Duration| Duration::from_secs(left.as_secs().div_ceil(60).max(1) * 60);
         let parts = [
             Some(format!("{} so far", since(self.began, now))),
             self.time_left(now).map(|left| format!("about {} left", rounded(minutes(left)))),

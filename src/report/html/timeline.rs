@@ -20,7 +20,7 @@ const TICK_SECONDS: [u64; 14] = [1, 2, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 
 
 struct Chart<'a> {
     history: &'a History<'a>,
-    /// The steps that took most time, which have a colour each.
+    /// The steps that took most time, on the critical path and then in all, which have a colour each.
     coloured: Vec<&'a str>,
 }
 
@@ -29,12 +29,22 @@ pub(super) fn section(history: &History<'_>) -> Markup {
         return html! {};
     }
     let (groups, all) = (groups(history), time_by_step(history, |_| true));
-    let chart = Chart { history, coloured: all.iter().take(COLOURS).map(|it| it.0).collect() };
+    let critical = time_by_step(history, |span| span.is_critical);
+    let mut coloured = Vec::new();
+    for (step, _) in critical.iter().take(COLOURS / 2).chain(&all) {
+        coloured.extend((coloured.len() < COLOURS && !coloured.contains(step)).then_some(*step));
+    }
+    let chart = Chart { history, coloured };
     let is_small = groups.iter().map(|group| group.lanes.len()).sum::<usize>() <= MOST_ROWS_OPEN;
     let seconds = history.length.as_secs();
     let tick = TICK_SECONDS.into_iter().find(|tick| seconds / tick < MOST_TICKS);
     let tick = Duration::from_secs(tick.unwrap_or(seconds.div_ceil(MOST_TICKS * 3600) * 3600));
     let ticks = (0..).map(|count| tick * count).take_while(|time| percent(*time, history) < 97.0);
+    let is_covered = |time: &Duration| {
+        let distance = |resume: &Duration| percent(*time, history) - percent(*resume, history);
+        history.resumes.iter().any(|resume| (-5.0..8.0).contains(&distance(resume)))
+    };
+    let ticks = ticks.filter(|time| !is_covered(time));
     html! {
         section #timeline .dense[!is_small] style={ "--tick:" (format!("{:.3}%", percent(tick, history))) } {
             h2 { "Timeline" }
@@ -60,7 +70,7 @@ pub(super) fn section(history: &History<'_>) -> Markup {
                 }
             }
             (readings::rows(history))
-            (critical_path(&chart))
+            (critical_path(&chart, &critical))
         }
     }
 }
@@ -79,12 +89,11 @@ fn time_by_step<'a>(
     totals
 }
 
-fn critical_path(chart: &Chart<'_>) -> Markup {
-    let steps = time_by_step(chart.history, |span| span.is_critical);
+fn critical_path(chart: &Chart<'_>, steps: &[(&str, Duration)]) -> Markup {
     html! {
         h3 { "Where the critical path spent its time" }
         table #critical {
-            @for (step, time) in steps.into_iter().take(COLOURS) {
+            @for &(step, time) in steps.iter().take(COLOURS) {
                 tr {
                     td .legend { i .(chart.colour(step)) {} (step) }
                     td .number { (rounded(time)) }

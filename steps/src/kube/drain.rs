@@ -31,6 +31,9 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(90);
 const EVICTIONS_AT_ONCE: usize = 16;
 const PODS_NAMED: usize = 3;
+const LET_GO: &str = "to be let go";
+const BUDGET_HELP: &str = "make room under the budget (more replicas, or a looser budget), then run the same command again";
+const STUCK_HELP: &str = "see what holds the pod with `kubectl describe pod`, such as a finalizer or a long grace period, then run the same command again";
 
 /// Cordons a node and evicts its pods, by kubectl's rules and within their disruption budgets.
 ///
@@ -148,10 +151,13 @@ async fn empty(
         api_version,
         memory: Mutex::default(),
     };
-    let staying = context.wait_briskly(options.timeout.0, LOOK_EVERY, || drainer.evict_pods()).await.map_err(|error| match error.help {
+    let advise = |error: StepError| match error.help {
         Some(_) => error,
-        None => error.help("make room under the budget (more replicas, or a looser budget), then run the same command again"),
-    })?;
+        None if error.message.contains(LET_GO) => error.help(BUDGET_HELP),
+        None => error.help(STUCK_HELP),
+    };
+    let evicted = context.wait_briskly(options.timeout.0, LOOK_EVERY, || drainer.evict_pods());
+    let staying = evicted.await.map_err(advise)?;
     context
         .wait_until(options.volume_timeout.0, ASK_AGAIN_AFTER, || {
             drainer.volumes_detached(&staying)
@@ -234,7 +240,7 @@ impl Drainer<'_> {
         };
         leaving.sort_by_key(|pod| refusal(pod).is_none());
         let named = leaving.iter().take(PODS_NAMED).map(|pod| match refusal(pod) {
-            Some(reason) => format!("pod {} to be let go ({reason})", eviction::name(pod)),
+            Some(reason) => format!("pod {} {LET_GO} ({reason})", eviction::name(pod)),
             None => format!("pod {} to stop", eviction::name(pod)),
         });
         let more =
