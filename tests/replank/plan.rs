@@ -1,9 +1,12 @@
 //! `plan` and `upgrade --dry-run`.
 
+use std::io::Write;
+use std::process::{Command, Stdio};
+
 use replank::engine::{Prospect, Status};
 use replank::rehearsal::twin::samples;
 
-use crate::desk::Desk;
+use crate::desk::{Desk, Ran, until};
 use crate::loopback::{Group, serve};
 use crate::stage::{Stage, resize};
 
@@ -116,4 +119,47 @@ steps:
         !desk.run("plan w.yaml --set token=do-not-log --output json").stdout.contains("do-not-log")
     );
     assert!(!desk.path().join("ran").exists());
+}
+
+#[test]
+fn at_a_terminal_an_upgrade_shows_the_plan_and_asks_unless_told_yes() {
+    const QUESTION: &str = "Type yes to approve";
+    let desk = Desk::new().file("stop.rhai", r#"fn before_upgrade(ctx) { suspend("far enough") }"#);
+    let served = serve(desk.path(), Group::Full);
+    for (flag, answer, code) in [("", "no", 3), ("", "yes", 4), ("--yes", "", 4)] {
+        let (screen, program) = (format!("screen-{answer}"), env!("CARGO_BIN_EXE_replank"));
+        let line = format!(
+            "'{program}' upgrade -k 1.34.3 --template-dir after --hooks stop.rhai --state-dir state-{answer} {flag} {} {}",
+            served.flags(),
+            served.credential()
+        );
+        // util-linux's `script` gives the command a terminal.
+        let mut script = Command::new("script");
+        script
+            .args(["--quiet", "--return", "--flush", "--command", &line, &screen])
+            .current_dir(desk.path());
+        script.env_clear().env("HOME", desk.path()).env("PATH", std::env::var_os("PATH").unwrap());
+        let mut child = script
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut keyboard = child.stdin.take().unwrap();
+        if !answer.is_empty() {
+            until(|| desk.read(&screen).contains(QUESTION));
+            writeln!(keyboard, "{answer}").unwrap();
+        }
+        let (ran, screen) = (Ran::of(child), desk.read(&screen));
+        assert_eq!(
+            (ran.code, screen.contains(QUESTION)),
+            (Some(code), flag.is_empty()),
+            "{screen}"
+        );
+        assert!(screen.contains("masters: 3 to rebuild"), "{screen}");
+    }
+    assert_eq!(
+        served.twin.requests().iter().find(|it| it.changes() && !it.path.contains("/leases")),
+        None
+    );
 }

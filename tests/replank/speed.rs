@@ -60,3 +60,21 @@ async fn an_old_disk_goes_while_the_next_machine_is_under_way_and_no_deployment_
         stage.azure("GET", "Microsoft.Resources/deployments", serde_json::Value::Null).await;
     assert!(!history.to_string().contains("replank-"), "{history}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_machines_under_way_share_their_polls_and_listings() {
+    let stage = Stage::of("1x12");
+    stage
+        .assert_upgraded(&stage.upgrade(&[("max_surge", "100%"), ("canary", "false")]).await)
+        .await;
+    let requests = stage.twin().requests();
+    let agents = &requests[requests
+        .iter()
+        .position(|it| it.method == "PUT" && it.path.contains("k8s-a-"))
+        .unwrap()..];
+    let count =
+        |end: &str| agents.iter().filter(|it| it.method == "GET" && it.path.ends_with(end)).count();
+    // By itself it would be looked for some two hundred times, and each agent would list the disks twice more.
+    let looks = count(&format!("/nodes/{}", stage.vm("a-12")));
+    assert!(looks < 30 && count("/disks") < 12, "{looks} looks, {} listings", count("/disks"));
+}

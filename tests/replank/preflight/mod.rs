@@ -63,7 +63,12 @@ async fn a_sound_cluster_of_any_shape_trips_no_check() {
         findings.retain(|it| {
             !it.starts_with("warning [disk_quota] managed disks: the check could not run")
         });
-        assert_eq!(findings, [""; 0], "{name}");
+        let migration = "warning [addon_migrations] calico: the upgrade migrates it from 2.6.3 to 3.1.1, and the hop to 3.1.1 is irreversible";
+        assert_eq!(
+            findings,
+            Vec::from_iter((*name == "calico-2.6-to-3").then_some(migration)),
+            "{name}"
+        );
     }
 }
 
