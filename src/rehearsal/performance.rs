@@ -184,6 +184,8 @@ pub(super) fn perform_against(
 pub(super) fn simulate<T>(
     work: impl Future<Output = Result<T, StepError>>,
 ) -> Result<T, StepError> {
+    // Nothing else runs here, and tokio's budget would have hundreds of steps that wake at once polled many times over.
+    let work = tokio::task::coop::unconstrained(work);
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     runtime.map_err(|error| StepError::failed(format!("cannot start: {error}")))?.block_on(work)

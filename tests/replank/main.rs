@@ -1,6 +1,9 @@
 //! replank from the outside: its binary, and its pipelines on the twin.
 #![expect(clippy::disallowed_methods, reason = "tests set up real files, processes and servers")]
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 mod access;
 mod authoring;
 mod bad_input;

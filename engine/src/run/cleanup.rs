@@ -34,11 +34,10 @@ pub(super) fn pay<'a>(
     due: Due,
 ) -> BoxFuture<'a, Result<(), Stop>> {
     Box::pin(async move {
-        let is_due = |it: &&Cleanup| {
-            block.contains(&it.block) && (due != Due::Defers || it.kind == CleanupKind::Defer)
-        };
-        let cleanups: Vec<Cleanup> =
-            session.ledger.read(|state| state.owed().rev().filter(is_due).cloned().collect());
+        let is_due = |it: &&Cleanup| due != Due::Defers || it.kind == CleanupKind::Defer;
+        let cleanups: Vec<Cleanup> = session.ledger.read(|state| {
+            state.owed_within(block).into_iter().rev().filter(is_due).cloned().collect()
+        });
         let mut stopped = None;
         for cleanup in cleanups {
             let failed_before = session
@@ -61,7 +60,7 @@ pub(super) fn pay<'a>(
 async fn pay_one(session: &Arc<Session>, cleanup: &Cleanup) -> Result<(), Stop> {
     let (id, path) = (cleanup.id, cleanup.step.cleanup(cleanup.kind));
     // A cleanup that is a sub-workflow may have paid this one already, as a leftover of its own.
-    if !session.ledger.read(|state| state.owed().any(|owed| owed.id == id)) {
+    if !session.ledger.read(|state| state.owes(id)) {
         return Ok(());
     }
     session.ledger.record(&cleanup.step, EventKind::CleanupStarted { id });

@@ -80,9 +80,14 @@ impl Session {
         let same =
             |it: &&Cleanup| **it == Cleanup { id: it.id, timeout: it.timeout, ..cleanup.clone() };
         let of_the_step = |it: &&Cleanup| it.step == cleanup.step;
-        if let Some(id) =
-            self.ledger.read(|state| state.owed().filter(of_the_step).find(same).map(|it| it.id))
-        {
+        if let Some(id) = self.ledger.read(|state| {
+            state
+                .owed_within(&cleanup.block)
+                .into_iter()
+                .filter(of_the_step)
+                .find(same)
+                .map(|it| it.id)
+        }) {
             return id;
         }
         let (id, step) = (self.ledger.read(|state| state.next_cleanup_id()), cleanup.step.clone());
@@ -102,10 +107,7 @@ impl Session {
     }
 
     pub fn drop_undos(&self, block: &StepPath) {
-        if self
-            .ledger
-            .read(|state| state.owed().any(|it| it.kind == CleanupKind::Undo && it.block == *block))
-        {
+        if self.ledger.read(|state| state.has_undos(block)) {
             self.ledger.record(block, EventKind::UndosDropped);
         }
     }

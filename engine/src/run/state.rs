@@ -14,6 +14,8 @@ pub(crate) struct RunState {
     attempts: BTreeMap<StepPath, u32>,
     waiting: BTreeMap<StepPath, String>,
     owed: BTreeMap<u64, Debt>,
+    /// The ids in `owed`, by their block.
+    owed_by: BTreeMap<StepPath, BTreeSet<u64>>,
     last_cleanup: u64,
     /// From its first start, so that it stays the same on every resume.
     pub name: Option<String>,
@@ -90,19 +92,18 @@ impl RunState {
             EventKind::LoopPlanned { items } => self.step(path).items = items.clone(),
             EventKind::CleanupOwed(cleanup) => {
                 self.last_cleanup = cleanup.id;
+                self.owed_by.entry(cleanup.block.clone()).or_default().insert(cleanup.id);
                 self.owed.insert(cleanup.id, Debt { cleanup: cleanup.clone(), overdue: false });
             }
             EventKind::CleanupStarted { id } => self.start_cleanup(*id),
             EventKind::CleanupPaid { id } => {
-                let paid =
-                    self.owed.remove(id).map(|debt| debt.cleanup.step.cleanup(debt.cleanup.kind));
+                let paid = self.strike_off(*id).map(|cleanup| cleanup.step.cleanup(cleanup.kind));
                 paid.into_iter().for_each(|cleanup| self.forget(&cleanup));
             }
-            EventKind::CleanupDismissed { id } => drop(self.owed.remove(id)),
+            EventKind::CleanupDismissed { id } => drop(self.strike_off(*id)),
             EventKind::UndosDropped => {
-                self.owed.retain(|_, Debt { cleanup, .. }| {
-                    cleanup.kind != CleanupKind::Undo || cleanup.block != *path
-                });
+                let undos = Vec::from_iter(self.undos_of(path).map(|debt| debt.cleanup.id));
+                undos.into_iter().for_each(|id| drop(self.strike_off(id)));
             }
             EventKind::Remembered { key, value } => {
                 drop(self.step(path).notes.insert(key.clone(), value.clone()))
@@ -118,6 +119,21 @@ impl RunState {
             EventKind::RunAbandoned { .. } | EventKind::Observed { .. } | EventKind::Log { .. } => {
             }
         }
+    }
+
+    fn strike_off(&mut self, id: u64) -> Option<Cleanup> {
+        let Debt { cleanup, .. } = self.owed.remove(&id)?;
+        if self.owed_by.get_mut(&cleanup.block).is_some_and(|ids| ids.remove(&id) && ids.is_empty())
+        {
+            self.owed_by.remove(&cleanup.block);
+        }
+        Some(cleanup)
+    }
+
+    fn undos_of(&self, block: &StepPath) -> impl Iterator<Item = &Debt> {
+        let debts =
+            self.owed_by.get(block).into_iter().flatten().filter_map(|id| self.owed.get(id));
+        debts.filter(|debt| debt.cleanup.kind == CleanupKind::Undo)
     }
 
     fn step(&mut self, path: &StepPath) -> &mut StepState {
@@ -141,8 +157,10 @@ impl RunState {
             CleanupKind::Defer => (cleanup.kind, cleanup.step.clone()),
             CleanupKind::Undo => (cleanup.kind, cleanup.block.clone()),
         };
-        for debt in self.owed.values_mut().filter(|debt| reset.contains(&debt.cleanup.block)) {
-            debt.overdue |= kind == CleanupKind::Undo && debt.cleanup.kind == CleanupKind::Undo;
+        if kind == CleanupKind::Undo {
+            for debt in self.owed.values_mut().filter(|debt| reset.contains(&debt.cleanup.block)) {
+                debt.overdue |= debt.cleanup.kind == CleanupKind::Undo;
+            }
         }
         self.forget(&reset);
         if let Some(looping) = reset.enclosing_loop().and_then(|path| self.steps.get_mut(&path)) {
@@ -205,9 +223,23 @@ impl RunState {
         self.owed.values().map(|debt| &debt.cleanup)
     }
 
+    /// What the block, and those inside it, owe. Oldest first.
+    pub fn owed_within(&self, block: &StepPath) -> Vec<&Cleanup> {
+        let ids = BTreeSet::from_iter(within(&self.owed_by, block).flat_map(|(_, ids)| ids));
+        ids.into_iter().filter_map(|id| Some(&self.owed.get(id)?.cleanup)).collect()
+    }
+
+    pub fn owes(&self, id: u64) -> bool {
+        self.owed.contains_key(&id)
+    }
+
+    pub fn has_undos(&self, block: &StepPath) -> bool {
+        self.undos_of(block).next().is_some()
+    }
+
     /// Whether the block began to pay its undos, and did not get through them.
     pub fn is_unwinding(&self, block: &StepPath) -> bool {
-        self.owed.values().any(|debt| debt.overdue && debt.cleanup.block == *block)
+        self.undos_of(block).any(|debt| debt.overdue)
     }
 }
 

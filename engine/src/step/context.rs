@@ -315,7 +315,7 @@ impl Context {
     pub fn leave_window(&self) {
         let Some(item) = self.path.enclosing_item() else { return };
         let is_last = self.session.ledger.read(|state| {
-            let mut owed = state.owed().filter(|it| item.contains(&it.block));
+            let mut owed = state.owed_within(&item).into_iter();
             let is_this = |it: &Cleanup| it.block == item && it.step.cleanup(it.kind) == self.path;
             owed.next().is_some_and(is_this) && owed.next().is_none()
         });

@@ -34,12 +34,16 @@ impl Standing<'_> {
     }
 }
 
+/// An empty selector matches everything in policy/v1, and nothing before.
+fn selector_of(budget: &Value) -> Option<Selector> {
+    Selector::from_object(&budget["spec"]["selector"])
+        .filter(|selector| !selector.is_empty() || budget["apiVersion"] == "policy/v1")
+}
+
 impl World {
     fn standing(&self, key: &Key, budget: &Value) -> Standing<'_> {
         let spec = &budget["spec"];
-        // An empty selector matches everything in policy/v1, and nothing before.
-        let selector = Selector::from_object(&spec["selector"])
-            .filter(|selector| !selector.is_empty() || budget["apiVersion"] == "policy/v1");
+        let selector = selector_of(budget);
         let covered =
             |(_, pod): &(&Key, &Value)| selector.as_ref().is_some_and(|it| it.matches(pod));
         let pods: Vec<_> = self.store.within(Kind::Pod, &key.namespace).filter(covered).collect();
@@ -61,7 +65,8 @@ impl World {
         Standing { pods, expected, desired, healthy }
     }
 
-    pub(super) fn report_budgets(&mut self) {
+    /// Their status is written only when someone could tell: before a request about one.
+    pub fn report_budgets(&mut self) {
         if self.news("budgets", &[&[Kind::Budget, Kind::Pod], &SCALED[..]].concat()).is_none() {
             return;
         }
@@ -84,8 +89,8 @@ impl World {
             return Verdict::Allowed;
         }
         let mut budgets = (self.store.within(Kind::Budget, &key.namespace))
-            .map(|(budget_key, budget)| (budget_key, budget, self.standing(budget_key, budget)))
-            .filter(|(.., standing)| standing.pods.iter().any(|(covered, _)| *covered == key));
+            .filter(|(_, budget)| selector_of(budget).is_some_and(|it| it.matches(pod)))
+            .map(|(budget_key, budget)| (budget_key, budget, self.standing(budget_key, budget)));
         let Some((budget_key, budget, standing)) = budgets.next() else { return Verdict::Allowed };
         if budgets.next().is_some() {
             return Verdict::SeveralBudgets;
@@ -113,7 +118,7 @@ impl World {
                 desired,
             })
         };
-        self.store.all(Kind::Budget).filter_map(broken).collect()
+        self.store.all(Kind::Budget).filter(|_| !victims.is_empty()).filter_map(broken).collect()
     }
 }
 

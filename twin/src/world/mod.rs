@@ -180,7 +180,6 @@ impl World {
             self.run_pods();
             self.attach_volumes();
             self.keep_services();
-            self.report_budgets();
             self.run_autoscaler();
             if self.store.revision() == before {
                 break;
