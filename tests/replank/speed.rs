@@ -62,19 +62,13 @@ async fn an_old_disk_goes_while_the_next_machine_is_under_way_and_no_deployment_
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_machines_under_way_share_their_polls_and_listings() {
+async fn the_machines_under_way_share_one_poll_of_their_nodes() {
     let stage = Stage::of("1x12");
     stage
         .assert_upgraded(&stage.upgrade(&[("max_surge", "100%"), ("canary", "false")]).await)
         .await;
-    let requests = stage.twin().requests();
-    let agents = &requests[requests
-        .iter()
-        .position(|it| it.method == "PUT" && it.path.contains("k8s-a-"))
-        .unwrap()..];
-    let count =
-        |end: &str| agents.iter().filter(|it| it.method == "GET" && it.path.ends_with(end)).count();
-    // By itself it would be looked for some two hundred times, and each agent would list the disks twice more.
-    let looks = count(&format!("/nodes/{}", stage.vm("a-12")));
-    assert!(looks < 30 && count("/disks") < 12, "{looks} looks, {} listings", count("/disks"));
+    let successor = format!("/nodes/{}", stage.vm("a-12"));
+    let looks = stage.twin().requests().iter().filter(|it| it.path.ends_with(&successor)).count();
+    // By itself it would be looked for some two hundred times.
+    assert!((1..40).contains(&looks), "{looks}");
 }

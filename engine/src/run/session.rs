@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::flow::{Flow, Stop, Stopper};
 use super::ledger::Ledger;
 use crate::check::{Callee, Pipeline};
-use crate::event::{Cleanup, CleanupKind, EventKind, Failure};
+use crate::event::{Cleanup, EventKind, Failure};
 use crate::host::Host;
 use crate::script::Hooks;
 use crate::value::{Map, Secrets, TimeSpan, Value};

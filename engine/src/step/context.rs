@@ -142,10 +142,11 @@ impl Context {
     where
         F: Future<Output = Result<Check<T>, StepError>>,
     {
-        self.wait(limit, every, Duration::ZERO, check).await
+        self.wait(limit, [every, every], check).await
     }
 
-    /// [`Context::wait_until`], for what often takes only a moment: just after each sign of progress it looks four times as often.
+    /// [`Context::wait_until`], for what often takes only a moment: after each sign of progress it looks four times as
+    /// often, and then slows down to `every`.
     pub async fn wait_briskly<T, F>(
         &self,
         limit: Duration,
@@ -155,26 +156,25 @@ impl Context {
     where
         F: Future<Output = Result<Check<T>, StepError>>,
     {
-        self.wait(limit, every, every.saturating_mul(2), check).await
+        self.wait(limit, [every / 4, every], check).await
     }
 
     async fn wait<T, F>(
         &self,
         limit: Duration,
-        every: Duration,
-        brisk_for: Duration,
+        [shortest, longest]: [Duration; 2],
         mut check: impl FnMut() -> F,
     ) -> Result<T, StepError>
     where
         F: Future<Output = Result<Check<T>, StepError>>,
     {
         let deadline = self.clock().deadline(limit);
-        let (mut last, mut brisk) = (String::new(), self.clock().deadline(Duration::ZERO));
+        let (mut last, mut unchanged) = (String::new(), deadline);
         loop {
             let what = match check().await {
                 Ok(Check::Done(result)) => return Ok(result),
                 Ok(Check::Waiting(what)) if what != last => {
-                    (last, brisk) = (what.clone(), self.clock().deadline(brisk_for));
+                    (last, unchanged) = (what.clone(), self.clock().deadline(limit));
                     what
                 }
                 Ok(Check::Waiting(what)) => what,
@@ -188,7 +188,7 @@ impl Context {
                 )));
             }
             self.waiting(what);
-            let pause = if brisk.has_passed() { every } else { every / 4 };
+            let pause = (unchanged.elapsed() / 8).clamp(shortest, longest);
             self.clock().sleep(pause.min(deadline.remaining())).await;
         }
     }

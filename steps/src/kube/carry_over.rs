@@ -77,7 +77,7 @@ pub(crate) async fn registration(
             None => Check::Waiting(format!("{name} to register")),
         })
     };
-    context.wait_until(timeout.0, LOOK_EVERY, look).await
+    context.wait_briskly(timeout.0, LOOK_EVERY, look).await
 }
 
 pub(crate) async fn carry_over(context: &Context, from: &str, to: &str) -> Result<(), StepError> {

@@ -16,7 +16,7 @@ use crate::clients::Kube;
 use crate::decide::marks::Mark;
 use crate::decide::node::boot_id;
 
-const LOOK_EVERY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10)];
+const LOOK_EVERY: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(10)];
 const MARKS: &str = "marks";
 
 /// The checks after a run: `same_cluster`, `new_boots`, `marks` (nothing is left cordoned, tainted or paused) and `workloads` (what was ready is ready again).

@@ -13,6 +13,8 @@ use crate::clients::{Kube, KubeError};
 
 /// For fewer, a request each is less work for the API server than a list.
 const FEWEST_TO_SHARE: usize = 4;
+/// The longer a round's answer, the longer the pause after it.
+const PAUSE_PER_NODE: Duration = Duration::from_millis(25);
 /// It keeps the URL short.
 const NAMES_IN_A_REQUEST: usize = 100;
 /// Longer than any pause between two looks.
@@ -69,7 +71,9 @@ impl NodePoll {
             awaited.own_look = clock.deadline(OWN_LOOK_EVERY);
             return None;
         }
-        if self.last_round.is_none_or(|round| round.elapsed() >= every) {
+        let count = u32::try_from(self.awaited.len()).unwrap_or(u32::MAX);
+        let pause = PAUSE_PER_NODE.saturating_mul(count).min(every);
+        if self.last_round.is_none_or(|round| round.elapsed() >= pause) {
             self.awaited.retain(|_, awaited| !awaited.forgotten.has_passed());
             self.seen.clear();
             if self.awaited.len() >= FEWEST_TO_SHARE {

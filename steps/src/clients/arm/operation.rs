@@ -82,11 +82,18 @@ impl Operation {
             Some(code) => format!("Azure to be ready to {} ({code})", self.doing),
             None => format!("Azure to {}", self.doing),
         };
+        let interval = asked.unwrap_or(self.interval);
         let quiet = self.age.as_mut().map_or(Duration::ZERO, |(age, running_at)| {
             *running_at = age.elapsed();
+            if *running_at < interval
+                && transport.pace(|pace| pace.takes_two(&self.doing, interval))
+            {
+                *running_at = interval;
+                return 2 * interval;
+            }
             transport.pace(|pace| pace.quiet(&self.doing, *running_at))
         });
-        transport.wait(&awaited, asked.unwrap_or(self.interval).max(quiet)).await;
+        transport.wait(&awaited, interval.max(quiet)).await;
         self.interval = LONGEST_INTERVAL.min(self.interval + INTERVAL_GROWTH);
     }
 

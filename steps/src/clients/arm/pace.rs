@@ -42,6 +42,13 @@ impl Pace {
         known.saturating_sub(elapsed).min(known / 2).min(LONGEST_PAUSE)
     }
 
+    /// Whether the first look, after `interval`, would be too early, and the second not.
+    pub fn takes_two(&self, doing: &str, interval: Duration) -> bool {
+        self.unfinished_for
+            .get(&kind_of(doing))
+            .is_some_and(|known| (interval..2 * interval).contains(known))
+    }
+
     /// An operation succeeded. It was last seen running after `running_at`, and seen done after `done_at`.
     pub fn learn(&mut self, doing: &str, running_at: Duration, done_at: Duration) {
         let known = self.unfinished_for.entry(kind_of(doing)).or_insert(running_at);
@@ -69,6 +76,16 @@ mod tests {
         assert_eq!((turns[199], turns[200], turns[219]), (0, 50, 1000));
         assert_eq!(pace.turn(&Method::PUT, Duration::ZERO), Duration::ZERO);
         assert_eq!(pace.turn(&Method::GET, Duration::from_secs(2)), Duration::ZERO);
+    }
+
+    #[test]
+    fn a_look_that_has_been_too_early_is_left_out() {
+        let (mut pace, seconds) = (Pace::default(), Duration::from_secs);
+        pace.learn("delete disk web-3", seconds(10), seconds(20));
+        assert_eq!(
+            [5, 10, 11].map(|interval| pace.takes_two("delete disk web-4", seconds(interval))),
+            [false, true, false]
+        );
     }
 
     #[test]

@@ -9,8 +9,9 @@ use tokio::sync::Mutex;
 
 use super::ArmError;
 
-/// The pause after a listing, for each item in it. So the larger the group, the more callers share one.
+/// The pause after a listing, for each item beyond a few. So the larger the group, the more callers share one.
 const REST_PER_ITEM: Duration = Duration::from_millis(10);
+const FEW: usize = 30;
 
 /// A caller gets only a listing that began after it asked, which is as fresh as one of its own.
 pub(super) struct SharedList<T> {
@@ -46,7 +47,9 @@ impl<T> SharedList<T> {
         let number = self.begun.fetch_add(1, Ordering::SeqCst) + 1;
         let items = Arc::<[T]>::from(list.await?);
         let rest = clock
-            .deadline(REST_PER_ITEM.saturating_mul(u32::try_from(items.len()).unwrap_or(u32::MAX)));
+            .deadline(REST_PER_ITEM.saturating_mul(
+                u32::try_from(items.len().saturating_sub(FEW)).unwrap_or(u32::MAX),
+            ));
         *latest = Some(Listing { number, items: items.clone(), rest });
         Ok(items)
     }
@@ -65,7 +68,7 @@ mod tests {
             let list = async {
                 let began = start.elapsed().as_millis();
                 clock.sleep(Duration::from_millis(100)).await;
-                Ok(vec![began])
+                Ok(vec![began; FEW + 1])
             };
             shared.get(clock, list).await.unwrap()[0]
         };
