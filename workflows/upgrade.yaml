@@ -175,10 +175,28 @@ steps:
         uses: kube/pause-autoscaler
         if: ${{ !steps.plan.outputs.nothing_to_do }}
 
+      # The last master's old disk goes while the agents are under way, or else as this block ends.
+      owe_last_disk:
+        uses: core/assert
+        if: &has_masters ${{ !steps.plan.outputs.masters.is_empty }}
+        needs: [pause_autoscaler]
+        with: { that: true }
+        defer: &last_disk
+          uses: aks-engine/clear-away
+          with:
+            templates: ${{ steps.templates.outputs }}
+            name: ${{ steps.plan.outputs.masters[-1].name }}
+            successor: ${{ steps.plan.outputs.masters[-1].name }}
+      last_disk:
+        <<: *last_disk
+        if: *has_masters
+        needs: [masters]
+
       masters:
         uses: ./parts/replace-masters.yaml
-        needs: [pause_autoscaler]
+        needs: [owe_last_disk]
         with:
+          clear_later: ${{ steps.plan.outputs.masters.extract(-1).map(|master| master.name) }}
           masters: ${{ steps.plan.outputs.masters }}
           under_way: ${{ steps.plan.outputs.under_way }}
           templates: ${{ steps.templates.outputs }}

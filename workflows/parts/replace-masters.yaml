@@ -6,6 +6,7 @@ inputs:
   under_way: { type: list, description: The `under_way` of aks-engine/plan. }
   templates: { type: map, description: The outputs of aks-engine/load-templates. }
   options: { type: map, description: The timeouts and drain settings of upgrade.yaml. }
+  clear_later: { type: list, default: [], description: The masters whose old disks the caller leaves to aks-engine/clear-away. }
 
 steps:
   masters:
@@ -27,6 +28,7 @@ steps:
               successor: ${{ master.successor }}
       clear_away:                          # the old disk goes while the next master is under way
         uses: core/assert
+        if: ${{ !(master.name in inputs.clear_later) }}
         needs: [before_node]
         with: { that: true }
         defer:

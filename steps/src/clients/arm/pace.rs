@@ -61,7 +61,10 @@ impl Pace {
 
 /// The words without what tells one machine of a pool from the next.
 fn kind_of(doing: &str) -> String {
-    doing.split(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default().to_owned()
+    let starts_a_number =
+        |(at, _): &(usize, &str)| !doing[..*at].ends_with(|it: char| it.is_ascii_alphanumeric());
+    let number = doing.match_indices(|it: char| it.is_ascii_digit()).find(starts_a_number);
+    doing[..number.map_or(doing.len(), |(at, _)| at)].to_owned()
 }
 
 #[cfg(test)]
@@ -86,6 +89,13 @@ mod tests {
             [5, 10, 11].map(|interval| pace.takes_two("delete disk web-4", seconds(interval))),
             [false, true, false]
         );
+    }
+
+    #[test]
+    fn each_pool_has_its_own_pace() {
+        let kinds = ["k8s-master-31415926-0", "k8s-web-31415926-0", "k8s-web2-31415926-17"]
+            .map(|vm| kind_of(&format!("delete VM {vm}")));
+        assert_eq!(kinds, ["delete VM k8s-master-", "delete VM k8s-web-", "delete VM k8s-web2-"]);
     }
 
     #[test]
