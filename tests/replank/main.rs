@@ -1,6 +1,7 @@
 //! replank from the outside: its binary, and its pipelines on the twin.
 #![expect(clippy::disallowed_methods, reason = "tests set up real files, processes and servers")]
 
+/// The sweeps spend a quarter of their time in the system's allocator. The binary keeps it, as it takes less memory.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
