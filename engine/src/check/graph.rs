@@ -112,6 +112,10 @@ fn read_by<'a>(values: impl IntoIterator<Item = &'a Yaml>) -> BTreeSet<String> {
         value.for_each_text(&mut |text| {
             for fragment in split(text).unwrap_or_default() {
                 let Fragment::Code(code) = fragment else { continue };
+                // Compiling is most of a check's time.
+                if !code.contains("steps") {
+                    continue;
+                }
                 for reference in
                     Expression::compile(code).map(|it| it.uses.references).unwrap_or_default()
                 {
