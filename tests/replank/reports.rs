@@ -136,9 +136,13 @@ fn a_large_cluster_is_folded_but_for_its_failure_and_a_crash_shows_as_a_resume()
     desk.run(&format!("rehearse upgrade --cluster 2x30 {faults} --report r.html")).expect(2, &[]);
     let page = desk.read("r.html");
     let timeline = page.split("<section").nth(1).unwrap();
+    let groups = timeline.split("<details").skip(1).map(|group| {
+        let name = group.split(['<', '>']).skip_while(|part| *part != "b").nth(1);
+        (name.unwrap(), group.starts_with(" open"))
+    });
     assert_eq!(
-        (timeline.matches("<details open>").count(), timeline.matches("<details>").count()),
-        (1, 2)
+        Vec::from_iter(groups),
+        [("master", false), ("a", false), ("b", true), ("other steps", false)]
     );
     for words in [
         "The rehearsal failed",
