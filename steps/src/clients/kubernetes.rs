@@ -129,7 +129,7 @@ pub struct Kube {
     client: kube::Client,
     context: Context,
     has_answered: Arc<AtomicBool>,
-    retries: bool,
+    patience: Duration,
     patch_type: PatchType,
 }
 
@@ -140,13 +140,18 @@ impl Kube {
         has_answered: Arc<AtomicBool>,
     ) -> Self {
         // A gate has to hear of a fault, or its `hold` would run on through an outage.
-        let retries = !context.is_polling();
-        Self { client, retries, context, has_answered, patch_type: PatchType::Merge }
+        let patience = if context.is_polling() { Duration::ZERO } else { PATIENCE };
+        Self { client, patience, context, has_answered, patch_type: PatchType::Merge }
     }
 
     /// A client that tries each request once, for a caller that is itself polling.
     pub fn without_retries(&self) -> Self {
-        Self { retries: false, ..self.clone() }
+        self.retrying_for(Duration::ZERO)
+    }
+
+    /// A client that retries for no longer than `limit`.
+    pub(crate) fn retrying_for(&self, limit: Duration) -> Self {
+        Self { patience: self.patience.min(limit), ..self.clone() }
     }
 
     /// A client whose patches are of another type than merge patches.
@@ -265,7 +270,7 @@ impl Kube {
             };
             let patience =
                 if self.has_answered.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
-            if !(self.retries && error.is_transient()) || started.elapsed() >= patience {
+            if !error.is_transient() || started.elapsed() >= patience.min(self.patience) {
                 return Err(error);
             }
             self.context.waiting(format!("the Kubernetes API ({error})"));

@@ -1,5 +1,7 @@
 //! From a kind as people name it to its place in the API.
 
+use std::time::Duration;
+
 use http::{Method, StatusCode};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use replank_engine::{StepError, suggest};
@@ -7,6 +9,9 @@ use serde_json::Value;
 
 use super::object::text;
 use crate::clients::Kube;
+
+/// A search outlasts a passing fault, but is not held up by a group that may have nothing to do with it.
+const SEARCH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Kinds whose place has been the same since 1.9, and which so need no discovery: the group and version,
 /// the kind, its plural, its short name, and whether it is namespaced.
@@ -62,8 +67,8 @@ impl KindName {
             return Ok(kind);
         }
         let (mut known, mut unanswered) = (Vec::new(), None);
-        // A search is not held up by a group that may have nothing to do with it.
-        let asker = if self.api_version.is_some() { kube.clone() } else { kube.without_retries() };
+        let is_search = self.api_version.is_none() && group.is_none();
+        let asker = if is_search { kube.retrying_for(SEARCH_PATIENCE) } else { kube.clone() };
         for api_version in
             self.versions_to_try(kube).await?.into_iter().filter(|it| is_in_scope(it))
         {

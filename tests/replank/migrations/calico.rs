@@ -196,6 +196,19 @@ fn calico_survives_a_crash_or_a_failed_request_anywhere() {
 }
 
 #[test]
+fn a_passing_fault_in_the_search_for_a_kind_is_outlasted() {
+    for kind in ["networkpolicies.networking.k8s.io", "NetworkPolicy"] {
+        let with = json!({"kind": kind, "name": "deny-ingress", "namespace": "shop"});
+        let workflow = format!("steps: {{ it: {{ uses: kube/get, with: {with} }} }}");
+        let fault = "http-error:path=/apis/networking.k8s.io/v1,times=2,at=0s";
+        Desk::new()
+            .file("w.yaml", workflow)
+            .run(&format!("rehearse w.yaml --cluster {CALICO} --fault {fault}"))
+            .expect(0, &["Harm: none"]);
+    }
+}
+
+#[test]
 fn calico_is_rehearsed_without_a_file() {
     Desk::new()
         .run("rehearse calico-2.6-to-3")
