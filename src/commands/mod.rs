@@ -3,10 +3,12 @@
 mod approve;
 mod check;
 mod choice;
+mod completions;
 mod deliver;
 mod errand;
 mod graph;
 mod list;
+mod man;
 mod plan;
 mod rehearse;
 mod report;
@@ -112,6 +114,8 @@ fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, F
         }
         Command::Snapshot { to } => snapshot::snapshot(to.as_deref(), &global),
         Command::Status { run } => status::status(run, &global),
+        Command::Completions { shell } => completions::completions(shell),
+        Command::Man { to } => man::man(to.as_deref()),
     }
 }
 

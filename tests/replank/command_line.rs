@@ -1,13 +1,13 @@
 //! The binary, on workflows that need no cluster.
 
 use std::path::Path;
-use std::process::Child;
+use std::process::{Child, Command, Stdio};
 
 use replank::rehearsal::twin::samples;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::desk::{Desk, Ran, until};
+use crate::desk::{Desk, Ran, repository, until};
 use crate::loopback::write_output;
 
 #[test]
@@ -248,4 +248,72 @@ fn a_state_folder_that_cannot_be_used_stops_the_run_before_any_effect() {
     desk.run("run w.yaml --state-dir .")
         .expect(1, &["./journal.sqlite: the journal is damaged", "move it aside"]);
     assert_eq!(log(&desk), "");
+}
+
+#[test]
+fn bash_completes_commands_flags_and_their_values() {
+    let desk = Desk::new();
+    let script = desk.run("completions bash").expect(0, &[]).stdout;
+    let desk = desk.file("completions", script);
+    let offered = |line: &str| {
+        let ask = r#". ./completions; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+            _replank "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}""#;
+        let mut bash = Command::new("bash");
+        bash.args(["-c", ask, "bash"]).args(line.split(' ')).current_dir(desk.path());
+        String::from_utf8(bash.output().unwrap().stdout).unwrap()
+    };
+    assert_eq!(offered("replank reh"), "rehearse\n");
+    assert_eq!(offered("replank upgrade --max-s"), "--max-surge\n");
+    assert_eq!(offered("replank graph --format m"), "mermaid\n");
+    desk.run("completions csh").expect(2, &["bash", "fish", "zsh"]);
+}
+
+#[test]
+fn every_command_has_a_man_page_with_every_flag_of_its_help() {
+    let desk = Desk::new();
+    let mut man = desk.command("man --to .");
+    Ran::of(man.env("REPLANK_CLIENT_SECRET", "do-not-log").spawn().unwrap()).expect(0, &[]);
+    let first = desk.run("man").expect(0, &[".TH replank 1", "Exit codes: 0 done"]).stdout;
+    assert_eq!(desk.read("replank.1"), first);
+    let help = desk.run("--help").stdout;
+    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands = commands.map_while(|line| line.strip_prefix("  ")?.split(' ').next());
+    let commands = Vec::from_iter(commands.filter(|word| !["", "help"].contains(word)));
+    assert_eq!(desk.files().len(), commands.len() + 1);
+    for command in commands {
+        let page = desk.read(&format!("replank-{command}.1")).replace("\\-", "-");
+        assert!(page.contains("REPLANK_CLIENT_SECRET") && !page.contains("do-not-log"), "{page}");
+        let help = desk.run(&format!("{command} --help")).expect(0, &["--state-dir"]).stdout;
+        for flag in help.split(|it: char| !it.is_alphanumeric() && it != '-') {
+            assert!(!flag.starts_with("--") || page.contains(flag), "{command} {flag}");
+        }
+    }
+    desk.run("man --to missing").expect(1, &["cannot write the man pages to missing"]);
+}
+
+#[test]
+fn the_archive_is_laid_out_as_a_prefix() {
+    // The real binary, with its debug information, would take long to compress.
+    let stand_in = format!("#!/bin/sh\nexec '{}' \"$@\"\n", env!("CARGO_BIN_EXE_replank"));
+    let desk = Desk::new().file("stand-in", stand_in);
+    let script = r#"chmod +x stand-in; mkdir prefix
+        tar -xf "$(REPLANK_BINARY=stand-in "$0" 'out put')" --strip-components=1 -C prefix
+        ls 'out put'; prefix/bin/replank --version"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script, &repository("scripts/archive")]).current_dir(desk.path());
+    let version = env!("CARGO_PKG_VERSION");
+    Ran::of(shell.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()).expect(
+        0,
+        &[&format!("replank-{version}-"), &format!("linux.tar.gz\nreplank {version}\n")],
+    );
+    for (file, words) in [
+        ("doc/replank/LICENSE", "MIT License"),
+        ("man/man1/replank.1", ".TH replank 1"),
+        ("man/man1/replank-upgrade.1", r"max\-surge"),
+        ("bash-completion/completions/replank", "complete -F _replank"),
+        ("zsh/site-functions/_replank", "#compdef replank"),
+        ("fish/vendor_completions.d/replank.fish", "complete -c replank"),
+    ] {
+        assert!(desk.read(&format!("prefix/share/{file}")).contains(words), "{file}");
+    }
 }
