@@ -5,4 +5,5 @@
 mod calico;
 mod cases;
 mod harness;
+mod job;
 mod snapshot;

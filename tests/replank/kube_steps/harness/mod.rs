@@ -1,6 +1,7 @@
 //! What a case is written against.
 
 mod api;
+mod permission;
 pub mod real;
 mod runs;
 pub mod twin;
@@ -8,6 +9,7 @@ pub mod twin;
 use std::time::Duration;
 
 pub use api::*;
+pub use permission::Permission;
 use replank_engine::host::Clock;
 pub use runs::*;
 

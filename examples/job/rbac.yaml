@@ -1,0 +1,78 @@
+# What `replank upgrade` needs in Kubernetes, without addon migrations. See docs/installing.md.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: replank
+  labels: { pod-security.kubernetes.io/enforce: restricted }
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: replank, namespace: replank }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: replank }
+rules:
+  # To cordon, taint and label nodes, and to remove those whose VM is gone.
+  - { apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete] }
+  # To ask each etcd member and API server for its health. This reaches the kubelets' API too.
+  - { apiGroups: [""], resources: [nodes/proxy], verbs: [get] }
+  # To drain, by eviction alone.
+  - { apiGroups: [""], resources: [pods], verbs: [list] }
+  - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
+  - { apiGroups: [apps], resources: [daemonsets], verbs: [get] }
+  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
+  # To find the budgets and webhooks that would stop a drain.
+  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list]
+  - { apiGroups: [""], resources: [services, namespaces], verbs: [get] }
+  # To verify that what was ready is ready again.
+  - { apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list] }
+  - { apiGroups: [""], resources: [replicationcontrollers], verbs: [list] }
+  # To find uses of the API versions that 1.34 drops. For another target, a warning names each kind to list here.
+  - { nonResourceURLs: [/metrics], verbs: [get] }
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: replank, namespace: kube-system }
+rules:
+  # The lock. Kubernetes cannot limit `create` to a name.
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [replank-lock], verbs: [get, update] }
+  # What has to outlive the journal.
+  - { apiGroups: [""], resources: [configmaps], verbs: [create] }
+  - { apiGroups: [""], resources: [configmaps], resourceNames: [replank], verbs: [get, patch] }
+  # The lock of clusters from before Leases, and the CA that the apimodel's is compared with.
+  - { apiGroups: [""], resources: [configmaps], resourceNames: [replank-lock, extension-apiserver-authentication], verbs: [get] }
+  # To pause the autoscaler.
+  - { apiGroups: [apps], resources: [deployments], resourceNames: [cluster-autoscaler], verbs: [get, patch] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: replank, namespace: kube-node-lease }
+rules:
+  # To see that a kubelet is alive.
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: replank }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: replank }
+subjects: [{ kind: ServiceAccount, name: replank, namespace: replank }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: replank, namespace: kube-system }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: replank }
+subjects: [{ kind: ServiceAccount, name: replank, namespace: replank }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: replank, namespace: kube-node-lease }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: replank }
+subjects: [{ kind: ServiceAccount, name: replank, namespace: replank }]
