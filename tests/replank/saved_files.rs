@@ -1,6 +1,7 @@
 //! Files as people save them give the same result as a clean one, or a message that names the cause.
+//! So do those that replank 0.1.0 saved, in `stored/`. No change to replank may need an edit of them.
 
-use crate::desk::Desk;
+use crate::desk::{Desk, repository};
 
 const FILES: [(&str, &str); 5] = [
     (
@@ -74,4 +75,47 @@ fn what_cannot_be_read_is_named() {
     run(|_, text| text.replace("1h30m", "90").into())
         .expect(2, &["`90` is not a duration with a unit"]);
     run(|_, text| text.replace("`c\nd`", "“c”").into()).expect(2, &["typographic quote"]);
+}
+
+fn stored(name: &str) -> String {
+    std::fs::read_to_string(repository(&format!("tests/replank/stored/{name}"))).unwrap()
+}
+
+fn with_journal(sql: &str) -> Desk {
+    let desk = Desk::new();
+    let journal = rusqlite::Connection::open(desk.path().join("journal.sqlite")).unwrap();
+    journal.execute_batch(sql).unwrap();
+    desk
+}
+
+#[test]
+fn a_stored_journal_of_format_1_is_shown_reported_and_resumed() {
+    let sql = stored("journal-1.sql");
+    let desk = with_journal(&sql).file("night.yaml", stored("night.yaml")).file("go", "");
+    let run = |line: &str| desk.run(&format!("{line} --state-dir ."));
+    run("status").expect(0, &["run 1   succeeded", "run 2   abandoned", "run 3   crashed"]);
+    run("status 3").expect(0, &["cut short work", "still owed: core/exec (defer of pause)"]);
+    for (number, step) in [(1, "drain"), (2, "flaky"), (3, "each[b]")] {
+        run(&format!("report {number} --format junit")).expect(0, &[step]);
+    }
+    let inputs = "--set to=1.30 --set share=33% --set token=another";
+    run(&format!("run night.yaml {inputs} --set rest=2m")).expect(2, &["`rest` was 1m30s"]);
+    run(&format!("run night.yaml {inputs} --set rest=90s"))
+        .expect(0, &["resuming run 3", "kept: 30, 90, 3"]);
+    assert_eq!(desk.read("log"), "work with another\nresume\n");
+
+    let later = with_journal(&format!("{sql} PRAGMA user_version = 1000;"));
+    later.run("status --state-dir .").expect(1, &["format 1000", "use the newer replank"]);
+}
+
+#[test]
+fn a_stored_snapshot_of_format_1_is_rehearsed() {
+    let snapshot = stored("snapshot-1.json");
+    let later = snapshot.replace(r#""format": 1"#, r#""format": 1000"#);
+    let desk = Desk::new().file("stored.json", snapshot).file("later.json", later);
+    desk.run("rehearse upgrade --cluster stored.json")
+        .expect(3, &["[webhooks] webhook guard.example", "own/a-72f87d1f"]);
+    desk.run("rehearse upgrade --cluster stored.json --skip-check webhooks")
+        .expect(0, &["Replaced: 4 VMs", "k8s-web-14142135-0 (1.33.4) by", "Harm: none"]);
+    desk.run("rehearse upgrade --cluster later.json").expect(2, &["it has format 1000"]);
 }
