@@ -1,8 +1,9 @@
 //! The manual is held to the product.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use replank::engine::{Declaration, Field};
 
@@ -86,12 +87,103 @@ fn every_workflow_script_and_profile_in_the_manual_works() {
     assert!(found >= 8, "{found}");
 }
 
+/// What a link calls a heading.
+fn anchor(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+    words.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "")
+}
+
 #[test]
-fn every_link_in_the_manual_leads_to_a_file() {
+fn every_link_in_the_manual_leads_to_a_file_and_its_heading() {
     for (file, page) in pages() {
-        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.starts_with("http")) {
-            assert!(file.with_file_name(target).exists(), "{}: {target}", file.display());
+        let links = page.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.starts_with("http")) {
+            let (name, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = if name.is_empty() { file.clone() } else { file.with_file_name(name) };
+            let has_heading = || {
+                let page = fs::read_to_string(&target).unwrap();
+                page.lines().any(|line| line.starts_with('#') && anchor(line) == wanted)
+            };
+            let leads = target.exists() && (wanted.is_empty() || has_heading());
+            assert!(leads, "{}: {link}", file.display());
         }
     }
+}
+
+fn read(file: &str) -> String {
+    fs::read_to_string(root().join(file)).unwrap()
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = read("README.md");
+    let names = pages().map(|(file, _)| file.strip_prefix(root()).unwrap().display().to_string());
+    let unlisted = names.filter(|it| it != "README.md" && !readme.contains(&format!("]({it})")));
+    assert_eq!(Vec::from_iter(unlisted), [""; 0]);
+}
+
+/// The text of every Rust file under these paths, without the unit tests further down.
+fn sources(paths: &[&str]) -> String {
+    fn under(path: &Path) -> String {
+        match fs::read_dir(path) {
+            Ok(entries) => (entries.map(|entry| entry.unwrap().path()))
+                .filter(|path| path.file_stem().is_some_and(|it| it != "tests"))
+                .map(|path| under(&path))
+                .collect(),
+            Err(_) if path.extension().is_some_and(|it| it == "rs") => {
+                fs::read_to_string(path).unwrap()
+            }
+            Err(_) => String::new(),
+        }
+    }
+    paths.iter().map(|path| under(&root().join(path))).collect()
+}
+
+/// What is in backticks in one column of the tables whose heading for it is `heading`.
+fn quoted_in_column<'a>(page: &'a str, heading: &str) -> Vec<&'a str> {
+    let mut quoted = Vec::new();
+    for table in page.split("\n\n").filter(|paragraph| paragraph.starts_with('|')) {
+        let mut rows = table.lines().map(|row| row.split('|'));
+        if let Some(column) = rows.next().unwrap().position(|cell| cell.trim() == heading) {
+            let cells = rows.map(|mut row| row.nth(column).unwrap());
+            quoted.extend(cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)));
+        }
+    }
+    assert!(!quoted.is_empty(), "no table has a column `{heading}`");
+    quoted
+}
+
+#[test]
+fn every_test_that_a_promise_cites_exists() {
+    let code = sources(&["tests", "engine/tests", "steps/src/decide/tests.rs"]);
+    let lines = Vec::from_iter(code.lines());
+    let is_test = |name: &&str| {
+        lines.windows(2).any(|pair| {
+            let is_marked = pair[0] == "#[test]" || pair[0].starts_with("#[tokio::test");
+            is_marked && pair[1].contains(&format!("fn {name}("))
+        })
+    };
+    for page in ["docs/safety.md", "docs/compatibility.md"].map(read) {
+        let missing = quoted_in_column(&page, "Tests").into_iter().filter(|name| !is_test(name));
+        assert_eq!(Vec::from_iter(missing), [""; 0]);
+    }
+}
+
+#[test]
+fn every_message_in_the_runbook_is_in_the_source() {
+    let (code, page) = (sources(&["src", "engine/src", "steps/src"]), read("docs/runbook.md"));
+    let parts = quoted_in_column(&page, "It says").into_iter().flat_map(|it| it.split('…'));
+    assert_eq!(Vec::from_iter(parts.filter(|part| !code.contains(part.trim()))), [""; 0]);
+}
+
+#[test]
+fn every_dependency_has_its_reason() {
+    let (manifest, page) = (read("Cargo.toml"), read("docs/architecture.md"));
+    let (_, rest) = manifest.split_once("[workspace.dependencies]").unwrap();
+    let lines = rest.lines().take_while(|line| !line.starts_with('['));
+    let names = lines.filter_map(|line| Some(line.split_once(" = ")?.0));
+    assert_eq!(
+        BTreeSet::from_iter(names.filter(|name| !name.starts_with("replank-"))),
+        BTreeSet::from_iter(quoted_in_column(&page, "Library")),
+    );
 }
