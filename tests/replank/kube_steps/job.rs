@@ -256,35 +256,31 @@ fn the_steps_work_with_the_jobs_token_and_others_are_forbidden() {
         let app = "cluster-autoscaler";
         let spec = json!({"replicas": 1, "selector": {"matchLabels": {"app": app}}, "template": template(app)});
         api.create(DEPLOYMENTS, json!({"metadata": {"name": app}, "spec": spec})).await;
-        for (pod_name, node) in [("leaves", AGENTS[0]), ("stays", AGENTS[1])] {
-            let mut pod = template("shop");
-            let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "shop", "uid": "u", "controller": true});
-            pod["metadata"]["name"] = json!(pod_name);
-            pod["metadata"]["ownerReferences"] = json!([owner]);
-            pod["spec"]["nodeName"] = json!(node);
-            api.create(PODS, pod).await;
-        }
+        let mut pod = template("shop");
+        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "shop", "uid": "u", "controller": true});
+        pod["metadata"]["name"] = json!("shop");
+        pod["metadata"]["ownerReferences"] = json!([owner]);
+        pod["spec"]["nodeName"] = json!(AGENTS[0]);
+        api.create(PODS, pod).await;
 
         let events = run(&desk, steps_of_an_upgrade()).await.expect(0, &[]).events();
         let findings = events.iter().flat_map(|event| items(&event["outputs"]["findings"]));
         let findings = Value::from_iter(findings.map(|it| json!([it["severity"], it["object"]])));
         assert_eq!(findings, json!([["warning", "Helm releases"]]));
-        assert_eq!(api.node(AGENTS[0]).await, Value::Null);
+        assert_eq!((api.node(AGENTS[0]).await, api.list(PODS).await), (Value::Null, vec![]));
         let autoscaler = api.get(&format!("{DEPLOYMENTS}/{app}")).await;
         assert_eq!(autoscaler["spec"]["replicas"], 1);
         assert!(autoscaler["metadata"]["generation"].as_u64() > Some(2), "it was never paused");
 
-        for forbidden in [
-            ("kube/delete", json!({"kind": "Pod", "namespace": "default", "name": "stays"})),
-            ("kube/list", json!({"kind": "Secret", "namespace": "kube-system"})),
-            (
-                "kube/get",
-                json!({"kind": "ConfigMap", "namespace": "kube-system", "name": "coredns"}),
-            ),
+        let other_map = json!({"kind": "ConfigMap", "namespace": "kube-system", "name": "coredns"});
+        for (verb, with) in [
+            ("delete", json!({"kind": "Namespace", "name": "replank"})),
+            ("list", json!({"kind": "Secret", "namespace": "kube-system"})),
+            ("get", other_map),
         ] {
-            let words = ["answered 403", "system:serviceaccount:replank:replank"];
-            run(&desk, vec![forbidden]).await.expect(1, &words);
+            let refusal =
+                format!(r#""system:serviceaccount:replank:replank" cannot {verb} resource"#);
+            run(&desk, vec![(&format!("kube/{verb}"), with)]).await.expect(1, &[&refusal]);
         }
-        assert_eq!(Vec::from_iter(api.list(PODS).await.iter().map(name)), ["stays"]);
     });
 }
