@@ -1,0 +1,17 @@
+# Source this to get every function of the lab. It starts nothing.
+# shellcheck source-path=tests/lab.d
+
+shopt -s inherit_errexit
+PATH=$PATH:/usr/sbin:/sbin
+lab_parts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+
+source "$lab_parts/settings.sh"
+source "$lab_parts/common.sh"
+source "$lab_parts/host.sh"
+source "$lab_parts/downloads.sh"
+source "$lab_parts/images.sh"
+source "$lab_parts/disks.sh"
+source "$lab_parts/cgroups.sh"
+source "$lab_parts/access.sh"
+source "$lab_parts/client.sh"
+source "$lab_parts/lifecycle.sh"
