@@ -1,7 +1,7 @@
 //! No workflow can talk the destructive steps out of their guards.
 
 use replank::engine::Status;
-use replank::rehearsal::twin::Fault;
+use replank::rehearsal::twin::{Fault, Outcome};
 
 use crate::stage::Stage;
 
@@ -133,4 +133,20 @@ async fn the_way_back_is_not_discarded_before_the_new_vm_is_ready() {
         .await;
     stage.assert_stopped(&outcome, Status::Failed, &["its old OS disk is the only way back"]);
     assert!(stage.machine("web-0").unwrap().ready);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_404_that_names_no_node_does_not_pass_for_a_node_that_is_gone() {
+    let stage = Stage::of("minimal");
+    let agent = stage.machine("web-0").unwrap();
+    stage.inject(Fault::Request {
+        method: "GET".into(),
+        path_contains: format!("/nodes/{}", agent.name),
+        skip: 0,
+        times: 99,
+        outcome: Outcome::Status(404),
+    });
+    let outcome = stage.steps(&delete(&agent.name, &agent.vm_id)).await;
+    stage.assert_stopped(&outcome, Status::Failed, &["Kubernetes answered 404"]);
+    assert_eq!(stage.changes(), [""; 0]);
 }

@@ -165,3 +165,23 @@ async fn a_cluster_from_before_leases_is_locked_with_a_config_map() {
         (&json!(""), Some("1.14.8".into()))
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kubelet_is_seen_alive_on_a_server_without_the_group_of_leases() {
+    let stage = Stage::with("minimal", |sample| {
+        *sample = samples::get_at("minimal", "1.10.13", "1.11.10").unwrap()
+    });
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f8_a_fixed_property_of_a_shared_resource_is_not_contested() {
+    let stage = Stage::of("minimal");
+    stage.edit_file("after/azuredeploy.json", |template| {
+        let resources = template["resources"].as_array_mut().unwrap().iter_mut();
+        let sets = resources.filter(|it| it["type"] == "Microsoft.Compute/availabilitySets");
+        let changed = sets.map(|it| it["properties"]["platformFaultDomainCount"] = json!(7));
+        assert_eq!(changed.count(), 2);
+    });
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+}

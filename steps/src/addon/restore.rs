@@ -13,7 +13,7 @@ use crate::decide::rollout::KINDS;
 use crate::kube::apply::{ApplyOptions, apply};
 use crate::kube::delete::delete;
 use crate::kube::fence;
-use crate::kube::kinds::KindName;
+use crate::kube::kinds::{KindName, is_served};
 use crate::kube::object::Target;
 use crate::kube::rollout::roll_out;
 
@@ -61,7 +61,13 @@ pub(super) async fn restore(context: &Context, record: &Record) -> Result<(), St
     }
     // A successor goes only once its predecessor serves again.
     for copy in copies.iter().rev().filter(|copy| copy.object.is_none()) {
-        if let Some(live) = kube.call_if_present::<Value>(Method::GET, &copy.path, None).await? {
+        let kind = copy.identity.split('/').next().unwrap_or_default();
+        let live = match kube.call_if_present::<Value>(Method::GET, &copy.path, None).await {
+            // Its definition is gone, as after a restore that was cut short, and took it along.
+            Err(error) if error.is(StatusCode::NOT_FOUND) && !is_served(&kube, kind).await? => None,
+            answer => answer?,
+        };
+        if let Some(live) = live {
             delete(context, &kube, &target_of(&kube, &live).await?, &live, LIMIT).await?;
             context.log(format!("removed {}", describe(&live)));
         }

@@ -8,9 +8,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Method, StatusCode};
 use kube::core::{ObjectList, Resource, Status};
-use replank_engine::{Context, StepError};
+use replank_engine::{Context, StepError, Version};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+use crate::decide::node::release;
 
 /// A deleted master sends no reset, so a request to it would hang for ever.
 const REQUEST_LIMIT: Duration = Duration::from_secs(15);
@@ -77,9 +79,10 @@ impl KubeError {
         before.split_whitespace().next_back()
     }
 
-    /// Only Kubernetes' own word counts: a proxy's 404 page says nothing about the object.
+    /// Only a 404 that names an object counts. A proxy's page does not, nor does the answer for a path that is not served.
     fn is_absence(&self) -> bool {
-        matches!(self, Self::Status { status, .. } if status.code == 404 && status.reason == "NotFound")
+        let Self::Status { status, .. } = self else { return false };
+        status.code == 404 && status.details.as_ref().is_some_and(|it| !it.name.is_empty())
     }
 }
 
@@ -124,6 +127,30 @@ impl PatchType {
 }
 
 /// A step's Kubernetes client.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::Node;
+/// use replank_engine::{Context, Effect, Registry, Step, StepError};
+/// use replank_steps::Connection;
+///
+/// struct CountNodes;
+///
+/// impl Step for CountNodes {
+///     const NAME: &'static str = "acme/count-nodes";
+///     const EFFECT: Effect = Effect::Reads;
+///     type Inputs = ();
+///     type Outputs = ();
+///
+///     async fn run(&self, context: &Context, (): ()) -> Result<(), StepError> {
+///         let nodes = Connection::kube(context).await?.list::<Node>(None, &[]).await?;
+///         context.log(format!("there are {} nodes", nodes.len()));
+///         Ok(())
+///     }
+/// }
+///
+/// let registry = replank_steps::register(Registry::core()).with(CountNodes);
+/// assert!(registry.declarations().any(|step| step.name == "acme/count-nodes"));
+/// ```
 #[derive(Clone)]
 pub struct Kube {
     client: kube::Client,
@@ -208,6 +235,12 @@ impl Kube {
                 }
             }
         }
+    }
+
+    /// The version of whichever API server answers, if it can be read.
+    pub(crate) async fn server_version(&self) -> Result<Option<Version>, KubeError> {
+        let server: Value = self.call(Method::GET, "/version", None).await?;
+        Ok(server["gitVersion"].as_str().and_then(release))
     }
 
     /// The path of one object. The name is escaped, so it cannot reach another.

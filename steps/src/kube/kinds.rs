@@ -8,10 +8,13 @@ use replank_engine::{StepError, suggest};
 use serde_json::Value;
 
 use super::object::text;
-use crate::clients::Kube;
+use crate::clients::{Kube, KubeError};
 
 /// A search outlasts a passing fault, but is not held up by a group that may have nothing to do with it.
 const SEARCH_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The ends of the groups that are named like Kubernetes' own, and are served by a pod.
+const AGGREGATED: [&str; 2] = ["metrics.k8s.io", "servicecatalog.k8s.io"];
 
 /// Kinds whose place has been the same since 1.9, and which so need no discovery: the group and version,
 /// the kind, its plural, its short name, and whether it is namespaced.
@@ -46,6 +49,18 @@ pub(crate) struct Kind {
     listing: APIResource,
 }
 
+enum Search {
+    Found(Box<Kind>),
+    /// The kinds that there are instead.
+    Lacking(Vec<String>),
+}
+
+/// Whether the server has a kind, named as kubectl takes it.
+pub(crate) async fn is_served(kube: &Kube, kind: &str) -> Result<bool, StepError> {
+    let name = KindName { kind: kind.to_owned(), api_version: None };
+    Ok(matches!(name.search(kube).await?, Search::Found(_)))
+}
+
 impl KindName {
     /// The kind that an object says that it is.
     pub fn of(object: &Value) -> Self {
@@ -54,6 +69,20 @@ impl KindName {
     }
 
     pub async fn find(&self, kube: &Kube) -> Result<Kind, StepError> {
+        let lack = format!("the cluster has no kind `{}`", self.kind);
+        match (self.search(kube).await?, &self.api_version) {
+            (Search::Found(kind), _) => Ok(*kind),
+            (Search::Lacking(known), None) => {
+                Err(StepError::failed(lack).help(suggest(&self.kind, known)))
+            }
+            (Search::Lacking(_), Some(version)) => {
+                Err(StepError::failed(format!("{lack} in {version}"))
+                    .help("`kubectl api-resources` lists the kinds and versions that it serves"))
+            }
+        }
+    }
+
+    async fn search(&self, kube: &Kube) -> Result<Search, StepError> {
         let wanted = self.kind.to_lowercase();
         let (name, group) =
             wanted.split_once('.').map_or((&*wanted, None), |(name, group)| (name, Some(group)));
@@ -64,20 +93,28 @@ impl KindName {
         if let Some(kind) =
             settled().find(|kind| is_in_scope(&kind.api_version) && kind.goes_by(name))
         {
-            return Ok(kind);
+            return Ok(Search::Found(kind.into()));
         }
         let (mut known, mut unanswered) = (Vec::new(), None);
         let is_search = self.api_version.is_none() && group.is_none();
-        let asker = if is_search { kube.retrying_for(SEARCH_PATIENCE) } else { kube.clone() };
+        let hasty = kube.retrying_for(SEARCH_PATIENCE);
+        let cannot_find = |error: KubeError| {
+            StepError::from(error).context(format!("cannot find the kind `{}`", self.kind))
+        };
         for api_version in
             self.versions_to_try(kube).await?.into_iter().filter(|it| is_in_scope(it))
         {
+            // Passing over one of Kubernetes' own groups would let a namesake, such as Calico's
+            // NetworkPolicy, stand in for its kind.
+            let is_optional = is_search && !is_built_in(&api_version);
+            let asker = if is_optional { &hasty } else { kube };
             let resources = match asker
                 .call::<APIResourceList>(Method::GET, &root_of(&api_version), None)
                 .await
             {
                 Ok(list) => list.resources,
                 Err(unserved) if unserved.is(StatusCode::NOT_FOUND) => continue,
+                Err(error) if is_search && !is_optional => return Err(cannot_find(error)),
                 // An aggregated API that is down must not hide the others, nor pass for absent.
                 Err(error) => {
                     unanswered.get_or_insert(error);
@@ -88,19 +125,11 @@ impl KindName {
                 known.push(resource.kind.clone());
                 let kind = Kind { api_version: api_version.clone(), listing: resource };
                 if kind.goes_by(name) {
-                    return Ok(kind);
+                    return Ok(Search::Found(kind.into()));
                 }
             }
         }
-        let lack = format!("the cluster has no kind `{}`", self.kind);
-        Err(match (unanswered, &self.api_version) {
-            (Some(error), _) => {
-                StepError::from(error).context(format!("cannot find the kind `{}`", self.kind))
-            }
-            (None, None) => StepError::failed(lack).help(suggest(&self.kind, known)),
-            (None, Some(version)) => StepError::failed(format!("{lack} in {version}"))
-                .help("`kubectl api-resources` lists the kinds and versions that it serves"),
-        })
+        unanswered.map_or(Ok(Search::Lacking(known)), |error| Err(cannot_find(error)))
     }
 
     async fn versions_to_try(&self, kube: &Kube) -> Result<Vec<String>, StepError> {
@@ -111,8 +140,17 @@ impl KindName {
         // A group's preferred version is its first, and need not have every kind.
         let versions =
             groups.into_iter().flat_map(|group| group.versions).map(|it| it.group_version);
-        Ok(std::iter::once("v1".to_owned()).chain(versions).collect())
+        let mut versions = Vec::from_iter(std::iter::once("v1".to_owned()).chain(versions));
+        // Servers list `extensions` first, and asking there for a kind that has moved counts as using a removed API.
+        versions.sort_by_key(|it| (!is_built_in(it), it.starts_with("extensions/")));
+        Ok(versions)
     }
+}
+
+fn is_built_in(api_version: &str) -> bool {
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    !group.contains('.')
+        || (group.ends_with(".k8s.io") && !AGGREGATED.iter().any(|end| group.ends_with(end)))
 }
 
 fn settled() -> impl Iterator<Item = Kind> {

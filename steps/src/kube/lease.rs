@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::clients::{Kube, KubeError};
-use crate::decide::node::release;
 
 pub(super) const DURATION_SECONDS: u64 = 60;
 const NAME: &str = "replank-lock";
@@ -35,8 +34,7 @@ impl Kind {
         if Self::ConfigMap.read(kube).await?.revision.is_some() {
             return Ok(Self::ConfigMap);
         }
-        let server: Value = kube.call(Method::GET, "/version", None).await?;
-        let version = server["gitVersion"].as_str().and_then(release);
+        let version = kube.server_version().await?;
         Ok(if version.is_some_and(|it| (it.major(), it.minor()) < (1, 14)) {
             Self::ConfigMap
         } else {

@@ -2,14 +2,14 @@
 
 use http::{Method, StatusCode};
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::Lease;
+
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
 use replank_engine::StepError;
 use serde_json::{Value, json};
 
 use crate::clients::{Kube, KubeError};
-use crate::decide::node::patch;
+use crate::decide::node::{kubelet_version, patch};
 
 /// The kubelet and the controllers write to a Node too, so a patch can lose a few races.
 const ATTEMPTS: usize = 10;
@@ -63,12 +63,29 @@ pub(crate) async fn pods_on(kube: &Kube, node: &str) -> Result<Vec<Pod>, KubeErr
 
 /// The kubelet's last sign of life, by its own clock. Only a change in it means anything.
 pub(super) async fn heartbeat(kube: &Kube, node: &Node) -> Result<Option<Timestamp>, KubeError> {
-    let lease = kube.get::<Lease>(Some("kube-node-lease"), &node.name_any()).await?;
-    let renewed = lease.and_then(|lease| lease.spec?.renew_time).map(|time| time.0);
     // Before 1.14 there is no Lease, and the kubelet rewrites its status instead.
+    let renewed = match kubelet_version(node) {
+        Some(version) if (version.major(), version.minor()) < (1, 14) => None,
+        _ => lease_renewal(kube, &node.name_any()).await?,
+    };
     let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     Ok(renewed
         .or_else(|| conditions.filter_map(|it| Some(it.last_heartbeat_time.as_ref()?.0)).max()))
+}
+
+async fn lease_renewal(kube: &Kube, node: &str) -> Result<Option<Timestamp>, KubeError> {
+    let read = async |version: &str| {
+        let leases =
+            format!("/apis/coordination.k8s.io/{version}/namespaces/kube-node-lease/leases");
+        let path = format!("{leases}/{}", Kube::segment(node));
+        kube.call_if_present::<Value>(Method::GET, &path, None).await
+    };
+    let lease = match read("v1").await {
+        // On the way to 1.14, some API servers have only the beta.
+        Err(too_old) if too_old.is(StatusCode::NOT_FOUND) => read("v1beta1").await?,
+        answer => answer?,
+    };
+    Ok(lease.and_then(|lease| lease["spec"]["renewTime"].as_str()?.parse().ok()))
 }
 
 /// Deletes the Node that has this UID. Another of the same name is left alone.

@@ -52,16 +52,7 @@ impl Target {
 
     /// The object, or `None` if Kubernetes says that there is none.
     pub async fn read(&self, kube: &Kube) -> Result<Option<Value>, KubeError> {
-        match kube.call(Method::GET, &self.path(), None).await {
-            // A path that is not served is `NotFound` too, but names no object.
-            Err(KubeError::Status { status, .. })
-                if status.code == 404
-                    && status.details.as_ref().is_some_and(|it| !it.name.is_empty()) =>
-            {
-                Ok(None)
-            }
-            result => result.map(Some),
-        }
+        kube.call_if_present(Method::GET, &self.path(), None).await
     }
 
     pub fn is_missing(&self) -> StepError {
@@ -102,9 +93,7 @@ impl fmt::Display for Target {
 
 /// Whether the server makes dry runs. One before 1.12 would take them for real.
 pub(super) async fn has_dry_runs(kube: &Kube) -> Result<bool, KubeError> {
-    let server: Value = kube.call(Method::GET, "/version", None).await?;
-    let minor = server["gitVersion"].as_str().and_then(|it| it.split('.').nth(1)?.parse().ok());
-    Ok(minor.is_some_and(|minor: u32| minor >= 13))
+    Ok(kube.server_version().await?.is_some_and(|it| (it.major(), it.minor()) >= (1, 13)))
 }
 
 pub(super) fn text(value: &Value) -> &str {

@@ -197,12 +197,20 @@ fn calico_survives_a_crash_or_a_failed_request_anywhere() {
 
 #[test]
 fn a_passing_fault_in_the_search_for_a_kind_is_outlasted() {
-    for kind in ["networkpolicies.networking.k8s.io", "NetworkPolicy"] {
+    // Eight failures last longer than a search waits for a group that it can do without.
+    for (kind, times) in
+        [("networkpolicies.networking.k8s.io", 2), ("NetworkPolicy", 2), ("NetworkPolicy", 8)]
+    {
         let with = json!({"kind": kind, "name": "deny-ingress", "namespace": "shop"});
-        let workflow = format!("steps: {{ it: {{ uses: kube/get, with: {with} }} }}");
-        let fault = "http-error:path=/apis/networking.k8s.io/v1,times=2,at=0s";
+        // `extensions` has the kind too, and would stand in for the group that failed.
+        let that = r#"${{ steps.it.outputs.object.apiVersion == "networking.k8s.io/v1" }}"#;
+        let workflow = json!({"steps": {
+            "it": {"uses": "kube/get", "with": with},
+            "place": {"uses": "core/assert", "with": {"that": that, "message": "another group"}},
+        }});
+        let fault = format!("http-error:path=/apis/networking.k8s.io/v1,times={times},at=0s");
         Desk::new()
-            .file("w.yaml", workflow)
+            .file("w.yaml", workflow.to_string())
             .run(&format!("rehearse w.yaml --cluster {CALICO} --fault {fault}"))
             .expect(0, &["Harm: none"]);
     }

@@ -229,3 +229,24 @@ async fn an_addon_that_is_absent_or_new_enough_is_left_alone_and_one_without_a_w
     let outcome = stage.run("migrate-addon", &[("migration", "calicco")]).await;
     stage.assert_refused_untouched(&outcome, &["did you mean `calico`?"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_created_object_whose_definition_is_gone_does_not_stop_the_restore() {
+    let names = json!({"kind": "Widget", "plural": "widgets"});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    let manifest = json!([
+        {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.acme.example"},
+            "spec": {"group": "acme.example", "scope": "Cluster", "names": names, "versions": [version]}},
+        {"apiVersion": "acme.example/v1", "kind": "Widget", "metadata": {"name": "one"}},
+    ]);
+    let change = r#"
+        kube::apply(ctx.manifests["new.yaml"]);
+        kube::delete("CustomResourceDefinition", "widgets.acme.example");
+        throw "second thoughts";
+    "#;
+    let stage = stage_with(daemons("1.0.0"));
+    let before = state(&stage).await;
+    let outcome = migrate(&stage, &migration(change, &manifest)).await;
+    stage.assert_stopped(&outcome, Status::Failed, &["second thoughts"]);
+    assert_eq!(state(&stage).await, before);
+}

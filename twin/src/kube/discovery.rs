@@ -37,10 +37,12 @@ pub(super) fn health(etcd_answers: bool) -> Reply {
 
 pub(super) fn groups(world: &World, minor: u32) -> Reply {
     let mut groups = Vec::<(String, Vec<Value>)>::new();
-    let mut versions = Vec::from_iter(served(world, minor).map(|(_, version, _)| version));
-    // A group prefers its first version, and kinds that have moved are found in their new group.
-    versions.sort_by_key(|version| (version.starts_with("extensions/"), version.contains("beta")));
-    for api_version in &versions {
+    let mut versions = Vec::from_iter(served(world, minor));
+    // A server lists `extensions` first and custom groups last, and a group prefers its first version.
+    versions.sort_by_key(|(kind, version, _)| {
+        (kind.is_custom(), !version.starts_with("extensions/"), version.contains("beta"))
+    });
+    for (_, api_version, _) in &versions {
         let Some((name, version)) = api_version.split_once('/') else { continue };
         let entry = json!({"groupVersion": api_version, "version": version});
         match groups.iter_mut().find(|(group, _)| group == name) {
@@ -70,7 +72,7 @@ pub(super) fn resources(world: &World, api_version: &str, minor: u32) -> Reply {
         })
     }));
     if resources.is_empty() {
-        return absence(api_version, None).into();
+        return absence(api_version, None, minor).into();
     }
     if api_version == "v1" {
         resources.push(json!({

@@ -17,14 +17,20 @@ pub(super) fn served(world: &World, minor: u32) -> impl Iterator<Item = (Kind, S
 /// The answer for a version, or for one of its resources, that is not served.
 ///
 /// Kubernetes has more than the twin, so only what the twin knows to be absent is a 404.
-pub(super) fn absence(api_version: &str, plural: Option<&str>) -> Status {
+pub(super) fn absence(api_version: &str, plural: Option<&str>, minor: u32) -> Status {
     let group = api_version.split('/').next().unwrap_or_default();
     let is_known = Kind::BUILTIN.iter().any(|kind| {
         plural.is_none_or(|plural| kind.plural() == plural)
             && kind.versions().iter().any(|(version, _)| *version == api_version)
     });
-    if is_known || (group.contains('.') && !group.ends_with(".k8s.io")) {
+    let has_group =
+        Kind::BUILTIN.iter().flat_map(|kind| kind.versions()).any(|(version, minors)| {
+            version.split('/').next() == Some(group) && minors.contains(&minor)
+        });
+    if is_known && has_group {
         Status::not_served()
+    } else if is_known || (group.contains('.') && !group.ends_with(".k8s.io")) {
+        Status::unrouted()
     } else {
         Status::not_modelled(format!("{api_version} {}", plural.unwrap_or("and its kinds")))
     }
@@ -46,5 +52,5 @@ pub(super) fn kind_at(
         Some(kinds.find(|(kind, version, _)| kind.plural() == plural && version == api_version)?.0)
     };
     let kind = Kind::BUILTIN.iter().copied().find(serves).or_else(custom);
-    kind.ok_or_else(|| absence(api_version, Some(plural)))
+    kind.ok_or_else(|| absence(api_version, Some(plural), minor))
 }

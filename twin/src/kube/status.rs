@@ -8,6 +8,8 @@ use crate::json::without_nulls;
 use crate::world::Kind;
 
 const NOT_MODELLED: &str = "this is not modelled by the twin: ";
+/// This one comes from Go's HTTP server, as plain text.
+const UNROUTED: &str = "404 page not found";
 
 pub(super) struct Status {
     code: u16,
@@ -42,6 +44,11 @@ impl Status {
         Self::new(404, "NotFound", "the server could not find the requested resource")
     }
 
+    /// What a server says of a group that it does not have, and of a custom kind without a definition.
+    pub fn unrouted() -> Self {
+        Self::new(404, "", UNROUTED)
+    }
+
     pub fn already_exists(kind: Kind, name: &str) -> Self {
         let message = format!("{} \"{name}\" already exists", kind.plural());
         Self::new(409, "AlreadyExists", message).about(kind, name)
@@ -73,6 +80,9 @@ impl Status {
 
 impl From<Status> for Reply {
     fn from(Status { code, reason, message, details }: Status) -> Self {
+        if message == UNROUTED {
+            return Reply::text(code, &format!("{message}\n"));
+        }
         let status = json!({
             "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure",
             "message": message, "reason": (!reason.is_empty()).then_some(reason),

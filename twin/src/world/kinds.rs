@@ -91,7 +91,7 @@ kinds! {
     ReplicationController: "ReplicationController", "replicationcontrollers", "rc", Namespaced, CORE;
     Claim: "PersistentVolumeClaim", "persistentvolumeclaims", "pvc", Namespaced, CORE;
     Volume: "PersistentVolume", "persistentvolumes", "pv", Cluster, CORE;
-    Lease: "Lease", "leases", "", Namespaced, &[("coordination.k8s.io/v1", 14..NOW)];
+    Lease: "Lease", "leases", "", Namespaced, &[("coordination.k8s.io/v1", 14..NOW), ("coordination.k8s.io/v1beta1", 12..22)];
     Deployment: "Deployment", "deployments", "deploy", Namespaced,
         &[APPS, APPS_BETA_2, APPS_BETA_1, EXTENSIONS];
     ReplicaSet: "ReplicaSet", "replicasets", "rs", Namespaced, &[APPS, APPS_BETA_2, EXTENSIONS];

@@ -157,3 +157,18 @@ async fn a_site_serves_its_volume_until_its_namespace_goes() {
     assert_eq!(get(&twin, "/api/v1/namespaces/site").await.0, 404);
     assert_eq!(get(&twin, "/api/v1/persistentvolumes").await.1["items"], json!([]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_a_group_that_the_server_has_answers_with_a_status() {
+    let leases = "/apis/coordination.k8s.io/v1/namespaces/a/leases/b";
+    for (version, path) in [("1.11.10", leases), ("1.34.3", "/apis/acme.example/v1/widgets/a")] {
+        assert_eq!(get(&twin_at(version), path).await, (404, json!("404 page not found\n")));
+    }
+    let twin = twin_at("1.13.12");
+    let (code, status) = get(&twin, leases).await;
+    assert_eq!(
+        (code, &status["reason"], &status["details"]["name"]),
+        (404, &json!("NotFound"), &NONE)
+    );
+    assert_eq!(get(&twin, "/apis").await.1["groups"][0]["name"], "extensions");
+}
