@@ -11,6 +11,7 @@ use replank_engine::Severity::{Blocker, Warning};
 use serde_json::Value;
 
 use super::eviction;
+use super::rollout::is_behind;
 
 pub(crate) const CHECK: &str = "budgets";
 
@@ -41,8 +42,10 @@ pub(crate) fn inspect_budgets(budgets: &[Value], is_v1: bool, leaving: &[&Pod]) 
         let covered = Vec::from_iter(
             neighbours.filter(|pod| selector.as_ref().is_some_and(|it| it.matches(pod.labels()))),
         );
-        let Some(pod) = covered.first().map(|pod| eviction::name(pod)) else { continue };
-        findings.extend(judge(&budget["status"], &object, &pod));
+
+        let lets_unready_go = budget["spec"]["unhealthyPodEvictionPolicy"] == "AlwaysAllow";
+        let held = covered.iter().find(|pod| !lets_unready_go || eviction::is_ready(pod));
+        findings.extend(held.and_then(|pod| judge(budget, &object, &eviction::name(pod))));
         let mut shared = None;
         for pod in covered.iter().map(|pod| eviction::name(pod)) {
             shared = shared
@@ -63,7 +66,8 @@ pub(crate) fn inspect_budgets(budgets: &[Value], is_v1: bool, leaving: &[&Pod]) 
     findings
 }
 
-fn judge(status: &Value, object: &str, pod: &str) -> Option<Finding> {
+fn judge(budget: &Value, object: &str, pod: &str) -> Option<Finding> {
+    let status = &budget["status"];
     let [expected, desired, healthy] = ["expectedPods", "desiredHealthy", "currentHealthy"]
         .map(|field| status[field].as_u64().unwrap_or(0));
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
@@ -73,6 +77,9 @@ fn judge(status: &Value, object: &str, pod: &str) -> Option<Finding> {
             failure["message"].as_str().unwrap_or_default()
         );
         Some(Blocker.finding(CHECK, object, problem, "mend the budget, or delete it"))
+    } else if is_behind(budget, &status["observedGeneration"]) {
+        let problem = format!("its status is about an earlier spec, so pod {pod} could not go now");
+        Some(Warning.finding(CHECK, object, problem, "check that the controller manager runs"))
     } else if expected > 0 && desired >= expected {
         let problem =
             format!("it needs {desired} of {expected} pods, so it can never let pod {pod} go");

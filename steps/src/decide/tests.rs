@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::apimodel::ApiModel;
 use super::batches::{batch_size, into_batches};
+use super::budgets::inspect_budgets;
 use super::eviction::{Consent, Verdict, judge};
 use super::hop::objection_to_upgrade;
 use super::inventory::{Inventory, Machine, Survey, take_inventory};
@@ -368,4 +369,27 @@ fn a_batch_takes_as_many_from_every_zone() {
         .values()
         .map(|batch| String::from_iter(batch.iter().filter_map(|it| it.zone.clone())));
     assert_eq!(Vec::from_iter(zones), ["123", "123", "123", "1"]);
+}
+
+#[test]
+fn a_budget_counts_by_its_present_status_and_its_policy_for_unready_pods() {
+    let findings = |ready: &str, policy: &str, observed: u64, desired: u64| {
+        let status =
+            json!({"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]});
+        let pod = json!({"metadata": {"name": "p", "namespace": "n"}, "status": status});
+        let budget = json!({
+            "metadata": {"name": "b", "namespace": "n", "generation": 2},
+            "spec": {"selector": {}, "unhealthyPodEvictionPolicy": policy},
+            "status": {"observedGeneration": observed, "expectedPods": 2, "currentHealthy": 2, "desiredHealthy": desired},
+        });
+        let found = inspect_budgets(&[budget], true, &[&serde_json::from_value(pod).unwrap()]);
+        String::from_iter(found.into_iter().map(|it| it.problem))
+    };
+    assert_eq!(findings("True", "IfHealthyBudget", 2, 1), "");
+    assert!(findings("True", "IfHealthyBudget", 1, 1).contains("about an earlier spec"));
+    assert_eq!(findings("False", "AlwaysAllow", 2, 2), "");
+    for (ready, policy) in [("True", "AlwaysAllow"), ("False", "IfHealthyBudget"), ("False", "New")]
+    {
+        assert!(findings(ready, policy, 2, 2).contains("can never"), "{ready} {policy}");
+    }
 }
