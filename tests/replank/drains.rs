@@ -201,3 +201,39 @@ async fn a_node_leaves_the_load_balancers_before_its_drain_and_its_successor_doe
     stage.assert_upgraded(&outcome).await;
     assert_eq!(stage.node("web-1").await["metadata"]["labels"][EXCLUDED], Value::Null);
 }
+
+#[tokio::test(start_paused = true)]
+async fn f21_a_volume_that_stays_attached_past_its_limit_fails_the_drain() {
+    let stage = Stage::with("minimal", |sample| {
+        sample.description.workloads =
+            vec![Workload { volume: true, ..Workload::deployment("archive", 1) }];
+        sample.description.delays.volume_detach = Duration::from_secs(240);
+    });
+    let with = format!("node: {}, volume_timeout: 2m", stage.vm("web-0"));
+    let outcome =
+        stage.steps(&format!("  drain: {{ uses: kube/drain, with: {{ {with} }} }}")).await;
+    stage.assert_stopped(&outcome, Status::Failed, &["gave up after 2m", "1 volume(s) to detach"]);
+    stage.assert_unmarked().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f24_a_pod_that_was_down_before_is_reported_apart_and_holds_nothing_up() {
+    let stage = Stage::of("minimal");
+    let labels = json!({"app": "half"});
+    let containers = json!([{"name": "main", "image": "registry.example/half:1"}]);
+    let mut pod = json!({"metadata": {"labels": labels}, "spec": {"containers": containers}});
+    let set = json!({"metadata": {"name": "half"}, "spec": {"replicas": 2, "selector": {"matchLabels": labels}, "template": pod}});
+    let sets = "/apis/apps/v1/namespaces/default/replicasets";
+
+    stage.kube("POST", sets, set).await;
+    crate::stage::sleep(60).await;
+    // Its third pod asks for a node that there will never be.
+    pod["spec"]["nodeSelector"] = json!({"shop.example/tier": "none"});
+    let path = format!("{sets}/half");
+    stage.kube("PATCH", &path, json!({"spec": {"replicas": 3, "template": pod}})).await;
+    crate::stage::sleep(60).await;
+    let anywhere = json!({"spec": {"template": {"spec": {"nodeSelector": null}}}});
+    stage.kube("PATCH", &path, anywhere).await;
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    assert!(stage.said("was not ready before the drain, and is not waited for"));
+}

@@ -159,3 +159,19 @@ async fn a_certificate_that_has_expired_blocks_and_one_that_soon_will_warns() {
     trips(&expiring((2026, 2, 9)), "certificates", "warning", "expires at 2026-02-09").await;
     passes(&expiring((2026, 2, 10)), "certificates").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn f7_a_dependency_on_an_extension_that_was_cut_out_is_refused() {
+    let stage = Stage::of("windows");
+    stage.edit_file("after/azuredeploy.json", |template| {
+        let mut resources = template["resources"].as_array_mut().unwrap().iter_mut();
+        let vm = resources.find(|it| it["tags"]["poolName"] == "win").unwrap();
+        let extension = "[concat('Microsoft.Compute/virtualMachines/', variables('winVMNamePrefix'), \
+            copyIndex(variables('winOffset')), '/extensions/winrm')]";
+        vm["dependsOn"].as_array_mut().unwrap().push(json!(extension));
+    });
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[]).await,
+        &["[validation] pool win", "InvalidTemplate", "winrm"],
+    );
+}
