@@ -164,3 +164,17 @@ async fn a_failed_vm_is_cleared_and_tried_again_a_bounded_number_of_times() {
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
     assert_eq!(stage.node("web-1").await["metadata"]["labels"]["shop.example/tier"], "gold");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_surge_fits_the_quota_of_the_region_that_only_the_flag_names() {
+    let mut stage = Stage::with("minimal", |sample| {
+        resize(sample, "web", 4);
+        sample.description.core_quota = 16;
+        for output in [&mut sample.before, &mut sample.after] {
+            output.apimodel["location"] = json!("");
+        }
+    });
+    stage.rehearsal.settings().location = Some("local".into());
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    assert!(stage.said("surges by 1, not 2"));
+}

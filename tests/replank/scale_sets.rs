@@ -197,3 +197,16 @@ async fn a_rollback_takes_the_instances_and_the_model_back() {
         (vec![OLD.to_owned(); 3], vec![OLD.to_owned()])
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn f11_a_script_that_has_displaced_the_generators_is_dropped_only_with_consent() {
+    let stage = Stage::with("scale-set", |sample| {
+        let profile = &mut as_deployed(sample)["properties"]["virtualMachineProfile"];
+        profile["extensionProfile"]["extensions"][0]["name"] = json!("harden");
+    });
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[]).await,
+        &["[boot_scripts] pool web", "harden"],
+    );
+    stage.assert_upgraded(&stage.upgrade(&[("skip_checks", "boot_scripts")]).await).await;
+}

@@ -147,7 +147,12 @@ impl Candidate<'_> {
         let location = region(self.context, generated)
             .or(self.location)
             .ok_or_else(|| StepError::failed("the region is not known").help("pass --location"));
-        let image = async { self.check_image(location.clone()?, needs.image.as_ref()).await };
+        let image = async {
+            match &needs.image {
+                Some(image) => self.check_image(location.clone()?, image).await,
+                None => self.check_custom_image(generated).await,
+            }
+        };
         let size = async {
             let (location, size) = (location.clone()?, needs.size.as_ref());
             let size = size.ok_or_else(|| StepError::failed("the template computes the size"))?;
@@ -177,11 +182,21 @@ impl Candidate<'_> {
         })
     }
 
-    async fn check_image(&self, location: &str, image: Option<&Image>) -> Result<(), StepError> {
-        let image = image.ok_or_else(|| {
-            StepError::failed("the image is not one from the marketplace")
-                .help("see for yourself that it exists")
-        })?;
+    async fn check_custom_image(&self, generated: &Generated) -> Result<(), StepError> {
+        let id =
+            generated.model.custom_image(self.pool, self.arm.subscription()).ok_or_else(|| {
+                StepError::failed("the template computes the image")
+                    .help("see for yourself that it exists")
+            })?;
+        if self.arm.has_custom_image(&id).await? {
+            return Ok(());
+        }
+        Err(self
+            .refusal(format!("there is no image {id}"))
+            .help("correct the pool's `imageReference`, and generate the templates again"))
+    }
+
+    async fn check_image(&self, location: &str, image: &Image) -> Result<(), StepError> {
         if self.arm.has_image(location, image).await? {
             return Ok(());
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use replank_engine::{Context, StepError};
 
+use super::deployable::region;
 use super::templates::Templates;
 use crate::Connection;
 use crate::decide::inventory::Inventory;
@@ -26,7 +27,7 @@ impl Headroom {
         cluster: &Inventory,
     ) -> Result<Option<Self>, StepError> {
         let (generated, arm) = (templates.open(context)?, Connection::arm(context).await?);
-        let Some(location) = generated.model.location() else { return Ok(None) };
+        let Some(location) = region(context, &generated) else { return Ok(None) };
         let (sizes, usage) = match futures::try_join!(arm.vm_sizes(location), arm.quotas(location))
         {
             Ok((sizes, quotas)) if quotas.contains_key(CORES) => (sizes, quotas[CORES]),

@@ -14,14 +14,19 @@ use crate::clients::arm::{Arm, Lock};
 use crate::decide::inventory::Inventory;
 use crate::decide::names::{disk_owner, nic_owner};
 use crate::decide::plan::{Plan, Sample};
+use crate::decide::set_slice::lost_scripts;
 
+const BOOT_SCRIPTS: &str = "boot_scripts";
+const HISTORY: &str = "deployment_history";
 const LOCKS: &str = "locks";
 const PERMISSIONS: &str = "permissions";
+/// Azure trims a group's history before it holds this many, unless a lock or a role forbids that. Hub may not.
+const MOST_DEPLOYMENTS: usize = 800;
 
 /// The checks of whether Azure can carry out a plan, for every pool in it.
 ///
 /// They are `validation`, `shape`, `etcd_version`, `service_principal`, `images`, `vm_sizes`, `cores`, `vm_quota`,
-/// `disk_quota`, `addresses`, `availability_sets`, `locks` and `permissions`.
+/// `disk_quota`, `addresses`, `availability_sets`, `deployment_history`, `boot_scripts`, `locks` and `permissions`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
@@ -49,17 +54,25 @@ impl Step for InspectAzure {
         }
         let (generated, arm) = (templates.open(context)?, Connection::arm(context).await?);
         let snapshots = *etcd_snapshot && !plan.masters.is_empty();
-        let (pools, room, locks, permissions) = futures::join!(
+        let (pools, room, history, scripts, locks, permissions) = futures::join!(
             join_all(
                 plan.samples
                     .iter()
                     .map(|sample| inspect_pool(context, templates, &generated, sample))
             ),
             inspect_room(context, &arm, &generated, cluster, plan, snapshots),
+            inspect_history(&arm, plan),
+            inspect_boot_scripts(&arm, &generated, cluster, plan),
             inspect_locks(&arm, plan),
             inspect_permissions(&arm, plan, snapshots),
         );
-        Ok(pools.into_iter().chain([room, locks]).flatten().chain(permissions).collect())
+        Ok(pools
+            .into_iter()
+            .chain([room, scripts, locks])
+            .flatten()
+            .chain(history)
+            .chain(permissions)
+            .collect())
     }
 }
 
@@ -79,6 +92,56 @@ async fn inspect_pool(
             .collect(),
         Err(error) => vec![Blocker.unless_refused("validation", object, error)],
     }
+}
+
+/// With a full history, a master that has been deleted could be neither made nor restored.
+async fn inspect_history(arm: &Arm, plan: &Plan) -> Option<Finding> {
+    let object = format!("resource group {}", arm.resource_group());
+    let used = match arm.count_deployments().await {
+        Ok(used) => used,
+        Err(error) => return Some(Warning.unless_refused(HISTORY, object, error.into())),
+    };
+    // A machine's deployment leaves the history while the next machine is under way.
+    let agents = plan.pools.values().map(|pool| match pool.scale_set {
+        Some(_) => 1,
+        None => pool.nodes.len().min(2 * pool.window as usize),
+    });
+    let needed = plan.masters.len().min(2) + agents.sum::<usize>();
+    let short = (used + needed).saturating_sub(MOST_DEPLOYMENTS);
+    (short > 0).then(|| {
+        let problem = format!(
+            "its history takes {needed} more deployments, and {used} of {MOST_DEPLOYMENTS} are used: {short} short"
+        );
+        Blocker.finding(HISTORY, object, problem, "delete old ones, which deletes no resource")
+    })
+}
+
+async fn inspect_boot_scripts(
+    arm: &Arm,
+    generated: &Generated,
+    cluster: &Inventory,
+    plan: &Plan,
+) -> Vec<Finding> {
+    let set_name = |pool| Some(&cluster.pools.get(pool)?.scale_set.as_ref()?.name);
+    let pools = Vec::from_iter(plan.pools.keys().filter_map(|pool| Some((pool, set_name(pool)?))));
+    if pools.is_empty() {
+        return Vec::new();
+    }
+    let sets = match arm.list_scale_sets().await {
+        Ok(sets) => sets,
+        Err(error) => {
+            return vec![Warning.unless_refused(BOOT_SCRIPTS, "the scale sets", error.into())];
+        }
+    };
+    let findings = pools.into_iter().filter_map(|(pool, name)| {
+        let lost = lost_scripts(&generated.template, pool, sets.iter().find(|set| set.name == *name)?);
+        (!lost.is_empty()).then(|| {
+            let problem = format!("new instances would not run the script extension {}", lost.join(", "));
+            let remedy = "move what it does into the pool's `preProvisionExtension`, and generate the templates again";
+            Blocker.finding(BOOT_SCRIPTS, format!("pool {pool}"), problem, remedy)
+        })
+    });
+    findings.collect()
 }
 
 async fn inspect_locks(arm: &Arm, plan: &Plan) -> Vec<Finding> {

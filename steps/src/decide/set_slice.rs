@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::json::{at, object_mut, remove, set, text};
 use super::scale_set::Fleet;
 use super::slice::{ROLE_ASSIGNMENT, literal, resources_named_after, with_resources};
-use crate::clients::arm::Tags;
+use crate::clients::arm::{ScaleSet, Tags};
 
 const SCALE_SET: &str = "microsoft.compute/virtualmachinescalesets";
 
@@ -105,15 +105,32 @@ fn keep_identities(model: &mut Value, live: &Value) -> Option<()> {
 /// The kinds of extension that the set has and the template lacks, as `publisher/type`.
 pub(crate) fn lost_extensions(template: &Value, pool: &str, fleet: &Fleet) -> Vec<String> {
     let kinds = |set: &Value| -> Vec<String> {
-        let extensions =
-            at(set, &["properties", "virtualMachineProfile", "extensionProfile", "extensions"]);
         let kind = |it: &Value| {
             ["publisher", "type"]
                 .map(|key| text(it, &["properties", key]).unwrap_or_default().to_lowercase())
                 .join("/")
         };
-        extensions.as_array().into_iter().flatten().map(kind).collect()
+        extensions(set).map(kind).collect()
     };
     let generated = set_resource(template, pool).map(kinds).unwrap_or_default();
     kinds(&fleet.set.document).into_iter().filter(|kind| !generated.contains(kind)).collect()
+}
+
+/// The names of the set's script extensions that the template lacks. A set runs only one, so it has displaced the generator's.
+pub(crate) fn lost_scripts<'a>(template: &Value, pool: &str, live: &'a ScaleSet) -> Vec<&'a str> {
+    let is_generated = |name: &str| {
+        let mut generated = set_resource(template, pool).into_iter().flat_map(extensions);
+        generated.any(|it| text(it, &["name"]).is_some_and(|own| own.eq_ignore_ascii_case(name)))
+    };
+    let is_script = |it: &&Value| {
+        text(it, &["properties", "type"])
+            .is_some_and(|kind| kind.to_lowercase().contains("customscript"))
+    };
+    let names = extensions(&live.document).filter(is_script).filter_map(|it| text(it, &["name"]));
+    names.filter(|name| !is_generated(name)).collect()
+}
+
+fn extensions(set: &Value) -> impl Iterator<Item = &Value> {
+    let all = at(set, &["properties", "virtualMachineProfile", "extensionProfile", "extensions"]);
+    all.as_array().into_iter().flatten()
 }

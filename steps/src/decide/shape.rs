@@ -22,6 +22,24 @@ impl ApiModel {
             .is_some_and(|it| it.eq_ignore_ascii_case("StorageAccount"))
     }
 
+    /// The id of the operator's own image for a Linux pool. Outside a gallery it is in the cluster's subscription.
+    pub(crate) fn custom_image(&self, pool: &str, subscription: &str) -> Option<ResourceId> {
+        let is_windows = self.pools.iter().any(|it| it.name == pool && it.windows);
+        let part = |key| text(self.profile(pool), &["imageReference", key]).filter(|_| !is_windows);
+        let (group, name) = (part("resourceGroup")?, part("name")?);
+        let (subscription, path) = match ["subscriptionId", "gallery", "version"].map(part) {
+            [Some(own), Some(gallery), Some("latest")] => {
+                (own, format!("galleries/{gallery}/images/{name}"))
+            }
+            [Some(own), Some(gallery), Some(version)] => {
+                (own, format!("galleries/{gallery}/images/{name}/versions/{version}"))
+            }
+            _ => (subscription, format!("images/{name}")),
+        };
+        let group = format!("/subscriptions/{subscription}/resourceGroups/{group}");
+        Some(format!("{group}/providers/Microsoft.Compute/{path}").as_str().into())
+    }
+
     /// The operator's own virtual networks, of which the masters' identities need to be told.
     pub(crate) fn custom_networks(&self) -> std::collections::BTreeSet<ResourceId> {
         let pools = self.pools.iter().map(|pool| pool.name.as_str()).chain([MASTER]);

@@ -5,7 +5,7 @@ use replank::rehearsal::twin::{Fault, Limits};
 use serde_json::json;
 
 use super::{found_with, passes, trips};
-use crate::stage::{Stage, resize, said};
+use crate::stage::{Stage, resize, said, sleep};
 
 /// On Azure: one master and two agents of two cores each, with a disk each and one for etcd.
 fn limited(change: impl FnOnce(&mut Limits)) -> Stage {
@@ -156,4 +156,50 @@ async fn f30_the_nodes_service_principal_can_sign_in() {
         it["properties"]["servicePrincipalProfile"]["secret"] = json!("expired-last-week")
     });
     trips(&stage, "service_principal", "blocker", "is rejected").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f27_an_image_of_the_operators_own_is_looked_for_too() {
+    let managed = json!({"name": "hardened", "resourceGroup": "images"});
+    let mut gallery = managed.clone();
+    gallery["subscriptionId"] = json!("5b5c41b7-0000-4000-8000-000000000001");
+    (gallery["gallery"], gallery["version"]) = (json!("shop"), json!("1.2.3"));
+    let group = "/subscriptions/5b5c41b7-0000-4000-8000-000000000001/resourceGroups/images";
+    for (reference, path) in
+        [(managed, "images/hardened"), (gallery, "galleries/shop/images/hardened/versions/1.2.3")]
+    {
+        let id = format!("{group}/providers/Microsoft.Compute/{path}");
+        let with = |withdrawn: &str| {
+            Stage::with("one-master", |sample| {
+                sample.description.withdrawn.push(withdrawn.into());
+                sample.after.apimodel["properties"]["masterProfile"]["imageReference"] =
+                    reference.clone();
+                let mut resources =
+                    sample.after.template["resources"].as_array_mut().unwrap().iter_mut();
+                let master = resources.find(|it| it["tags"]["poolName"] == "master").unwrap();
+                master["properties"]["storageProfile"]["imageReference"] = json!({ "id": id });
+            })
+        };
+        trips(&with("hardened"), "images", "blocker", &id).await;
+        passes(&with("another"), "images").await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_history_of_deployments_has_room_for_those_under_way() {
+    let stage = Stage::with("minimal", |sample| sample.description.page_size = 500);
+    let deploy = async |number: u32| {
+        let template = json!({"$schema": stage.sample.before.template["$schema"], "contentVersion": "1.0.0.0", "resources": []});
+        let body =
+            json!({"properties": {"mode": "Incremental", "template": template, "parameters": {}}});
+        stage.azure("PUT", &format!("Microsoft.Resources/deployments/old-{number}"), body).await;
+        sleep(1).await;
+    };
+    // The cluster's own is there already.
+    for number in 1..797 {
+        deploy(number).await;
+    }
+    passes(&stage, "deployment_history").await;
+    deploy(797).await;
+    trips(&stage, "deployment_history", "blocker", "1 short").await;
 }

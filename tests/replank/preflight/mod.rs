@@ -116,6 +116,7 @@ async fn a_check_that_cannot_run_says_so() {
         ("/usages", "cores", "warning"),
         ("/usages", "vm_quota", "warning"),
         ("/subnets/", "addresses", "warning"),
+        ("/deployments", "deployment_history", "warning"),
         ("/locks", "locks", "warning"),
         ("/permissions", "permissions", "warning"),
         ("/poddisruptionbudgets", "budgets", "warning"),

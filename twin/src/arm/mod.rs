@@ -145,6 +145,24 @@ impl Request<'_> {
                 check("Microsoft.Network/virtualNetworks")?;
                 return self.subnet();
             }
+            (
+                "GET",
+                ["resourcegroups", _, "providers", "microsoft.compute", "images", _]
+                | [
+                    "resourcegroups",
+                    _,
+                    "providers",
+                    "microsoft.compute",
+                    "galleries",
+                    _,
+                    "images",
+                    _,
+                    ..,
+                ],
+            ) => {
+                check("Microsoft.Compute/images")?;
+                return self.custom_image();
+            }
             (_, ["resourcegroups", group, path @ ..]) => {
                 if *group != description.resource_group.to_lowercase() {
                     let message = format!("Resource group '{group}' could not be found.");

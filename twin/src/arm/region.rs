@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Answer, Request};
 use crate::CloudKind;
 use crate::exchange::Reply;
-use crate::world::{CloudError, SIZES};
+use crate::world::{CloudError, SIZES, World};
 
 const SNAPSHOTS: usize = 75_000;
 
@@ -68,13 +68,10 @@ impl Request<'_> {
                 match (version, world.is_withdrawn(sku)) {
                     ([], true) => json!([]),
                     ([], false) => json!([image]),
-                    (_, true) => {
-                        return Err(CloudError::new(
-                            404,
-                            "NotFound",
-                            "Artifact: VMImage was not found.",
-                        ));
+                    (_, true) if world.description.cloud == CloudKind::StackHub => {
+                        return Ok(Reply::empty(404));
                     }
+                    (_, true) => return Err(no_image()),
                     (_, false) => image,
                 }
             }
@@ -82,4 +79,18 @@ impl Request<'_> {
         };
         Ok(Reply::json(200, &body))
     }
+
+    /// An image of the operator's own, in any resource group.
+    pub(super) fn custom_image(&self) -> Answer {
+        match World::custom_image_name(&self.call.path) {
+            Some(name) if !self.world.is_withdrawn(name) => {
+                Ok(Reply::json(200, &json!({"id": self.call.path, "name": name})))
+            }
+            _ => Err(no_image()),
+        }
+    }
+}
+
+fn no_image() -> CloudError {
+    CloudError::new(404, "NotFound", "Artifact: VMImage was not found.")
 }

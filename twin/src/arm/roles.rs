@@ -49,6 +49,7 @@ impl Request<'_> {
             }
             ("DELETE", ["roleassignments", name]) => {
                 self.world.check_may_assign_roles("delete")?;
+                self.world.check_unlocked(&self.call.path)?;
                 let all = &mut self.world.cloud.role_assignments;
                 let gone = all.extract_if(.., |key, it| key == name && it.scope == scope).next();
                 Ok(gone.map_or(Reply::empty(204), |(_, gone)| Reply::json(200, &view(&gone))))

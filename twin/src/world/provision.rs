@@ -168,12 +168,23 @@ impl World {
         self.description.withdrawn.iter().any(|name| name.eq_ignore_ascii_case(size_or_sku))
     }
 
+    /// The name in the id of a managed image, or of one in a gallery.
+    pub fn custom_image_name(id: &str) -> Option<&str> {
+        let (_, resource) = id.split_once("/providers/")?;
+        resource.split_once("/images/")?.1.split('/').next()
+    }
+
     pub(super) fn check_offer(&self, properties: &Value) -> Result<(), CloudError> {
         let size = properties.field("hardwareProfile").field("vmSize").text();
-        let sku = properties.field("storageProfile").field("imageReference").field("sku").text();
-        let missing = [(size, "SkuNotAvailable"), (sku, "PlatformImageNotFound")]
-            .into_iter()
-            .find(|(name, _)| self.is_withdrawn(name));
+        let image = properties.field("storageProfile").field("imageReference");
+        let custom = Self::custom_image_name(image.field("id").text()).unwrap_or_default();
+        let missing = [
+            (size, "SkuNotAvailable"),
+            (image.field("sku").text(), "PlatformImageNotFound"),
+            (custom, "ImageNotFound"),
+        ]
+        .into_iter()
+        .find(|(name, _)| self.is_withdrawn(name));
         match missing.filter(|_| !self.founding) {
             Some((name, code)) => Err(CloudError::new(
                 409,

@@ -116,3 +116,11 @@ async fn the_record_tells_changes_from_checks() {
     let last = operator.twin.requests().pop().unwrap();
     assert_eq!((last.changes(), last.at.as_secs(), last.status), (true, 7, Some(201)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lock_on_the_group_keeps_its_role_assignments() {
+    let operator =
+        Operator::of("system-identity", |it| it.limits.locked.push("system-identity".into()));
+    let answer = operator.delete("Microsoft.Authorization/roleAssignments", "any").await;
+    assert_eq!(answer.refusal(), (409, "ScopeLocked"));
+}

@@ -162,6 +162,7 @@ impl Operator {
             DISKS | SNAPSHOTS => "2019-07-01",
             NICS => "2018-11-01",
             DEPLOYMENTS => "2019-10-01",
+            "Microsoft.Authorization/roleAssignments" => "2015-07-01",
             _ => "2020-06-01",
         };
         let Description { subscription, resource_group, .. } = &self.description;

@@ -3,6 +3,8 @@
 /// VMs and scale sets.
 pub(super) const COMPUTE: &str = "2020-06-01";
 pub(super) const DISKS: &str = "2019-07-01";
+/// Hub has no galleries.
+pub(super) const GALLERIES: &str = "2019-12-01";
 pub(super) const NETWORK: &str = "2018-11-01";
 pub(super) const DEPLOYMENTS: &str = "2019-10-01";
 pub(super) const AUTHORIZATION: &str = "2015-07-01";

@@ -105,6 +105,14 @@ impl Arm {
             .await
     }
 
+    /// How many deployments the group's history holds.
+    pub async fn count_deployments(&self) -> Result<usize, ArmError> {
+        let url = self.url(&self.shared.group, "providers/Microsoft.Resources/deployments");
+        let request = Request::new(Method::GET, url).version(DEPLOYMENTS);
+        let doing = format!("list the deployments of resource group {}", self.resource_group());
+        Ok(self.doing(&doing, self.list(request, |_| Some(()))).await?.len())
+    }
+
     /// Takes a deployment that has ended out of the group's history, which holds only 800. What it made stays.
     pub async fn forget_deployment(&self, name: &str) -> Result<(), ArmError> {
         Operation::new(self, format!("delete deployment {name}"))

@@ -15,6 +15,9 @@ use super::cause::Cause;
 pub(super) const JSON: &str = "application/json";
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 
+/// Longer than any limit, and short enough to calculate with.
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
 pub(super) struct Request {
     pub method: Method,
     pub url: Url,
@@ -134,6 +137,7 @@ impl Reply {
                 date("retry-after")?.duration_since(date("date").unwrap_or(now)).try_into().ok()
             })
             .filter(|wait| !wait.is_zero())
+            .map(|wait| wait.min(LONGEST_WAIT))
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use http::Method;
+use http::{Method, StatusCode};
 use serde_json::Value;
 
-use super::api_version::COMPUTE;
+use super::api_version::{COMPUTE, GALLERIES};
+use super::cause::NO_IMAGE;
 use super::id::escape;
 use super::message::{Request, number, text};
-use super::{Arm, ArmError};
+use super::{Arm, ArmError, Resource, ResourceId};
 
 /// A marketplace image.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,10 +68,42 @@ impl Arm {
             if !image.version.eq_ignore_ascii_case("latest") {
                 path = format!("{path}/{}", part(&image.version)?);
             }
-            let Some(reply) = self.call_if_present(&self.regional(location, &path)?).await? else {
-                return Ok(false);
+            let reply = match self.call(&self.regional(location, &path)?).await {
+                // Hub's 404 for an image that it lacks has no body, and so no code.
+                Err(error)
+                    if is_not_found(&error)
+                        && (error.is_absence()
+                            || error.code().is_none()
+                            || error.cause().has(NO_IMAGE)) =>
+                {
+                    return Ok(false);
+                }
+                answer => answer?,
             };
-            Ok(reply.json()?.as_array().is_none_or(|versions| !versions.is_empty()))
+            match reply.json()? {
+                Value::Array(versions) => Ok(!versions.is_empty()),
+                one if text(&one, "/name").is_some() => Ok(true),
+                _ => Err(reply.unexpected("names no image")),
+            }
+        })
+        .await
+    }
+
+    /// Whether a managed image, or an image of a gallery, exists. One in a missing group does not.
+    pub async fn has_custom_image(&self, id: &ResourceId) -> Result<bool, ArmError> {
+        self.doing("look for the image", async {
+            let mut url = self.shared.endpoint.clone();
+            url.set_path(id.as_str());
+            let in_gallery = id.as_str().to_lowercase().contains("/microsoft.compute/galleries/");
+            let request = Request::new(Method::GET, url).version(if in_gallery {
+                GALLERIES
+            } else {
+                COMPUTE
+            });
+            match self.get(request, Resource::read).await {
+                Err(error) if is_not_found(&error) => Ok(false),
+                answer => Ok(answer?.is_some()),
+            }
         })
         .await
     }
@@ -88,4 +121,9 @@ impl Arm {
         ));
         Ok(Request::new(Method::GET, url).version(COMPUTE))
     }
+}
+
+/// Any 404 to this very request. Taking an image for missing only refuses an upgrade, so the bar is low.
+fn is_not_found(error: &ArmError) -> bool {
+    error.status() == Some(StatusCode::NOT_FOUND) && !error.is_from_earlier_call()
 }

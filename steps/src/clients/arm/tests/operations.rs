@@ -166,3 +166,12 @@ async fn a_wait_that_runs_out_is_final_and_says_why() {
     assert_eq!((late.code(), late.is_transient()), (Some("NicInUse"), false));
     assert!(late.to_string().contains("not done after 1m"), "{late}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_absurd_retry_after_only_runs_the_limit_out() {
+    let for_ever = accepted().header("Retry-After", &u64::MAX.to_string());
+    let arm = Server::new([accepted(), status("Succeeded"), for_ever]).client();
+    arm.delete_vm("vm", HOUR).await.unwrap();
+    let late = arm.delete_vm("vm", HOUR).await.unwrap_err();
+    assert!(late.to_string().contains("not done after 1h"), "{late}");
+}

@@ -230,3 +230,25 @@ fn ids_ignore_case_and_keep_their_spelling() {
     assert_eq!(json!(ids[0]), "/a/Disk");
     assert_eq!(schemars::schema_for!(ResourceId).get("type"), Some(&json!("string")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_image_is_there_only_if_azure_shows_it() {
+    let has = async |version: &str, answer| {
+        let [publisher, offer, sku, version] = ["p", "o", "s", version].map(str::to_owned);
+        let image = Image { publisher, offer, sku, version };
+        Server::new([answer]).client().has_image("local", &image).await.ok()
+    };
+    for (version, answer, expected) in [
+        ("1.0.0", ok(json!({"name": "1.0.0"})), Some(true)),
+        ("latest", ok(json!([{"name": "1.0.0"}])), Some(true)),
+        ("latest", ok(json!([])), Some(false)),
+        ("1.0.0", error(404, "NotFound"), Some(false)),
+        ("1.0.0", error(404, "PlatformImageNotFound"), Some(false)),
+        ("1.0.0", empty(404), Some(false)),
+        ("1.0.0", error(404, "SubscriptionNotFound"), None),
+        ("1.0.0", ok(json!({})), None),
+        ("latest", ok(json!({"value": []})), None),
+    ] {
+        assert_eq!(has(version, answer).await, expected, "{version}");
+    }
+}
