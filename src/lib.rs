@@ -2,6 +2,8 @@
 //!
 //! This crate is the command line. To give workflows a step of your own, build a binary around [`App`].
 
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
 mod cli;
 mod commands;
 mod connect;

@@ -3,6 +3,8 @@
 //! [`Pipeline::load`] reads and checks a workflow against a [`Registry`] of [`Step`]s. A [`Run`]
 //! executes it on a [`host::Host`], and commits each [`Event`] to the [`Journal`] before its effect.
 
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
 mod builtin;
 mod check;
 mod error;

@@ -6,8 +6,7 @@ use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
 
 use super::build::{default_deployment_timeout, drain_options};
 use super::create_vm::Predecessor;
-use super::delete_vm::own_slot;
-use super::site::Site;
+use super::site::{Site, own_slot};
 use crate::Connection;
 use crate::clients::arm::Provisioning;
 use crate::decide::record::Fate;

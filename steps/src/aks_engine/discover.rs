@@ -11,7 +11,7 @@ use super::fleet::read_fleet;
 use crate::decide::blob_tags::blobs_on;
 use crate::decide::hop::Direction;
 use crate::decide::inventory::{Inventory, Machine, Survey, take_inventory};
-use crate::decide::names::{MASTER, Slot, master_suffixes};
+use crate::decide::names::{Slot, master_names, master_suffixes};
 use crate::decide::scale_set::set_of;
 use crate::kube::{Ports, look_at_masters};
 use crate::{ApiModel, Connection};
@@ -106,8 +106,7 @@ async fn look(
         ))
         .help("check --resource-group and --subscription-id"));
     }
-    let masters: Vec<String> =
-        (0..model.masters).map(|index| Slot::new(MASTER, suffix, index).name()).collect();
+    let masters = master_names(suffix, model.masters);
     let (scale_sets, disks, nics) =
         futures::try_join!(arm.list_scale_sets(), arm.list_disks(), arm.list_nics())?;
     let disks = disks.iter().cloned().chain(nics.iter().flat_map(blobs_on)).collect();

@@ -139,6 +139,21 @@ impl Site<'_> {
         Ok(())
     }
 
+    /// Deletes what a VM that is gone for good has left. What holds the record goes last: the OS disk, or for a blob the NIC.
+    pub async fn clear_away(&self) -> Result<(), StepError> {
+        let comes_back = self.slot.is_master()
+            || self.kept_disks().any(|(_, record)| record.fate == Fate::Recreated);
+        let unmanaged = self.kept_disks().any(|(disk, _)| disk.id.is_blob());
+        let delete_disks = || self.delete_kept_disks(|record| record.fate != Fate::Recreated);
+        if unmanaged {
+            delete_disks().await?;
+        }
+        if self.vm.is_none() && !comes_back {
+            self.arm.delete_nic(&self.arm.nic_id(&self.slot.nic()), DELETE_LIMIT).await?;
+        }
+        if unmanaged { Ok(()) } else { delete_disks().await }
+    }
+
     /// Deletes the kept OS disks that `chosen` picks, after the roles of their VMs. A data disk never carries a record, so is never among them.
     pub async fn delete_kept_disks(
         &self,

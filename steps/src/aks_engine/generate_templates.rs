@@ -25,12 +25,8 @@ pub(super) struct Inputs {
     /// The program. Without it, `aks-engine-azurestack` or else `aks-engine`, on the PATH.
     generator: Option<PathBuf>,
     /// Whether Windows nodes move to the generator's own image, if they run an earlier one of its images.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     upgrade_windows_vhd: bool,
-}
-
-fn yes() -> bool {
-    true
 }
 
 #[derive(serde::Serialize, schemars::JsonSchema)]

@@ -8,7 +8,7 @@ use replank_engine::{StepError, Version};
 use super::site::Site;
 use crate::Connection;
 use crate::clients::KubeError;
-use crate::decide::names::{MASTER, Slot};
+use crate::decide::names::master_names;
 use crate::decide::node::{is_ready, kubelet_version};
 use crate::kube::{Ports, etcd_cluster_version, look_at_masters};
 
@@ -79,8 +79,8 @@ impl Site<'_> {
     /// The version that etcd speaks, by the first master that tells. Before 3.4 none does.
     pub async fn spoken_etcd_version(&self) -> Result<Option<Version>, StepError> {
         let kube = Connection::kube(self.context).await?;
-        for index in 0..Connection::api_model(self.context)?.masters {
-            let master = Slot::new(MASTER, &self.slot.suffix, index).name();
+        for master in master_names(&self.slot.suffix, Connection::api_model(self.context)?.masters)
+        {
             if let Some(version) = etcd_cluster_version(&kube, &master, Ports::default()).await {
                 return Ok(Some(version));
             }

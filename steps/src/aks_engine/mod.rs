@@ -74,3 +74,8 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(update_scale_set::UpdateScaleSet)
         .with(validate_vm::ValidateVm)
 }
+
+/// For an input that is on unless it is switched off.
+fn yes() -> bool {
+    true
+}

@@ -19,7 +19,7 @@ pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`. With them, the surge shrinks to fit the quota of cores.
     templates: Option<Templates>,
     /// Whether pools go side by side, where that quota is known to have room.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     side_by_side: bool,
     /// How many extra VMs a pool may have at once. With 0, agents are rebuilt in place. A scale set takes at least one for each of its zones.
     #[serde(default = "default_surge")]
@@ -27,13 +27,13 @@ pub(super) struct Inputs {
     /// Without surge, how many agents of a pool may be down at once. It is at least 1.
     max_unavailable: Option<Amount>,
     /// Whether to replace masters.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     masters: bool,
     /// Whether to replace agents.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     agents: bool,
     /// Whether the first batch of a scale set is one instance from each zone.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     canary: bool,
     /// Only these pools, of which the masters are `master`. With neither this nor `nodes`, all.
     #[serde(default)]
@@ -51,10 +51,6 @@ pub(super) struct Inputs {
 
 fn default_surge() -> Amount {
     Amount::Percent(33)
-}
-
-fn yes() -> bool {
-    true
 }
 
 pub(super) struct MakePlan;

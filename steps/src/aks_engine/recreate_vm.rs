@@ -28,7 +28,7 @@ pub(super) struct Inputs {
     /// The `vmId` of the VM to replace.
     vm_id: String,
     /// Whether to snapshot a master's etcd disk while it is detached.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     etcd_snapshot: bool,
     /// How long the deployment may take.
     #[serde(default = "default_deployment_timeout")]
@@ -43,10 +43,6 @@ pub(super) struct Inputs {
 
 fn default_boot_timeout() -> TimeSpan {
     TimeSpan::minutes(20)
-}
-
-fn yes() -> bool {
-    true
 }
 
 pub(super) struct RecreateVm;

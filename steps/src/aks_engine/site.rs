@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
 use replank_engine::{Check, Context, ErrorKind, StepError};
 
 use super::drained::guard_drained;
@@ -9,7 +11,7 @@ use super::templates::Templates;
 use crate::Connection;
 use crate::clients::arm::{Arm, Disk, Nic, Provisioning, ResourceId, Vm};
 use crate::decide::blob_tags::blobs_on;
-use crate::decide::names::{MASTER, Slot, disk_owner, is_suffix_tag};
+use crate::decide::names::{Slot, disk_owner, is_suffix_tag, master_names, master_suffixes};
 use crate::decide::quorum::objection_to_sparing;
 use crate::decide::record::{
     self, Fate, Record, identity, rebuild_under_way, records, tag, tagged_version,
@@ -116,11 +118,9 @@ impl<'a> Site<'a> {
         fence(self.context).await
     }
 
-    pub async fn guard_quorum(&self) -> Result<(), StepError> {
+    async fn guard_quorum(&self) -> Result<(), StepError> {
         let kube = Connection::kube(self.context).await?.without_retries();
-        let count = Connection::api_model(self.context)?.masters;
-        let masters: Vec<String> =
-            (0..count).map(|index| Slot::new(MASTER, &self.slot.suffix, index).name()).collect();
+        let masters = master_names(&self.slot.suffix, Connection::api_model(self.context)?.masters);
         let look = || async {
             let vms = self.arm.list_vms().await?;
             let mut members = look_at_masters(&kube, &masters, Ports::default()).await?;
@@ -188,4 +188,32 @@ pub(super) fn slot_of(
     let pools = Connection::api_model(context)?.pools;
     Slot::parse_windows(name, &templates.name_suffix, &pools)
         .map_or_else(|| templates.slot(name), Ok)
+}
+
+/// The slot that `name` stands for, if it has the suffix of this cluster's masters.
+pub(super) async fn own_slot(context: &Context, name: &str) -> Result<Slot, StepError> {
+    let known = &Connection::of(context)?.master_names;
+    let mut names = known.get().cloned().unwrap_or_default();
+    if names.is_empty() {
+        let selector = [("labelSelector", "kubernetes.azure.com/role!=agent")];
+        names = Connection::kube(context)
+            .await?
+            .list::<Node>(None, &selector)
+            .await?
+            .iter()
+            .map(Node::name_any)
+            .collect();
+    }
+    let suffixes = master_suffixes(names.iter().map(String::as_str));
+    if !suffixes.is_empty() {
+        known.set(names.clone()).ok();
+    }
+    let slot = Slot::parse(name).filter(|slot| suffixes.contains(&slot.suffix));
+    let pools = Connection::api_model(context)?.pools;
+    let windows = || suffixes.iter().find_map(|suffix| Slot::parse_windows(name, suffix, &pools));
+    slot.or_else(windows).ok_or_else(|| {
+        StepError::refused(format!(
+            "`{name}` is not the name of a master or an agent VM of this cluster"
+        ))
+    })
 }

@@ -72,6 +72,11 @@ impl Slot {
     }
 }
 
+/// Every master of a cluster that has `count`, whether or not it is there.
+pub(crate) fn master_names(suffix: &str, count: u32) -> Vec<String> {
+    (0..count).map(|index| Slot::new(MASTER, suffix, index).name()).collect()
+}
+
 /// The VM that a disk is named after, as `{vm}_OsDisk_1_…` or `{vm}-datadisk0`.
 pub(crate) fn disk_owner(disk: &str) -> Option<&str> {
     let within_name = if disk.starts_with(|it: char| it.is_ascii_digit()) { 0 } else { 3 };

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use http::Method;
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use replank_engine::{Check, Context, Effect, Release, Step, StepError};
@@ -14,6 +13,7 @@ use super::nodes::update_all_nodes;
 use super::resume_autoscaler::{Autoscaler, PAUSED_FROM, ResumeAutoscaler, paused_from, replicas};
 use crate::Connection;
 use crate::clients::{Kube, KubeError};
+use crate::decide::manifest::AddonMode;
 use crate::decide::marks::Mark;
 
 /// The addon manager reverts once a minute, and the autoscaler needs longer than this to start and act.
@@ -60,7 +60,7 @@ impl Step for PauseAutoscaler {
         context.defer::<ResumeAutoscaler>(&autoscaler)?;
         let pause = json!({"metadata": {"annotations": {PAUSED_FROM: count.to_string()}}, "spec": {"replicas": 0}});
         kube.call::<Value>(Method::PATCH, &autoscaler.path(), Some(&pause)).await?;
-        let reverted = is_reconciled(&deployment);
+        let reverted = AddonMode::of(&json!(deployment)) == Some(AddonMode::Reconcile);
         if reverted {
             forbid_scale_down(&kube).await?;
         }
@@ -89,14 +89,6 @@ impl Step for PauseAutoscaler {
 
 fn is_running(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_none() && !crate::decide::eviction::is_finished(pod)
-}
-
-fn is_reconciled(deployment: &Deployment) -> bool {
-    let label = |key: &str| deployment.labels().get(key).map(String::as_str);
-    match label("addonmanager.kubernetes.io/mode") {
-        Some(mode) => mode == "Reconcile",
-        None => label("kubernetes.io/cluster-service") == Some("true"),
-    }
 }
 
 async fn forbid_scale_down(kube: &Kube) -> Result<(), KubeError> {

@@ -1,11 +1,10 @@
-//! Calls on locks and subnets, and the check of every change against locks and permissions.
+//! What forbids a change: locks, and permissions that the caller lacks.
 
 use serde_json::{Value, json};
 
-use super::{Answer, Request};
+use super::Request;
 use crate::exchange::Reply;
-use crate::json::Lookup;
-use crate::world::{CloudError, NIC, cloud_key};
+use crate::world::{CloudError, cloud_key};
 
 impl Request<'_> {
     /// `path` follows the group's `providers`.
@@ -30,23 +29,5 @@ impl Request<'_> {
             json!({ "id": id, "name": "keep", "properties": { "level": "CanNotDelete" } })
         };
         Reply::json(200, &json!({ "value": below.map(lock).collect::<Value>() }))
-    }
-
-    /// The twin knows of a subnet only through the NICs in it.
-    pub(super) fn subnet(&self) -> Answer {
-        let (world, id) = (&*self.world, &self.call.path);
-        let taken = Vec::from_iter(world.addresses(id).into_iter().map(|(nic, position)| {
-            let address = &nic.properties.field("ipConfigurations")[position];
-            let nic = world.description.resource_id(NIC, &nic.name);
-            json!({ "id": format!("{nic}/ipConfigurations/{}", address.field("name").text()) })
-        }));
-        if taken.is_empty() {
-            return Err(CloudError::not_modelled("a subnet that no NIC is in"));
-        }
-        let range = format!("10.240.0.0/{}", world.description.limits.subnet_prefix);
-        Ok(Reply::json(
-            200,
-            &json!({ "id": id, "properties": { "addressPrefix": range, "ipConfigurations": taken } }),
-        ))
     }
 }

@@ -10,6 +10,7 @@ mod resources;
 mod roles;
 mod scale_sets;
 mod storage;
+mod subnets;
 mod throttle;
 mod views;
 

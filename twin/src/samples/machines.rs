@@ -269,6 +269,7 @@ impl Machines<'_> {
     }
 }
 
+#[expect(clippy::expect_used, reason = "no input can make it fail")]
 pub(super) fn gzip_base64(text: &str) -> String {
     let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
     let packed = packer.write_all(text.as_bytes()).and_then(|()| packer.finish());

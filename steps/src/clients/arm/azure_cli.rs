@@ -15,7 +15,7 @@ const LIMIT: Duration = Duration::from_secs(60);
 
 /// The `az` on the `PATH`.
 #[derive(Clone)]
-pub struct AzureCli(Host);
+pub(crate) struct AzureCli(Host);
 
 impl AzureCli {
     /// It runs through the host's processes.

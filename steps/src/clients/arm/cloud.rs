@@ -32,14 +32,13 @@ const NAMED: [(&str, &str, &str, &str); 3] = [
 
 /// Where a cloud takes requests and issues tokens.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Cloud {
     /// Resource Manager's endpoint.
-    pub resource_manager: Url,
+    pub(crate) resource_manager: Url,
     /// The identity system's endpoint, with a final slash and without `/adfs`.
-    pub login: Url,
+    pub(crate) login: Url,
     /// What tokens are issued for. On Hub this is not Resource Manager's URL.
-    pub audience: String,
+    pub(crate) audience: String,
 }
 
 impl Cloud {
@@ -51,7 +50,7 @@ impl Cloud {
     }
 
     /// The name of the cloud that has this region, unless it is a custom one.
-    pub fn name_by_location(location: &str) -> &'static str {
+    pub(crate) fn name_by_location(location: &str) -> &'static str {
         match location.to_lowercase() {
             region if region.starts_with("china") => "AzureChinaCloud",
             region if region.starts_with("usgov") || region.starts_with("usdod") => {
@@ -71,7 +70,11 @@ impl Cloud {
     }
 
     /// A cloud with endpoints of its own, all HTTPS. `login` may end in `/adfs`.
-    pub fn custom(resource_manager: &str, login: &str, audience: &str) -> Result<Self, ArmError> {
+    pub(crate) fn custom(
+        resource_manager: &str,
+        login: &str,
+        audience: &str,
+    ) -> Result<Self, ArmError> {
         let resource_manager = resource_manager_url(resource_manager)?;
         let mut login = https_url("login", login)?;
         let path: String = (login.path().split('/'))
@@ -87,7 +90,7 @@ impl Cloud {
     }
 
     /// Asks Resource Manager for its login endpoint and audience. This needs no token.
-    pub async fn discover(host: &Host, resource_manager: &str) -> Result<Self, ArmError> {
+    pub(crate) async fn discover(host: &Host, resource_manager: &str) -> Result<Self, ArmError> {
         let discovery = async {
             let mut url = resource_manager_url(resource_manager)?;
             url.set_path("/metadata/endpoints");

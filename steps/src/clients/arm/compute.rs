@@ -62,17 +62,6 @@ impl Arm {
         .await
     }
 
-    /// A managed disk, or `None` if Azure says that it does not exist.
-    pub async fn get_disk(&self, id: &ResourceId) -> Result<Option<Disk>, ArmError> {
-        self.doing(&format!("read disk {}", id.name()), async {
-            let (group, name) = locate_disk(id)?;
-            let call = self.shared.compute.disks_client().get(group.subscription, group.name, name);
-            let request = drafted(call.send().await, DISKS)?;
-            self.get(request, Disk::read).await
-        })
-        .await
-    }
-
     /// Replaces all of a disk's tags with `tags`.
     pub async fn tag_disk(&self, id: &ResourceId, tags: &Tags) -> Result<(), ArmError> {
         Operation::new(self, format!("tag disk {}", id.name()))

@@ -11,8 +11,7 @@ use super::managed_identity::ManagedIdentity;
 
 /// What the client signs in with.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Credential {
+pub(crate) enum Credential {
     /// A service principal and its password.
     ClientSecret {
         /// The application id.

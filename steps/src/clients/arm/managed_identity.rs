@@ -18,7 +18,7 @@ const API_VERSION: &str = "2018-02-01";
 
 /// One of the identities of the VM that replank runs on.
 #[derive(Clone)]
-pub struct ManagedIdentity {
+pub(crate) struct ManagedIdentity {
     client_id: Option<String>,
     transport: Transport,
 }

@@ -41,15 +41,15 @@ use http::HeaderValue;
 use replank_engine::host::Host;
 use url::Url;
 
-pub use azure_cli::AzureCli;
+pub(crate) use azure_cli::AzureCli;
 pub use certificate::ClientCertificate;
 pub use cloud::Cloud;
-pub use credential::Credential;
+pub(crate) use credential::Credential;
 pub use deployments::{Deployment, DeploymentState};
 pub use error::ArmError;
 pub use id::ResourceId;
 pub use locks::Lock;
-pub use managed_identity::ManagedIdentity;
+pub(crate) use managed_identity::ManagedIdentity;
 pub use model::{AttachedDisk, Disk, Nic, Power, Provisioning, Resource, Tags, Vm};
 pub use region::{Image, Usage};
 pub use roles::{Permissions, RoleAssignment};
@@ -64,7 +64,7 @@ use transport::Transport;
 
 /// Where to connect, and as whom.
 #[derive(Debug, Clone)]
-pub struct ArmSettings {
+pub(crate) struct ArmSettings {
     /// The endpoints.
     pub cloud: Cloud,
     /// Who issues tokens.
@@ -102,7 +102,7 @@ struct Shared {
 
 impl Arm {
     /// Checks the settings and hides the secret from all output. Sends nothing.
-    pub fn new(host: &Host, settings: ArmSettings) -> Result<Self, ArmError> {
+    pub(crate) fn new(host: &Host, settings: ArmSettings) -> Result<Self, ArmError> {
         settings.credential.hide_in(&host.redactor);
         Self::from_settings(host, settings)
             .map_err(|error| error.during("set up the Azure client", &host.redactor))
@@ -129,7 +129,7 @@ impl Arm {
     }
 
     /// A clone that tells `observer` about each wait, in a phrase that follows "waiting for ".
-    pub fn observed_by(&self, observer: impl Fn(String) + Send + Sync + 'static) -> Self {
+    pub(crate) fn observed_by(&self, observer: impl Fn(String) + Send + Sync + 'static) -> Self {
         Self {
             transport: self.transport.observed_by(Arc::new(observer)),
             shared: self.shared.clone(),
@@ -147,7 +147,7 @@ impl Arm {
     }
 
     /// Signs in with another credential, to see whether that works.
-    pub async fn try_credential(&self, credential: Credential) -> Result<(), ArmError> {
+    pub(crate) async fn try_credential(&self, credential: Credential) -> Result<(), ArmError> {
         credential.hide_in(&self.transport.redactor);
         self.shared.tokens.with(credential).current(&self.transport).await.map(drop)
     }

@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test(start_paused = true)]
 async fn every_call_can_be_spawned_and_uses_hubs_api_version() {
     let mut script = vec![empty_list(); 4];
-    script.extend(vec![ok(json!({"id": "/x"})); 3]);
+    script.extend(vec![ok(json!({"id": "/x"})); 2]);
     script.extend(vec![empty(204); 3]);
     script.extend(vec![ok(state("Succeeded")); 5]);
     let server = Server::new(script);
@@ -16,7 +16,6 @@ async fn every_call_can_be_spawned_and_uses_hubs_api_version() {
         arm.list_disks().await?;
         arm.list_nics().await?;
         arm.get_vm("vm").await?;
-        arm.get_disk(&disk()).await?;
         arm.get_nic(&nic()).await?;
         arm.delete_vm("vm", HOUR).await?;
         arm.delete_disk(&disk(), HOUR).await?;
@@ -40,7 +39,6 @@ async fn every_call_can_be_spawned_and_uses_hubs_api_version() {
             "GET Compute/disks?api-version=2019-07-01",
             "GET Network/networkInterfaces?api-version=2018-11-01",
             "GET Compute/virtualMachines/vm?api-version=2020-06-01&%24expand=instanceView",
-            "GET Compute/disks/disk?api-version=2019-07-01",
             "GET Network/networkInterfaces/nic?api-version=2018-11-01",
             "DELETE Compute/virtualMachines/vm?api-version=2020-06-01",
             "DELETE Compute/disks/disk?api-version=2019-07-01",
@@ -54,10 +52,10 @@ async fn every_call_can_be_spawned_and_uses_hubs_api_version() {
     );
     assert!(requests.iter().all(|it| it.token() == Some("token-1")));
     assert!(requests.iter().all(|it| it.headers["accept-language"] == "en-us"));
-    assert_eq!(requests[10].body, r#"{"tags":{"kept":"yes"}}"#);
-    assert_eq!(requests[10].headers["content-type"], "application/json");
+    assert_eq!(requests[9].body, r#"{"tags":{"kept":"yes"}}"#);
+    assert_eq!(requests[9].headers["content-type"], "application/json");
     assert_eq!(
-        requests[12].body,
+        requests[11].body,
         r#"{"properties":{"mode":"Incremental","template":{"resources":[]},"parameters":{"count":{"value":1}}}}"#
     );
 }
@@ -183,14 +181,13 @@ async fn sparse_resources_are_read() {
     let storage = json!({"osDisk": {"osType": "linux"}, "dataDisks": null});
     let arm = Server::new([
         ok(json!({"id": "/vms/a", "tags": null, "properties": {"storageProfile": storage}})),
-        ok(json!({"id": "/disks/d", "managedBy": "/vms/a", "properties": {"osType": "linux"}})),
+        ok(json!({"value": [{"id": "/disks/d", "managedBy": "/vms/a", "properties": {"osType": "linux"}}]})),
         ok(json!({"id": "/nics/n", "properties": {"virtualMachine": {"id": "/vms/a"}}})),
     ])
     .client();
     let bare = Vm { id: "/vms/a".into(), name: "a".into(), ..Vm::default() };
     assert_eq!(arm.get_vm("a").await, Ok(Some(bare.clone())));
-    let disk = arm.get_disk(&disk()).await.unwrap().unwrap();
-    assert_eq!(disk.managed_by, Some(bare.id.clone()));
+    assert_eq!(arm.list_disks().await.unwrap()[0].managed_by, Some(bare.id.clone()));
     assert_eq!(arm.get_nic(&nic()).await.unwrap().unwrap().vm, Some(bare.id));
 }
 
