@@ -48,8 +48,8 @@ async fn evaluate(source: &str) -> String {
     let pipeline =
         Pipeline::load("w.yaml", Given::default(), &sources, replank::App::new().registry())
             .unwrap();
-    let host =
-        Host::isolated(Clock::system()).with_client(Connection::new(Settings::default(), open));
+    let host = Host::isolated(Clock::simulated(jiff::Timestamp::UNIX_EPOCH))
+        .with_client(Connection::new(Settings::default(), open));
     let inputs = pipeline.bind(Given::default()).unwrap();
     let outcome =
         Run::new(pipeline, inputs, host, Journal::in_memory().unwrap()).execute().await.unwrap();

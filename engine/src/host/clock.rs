@@ -24,8 +24,14 @@ impl Clock {
     }
 
     /// A clock that reads `start` now, and moves with the current runtime's timers.
+    ///
+    /// Under it, a run stands still while a script computes.
     pub fn simulated(start: Timestamp) -> Self {
         Self { simulated: Some((start, Instant::now())) }
+    }
+
+    pub(crate) fn is_simulated(&self) -> bool {
+        self.simulated.is_some()
     }
 
     /// The date and time. To bound a wait use [`Clock::deadline`], which a change of date cannot move.

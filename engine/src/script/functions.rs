@@ -20,7 +20,7 @@ const WAIT_LIMIT: Duration = Duration::from_secs(600);
 
 /// Every function that a script can call, apart from those of modules.
 pub(crate) static FUNCTIONS: LazyLock<Arities> = LazyLock::new(|| {
-    let nowhere = Line::new(tokio::sync::mpsc::unbounded_channel().0);
+    let nowhere = Line::new(tokio::sync::mpsc::unbounded_channel().0, std::sync::mpsc::channel().0);
     arities_of(&engine(&nowhere, &Registry::core()))
 });
 

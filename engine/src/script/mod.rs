@@ -57,15 +57,21 @@ pub(crate) async fn run(
     role: Role,
 ) -> Result<Ending, StepError> {
     let (sender, mut requests) = unbounded_channel();
-    let (line, registry) = (Line::new(sender), context.session.registry.clone());
+    let (bell, rung) = mpsc::channel();
+    let (line, registry) = (Line::new(sender, bell), context.session.registry.clone());
     let is_hook = matches!(entry, Entry::Function { .. });
-    let mut computing = hold_the_clock();
     std::thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(move || thread::evaluate(&source, entry, &registry, &line))
         .map_err(|error| StepError::failed(format!("could not start the script: {error}")))?;
     let (mut calls, mut last_outputs) = (BTreeMap::new(), None);
-    while let Some((request, reply)) = requests.recv().await {
+    loop {
+        // In a rehearsal nothing else runs while a script computes. So no simulated time passes,
+        // and the order of events does not depend on how fast its thread is.
+        if context.clock().is_simulated() {
+            rung.recv().ok();
+        }
+        let Some((request, reply)) = requests.recv().await else { break };
         let answer = match request {
             Request::Log(message) => {
                 context.log(message);
@@ -73,19 +79,15 @@ pub(crate) async fn run(
             }
             Request::Now => Ok(Value::String(context.clock().now().to_string())),
             Request::Sleep(duration, what) => {
-                drop(computing);
                 sleep(context, duration, what, role).await;
-                computing = hold_the_clock();
                 Ok(Value::Null)
             }
             Request::Step(name, inputs) => {
-                drop(computing);
                 let count = calls
                     .entry((name.clone(), digest(&inputs)))
                     .and_modify(|count| *count += 1)
                     .or_insert(1);
                 let outputs = call(context, &name, inputs, *count, role).await;
-                computing = hold_the_clock();
                 last_outputs = outputs.as_ref().ok().filter(|_| is_hook).cloned();
                 outputs
             }
@@ -138,12 +140,4 @@ async fn call(
 /// Another question is another call, which no earlier approval answers.
 fn digest(inputs: &Value) -> String {
     format!("{:.8x}", Sha256::digest(inputs.to_string()))
-}
-
-/// A paused runtime leaps to its next timer whenever it is idle, unless a blocking task is alive.
-/// This keeps one alive until the result is dropped, so no simulated time passes while a script computes.
-fn hold_the_clock() -> mpsc::Sender<()> {
-    let (hold, released) = mpsc::channel();
-    tokio::task::spawn_blocking(move || released.recv());
-    hold
 }

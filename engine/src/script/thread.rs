@@ -46,13 +46,20 @@ impl Fault {
 #[derive(Clone)]
 pub(super) struct Line {
     requests: UnboundedSender<(Request, Reply)>,
+    /// Rung after each request, for a step that has to block until there is one.
+    bell: mpsc::Sender<()>,
     made: Arc<AtomicU32>,
     finished: Arc<AtomicBool>,
 }
 
 impl Line {
-    pub fn new(requests: UnboundedSender<(Request, Reply)>) -> Self {
-        Self { requests, made: Arc::default(), finished: Arc::default() }
+    pub fn new(requests: UnboundedSender<(Request, Reply)>, bell: mpsc::Sender<()>) -> Self {
+        Self { requests, bell, made: Arc::default(), finished: Arc::default() }
+    }
+
+    fn send(&self, request: Request, reply: Reply) {
+        self.requests.send((request, reply)).ok();
+        self.bell.send(()).ok();
     }
 
     pub fn ask(&self, request: Request) -> Fallible<Value> {
@@ -64,7 +71,7 @@ impl Line {
         }
         let (reply, answer) = mpsc::channel();
         if !self.is_over() {
-            self.requests.send((request, reply)).ok();
+            self.send(request, reply);
         } else {
             drop(reply);
         }
@@ -82,7 +89,7 @@ impl Line {
     /// Ends the script there and then. Only the first ending counts.
     pub fn finish<T>(&self, ending: Result<Ending, StepError>) -> Fallible<T> {
         if !self.finished.swap(true, Ordering::Relaxed) {
-            self.requests.send((Request::Finish(ending), mpsc::channel().0)).ok();
+            self.send(Request::Finish(ending), mpsc::channel().0);
         }
         Err(terminated())
     }

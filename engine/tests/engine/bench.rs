@@ -186,6 +186,11 @@ impl Bench {
         self.events().into_iter().filter_map(message).collect()
     }
 
+    /// As in a real run, where time passes while a script computes.
+    pub fn on_the_system_clock(self) -> Self {
+        Self { equip: Box::new(|host| host.clock = Clock::system()), ..self }
+    }
+
     pub fn prepare(&self) -> Run {
         let pipeline = self.load().unwrap_or_else(|problems| panic!("{problems}"));
         let inputs = pipeline.bind(&self.given).unwrap();

@@ -48,7 +48,7 @@ async fn a_script_that_never_ends_stops_at_its_timeout() {
     let bench = Bench::new(
         "steps: { s: { uses: core/script, timeout: 20ms, with: { source: 'loop {}' } } }",
     );
-    assert_eq!(failure(&bench.run().await), "s: timed out after 20ms");
+    assert_eq!(failure(&bench.on_the_system_clock().run().await), "s: timed out after 20ms");
 }
 
 #[tokio::test]
@@ -141,7 +141,7 @@ async fn a_lost_lock_cannot_be_caught() {
 
 #[tokio::test]
 async fn a_signal_stops_a_script_that_is_computing() {
-    let bench = script(r#"log("started"); loop {}"#);
+    let bench = script(r#"log("started"); loop {}"#).on_the_system_clock();
     let stopper = Stopper::default();
     let signal = stopper.clone();
     let run = bench.prepare().stopper(stopper).on_event(move |event| {
@@ -150,4 +150,15 @@ async fn a_signal_stops_a_script_that_is_computing() {
         }
     });
     assert_eq!(run.execute().await.unwrap().status, Status::Interrupted);
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_a_simulated_clock_no_step_overtakes_a_script_that_computes() {
+    let workflow = "steps:
+  slow: { uses: core/script, with: { source: 'let n = 0; while n < 50000 { n += 1 } log(`first`)' } }
+  quick: { uses: core/script, with: { source: 'log(`second`)' } }";
+    let bench = Bench::new(workflow);
+    bench.run().await;
+    let is_log = |event: &replank_engine::Event| matches!(event.kind, EventKind::Log { .. });
+    assert_eq!(bench.events().into_iter().find(is_log).unwrap().path.as_str(), "slow");
 }
