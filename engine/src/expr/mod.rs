@@ -25,7 +25,20 @@ use crate::Value;
 /// Expressions run on the runner's own task, so they get a small budget.
 const MAX_OPERATIONS: u64 = 1_000_000;
 
-static ENGINE: LazyLock<rhai::Engine> = LazyLock::new(|| sandboxed_engine(MAX_OPERATIONS));
+static ENGINE: LazyLock<rhai::Engine> = LazyLock::new(|| {
+    let mut engine = sandboxed_engine(MAX_OPERATIONS);
+    // A name that a closure reads is locked while a method runs on it, which would fail
+    // `steps.a.outputs.list.filter(|it| it in steps.b.outputs.list)`. So each read gets a copy.
+    #[expect(deprecated, reason = "rhai marks it as volatile, and its version is pinned")]
+    engine.on_var(|name, _, context| {
+        Ok(context
+            .scope()
+            .get(name)
+            .filter(|value| value.is_shared())
+            .map(rhai::Dynamic::flatten_clone))
+    });
+    engine
+});
 
 /// Every function that an expression can call.
 pub(crate) static FUNCTIONS: LazyLock<Arities> =

@@ -79,3 +79,10 @@ async fn a_condition_must_give_a_bool() {
     assert_eq!(failure(&bench.run().await), "a: bad `if`: expected a bool, but got a string");
     assert_eq!(bench.trace(), "");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_closure_may_read_the_name_that_its_method_is_called_on() {
+    let scalar =
+        "${{ inputs.data.pools.web.filter(|it| it.name != inputs.data.pools.web[0].name).len() }}";
+    assert_eq!(evaluate(scalar).await, "an int 1");
+}
