@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::graph::{Graph, read_by_outputs};
 use super::hooks::HookCall;
-use super::loader::{Bindings, Checker};
+use super::loader::Checker;
+use super::passed_on::passed_input;
 use super::pipeline::{Action, Block, Call, Callee, CleanupCall, Loop, Node};
 use super::scope::{KnownStep, Scope};
 use crate::builtin::{Hook, Script};
 use crate::event::CleanupKind;
-use crate::expr::{Argument, Expression, Fragment, Template, split};
+use crate::expr::Template;
 use crate::script::Role;
 use crate::suggestion::suggest;
 use crate::value::{Field, TimeSpan, Type};
@@ -289,9 +290,18 @@ impl Checker<'_> {
                 self.report_computed(&entry.value);
             }
         }
-        let (template, given) = self.map(with, callee.inputs(), owner, scope);
-        if let Callee::Step(step) = &callee {
-            self.check_code(step.declaration(), with, &given);
+        let is_taken = |entry: &&Entry| match &callee {
+            Callee::Workflow(workflow) => !self.is_declined(&entry.key, uses, workflow),
+            Callee::Step(_) => true,
+        };
+        let (mut template, given) =
+            self.map(with.iter().filter(is_taken), callee.inputs(), owner, scope);
+        match (&callee, &mut template) {
+            (Callee::Step(step), _) => self.check_code(step.declaration(), with, &given),
+            (Callee::Workflow(workflow), Template::Map(entries)) => {
+                entries.extend(self.pass_on(uses, with, workflow))
+            }
+            (Callee::Workflow(_), _) => {}
         }
         Some(Call { uses: name, callee, with: template })
     }
@@ -348,11 +358,10 @@ impl Checker<'_> {
                 || text.contains(".y")
                 || self.loader.pipeline_names().any(|it| it == *text)
         };
-        let bindings: Bindings = (with.iter())
-            .filter_map(|entry| {
-                Some((entry.key.clone(), self.workflow_file(entry.value.text().filter(could_be)?)?))
-            })
-            .collect();
+        let mut bindings = self.bindings_passed_on(uses, with);
+        bindings.extend(with.iter().filter_map(|entry| {
+            Some((entry.key.clone(), self.workflow_file(entry.value.text().filter(could_be)?)?))
+        }));
         let workflow = self
             .loader
             .workflow(&file, bindings)
@@ -371,15 +380,5 @@ impl Checker<'_> {
     fn report_computed(&self, yaml: &Yaml) {
         let help = "workflows are loaded before the run: use `${{ inputs.NAME }}`, with an input of type `workflow`";
         self.reporter.report(&yaml.span, "a workflow cannot be computed this way", help);
-    }
-}
-
-/// The input's name, if `text` is exactly `${{ inputs.NAME }}`.
-fn passed_input(text: &str) -> Option<String> {
-    let [Fragment::Code(code)] = split(text)?[..] else { return None };
-    let Argument::Path(path) = Expression::compile(code).ok()?.whole else { return None };
-    match path.names()[..] {
-        ["inputs", name] => Some(name.to_owned()),
-        _ => None,
     }
 }

@@ -1,11 +1,12 @@
 //! Follows `uses` from file to file.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::code::Code;
 use super::hooks::{HookCall, check_hooks};
+use super::passed_on::PassedOn;
 use super::pipeline::{Pipeline, Workflow};
 use super::scope::Scope;
 use super::script::ScriptChecker;
@@ -45,6 +46,8 @@ pub(super) struct Checker<'a> {
     pub loader: &'a Loader<'a>,
     pub reporter: &'a Reporter,
     pub bindings: Bindings,
+    pub optional_inputs: BTreeSet<String>,
+    pub passed_on: RefCell<PassedOn>,
 }
 
 impl<'a> Loader<'a> {
@@ -182,7 +185,8 @@ impl<'a> Loader<'a> {
         }
         let workflow = self.in_file(file, |reporter| {
             self.progress.borrow_mut().including.push(file.to_owned());
-            let workflow = Yaml::parse(reporter).map(|yaml| self.check(&yaml, reporter, &key.1));
+            let workflow =
+                Yaml::parse_shared(reporter).map(|yaml| self.check(&yaml, reporter, &key.1));
             self.progress.borrow_mut().including.pop();
             let (message, help) = match &workflow.as_ref()?.body {
                 body if body.depth > limits::NESTING => too_deep(),
@@ -209,9 +213,18 @@ impl<'a> Loader<'a> {
                 };
                 Some((field.name.clone(), given.get(&field.name).cloned().or_else(default)?))
             });
-        let checker = Checker { loader: self, reporter, bindings: bindings.collect() };
+        let nested = given.clone().into_iter().filter(|(name, _)| name.contains('.'));
+        let optional = fields().filter(|field| matches!(field.ty, Type::Optional(_)));
+        let checker = Checker {
+            loader: self,
+            reporter,
+            bindings: bindings.chain(nested).collect(),
+            optional_inputs: optional.map(|field| field.name.clone()).collect(),
+            passed_on: RefCell::default(),
+        };
         let inputs = Type::Record(fields().cloned().collect());
         let (body, outputs) = checker.block(&syntax.body, &Scope::Inputs(&inputs));
+        let passed_on = checker.passed_on.into_inner();
         let file_name = reporter.file.rsplit('/').next().unwrap_or_default();
         Workflow {
             name: syntax
@@ -224,8 +237,9 @@ impl<'a> Loader<'a> {
                 .iter()
                 .filter(|input| input.tunable)
                 .map(|it| it.field.name.clone())
+                .chain(passed_on.tunable)
                 .collect(),
-            inputs,
+            inputs: Type::Record(fields().cloned().chain(passed_on.fields).collect()),
             outputs,
             body,
         }

@@ -9,6 +9,7 @@ mod inputs;
 mod library;
 mod loader;
 mod outline;
+mod passed_on;
 mod pipeline;
 mod scope;
 mod script;

@@ -68,9 +68,9 @@ impl Checker<'_> {
     }
 
     /// `noun` is what the keys are called, and `owner` is where a missing one is reported.
-    pub fn map(
+    pub fn map<'e>(
         &self,
-        entries: &[Entry],
+        entries: impl IntoIterator<Item = &'e Entry>,
         wanted: &Type,
         (noun, owner): (&str, &Span),
         scope: &Scope<'_>,
@@ -95,7 +95,7 @@ impl Checker<'_> {
         }
         for field @ Field { name, .. } in wanted.fields().iter().filter(|field| field.required) {
             let misspelt = advised.contains(&suggest(name, [name]));
-            if !misspelt && entries.iter().all(|entry| entry.key != *name) {
+            if !misspelt && fields.iter().all(|given| given.name != *name) {
                 self.reporter.report(
                     owner,
                     format!("the {noun} `{name}` is missing"),

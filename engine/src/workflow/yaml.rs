@@ -1,6 +1,8 @@
 //! YAML as a tree with spans, whose scalars keep their text until their type is known.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -37,6 +39,26 @@ pub(crate) struct Entry {
 }
 
 impl Yaml {
+    /// [`Yaml::parse`], once for each text. Pipelines share their parts, and parsing is half of checking them.
+    pub fn parse_shared(reporter: &Reporter) -> Option<Arc<Self>> {
+        const LONGEST_KEPT: usize = 16 << 10;
+        const MOST_KEPT: usize = 128;
+        static PARSED: Mutex<BTreeMap<Arc<String>, Arc<Yaml>>> = Mutex::new(BTreeMap::new());
+        let parsed = || PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = parsed().get(&reporter.text) {
+            return Some(known.clone());
+        }
+        let yaml = Arc::new(Self::parse(reporter)?);
+        // One with a mistake has to report it again.
+        if reporter.count() == 0
+            && reporter.text.len() <= LONGEST_KEPT
+            && parsed().len() < MOST_KEPT
+        {
+            parsed().insert(reporter.text.clone(), yaml.clone());
+        }
+        Some(yaml)
+    }
+
     /// Reads the reporter's file. After a repeated key it reads on, so that the other mistakes are found too.
     pub fn parse(reporter: &Reporter) -> Option<Self> {
         let read = |duplicate_keys| {
