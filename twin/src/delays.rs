@@ -33,6 +33,10 @@ pub struct Delays {
     pub node_removal: Duration,
     /// How long pods tolerate an unreachable Node.
     pub unreachable_toleration: Duration,
+    /// From `systemctl reboot` until the machine runs again.
+    pub reboot: Duration,
+    /// How long a static pod is down as kubeadm replaces it.
+    pub static_pod: Duration,
     /// From a pod reaching a live node until it is Ready.
     pub pod_start: Duration,
     /// How long the pods of a deleted Node stay.
@@ -68,6 +72,8 @@ impl Default for Delays {
             node_grace: seconds(40),
             node_removal: seconds(5),
             unreachable_toleration: seconds(300),
+            reboot: seconds(60),
+            static_pod: seconds(40),
             pod_start: seconds(15),
             pod_collection: seconds(40),
             volume_detach: seconds(30),

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json::Lookup;
-use crate::{AddonMode, Amount, Autoscaler, Budget, Delays, Error, Limits, Workload};
+use crate::{
+    AddonMode, Amount, Autoscaler, Budget, Delays, Error, Limits, PackageManager, Workload,
+};
 
 /// The three files that aks-engine's `generate` writes, whole.
 #[derive(Clone, PartialEq)]
@@ -160,6 +162,12 @@ pub struct Description {
     pub pools: BTreeMap<String, PoolSettings>,
     /// Whether Azure chose the etcd disks' names, as in clusters from mid-2017.
     pub azure_named_etcd_disks: bool,
+    /// Whether kubeadm runs the cluster, and then with which packages. Its VMs are still made from the template.
+    pub kubeadm: Option<PackageManager>,
+    /// Whether etcd answers on port 2480 of each master, as from aks-engine 0.49. Under kubeadm it never does.
+    pub etcd_metrics_port: bool,
+    /// How many members were added to etcd and have never started.
+    pub unstarted_etcd_members: usize,
     /// The flags that the API servers of the first masters show.
     pub api_server_flags: Vec<String>,
     /// Whether the service principal may write and delete role assignments.
@@ -240,6 +248,9 @@ impl Description {
             nodes: Vec::new(),
             pools: BTreeMap::new(),
             azure_named_etcd_disks: false,
+            kubeadm: None,
+            etcd_metrics_port: true,
+            unstarted_etcd_members: 0,
             api_server_flags: Vec::new(),
             may_assign_roles: true,
             core_quota: 100,

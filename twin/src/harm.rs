@@ -31,6 +31,16 @@ pub enum Harm {
         /// The pods that it asks for.
         desired: usize,
     },
+    /// A kubelet was restarted at a newer minor version than one of the API servers.
+    KubeletAheadOfApiServer {
+        /// Its node.
+        node: String,
+    },
+    /// kubeadm stopped an etcd member while kubelets were connected to the API server beside it.
+    KubeletsStalled {
+        /// That node.
+        master: String,
+    },
     /// A data disk was deleted, or a lone master started afresh without its etcd disk.
     DataDiskLost {
         /// The disk.
@@ -103,6 +113,12 @@ impl fmt::Display for Harm {
             }
             Self::BudgetBroken { budget, healthy, desired } => {
                 write!(out, "budget {budget} was broken: {healthy} healthy, {desired} needed")
+            }
+            Self::KubeletAheadOfApiServer { node } => {
+                write!(out, "the kubelet of {node} was newer than an API server")
+            }
+            Self::KubeletsStalled { master } => {
+                write!(out, "kubelets hung on the API server of {master} while its etcd was down")
             }
             Self::DataDiskLost { disk } => write!(out, "the data on disk {disk} was lost"),
             Self::ResourceLeaked { kind, name } => write!(out, "{kind} {name} is left with no VM"),

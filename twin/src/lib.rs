@@ -3,6 +3,7 @@
 //! A [`Twin`] answers HTTP requests, so real clients run against it. It has no sockets, tasks or
 //! threads: its world catches up with tokio's clock whenever someone asks it something. It keeps
 //! its own record of [`Harm`], and misbehaves on request through [`Fault`].
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod arm;
 mod delays;
@@ -12,6 +13,7 @@ mod error;
 mod exchange;
 mod fault;
 mod harm;
+mod host;
 mod json;
 mod kube;
 mod limits;
@@ -32,6 +34,7 @@ pub use endpoint::Endpoint;
 pub use error::{ConnectionError, Error};
 pub use fault::{Fault, Outcome};
 pub use harm::{Harm, ResourceKind};
+pub use host::{CommandRecord, HostAnswer, HostCommand, PackageManager};
 pub use limits::Limits;
 pub use quantity::parse_quantity;
 pub use record::{Api, Machine, RequestRecord};

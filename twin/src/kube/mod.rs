@@ -138,6 +138,9 @@ impl Request<'_> {
         if kind == Kind::Lease && matches!(namespace, "" | "kube-node-lease") {
             self.world.renew_node_leases(rest.first().copied());
         }
+        if kind == Kind::Lease && matches!(namespace, "" | "kube-system") {
+            self.world.renew_leader_leases();
+        }
         if kind == Kind::Budget {
             self.world.report_budgets();
         }

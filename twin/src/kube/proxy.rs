@@ -18,7 +18,10 @@ pub(super) fn dial(world: &World, target: &str, path: &[&str]) -> Answer {
     let node = world.store.get(Kind::Node, &Key::global(name));
     let node = node.ok_or_else(|| Status::not_found(Kind::Node, name))?;
     let vm = world.cloud.vms.get(name);
+    let has_kubeadm = world.description.kubeadm.is_some();
     match (scheme, port, path) {
+        ("http", "2480", _) if has_kubeadm || !world.description.etcd_metrics_port => {}
+        ("https", "443" | "6443", _) if has_kubeadm != (port == "6443") => {}
         ("http", "2480", ["health"]) => {
             if vm.is_some_and(|vm| vm.runs_etcd()) {
                 // Without quorum no request gets as far as this proxy.
@@ -30,7 +33,7 @@ pub(super) fn dial(world: &World, target: &str, path: &[&str]) -> Answer {
                 return Ok(Reply::text(200, &etcd_metrics(version, world.etcd_cluster_version)));
             }
         }
-        ("https", "443", ["version" | "readyz" | "healthz"]) => {
+        ("https", "443" | "6443", ["version" | "readyz" | "healthz"]) => {
             if vm.is_some_and(|vm| vm.api_server().is_some()) {
                 // Anonymous requests are turned off, and the proxy forwards no credentials.
                 return Err(Status::new(401, "Unauthorized", "Unauthorized"));

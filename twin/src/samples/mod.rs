@@ -14,11 +14,13 @@ pub use self::layout::{Layout, PoolLayout};
 use self::shape::{Identity, Pool, Shape, System};
 use crate::{
     AddonMode, Amount, Autoscaler, Budget, Description, ForeignVm, GeneratorOutput, NodeSettings,
-    Taint, Workload,
+    PackageManager, Taint, Workload,
 };
 
 /// The sample to use when none is named.
 pub const DEFAULT: &str = "three-masters";
+/// The sample that kubeadm runs.
+pub const KUBEADM: &str = "kubeadm";
 
 const OLD_VERSION: &str = "1.33.4";
 const NEW_VERSION: &str = "1.34.3";
@@ -47,6 +49,7 @@ pub fn names() -> &'static [&'static str] {
         "unmanaged-disks",
         "system-identity",
         "data-disks",
+        KUBEADM,
         calico::NAME,
     ]
 }
@@ -84,6 +87,7 @@ pub fn get_at(name: &str, before: &str, after: &str) -> Option<Sample> {
         ),
         "system-identity" => system_identity(versions),
         "data-disks" => data_disks(versions),
+        KUBEADM => kubeadm(versions),
         calico::NAME => calico::calico(versions),
         other => of_size(other, versions),
     }
@@ -191,6 +195,13 @@ fn minimal(versions: [&str; 2]) -> Option<Sample> {
         labels: map([("shop.example/tier", "gold")]),
         ..NodeSettings::default()
     }];
+    Some(sample)
+}
+
+fn kubeadm(versions: [&str; 2]) -> Option<Sample> {
+    let plain = Shape::plain(KUBEADM, "34641016", 3, &[Pool::of("worker", 3)]);
+    let mut sample = sample(&Shape { on_hub: false, ..plain }, versions)?;
+    sample.description.kubeadm = Some(PackageManager::Apt);
     Some(sample)
 }
 

@@ -24,6 +24,7 @@ impl World {
             cloud: Default::default(),
             store: Default::default(),
             faults: Default::default(),
+            hosts: Default::default(),
             timers: Default::default(),
             origin: Default::default(),
             founding: true,
@@ -48,6 +49,9 @@ impl World {
         }
         for settings in world.description.nodes.clone() {
             world.apply_settings(&settings)?;
+        }
+        if let Some(manager) = world.description.kubeadm {
+            world.adopt_for_kubeadm(manager);
         }
         world.description.autoscaler = autoscaler;
         world.add_workloads()?;

@@ -200,11 +200,35 @@ impl World {
     pub fn reboot(&mut self, name: &str) {
         let key = cloud_key(name);
         self.send_last_heartbeats(&key);
-        if let Some(vm) = self.cloud.vms.get_mut(&key).filter(|vm| vm.guest.is_some()) {
-            vm.running = true;
-            self.boot(&key);
-        }
+        self.start_again(&key);
         self.settle();
+    }
+
+    pub(super) fn start_again(&mut self, key: &str) {
+        if let Some(vm) = self.cloud.vms.get_mut(key).filter(|vm| vm.guest.is_some()) {
+            vm.running = true;
+            self.boot(key);
+        }
+    }
+
+    /// Changes what a VM runs, now and after every later boot.
+    pub(super) fn set_versions(
+        &mut self,
+        key: &str,
+        kubelet: Option<&str>,
+        api_server: Option<&str>,
+    ) {
+        let Some(vm) = self.cloud.vms.get_mut(key) else { return };
+        let installed =
+            self.cloud.disks.get_mut(&vm.os_disk).and_then(|it| it.installation.as_mut());
+        let Some((guest, installed)) = vm.guest.as_mut().zip(installed) else { return };
+        if let Some(version) = kubelet {
+            (guest.kubelet_version, installed.kubelet_version) = (version.into(), version.into());
+        }
+        if let Some(version) = api_server {
+            guest.api_server_version = Some(version.into());
+            installed.api_server_version = Some(version.into());
+        }
     }
 
     pub(super) fn etcd_members_up(&self) -> usize {
@@ -220,7 +244,8 @@ impl World {
     }
 
     pub fn has_quorum(&self) -> bool {
-        self.etcd_members_up() > self.origin.etcd_disks.len() / 2
+        self.etcd_members_up()
+            > (self.origin.etcd_disks.len() + self.description.unstarted_etcd_members) / 2
     }
 
     /// Each API server knows only the etcd member beside it.

@@ -23,6 +23,7 @@ mod disks;
 mod faults;
 mod founding;
 mod guest;
+mod hosts;
 mod ids;
 mod jobs;
 mod kinds;
@@ -63,7 +64,10 @@ pub(crate) use self::daemons::TEMPLATE_GENERATION;
 pub(crate) use self::defaults::fill_defaults;
 pub(crate) use self::deployment::{Deployment, Progress};
 use self::faults::Faults;
+use self::guest::Guest;
 pub(crate) use self::guest::{MASTER, release_of};
+use self::hosts::Hosts;
+pub(crate) use self::hosts::innermost;
 pub(crate) use self::ids::Ids;
 pub(crate) use self::kinds::Kind;
 pub(crate) use self::limits::SIZES;
@@ -84,6 +88,7 @@ pub(crate) struct World {
     pub cloud: Cloud,
     pub store: Store,
     pub faults: Faults,
+    pub hosts: Hosts,
     timers: Timers,
     origin: Origin,
     /// While the cluster is first deployed, etcd takes in members and nothing counts as harm.
@@ -156,6 +161,7 @@ impl World {
         self.finish_removals();
         self.start_instances();
         self.run_deployments();
+        self.run_hosts();
         self.end_doomed_api_servers();
         self.raise_etcd_cluster_version();
         self.settle_cluster();

@@ -112,6 +112,9 @@ impl World {
         });
         if vm.is_master() {
             labels["node.kubernetes.io/exclude-from-external-load-balancers"] = json!("true");
+            if description.kubeadm.is_some() {
+                labels["node-role.kubernetes.io/control-plane"] = json!("");
+            }
         } else {
             labels["agentpool"] = json!(vm.pool);
         }
@@ -147,7 +150,8 @@ impl World {
     }
 
     fn publish_mirror_pods(&mut self, name: &str) {
-        for component in CONTROL_PLANE {
+        let has_kubeadm = self.description.kubeadm.is_some();
+        for component in CONTROL_PLANE.into_iter().chain(has_kubeadm.then_some("etcd")) {
             let Some(guest) = self.kubelet_of(name) else { return };
             let Some(version) = &guest.api_server_version else { return };
             let Some(node) = self.store.get(Kind::Node, &Key::global(name)) else { return };
@@ -157,6 +161,9 @@ impl World {
                 let flags = &self.description.api_server_flags;
                 if self.founding && component == "kube-apiserver" && !flags.is_empty() {
                     pod["spec"]["containers"][0]["args"] = json!(flags);
+                }
+                if has_kubeadm {
+                    self.dress_for_kubeadm(&mut pod, component, node);
                 }
                 self.create(Kind::Pod, pod);
             }
