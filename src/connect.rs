@@ -7,13 +7,13 @@ mod kubeconfig;
 use std::sync::Arc;
 
 use replank_engine::host::{Clock, Host};
-use replank_steps::clients::AuthMethod;
 use replank_steps::clients::arm::{ClientCertificate, IdentitySystem};
+use replank_steps::clients::{AuthMethod, Ssh};
 use replank_steps::{ApiModel, Connection, Settings};
 
 use crate::cli::{AuthArg, ConnectionArgs, IdentityArg};
 use crate::exit::Fatal;
-use crate::machine::{RealFiles, RealHttp, RealProcesses, operator};
+use crate::machine::{OpenSsh, RealFiles, RealHttp, RealProcesses, operator};
 use crate::progress::eprint;
 
 /// The host, and the name of the cluster that a run belongs to. Files are checked; nothing is contacted.
@@ -53,13 +53,36 @@ pub(crate) fn connect(args: &ConnectionArgs) -> Result<(Host, String), Fatal> {
         None => kubeconfig::implied_by(model.as_ref(), settings.location.as_deref()),
     };
     let mut host = Host::isolated(Clock::system())
-        .with_client(Connection::new(settings, move || kubeconfig::open(kubeconfig.clone())));
+        .with_client(Connection::new(settings, move || kubeconfig::open(kubeconfig.clone())))
+        .with_client(ssh(args)?);
     host.http = Arc::new(RealHttp::new(args.ca_file.as_deref())?);
     host.files = Arc::new(RealFiles);
     host.processes = Arc::new(RealProcesses);
     host.operator = operator();
     args.client_secret.iter().for_each(|secret| host.redactor.add(secret));
     Ok((host, cluster))
+}
+
+fn ssh(args: &ConnectionArgs) -> Result<Ssh, Fatal> {
+    // OpenSSH would only warn of a missing key, and then try others.
+    for (flag, file) in [("--ssh-config", &args.ssh_config), ("--ssh-key", &args.ssh_key)] {
+        if let Some((file, Err(error))) =
+            file.as_ref().map(|file| (file, std::fs::File::open(file)))
+        {
+            return Err(Fatal::invalid(
+                format!("cannot read {}: {error}", file.display()),
+                format!("check {flag}"),
+            ));
+        }
+    }
+    let (config, user, key) =
+        (args.ssh_config.clone(), args.ssh_user.clone(), args.ssh_key.clone());
+    let is_configured =
+        config.is_some() || user.is_some() || key.is_some() || args.ssh_address.is_some();
+    let mut ssh = Ssh::new(Arc::new(OpenSsh { config, user, key }));
+    (ssh.address, ssh.is_configured) =
+        (args.ssh_address.map(Into::into).unwrap_or_default(), is_configured);
+    Ok(ssh)
 }
 
 pub(crate) fn api_model(args: &ConnectionArgs) -> Result<Option<ApiModel>, Fatal> {

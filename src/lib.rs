@@ -7,6 +7,7 @@
 mod cli;
 mod commands;
 mod connect;
+mod cores;
 mod exit;
 mod logging;
 mod machine;

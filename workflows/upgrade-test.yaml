@@ -5,7 +5,7 @@ inputs:
   version: { type: version, description: The Kubernetes version to upgrade to. }
   template_dir: { type: path, optional: true, tunable: true, description: The generator's output for that version; without it the generator is run. }
   generator: { type: path, optional: true, tunable: true, description: The program; by default aks-engine-azurestack or aks-engine on the PATH. }
-  upgrade: { type: workflow, default: upgrade, description: "The pipeline to test. It takes `version`, `template_dir` and `control_plane_only`." }
+  upgrade: { type: workflow, default: upgrade, description: "The pipeline to test. It takes `version` and `control_plane_only`, and may take `template_dir`." }
   namespace: { type: string, default: replank-upgrade-test, description: "Made for the test, and deleted afterwards." }
   image: { type: string, default: "busybox:1.37", tunable: true, description: Any image with busybox's httpd and cp. }
   load_balancer: { type: bool, default: true, description: "Test a load balancer, which this machine must be able to reach." }

@@ -22,6 +22,7 @@ inputs:
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, default: 20m, tunable: true, description: How long each drain may take. }
+  volume_timeout: { type: duration, default: 10m, tunable: true, description: How long its volumes may then take to detach. }
   workload_timeout: { type: duration, default: 10m, tunable: true, description: How long evicted pods may take to be ready elsewhere; 0s does not wait. }
   delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
@@ -60,6 +61,7 @@ steps:
         settle: ${{ inputs.settle }}
         vm_timeout: ${{ inputs.vm_timeout }}
         drain_timeout: ${{ inputs.drain_timeout }}
+        volume_timeout: ${{ inputs.volume_timeout }}
         workload_timeout: ${{ inputs.workload_timeout }}
         delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
         evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}

@@ -16,20 +16,6 @@ steps:
       version: ${{ inputs.version }}
       direction: any
 
-  versions:
-    uses: kube/verify-versions
-    description: Every kubelet and every API server runs the version.
-    with:
-      version: ${{ steps.cluster.outputs.target }}
-      nodes: ${{ steps.cluster.outputs.names }}
-      except: ${{ inputs.except }}
-
-  control_plane:
-    uses: kube/check-control-plane
-    description: Every etcd member is healthy.
-    with:
-      masters: ${{ steps.cluster.outputs.masters.machines.map(|master| master.name) }}
-
   leftovers:
     uses: aks-engine/inspect-leftovers
     with:
@@ -37,22 +23,19 @@ steps:
       sizes: ${{ inputs.sizes }}
       except: ${{ inputs.except }}
 
-  outcome:
-    uses: kube/inspect-outcome
+  checks:
+    uses: ./parts/verify-cluster.yaml
     with:
+      version: ${{ steps.cluster.outputs.target }}
+      nodes: ${{ steps.cluster.outputs.names }}
+      masters: ${{ steps.cluster.outputs.masters.machines.map(|master| master.name) }}
+      except: ${{ inputs.except }}
       baseline: ${{ inputs.baseline }}
-      timeout: ${{ inputs.workload_timeout }}
-
-  verdict:
-    uses: core/verdict
-    description: It is the same cluster, its workloads are back, and nothing is left over.
-    needs: [versions, control_plane]
-    with:
-      findings: ${{ steps.outcome.outputs.findings + steps.leftovers.outputs.findings }}
-      skip: ${{ inputs.skip_checks }}
-      fail: true
+      findings: ${{ steps.leftovers.outputs.findings }}
+      skip_checks: ${{ inputs.skip_checks }}
+      workload_timeout: ${{ inputs.workload_timeout }}
 
 outputs:
-  kubelets: ${{ steps.versions.outputs.kubelets }}
-  api_servers: ${{ steps.versions.outputs.api_servers }}
-  findings: ${{ steps.verdict.outputs.findings }}
+  kubelets: ${{ steps.checks.outputs.kubelets }}
+  api_servers: ${{ steps.checks.outputs.api_servers }}
+  findings: ${{ steps.checks.outputs.findings }}

@@ -49,6 +49,9 @@ rules:
   - { apiGroups: [""], resources: [configmaps], resourceNames: [replank], verbs: [get, patch] }
   # The lock of clusters from before Leases, and the CA that the apimodel's is compared with.
   - { apiGroups: [""], resources: [configmaps], resourceNames: [replank-lock, extension-apiserver-authentication], verbs: [get] }
+  # To see that someone would replace what a drain evicts. Old clusters keep that record in Endpoints.
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kube-controller-manager, kube-scheduler], verbs: [get] }
+  - { apiGroups: [""], resources: [endpoints], resourceNames: [kube-controller-manager, kube-scheduler], verbs: [get] }
   # To pause the autoscaler.
   - { apiGroups: [apps], resources: [deployments], resourceNames: [cluster-autoscaler], verbs: [get, patch] }
 ---

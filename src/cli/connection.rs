@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use replank_steps::clients::NodeAddress;
 use replank_steps::clients::arm::Cloud;
 
 #[derive(Args)]
@@ -57,9 +58,38 @@ pub(crate) struct ConnectionArgs {
     /// PEM certificates to trust for Azure, besides the system's and SSL_CERT_FILE
     #[arg(long, global = true, value_name = "FILE")]
     pub ca_file: Option<PathBuf>,
+    /// An OpenSSH config file, in place of ~/.ssh/config
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ssh_config: Option<PathBuf>,
+    /// The user to log in to nodes as [default: by the SSH config]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub ssh_user: Option<String>,
+    /// That user's private key [default: by the SSH config and agent]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ssh_key: Option<PathBuf>,
+    /// Which of a node's addresses SSH is given [default: internal-ip]
+    #[arg(long, global = true, value_enum, value_name = "KIND")]
+    pub ssh_address: Option<AddressArg>,
     /// The language of Azure's messages
     #[arg(long, global = true, default_value = "en-us", value_name = "TAG")]
     pub language: String,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum AddressArg {
+    InternalIp,
+    ExternalIp,
+    Name,
+}
+
+impl From<AddressArg> for NodeAddress {
+    fn from(address: AddressArg) -> Self {
+        match address {
+            AddressArg::InternalIp => Self::InternalIp,
+            AddressArg::ExternalIp => Self::ExternalIp,
+            AddressArg::Name => Self::Name,
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

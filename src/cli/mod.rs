@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub(crate) use connection::{AuthArg, ConnectionArgs, IdentityArg};
 pub(crate) use rehearse::RehearseArgs;
-pub(crate) use upgrade::{Tuning, UpgradeArgs};
+pub(crate) use upgrade::{Shorthands, Tuning, UpgradeArgs};
 
 use crate::machine::StopAfter;
 use crate::profile::Profile;
@@ -44,6 +44,8 @@ pub(crate) enum Command {
         /// Print help; after a pipeline, list its inputs
         #[arg(short, long)]
         help: bool,
+        #[command(flatten)]
+        shorthands: Shorthands,
     },
     /// Say what a pipeline would do, running only the steps that read
     Plan {
@@ -51,6 +53,8 @@ pub(crate) enum Command {
         pipeline: String,
         #[command(flatten)]
         inputs: InputArgs,
+        #[command(flatten)]
+        shorthands: Shorthands,
     },
     /// Run a pipeline on a simulated cluster, touching nothing real
     Rehearse(RehearseArgs),

@@ -52,6 +52,25 @@ impl UpgradeArgs {
     }
 }
 
+/// For `run` and `plan`, whose pipeline may have inputs of the same names as `upgrade`.
+#[derive(Args)]
+#[command(next_help_heading = "Inputs, for a pipeline that has them")]
+pub(crate) struct Shorthands {
+    /// The Kubernetes version to upgrade to
+    #[arg(short = 'k', long, value_name = "VERSION")]
+    upgrade_version: Option<Version>,
+    #[command(flatten)]
+    tuning: Tuning,
+}
+
+impl Shorthands {
+    pub fn inputs(&self) -> BTreeMap<String, String> {
+        let mut inputs = self.tuning.inputs();
+        inputs.extend(given([("version", text(self.upgrade_version.as_ref()))]));
+        inputs
+    }
+}
+
 /// The runs of `--through-minors` share one night, so its end is fixed at the start.
 #[expect(clippy::disallowed_methods, reason = "the flag is about the real clock")]
 fn one_deadline(text: &str) -> Result<StopAfter, &'static str> {

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::choice::Choice;
 use crate::cli::{Global, InputArgs, Output};
+use crate::cores::on_every_core;
 use crate::exit::{Exit, Fatal};
 use crate::migrations::shelf;
 use crate::progress::{eprint, print};
@@ -19,16 +20,19 @@ pub(super) fn check(
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
     let (mut exit, output) = (Exit::Done, global.output);
-    for name in pipelines {
-        let mut choice = Choice::of(&global.profile, Default::default(), args)?;
-        let checked = match shelf().check(Path::new(name), registry) {
+    let choice = Choice::of(&global.profile, Default::default(), args)?;
+    let check_one = |name: &String| {
+        let mut choice = choice.clone();
+        match shelf().check(Path::new(name), registry) {
             Some(migrations) if !Workflows.pipelines().contains_key(name) => migrations,
             _ if name.ends_with(".rhai") => check_script(name, &Workflows, registry),
             _ => choice.load(name, &global.profile, registry).and_then(|pipeline| {
                 let inputs = pipeline.check_inputs(&choice.given);
                 Problems::join(choice.hook_up(pipeline), inputs).map(drop)
             }),
-        };
+        }
+    };
+    for (name, checked) in pipelines.iter().zip(on_every_core(pipelines, check_one)) {
         let problems = checked.err();
         exit = if problems.is_some() { Exit::Invalid } else { exit };
         match (output, problems) {

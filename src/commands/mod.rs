@@ -20,7 +20,6 @@ mod status;
 mod steps;
 mod upgrade;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use choice::Choice;
@@ -86,13 +85,13 @@ fn with_profile(mut cli: Cli, matches: &clap::ArgMatches) -> Result<Cli, Fatal> 
 fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, Fatal> {
     match command {
         Command::Upgrade(args) => upgrade::upgrade(&args, &global, registry),
-        Command::Run { pipeline: Some(name), options, help: false } => {
-            let choice = Choice::of(&global.profile, BTreeMap::new(), &options.inputs)?;
+        Command::Run { pipeline: Some(name), options, shorthands, help: false } => {
+            let choice = Choice::of(&global.profile, shorthands.inputs(), &options.inputs)?;
             run::run(&name, choice, &options, &global, registry)
         }
         Command::Run { pipeline, .. } => list::help(pipeline.as_deref(), registry),
-        Command::Plan { pipeline, inputs } => {
-            let choice = Choice::of(&global.profile, BTreeMap::new(), &inputs)?;
+        Command::Plan { pipeline, inputs, shorthands } => {
+            let choice = Choice::of(&global.profile, shorthands.inputs(), &inputs)?;
             plan::plan(&pipeline, choice, &global, registry)
         }
         Command::Rehearse(args) => rehearse::rehearse(&args, &global, registry),

@@ -5,12 +5,14 @@ mod files;
 mod http;
 mod processes;
 mod scratch;
+mod ssh;
 mod stopping;
 pub(crate) mod terminal;
 
 pub(crate) use files::RealFiles;
 pub(crate) use http::{RealHttp, tls_provider};
 pub(crate) use processes::RealProcesses;
+pub(crate) use ssh::OpenSsh;
 pub(crate) use stopping::{Signals, StopAfter};
 
 /// `user@machine`.

@@ -5,9 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use async_trait::async_trait;
-use replank_engine::host::{Command, CommandOutput, Processes};
+use replank_engine::host::{Command, CommandOutput, LineListener, Processes, Stdin};
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 
 /// Outputs go into the journal, so there has to be a limit.
 const LARGEST_OUTPUT: u64 = 16 << 20;
@@ -25,13 +25,16 @@ impl Processes for RealProcesses {
         if let Some(dir) = &command.dir {
             builder.current_dir(dir);
         }
+        if let Some(Stdin::File(path)) = &command.stdin {
+            builder.stdin(std::fs::File::open(path)?);
+        }
         let mut child = builder.spawn()?;
         let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feed = async {
             // A program is free not to read its input.
-            if let Some((mut pipe, text)) = stdin.zip(command.stdin) {
+            if let Some((mut pipe, Stdin::Text(text))) = stdin.zip(command.stdin) {
                 pipe.write_all(text.as_bytes()).await.ok();
             }
             Ok(())
@@ -42,8 +45,9 @@ impl Processes for RealProcesses {
             drop(group);
             status
         };
+        let listener = command.on_line.as_ref();
         let ((), stdout, stderr, status) =
-            tokio::try_join!(feed, capture(stdout), capture(stderr), end)?;
+            tokio::try_join!(feed, capture(stdout, listener), capture(stderr, listener), end)?;
         Ok(CommandOutput {
             stdout,
             stderr,
@@ -52,15 +56,22 @@ impl Processes for RealProcesses {
     }
 }
 
-async fn capture(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe
-        && pipe.take(LARGEST_OUTPUT + 1).read_to_end(&mut bytes).await? as u64 > LARGEST_OUTPUT
-    {
-        return Err(io::Error::other(format!(
-            "it printed more than {} MiB; have it write to a file",
-            LARGEST_OUTPUT >> 20
-        )));
+async fn capture(
+    pipe: Option<impl AsyncRead + Unpin>,
+    listener: Option<&LineListener>,
+) -> io::Result<String> {
+    let Some(pipe) = pipe else { return Ok(String::new()) };
+    let (mut pipe, mut bytes) = (BufReader::new(pipe.take(LARGEST_OUTPUT + 1)), Vec::new());
+    while let length @ 1.. = pipe.read_until(b'\n', &mut bytes).await? {
+        if bytes.len() as u64 > LARGEST_OUTPUT {
+            return Err(io::Error::other(format!(
+                "it printed more than {} MiB; have it write to a file",
+                LARGEST_OUTPUT >> 20
+            )));
+        }
+        if let Some(listener) = listener {
+            listener(String::from_utf8_lossy(&bytes[bytes.len() - length..]).trim_end());
+        }
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -49,6 +49,10 @@ pub(super) async fn ending(rehearsal: &Rehearsal) -> Result<Ending, String> {
         ("nodes' labels, annotations, taints and cordons", sorted(nodes.collect())),
         ("workloads of kube-system", sorted(addons)),
         ("number of VMs made", json!(twin.vms_made())),
+        (
+            "number of reboots",
+            json!(twin.commands().iter().filter(|it| it.name == "systemctl reboot").count()),
+        ),
         ("number of snapshots", json!(twin.snapshots().len())),
         ("apimodel's size", json!(api_model.len())),
     ]))

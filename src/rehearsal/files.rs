@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use replank_engine::Version;
 use replank_engine::host::Files;
 use replank_twin::GeneratorOutput;
 
@@ -29,6 +30,17 @@ impl MemoryFiles {
         ];
         let files =
             files.map(|(name, json)| (Path::new(folder).join(name), json.to_string().into_bytes()));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
+    }
+
+    /// What an air-gapped kubeadm site would bring, as the twin's hosts take it.
+    pub fn put_programs(&self, folder: &str, version: &Version) {
+        let files = ["kubeadm", "kubectl", "kubelet", "images/kubernetes.tar"].map(|name| {
+            (
+                Path::new(folder).join("programs").join(name),
+                format!("{name} v{version}").into_bytes(),
+            )
+        });
         self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
     }
 }

@@ -21,6 +21,7 @@ mod balancers;
 mod ending;
 mod fault;
 mod files;
+mod hosts;
 mod link;
 mod pattern;
 mod performance;
@@ -36,12 +37,14 @@ use std::sync::Arc;
 use balancers::WithBalancers;
 pub use fault::PlannedFault;
 use files::MemoryFiles;
+use hosts::Hosts;
 use link::Link;
 pub use performance::{Approval, Performance, perform};
 use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
 use replank_engine::{
-    Given, Inputs, Journal, Pipeline, Problems, Registry, Run, StepError, Stopper,
+    Given, Inputs, Journal, Pipeline, Problems, Registry, Run, StepError, Stopper, Version,
 };
+use replank_steps::clients::Ssh;
 use replank_steps::{ApiModel, Connection, Settings};
 pub use replank_twin as twin;
 use replank_twin::{GeneratorOutput, Machine, Sample, Twin};
@@ -68,11 +71,12 @@ pub struct Play {
     stubs: Arc<Stubs>,
 }
 
+fn version_of(output: &GeneratorOutput) -> Option<Version> {
+    Some(ApiModel::from_json(output.apimodel.clone()).ok()?.version().clone())
+}
+
 /// Gives the inputs called `version` and `template_dir` their values for this sample, unless they have one.
 pub(crate) fn fill_in(given: &mut Given, pipeline: &Pipeline, sample: &Sample) {
-    let version_of = |output: &GeneratorOutput| {
-        Some(ApiModel::from_json(output.apimodel.clone()).ok()?.version().clone())
-    };
     let input =
         |name: &str| pipeline.inputs().iter().find(|field| field.name == name && !given.has(name));
     let (version, template_dir) =
@@ -156,13 +160,15 @@ pub struct Rehearsal {
     web: Option<Arc<dyn Http>>,
     programs: Option<Arc<dyn Processes>>,
     stub_calls: Calls,
+    uses_ssh: bool,
 }
 
 impl Rehearsal {
     /// Builds the cluster, up and settled.
     pub fn new(Sample { description, before, after }: Sample) -> Result<Self, StepError> {
         let mut settings = Settings::default();
-        settings.api_model = Some(format!("{BEFORE}/apimodel.json").into());
+        let has_kubeadm = description.kubeadm.is_some();
+        settings.api_model = (!has_kubeadm).then(|| format!("{BEFORE}/apimodel.json").into());
         settings.subscription = Some(description.subscription.clone());
         settings.resource_group = Some(description.resource_group.clone());
         settings.client_id = Some(description.client_id.clone());
@@ -173,6 +179,9 @@ impl Rehearsal {
                 .help("docs/twin.md says what it does not model")
         })?;
         let files = Arc::new(MemoryFiles::of([(BEFORE, &before), (AFTER, &after)]));
+        if let Some(version) = version_of(&after).filter(|_| has_kubeadm) {
+            files.put_programs(AFTER, &version);
+        }
         let operator = "the rehearsal".to_owned();
         let cluster = ApiModel::from_json(before.apimodel)
             .map(|model| model.dns_prefix().to_owned())
@@ -189,6 +198,7 @@ impl Rehearsal {
             web: None,
             programs: None,
             stub_calls: Calls::default(),
+            uses_ssh: false,
         })
     }
 
@@ -205,6 +215,11 @@ impl Rehearsal {
     /// Lets `programs` answer for `core/exec`, in place of the stubs.
     pub fn run_programs(&mut self, programs: Arc<dyn Processes>) {
         self.programs = Some(programs);
+    }
+
+    /// As if an `--ssh-*` flag were given, so that steps may fall back on SSH.
+    pub fn configure_ssh(&mut self) {
+        self.uses_ssh = true;
     }
 
     /// The cluster.
@@ -253,6 +268,10 @@ impl Rehearsal {
         });
         host.processes = self.programs.clone().unwrap_or(stubbed);
         host.files = self.files.clone();
+        let (twin, files, stubs) = (self.twin.clone(), host.files.clone(), host.processes.clone());
+        let mut ssh = Ssh::new(Arc::new(Hosts { twin, tripwire: tripwire.clone(), files, stubs }));
+        ssh.is_configured = self.uses_ssh;
+        host = host.with_client(ssh);
         host.approver = Arc::new(Decision::Approved { by: self.operator.clone() });
         host.operator = self.operator.clone();
         let tripwire = tripwire.clone();

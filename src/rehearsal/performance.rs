@@ -39,6 +39,8 @@ pub struct Performance {
     pub unmodelled_requests: BTreeSet<String>,
     /// What else of this cluster the twin leaves out.
     pub caveats: Vec<String>,
+    /// How many commands went to machines over SSH.
+    pub ssh_commands: usize,
     /// How many requests went to Azure.
     pub azure_requests: usize,
     /// How many of those got a 429.
@@ -241,6 +243,7 @@ impl Rehearsal {
                 .map(|it| format!("{} {}", it.method, it.path))
                 .collect(),
             caveats: Vec::new(),
+            ssh_commands: self.twin.commands().len(),
             azure_requests: to_azure().count(),
             throttled_requests: to_azure().filter(|request| request.status == Some(429)).count(),
         })

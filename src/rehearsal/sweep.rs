@@ -1,6 +1,6 @@
 //! Proof by exhaustion: rehearses once for every place where a run can be killed or a request can fail.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use http::{Method, StatusCode};
@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::performance::{Survey, perform_against};
 use super::tripwire::{Mishap, Moment};
 use super::{PlannedFault, Play};
+use crate::cores::on_every_core;
 
 /// How many of the places a sweep tries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -78,39 +79,21 @@ pub fn sweep(
         return Err(StepError::refused(message).help(help));
     }
     let cases = cases(&survey.moments, depth);
-    let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let work = || {
-        let mut failures = BTreeMap::new();
-        while let Some((position, case)) =
-            Some(next.fetch_add(1, Ordering::Relaxed)).and_then(|it| Some((it, *cases.get(it)?)))
-        {
-            let fault = PlannedFault::at_moment(case.index, case.mishap, case.elsewhere);
-            let performance =
-                perform_against(sample, play, std::slice::from_ref(&fault), Some(&survey), |_| {});
-            if let Some(problem) = performance.map_or_else(|it| Some(it.message), |it| it.problem())
-            {
-                let case = describe(case, &survey.moments[case.index]);
-                failures.insert(position, SweepFailure { case, fault: fault.to_string(), problem });
-            }
-            progress(done.fetch_add(1, Ordering::Relaxed) + 1, cases.len());
-        }
-        failures
-    };
-    let failures: BTreeMap<usize, SweepFailure> = std::thread::scope(|scope| {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| {
-                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
+    let done = AtomicUsize::new(0);
+    let failures = on_every_core(&cases, |&case| {
+        let fault = PlannedFault::at_moment(case.index, case.mishap, case.elsewhere);
+        let performance =
+            perform_against(sample, play, std::slice::from_ref(&fault), Some(&survey), |_| {});
+        progress(done.fetch_add(1, Ordering::Relaxed) + 1, cases.len());
+        let problem = performance.map_or_else(|it| Some(it.message), |it| it.problem())?;
+        let case = describe(case, &survey.moments[case.index]);
+        Some(SweepFailure { case, fault: fault.to_string(), problem })
     });
     let crashes = cases.iter().filter(|case| case.mishap.is_crash()).count();
     Ok(SweepReport {
         crashes,
         faults: cases.len() - crashes,
-        failures: failures.into_values().collect(),
+        failures: failures.into_iter().flatten().collect(),
     })
 }
 

@@ -198,7 +198,7 @@ impl Tripwire {
         })
     }
 
-    fn pass(&self, moment: Moment) -> Option<Mishap> {
+    pub fn pass(&self, moment: Moment) -> Option<Mishap> {
         let mut state = self.lock();
         if state.dead {
             return Some(Mishap::CrashBefore);

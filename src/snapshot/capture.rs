@@ -37,6 +37,7 @@ impl Step for Capture {
         if self.apimodel.is_some() && Connection::api_model(context)?.is_on_hub() {
             snapshot.cloud = Cloud::StackHub;
         }
+        snapshot.kubeadm = has_kubeadm(&kube).await?;
         if self.asks_azure {
             ask_azure(context, &mut survey).await?;
         }
@@ -62,6 +63,15 @@ fn of_apimodel(apimodel: &Value) -> Snapshot {
         unmanaged_disks: masters["storageProfile"] == "StorageAccount",
         ..Snapshot::default()
     }
+}
+
+/// By what kubeadm notes on its API servers, since a snapshot reads no ConfigMap.
+async fn has_kubeadm(kube: &Kube) -> Result<bool, StepError> {
+    let selector = [("labelSelector", "component=kube-apiserver")];
+    let pods: Vec<Value> = kube.list_at("/api/v1/namespaces/kube-system/pods", &selector).await?;
+    let mut notes =
+        pods.iter().filter_map(|pod| pod["metadata"]["annotations"].as_object()).flatten();
+    Ok(notes.any(|(name, _)| name.starts_with("kubeadm.kubernetes.io/")))
 }
 
 /// Adds the VMs, their sizes and the quotas.

@@ -29,6 +29,9 @@ pub(crate) struct Snapshot {
     pub(super) etcd_version: Option<String>,
     #[serde(default)]
     pub(super) cloud: Cloud,
+    /// Whether kubeadm runs it.
+    #[serde(default)]
+    pub(super) kubeadm: bool,
     /// The digits in the names of its VMs.
     pub(super) name_suffix: Option<String>,
     #[serde(default)]

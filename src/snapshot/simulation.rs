@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use replank_twin::samples::Layout;
 use replank_twin::{
-    AddonMode, Autoscaler, Description, Limits, NodeSettings, PoolSettings, Sample,
+    AddonMode, Autoscaler, Description, Limits, NodeSettings, PackageManager, PoolSettings, Sample,
 };
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ impl Snapshot {
                 let next = format!("{}.{}.0", today.major(), today.minor().saturating_add(1));
                 let target = full_version(&target.map_or(next, |it| it.to_string()))?;
                 let note = "your templates: these are stand-ins; give --template-dir, or --api-model for the generator";
-                caveats.insert(0, note.to_owned());
+                caveats.splice(0..0, (!self.kubeadm).then(|| note.to_owned()));
                 let before = self.stand_in(&today);
                 (self.layout(), before.clone(), before, self.stand_in(&target))
             }
@@ -80,6 +80,7 @@ impl Snapshot {
             spare_cores: Some(self.spare_cores.unwrap_or(u32::from(u16::MAX))),
             limits: self.limits(),
             page_size: PAGE_SIZE,
+            kubeadm: self.kubeadm.then_some(PackageManager::Apt),
             ..Description::from_generated(deployed).map_err(|error| error.to_string())?
         };
         Ok((Sample { description, before, after }, caveats))
@@ -141,8 +142,7 @@ impl Snapshot {
         let spread =
             pods().filter(|pod| pod["spec"]["topologySpreadConstraints"].is_array()).count();
         let caveats = [
-            self.spare_cores
-                .is_none()
+            (self.spare_cores.is_none() && !self.kubeadm)
                 .then(|| "the quota of cores, since the file has no `spare_cores`".to_owned()),
             (!strangers.is_empty()).then(|| {
                 format!(

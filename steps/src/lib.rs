@@ -1,14 +1,17 @@
-//! The `kube/*`, `aks-engine/*` and `addon/*` steps of replank, and the clients that they use.
+//! The `kube/*`, `aks-engine/*`, `kubeadm/*`, `ssh/*`, `addon/*` and `http/*` steps of replank, and the clients that they use.
 //!
 //! Steps find their cluster through a [`Connection`] among the host's clients. What they decide is
 //! kept apart, as pure functions, from what they send.
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod addon;
 mod aks_engine;
 pub mod clients;
 mod decide;
 mod kube;
+mod kubeadm;
 mod probe;
+mod ssh;
 
 pub use addon::Shelf;
 pub use aks_engine::generator::Generator;
@@ -26,5 +29,13 @@ use replank_engine::Registry;
 /// assert!(registry.declarations().any(|step| step.name == "kube/drain"));
 /// ```
 pub fn register(registry: Registry) -> Registry {
-    addon::register(aks_engine::register(kube::register(probe::register(registry))))
+    let families = [
+        probe::register,
+        kube::register,
+        aks_engine::register,
+        addon::register,
+        ssh::register,
+        kubeadm::register,
+    ];
+    families.into_iter().fold(registry, |registry, register| register(registry))
 }

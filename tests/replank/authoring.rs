@@ -101,10 +101,12 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
         names,
         [
             "calico-2.6-to-3",
+            "kubeadm-upgrade",
             "migrate-addon",
             "node-refresh",
             "preflight",
             "rollback",
+            "rolling-reboot",
             "upgrade",
             "upgrade-matrix",
             "upgrade-test",

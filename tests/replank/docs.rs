@@ -158,10 +158,13 @@ fn every_test_that_a_promise_cites_exists() {
     let code = sources(&["tests", "engine/tests", "steps/src/decide/tests.rs"]);
     let lines = Vec::from_iter(code.lines());
     let is_test = |name: &&str| {
-        lines.windows(2).any(|pair| {
-            let is_marked = pair[0] == "#[test]" || pair[0].starts_with("#[tokio::test");
-            is_marked && pair[1].contains(&format!("fn {name}("))
-        })
+        let is_case = code.contains(&format!("async fn {name}(cluster"))
+            && lines.contains(&&*format!("    {name},"));
+        is_case
+            || lines.windows(2).any(|pair| {
+                let is_marked = pair[0] == "#[test]" || pair[0].starts_with("#[tokio::test");
+                is_marked && pair[1].contains(&format!("fn {name}("))
+            })
     };
     for page in ["docs/safety.md", "docs/compatibility.md"].map(read) {
         let missing = quoted_in_column(&page, "Tests").into_iter().filter(|name| !is_test(name));

@@ -217,6 +217,22 @@ async fn f21_a_volume_that_stays_attached_past_its_limit_fails_the_drain() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn f21_an_upgrade_takes_that_limit_too() {
+    let stage = Stage::of("three-masters");
+    let outcome = stage.upgrade(&[("volume_timeout", "1s")]).await;
+    stage.assert_stopped(&outcome, Status::Failed, &["gave up after 1s", "1 volume(s) to detach"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_upgrade_drains_no_agent_while_the_controller_manager_is_silent() {
+    let stage = Stage::of("minimal");
+    let lease = json!({"metadata": {"name": "kube-controller-manager"}, "spec": {"holderIdentity": "gone"}});
+    stage.kube("POST", "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", lease).await;
+    stage.assert_stopped(&stage.upgrade(&[]).await, Status::Failed, &["to renew its lease"]);
+    assert!(stage.changes().iter().all(|change| !change.contains("/shop/pods/")));
+}
+
+#[tokio::test(start_paused = true)]
 async fn f24_a_pod_that_was_down_before_is_reported_apart_and_holds_nothing_up() {
     let stage = Stage::of("minimal");
     let labels = json!({"app": "half"});

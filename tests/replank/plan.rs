@@ -4,7 +4,6 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use replank::engine::{Prospect, Status};
-use replank::rehearsal::twin::samples;
 
 use crate::desk::{Desk, Ran, until};
 use crate::loopback::{Group, serve};
@@ -12,8 +11,9 @@ use crate::stage::{Stage, resize};
 
 #[tokio::test(start_paused = true)]
 async fn no_plan_sends_a_changing_request_not_even_for_the_lock() {
-    for (sample, pipeline) in
-        samples::names().iter().map(|it| (*it, "upgrade")).chain([("minimal", "node-refresh")])
+    for (sample, pipeline) in crate::stage::aks_engine_samples()
+        .map(|it| (it, "upgrade"))
+        .chain([("minimal", "node-refresh")])
     {
         let stage = Stage::of(sample);
         let (outcome, steps) = stage.prepare(pipeline, &[]).preview().await.unwrap();

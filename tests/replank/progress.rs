@@ -12,9 +12,10 @@ use crate::desk::{Desk, Ran, until};
 use crate::left_out::program;
 
 fn upgrade(sample: &str) -> Vec<Event> {
+    let pipeline = if sample == samples::KUBEADM { "kubeadm-upgrade" } else { "upgrade" };
     let sample = samples::get(sample).unwrap();
     let play =
-        Play::load("upgrade", Default::default(), &sample, replank::App::new().registry()).unwrap();
+        Play::load(pipeline, Default::default(), &sample, replank::App::new().registry()).unwrap();
     let (keep, kept) = std::sync::mpsc::channel();
     let performance = perform(&sample, &play, &[], move |event| keep.send(event.clone()).unwrap());
     assert_eq!(performance.unwrap().problem(), None);
@@ -107,4 +108,12 @@ steps:
         };
         assert_eq!(shown.split("\u{1b}[").skip(1).any(is_style), no_color.is_empty(), "{shown:?}");
     }
+}
+
+#[test]
+fn nodes_that_are_upgraded_in_place_count_as_machines() {
+    let (events, mut board) = (upgrade(samples::KUBEADM), Board::default());
+    events.iter().for_each(|event| board.apply(event));
+    let screen = text(&board, events.last().unwrap(), 80, 20);
+    assert!(screen.contains("6 of 6 machines done") && screen.contains("workers"), "{screen}");
 }

@@ -201,3 +201,23 @@ fn a_snapshot_says_what_it_lacks() {
     desk.run(&line).expect(3, &["no VM in the resource group"]);
     assert!(!Path::exists(&desk.path().join("c.json")));
 }
+
+#[test]
+fn a_kubeadm_cluster_is_known_by_its_api_servers_and_its_upgrade_is_rehearsed() {
+    let desk = Desk::new();
+    let served = serve(desk.path(), Group::Full);
+    let line = "rehearse kubeadm-upgrade --cluster cluster.json -k 1.34.3";
+    assert_eq!(take(&desk, &served)["kubeadm"], false);
+    desk.run(line).expect(3, &["kubeadm did not make this cluster"]);
+
+    let note = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+    let metadata = json!({"name": "api", "namespace": "kube-system", "labels": {"component": "kube-apiserver"},
+        "annotations": {note: "10.0.0.1:6443", "kubernetes.io/config.mirror": "1"}});
+    let spec = json!({"containers": [{"name": "api", "image": "kube-apiserver:v1.33.4"}]});
+    served
+        .twin
+        .load([json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})])
+        .unwrap();
+    assert_eq!(take(&desk, &served)["kubeadm"], true);
+    desk.run(line).expect(0, &["Commands over SSH", "Harm: none"]);
+}

@@ -301,6 +301,10 @@ impl Stage {
     }
 }
 
+pub fn aks_engine_samples() -> impl Iterator<Item = &'static str> {
+    samples::names().iter().copied().filter(|name| *name != samples::KUBEADM)
+}
+
 /// Every failure, with its advice.
 pub fn said(outcome: &Outcome) -> String {
     let failure = |it: &replank::engine::Failure| {

@@ -57,6 +57,18 @@ fn a_scale_set_survives() {
 }
 
 #[test]
+fn a_kubeadm_upgrade_survives() {
+    let inputs = [("nodes", "k8s-worker-34641016-0"), ("settle", "1s")];
+    assert_survives(&quick_sweep("kubeadm", "kubeadm-upgrade", &inputs));
+}
+
+#[test]
+fn a_rolling_reboot_survives() {
+    let inputs = [("nodes", "k8s-master-34641016-0,k8s-worker-34641016-0"), ("settle", "1s")];
+    assert_survives(&quick_sweep("kubeadm", "rolling-reboot", &inputs));
+}
+
+#[test]
 fn the_two_halves_of_a_sweep_make_the_whole() {
     let desk = crate::desk::Desk::new()
         .file("w.yaml", "steps: { s: { uses: kube/remember, with: { key: a, value: 1 } } }");

@@ -8,7 +8,7 @@ use crate::stage::{NEW, OLD, Stage, resize};
 
 #[tokio::test(start_paused = true)]
 async fn every_sample_ends_upgraded_with_its_capacity_and_its_etcd_disks() {
-    for name in samples::names() {
+    for name in crate::stage::aks_engine_samples() {
         let stage = Stage::of(name);
         let disks = || {
             stage

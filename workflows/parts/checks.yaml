@@ -35,28 +35,18 @@ steps:
       plan: ${{ inputs.plan }}
       direction: ${{ inputs.direction }}
 
-  workloads:
-    uses: kube/inspect-workloads
+  cluster:
+    uses: ./cluster-checks.yaml
     with:
       nodes: ${{ inputs.plan.replaced }}
-      delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
-      evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
-
-  apis:                                      # too late once a master is on its way to the new version
-    uses: kube/inspect-apis
-    if: ${{ !inputs.plan.masters.is_empty && !(inputs.plan.masters[0].name in inputs.plan.under_way) }}
-    with:
-      from: ${{ inputs.cluster.control_plane ?? inputs.cluster.target }}
+      # Removed APIs are found too late once a master is on its way to the new version.
+      from: >-
+        ${{ if !inputs.plan.masters.is_empty && !(inputs.plan.masters[0].name in inputs.plan.under_way) {
+          inputs.cluster.control_plane ?? inputs.cluster.target } }}
       to: ${{ inputs.cluster.target }}
-
-  addons:
-    uses: addon/survey
-    if: ${{ inputs.migrations != () }}
-    with:
+      options: ${{ inputs.options }}
+      migrations: ${{ inputs.migrations }}
       template_dir: ${{ inputs.templates.dir }}
-      migrations: ${{ inputs.migrations.get("folder") }}
-      skip: ${{ inputs.migrations.skip }}
-      values: ${{ inputs.migrations.values }}
       leaves_agents: ${{ !inputs.plan.left_outdated.is_empty }}
       repairs: ${{ !inputs.plan.under_way.is_empty }}
 
@@ -65,22 +55,21 @@ steps:
     with:
       findings: >-
         ${{ steps.machines.outputs.findings + steps.keys.outputs.findings + steps.templates.outputs.findings
-          + steps.azure.outputs.findings + steps.workloads.outputs.findings + (steps.apis.outputs?.findings ?? [])
-          + (steps.addons.outputs?.findings ?? []) }}
+          + steps.azure.outputs.findings + steps.cluster.outputs.findings }}
       skip: ${{ inputs.skip_checks }}
       # These must not keep a half-built machine down. The steps that delete one guard themselves.
       warn_only: >-
         ${{ if inputs.plan.under_way.is_empty { [] } else { ["images", "vm_sizes", "cores", "vm_quota", "disk_quota", "addresses",
-          "availability_sets", "certificates", "budgets", "lost_pods", "webhooks", "addon_migrations"] } }}
+          "availability_sets", "deployment_history", "boot_scripts", "certificates", "budgets", "lost_pods", "webhooks", "addon_migrations"] } }}
       checks: [
         validation, shape, etcd_version, service_principal, images, vm_sizes, cores, vm_quota, disk_quota, addresses,
         availability_sets, locks, permissions, parameters, boot_versions, removed_flags, unconfigured_flags, keys, certificates,
         cluster_identity, version_skew, quorum, etcd_health, nodes_ready, orphans, budgets, lost_pods, webhooks, removed_apis,
-        addon_migrations, same_cluster, new_boots, marks, workloads, pool_sizes, leaks,
+        addon_migrations, deployment_history, boot_scripts, same_cluster, new_boots, marks, workloads, pool_sizes, leaks,
       ]
 
 outputs:
   findings: ${{ steps.verdict.outputs.findings }}
-  hops: ${{ steps.addons.outputs?.hops ?? [] }}
-  waiting_hops: ${{ steps.addons.outputs?.waiting ?? [] }}
-  hops_summary: ${{ steps.addons.outputs?.summary ?? "" }}
+  hops: ${{ steps.cluster.outputs.hops }}
+  waiting_hops: ${{ steps.cluster.outputs.waiting_hops }}
+  hops_summary: ${{ steps.cluster.outputs.hops_summary }}

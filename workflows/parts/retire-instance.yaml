@@ -21,6 +21,7 @@ steps:
       node: ${{ inputs.agent.name }}
       missing_ok: true
       timeout: ${{ inputs.options.drain_timeout }}
+      volume_timeout: ${{ inputs.options.get("volume_timeout") }}
       workload_timeout: ${{ inputs.options.workload_timeout }}
       delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
       evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind::NotFound;
 use std::path::PathBuf;
 
-use crate::host::Command;
+use crate::host::{Command, Stdin};
 use crate::{Context, Effect, Step, StepError, TimeSpan};
-
-const LINES_SHOWN: usize = 10;
 
 /// Runs a program. An exit code other than 0 fails the step, and `retry` applies to it.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -49,7 +47,8 @@ impl Step for Exec {
                 .help("name a program, as in `command: [echo, hello]`"));
         };
         context.waiting(format!("`{program}` to finish"));
-        let command = Command { program: program.clone(), args: args.to_vec(), env, stdin, dir };
+        let (args, stdin) = (args.to_vec(), stdin.map(Stdin::Text));
+        let command = Command { program: program.clone(), args, env, stdin, dir, on_line: None };
         let output = context.host().processes.run(command).await.map_err(|error| {
             let failure = StepError::failed(format!("could not run `{program}`: {error}"));
             match error.kind() {
@@ -60,15 +59,6 @@ impl Step for Exec {
         if output.code == 0 {
             return Ok(Outputs { stdout: output.stdout, stderr: output.stderr, code: output.code });
         }
-        // Masked before it is cut, since half a secret would not be recognised.
-        let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
-        let said = context.host().redactor.redact(said);
-        let lines: Vec<&str> = said.trim().lines().collect();
-        let tail = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n");
-        let separator = if tail.is_empty() { "" } else { ": " };
-        Err(StepError::transient(format!(
-            "`{program}` exited with code {}{separator}{tail}",
-            output.code
-        )))
+        Err(StepError::transient(output.complaint(program, &context.host().redactor)))
     }
 }

@@ -18,6 +18,11 @@ pub trait Files: Send + Sync {
     /// The file gets the mode of `like`, an existing file that may be `path` itself.
     fn replace(&self, path: &Path, content: &[u8], like: &Path) -> io::Result<()>;
 
+    /// The file's content, to be read in pieces, however large it is.
+    fn open(&self, path: &Path) -> io::Result<Box<dyn io::Read + Send>> {
+        Ok(Box::new(io::Cursor::new(self.read(path)?)))
+    }
+
     /// The paths directly in a folder, sorted.
     fn list(&self, _folder: &Path) -> io::Result<Vec<PathBuf>> {
         Err(Unavailable::error("list folders"))

@@ -17,7 +17,7 @@ pub use approver::{Approver, Decision};
 pub use clock::{Clock, Deadline, TimedOut};
 pub use files::{Files, Scratch};
 pub use http::{Http, HttpError};
-pub use processes::{Command, CommandOutput, Processes};
+pub use processes::{Command, CommandOutput, LineListener, Processes, Stdin};
 
 use crate::Redactor;
 

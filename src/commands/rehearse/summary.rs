@@ -8,10 +8,11 @@ use crate::progress::{between, outputs_text};
 use crate::rehearsal::{Performance, Replaced, Strike};
 use crate::report::Rehearsed;
 
-const NEVER_MODELLED: [&str; 2] = [
-    "what runs inside containers, the network, and what the boot scripts really do",
-    "Azure's real pace and errors: the twin's are estimates, never compared with real Azure",
-];
+const INSIDES: &str =
+    "what runs inside containers, the network, and what the boot scripts really do";
+const AZURE: &str =
+    "Azure's real pace and errors: the twin's are estimates, never compared with real Azure";
+const HOSTS: &str = "your hosts: their SSH servers, packages and disks, and kubeadm's own checks";
 const UNLIKE: &str = "Unlike a rehearsal without faults";
 const REQUESTS_NAMED: usize = 5;
 
@@ -23,8 +24,10 @@ pub(super) fn not_modelled(performance: &Performance) -> Vec<String> {
     };
     let refused = performance.unmodelled_requests.iter().take(REQUESTS_NAMED);
     let refused = refused.map(|request| format!("{request}, which the twin refused"));
-    let always = NEVER_MODELLED.map(str::to_owned).into_iter();
-    always.chain(performance.caveats.clone()).chain(stubbed).chain(refused).collect()
+    let hosts = (performance.ssh_commands > 0).then_some(HOSTS);
+    let azure = (hosts.is_none() || performance.azure_requests > 0).then_some(AZURE);
+    let general = [Some(INSIDES), azure, hosts].into_iter().flatten().map(str::to_owned);
+    general.chain(performance.caveats.clone()).chain(stubbed).chain(refused).collect()
 }
 
 pub(super) fn to_json(performance: &Performance) -> Value {
@@ -32,6 +35,7 @@ pub(super) fn to_json(performance: &Performance) -> Value {
         "replaced": performance.replaced,
         "simulated_seconds": performance.simulated.as_secs(),
         "harm": performance.harm,
+        "ssh_commands": performance.ssh_commands,
         "azure_requests": performance.azure_requests,
         "throttled_requests": performance.throttled_requests,
         "faults": performance.faults,
@@ -44,7 +48,10 @@ pub(super) fn to_json(performance: &Performance) -> Value {
 
 pub(super) fn lines(performance: &Performance, start: Timestamp) -> Vec<String> {
     let Performance { replaced, outcome, harm, difference, .. } = performance;
-    let mut lines = vec![format!("Replaced: {} VMs", replaced.len())];
+    let mut lines = vec![match performance.ssh_commands {
+        commands @ 1.. if replaced.is_empty() => format!("Commands over SSH: {commands}"),
+        _ => format!("Replaced: {} VMs", replaced.len()),
+    }];
     lines.extend(replaced.iter().map(replacement));
     lines.extend(section("Outputs", outputs_text(&outcome.outputs)));
     let notes = notes(performance, start).into_iter();

@@ -53,9 +53,9 @@ struct Activity {
     waits_for: Option<String>,
 }
 
-/// The pool of an item that is a machine, as `aks-engine/discover` and `aks-engine/plan` give them.
+/// The pool of an item that is a machine, as `aks-engine/discover` and the plans give them.
 pub(crate) fn pool_of(item: &LoopItem) -> Option<&str> {
-    match item.value.get("vm_id").and(item.value.get("pool")) {
+    match item.value.get("vm_id").or(item.value.get("boot_id")).and(item.value.get("pool")) {
         Some(Value::String(pool)) => Some(pool),
         _ => None,
     }
@@ -151,7 +151,11 @@ impl Board {
             };
             let bar = self.bar(name);
             bar.is_pool = pool_of(item).is_some();
-            bar.members.entry(key.clone()).or_insert(Member::Waiting);
+            let member = bar.members.entry(key.clone()).or_insert(Member::Waiting);
+            // A node that is upgraded in place can have a second turn, for its kubelet.
+            if item.value.get("vm_id").is_none() && pool_of(item).is_some() {
+                *member = Member::Waiting;
+            }
             self.places.insert(path.item(&item.key), (name.to_owned(), key));
         }
     }

@@ -17,8 +17,8 @@ use crate::aks_engine::AddonFiles;
 /// needs a hop to get there. A migration with a blocker has no hops, so waiving the check leaves its addon alone.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
-    /// The generator's output for the target version.
-    template_dir: PathBuf,
+    /// The generator's output for the target version. A cluster that has no generator has none.
+    template_dir: Option<PathBuf>,
     /// Your own: a migration's folder, or a folder of such folders. One takes the place of a shipped one for the same addon.
     migrations: Option<PathBuf>,
     /// The addons to leave alone.
@@ -68,7 +68,7 @@ impl Step for Survey {
             return Err(StepError::refused(format!("there is no migration for `{name}`"))
                 .help(suggest(name, known)));
         }
-        let boot_data = AddonFiles::new(Some(inputs.template_dir.clone()));
+        let boot_data = AddonFiles::new(inputs.template_dir.clone());
         let mut survey = Surveyor {
             context,
             shelf: &self.0,
@@ -114,7 +114,7 @@ impl Surveyor<'_> {
         }
         let materials = Materials {
             manifest: None,
-            template_dir: Some(self.inputs.template_dir.clone()),
+            template_dir: self.inputs.template_dir.clone(),
             values: self.inputs.values.get(&addon).cloned().unwrap_or_default(),
         };
         let case = Case::open(context, self.shelf, migration, materials, &self.boot_data)?;

@@ -171,6 +171,11 @@ impl Kube {
         Self { client, patience, context, has_answered, patch_type: PatchType::Merge }
     }
 
+    /// The step that it serves.
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
     /// A client that tries each request once, for a caller that is itself polling.
     pub fn without_retries(&self) -> Self {
         self.retrying_for(Duration::ZERO)

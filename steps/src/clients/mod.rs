@@ -1,8 +1,11 @@
-//! The ways to a cluster: Azure Resource Manager, the Kubernetes API, and the settings that open them.
+//! The ways to a cluster: Azure Resource Manager, the Kubernetes API, SSH, and the settings that open them.
 
 pub mod arm;
 mod connection;
 mod kubernetes;
+mod ssh;
 
 pub use connection::{AuthMethod, Connection, Settings, read_json};
 pub use kubernetes::{Kube, KubeError, PatchType};
+pub(crate) use ssh::Remote;
+pub use ssh::{NodeAddress, RemoteCommand, Ssh, SshError, SshTransport};

@@ -51,21 +51,40 @@ fn versions(machines: &[Machine]) -> impl Iterator<Item = (&Machine, &Version)> 
 }
 
 pub(crate) fn objection_to_upgrade(machines: &[Machine], target: &Version) -> Option<Objection> {
-    versions(machines).find_map(|(machine, version)| {
-        let (name, ahead) = (&machine.name, minors_between(version, target));
-        if version > target {
-            let help = "to go back, use the `rollback` pipeline; --force allows any version, at your own risk";
-            Some((format!("{name} runs {version}, which is newer than {target}"), help.to_owned()))
-        } else if machine.is_master() && ahead > 1 {
-            let help = format!("upgrade to {}.{} first: the API server may never skip one", version.major(), version.minor() + 1);
-            Some((format!("{name} runs {version}, so {target} would skip a minor version"), help))
-        } else if ahead > allowed_lag(version) {
-            let help = "first upgrade the agents to the version that the masters run now".to_owned();
-            Some((format!("the kubelet of {name} runs {version}, which is too old for an API server at {target}"), help))
-        } else {
-            None
-        }
-    })
+    versions(machines)
+        .find_map(|(it, version)| objection_to_hop(&it.name, it.is_master(), version, target))
+}
+
+/// Why the control plane cannot go to `target` while the machine `name` runs `version`.
+pub(crate) fn objection_to_hop(
+    name: &str,
+    is_master: bool,
+    version: &Version,
+    target: &Version,
+) -> Option<Objection> {
+    let ahead = minors_between(version, target);
+    if version > target {
+        let help =
+            "to go back, use the `rollback` pipeline; --force allows any version, at your own risk";
+        Some((format!("{name} runs {version}, which is newer than {target}"), help.to_owned()))
+    } else if is_master && ahead > 1 {
+        let help = format!(
+            "upgrade to {}.{} first: the API server may never skip one",
+            version.major(),
+            version.minor() + 1
+        );
+        Some((format!("{name} runs {version}, so {target} would skip a minor version"), help))
+    } else if ahead > allowed_lag(version) {
+        let help = "first upgrade the agents to the version that the masters run now".to_owned();
+        Some((
+            format!(
+                "the kubelet of {name} runs {version}, which is too old for an API server at {target}"
+            ),
+            help,
+        ))
+    } else {
+        None
+    }
 }
 
 /// `masters_too` says whether the masters go back as well, after the agents.

@@ -25,6 +25,11 @@ pub(crate) enum Mark {
     NoScaleDown,
 }
 
+/// As Go reads a boolean.
+fn is_false(text: &str) -> bool {
+    matches!(text, "0" | "f" | "F" | "false" | "False" | "FALSE")
+}
+
 impl Mark {
     pub const ALL: [Self; 4] =
         [Self::Cordoned, Self::Outdated, Self::OutOfLoadBalancers, Self::NoScaleDown];
@@ -44,6 +49,7 @@ impl Mark {
     }
 
     pub fn put(self, node: &mut Node) {
+        let mut note = "true".to_owned();
         match self {
             Self::Cordoned if !is_cordoned(node) => {
                 node.spec.get_or_insert_default().unschedulable = Some(true)
@@ -56,26 +62,31 @@ impl Mark {
                 };
                 node.spec.get_or_insert_default().taints.get_or_insert_default().push(taint);
             }
-            Self::OutOfLoadBalancers if !node.labels().contains_key(EXCLUDED_LABEL) => {
-                node.labels_mut().insert(EXCLUDED_LABEL.into(), "true".into());
+            // Newer controllers read the label's value, so an operator's "false" has to give way for a while.
+            Self::OutOfLoadBalancers
+                if node.labels().get(EXCLUDED_LABEL).is_none_or(|it| is_false(it)) =>
+            {
+                note =
+                    node.labels_mut().insert(EXCLUDED_LABEL.into(), "true".into()).unwrap_or(note);
             }
             Self::NoScaleDown if !node.annotations().contains_key(KEEP_ANNOTATION) => {
                 node.annotations_mut().insert(KEEP_ANNOTATION.into(), "true".into());
             }
             _ => return,
         }
-        node.annotations_mut().insert(self.note().into(), "true".into());
+        node.annotations_mut().insert(self.note().into(), note);
     }
 
     pub fn remove(self, node: &mut Node) {
-        if node.annotations_mut().remove(self.note()).is_none() {
-            return;
-        }
+        let Some(note) = node.annotations_mut().remove(self.note()) else { return };
         let spec = node.spec.get_or_insert_default();
         match self {
             Self::Cordoned => spec.unschedulable = None,
             Self::Outdated => {
                 spec.taints.get_or_insert_default().retain(|taint| taint.key != OUTDATED_TAINT)
+            }
+            Self::OutOfLoadBalancers if is_false(&note) => {
+                drop(node.labels_mut().insert(EXCLUDED_LABEL.into(), note))
             }
             Self::OutOfLoadBalancers => drop(node.labels_mut().remove(EXCLUDED_LABEL)),
             Self::NoScaleDown => drop(node.annotations_mut().remove(KEEP_ANNOTATION)),

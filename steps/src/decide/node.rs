@@ -16,6 +16,19 @@ pub(crate) fn is_ready(node: &Node) -> bool {
     conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
 }
 
+/// By its labels, under any of the names that the role has had.
+pub(crate) fn is_master(node: &Node) -> bool {
+    let labels = node.labels();
+    ["master", "control-plane"]
+        .iter()
+        .any(|role| labels.contains_key(&format!("node-role.kubernetes.io/{role}")))
+        || labels.get("kubernetes.azure.com/role").is_some_and(|role| role == "master")
+}
+
+pub(crate) fn is_windows(node: &Node) -> bool {
+    node.labels().get("kubernetes.io/os").is_some_and(|system| system == "windows")
+}
+
 pub(crate) fn is_cordoned(node: &Node) -> bool {
     node.spec.as_ref().and_then(|spec| spec.unschedulable) == Some(true)
 }

@@ -3,6 +3,7 @@
 use replank_engine::Version;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 /// One master, as it was just seen.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -11,6 +12,8 @@ pub(crate) struct Member {
     pub name: String,
     /// Whether its etcd member has a leader and answers a quorum read.
     pub etcd: bool,
+    /// Whether etcd runs elsewhere. Then `etcd` only repeats `api_server`, and taking it down costs no member.
+    pub external_etcd: bool,
     /// Whether its API server answers.
     pub api_server: bool,
     /// The version of its API server.
@@ -41,6 +44,16 @@ pub(crate) fn quorum(members: usize) -> usize {
     members / 2 + 1
 }
 
+/// The members that vote, from etcd's own list. One that has never started has no name yet, and counts all the same.
+pub(crate) fn voters(list: &Value) -> Option<Vec<String>> {
+    let voters = list["members"].as_array()?.iter().filter(|member| member["isLearner"] != true);
+    let name = |member: &Value| match member["name"].as_str().filter(|name| !name.is_empty()) {
+        Some(name) => name.to_owned(),
+        None => format!("unstarted-etcd-member-{}", member["ID"].to_string().trim_matches('"')),
+    };
+    Some(Vec::from_iter(voters.map(name))).filter(|names| !names.is_empty())
+}
+
 /// Why `name` cannot go now. A lone master can always go: the outage is the price of upgrading it.
 pub(crate) fn objection_to_sparing(members: &[Member], name: &str) -> Option<String> {
     let others = || members.iter().filter(|member| member.name != name);
@@ -58,7 +71,7 @@ pub(crate) fn objection_to_sparing(members: &[Member], name: &str) -> Option<Str
             .collect::<Vec<_>>()
             .join("; ")
     };
-    let needed = quorum(members.len());
+    let needed = if members.iter().any(|it| it.external_etcd) { 0 } else { quorum(members.len()) };
     if members.len() == 1 {
         None
     } else if staying.len() < needed {

@@ -393,3 +393,76 @@ fn a_budget_counts_by_its_present_status_and_its_policy_for_unready_pods() {
         assert!(findings(ready, policy, 2, 2).contains("can never"), "{ready} {policy}");
     }
 }
+
+#[test]
+fn an_operators_false_exclusion_gives_way_and_comes_back() {
+    use super::marks::{EXCLUDED_LABEL, Mark};
+    for (own, during) in [("false", "true"), ("", "")] {
+        let before: Node =
+            serde_json::from_value(json!({"metadata": {"labels": {EXCLUDED_LABEL: own}}})).unwrap();
+        let mut node = before.clone();
+        Mark::OutOfLoadBalancers.put(&mut node);
+        assert_eq!(json!(node)["metadata"]["labels"][EXCLUDED_LABEL], during);
+        Mark::OutOfLoadBalancers.remove(&mut node);
+        assert_eq!(super::node::patch(&before, &node), None);
+    }
+}
+
+#[test]
+fn a_unit_has_ended_well_only_if_systemd_says_so() {
+    use super::unit::{State, Status};
+    let state = |active: &str, sub: &str, code: u8, status: u8| {
+        let shown = format!(
+            "LoadState=loaded\nActiveState={active}\nSubState={sub}\nExecMainCode={code}\nExecMainStatus={status}\nInvocationID=1\nDescription=d"
+        );
+        Status::parse(&shown).unwrap().unwrap().state
+    };
+    assert_eq!(state("active", "exited", 1, 0), State::Ended(0));
+    assert_eq!(state("active", "running", 0, 0), State::Running);
+    assert_eq!(state("failed", "failed", 1, 3), State::Ended(3));
+    // systemd counts an end by SIGTERM as clean.
+    assert_eq!(state("active", "exited", 2, 15), State::Ended(143));
+    assert_eq!(Status::parse("LoadState=not-found"), Ok(None));
+    assert!(Status::parse("").is_err());
+}
+
+#[test]
+fn only_files_that_the_kubelet_reads_can_be_strays() {
+    let lines = [
+        "etcd.yaml:    image: registry.example:5000/etcd:3.5.21-0",
+        "etcd.yaml~:    image: \"registry.example/etcd:3.5.16-0@sha256:00\"",
+        ".etcd.yaml.swp:    image: etcd:3.5.16-0",
+        "old/etcd.yaml:    image: etcd:3.5.16-0",
+        "notes.yaml:  # image: etcd:3.5.16-0",
+        "kube-vip.yaml:    image: kube-vip:v0.8",
+    ];
+    let lines = lines.map(|line| format!("/etc/kubernetes/manifests/{line}\n")).concat();
+    let images = super::kubeadm::manifest_images(&lines);
+    let found = Vec::from_iter(images.iter().map(|it| (it.file, it.tag, it.is_stray())));
+    assert_eq!(found, [("etcd.yaml", "3.5.21-0", false), ("etcd.yaml~", "3.5.16-0", true)]);
+}
+
+#[test]
+fn a_control_plane_pod_is_waited_for_only_while_it_may_be_restarting() {
+    let is_restarting = |status: &str, since: &str| {
+        let condition = json!({"type": "Ready", "status": status, "lastTransitionTime": format!("2026-01-10T{since}Z")});
+        let pod: Pod =
+            serde_json::from_value(json!({"status": {"conditions": [condition]}})).unwrap();
+        super::leaders::is_restarting(&pod, "2026-01-10T22:00:00Z".parse().unwrap())
+    };
+    assert!(is_restarting("False", "21:59:30"));
+    assert!(!is_restarting("True", "21:59:30") && !is_restarting("False", "21:50:00"));
+}
+
+#[test]
+fn with_an_external_etcd_one_other_api_server_is_enough() {
+    let member = |name: &str, up| Member {
+        name: name.into(),
+        etcd: up,
+        api_server: up,
+        external_etcd: true,
+        ..Member::default()
+    };
+    assert_eq!(objection_to_sparing(&[member("a", true), member("b", true)], "a"), None);
+    assert!(objection_to_sparing(&[member("a", true), member("b", false)], "a").is_some());
+}

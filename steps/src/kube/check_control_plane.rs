@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Node;
-use kube::ResourceExt;
 use replank_engine::host::Deadline;
 use replank_engine::{
     Check, Context, Effect, ErrorKind, Step, StepError, TimeSpan, Value, Version,
@@ -11,10 +9,8 @@ use replank_engine::{
 use tokio::sync::Mutex;
 
 use super::control_plane::HEALTHY_MEMBERS;
-use super::{Ports, look_at_masters};
+use super::{Ports, look_at_masters, masters};
 use crate::Connection;
-use crate::clients::Kube;
-use crate::decide::names::{MASTER, Slot, master_suffixes};
 use crate::decide::quorum::{Member, objection_to_sparing};
 
 /// A long hold is sampled less often.
@@ -23,9 +19,10 @@ const LOOK_EVERY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5
 /// Asks every API server and etcd member, and refuses unless all are healthy within the timeout.
 ///
 /// With `spare` it asks only whether the rest can do without one master, and with `master` only about that one.
+/// kubeadm's etcd is asked over SSH. So is any other whose `etcd_port` is silent, if an `--ssh-*` flag is given.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
-    /// Every master, dead ones too, since quorum counts them. Without it, as many as the apimodel has.
+    /// Every master, dead ones too, since quorum counts them. Without it, as many as the apimodel has, or under kubeadm those of the Nodes and of etcd's own list.
     masters: Option<Vec<String>>,
     /// A master that is about to be taken down. A lone master can always be spared.
     spare: Option<String>,
@@ -65,7 +62,10 @@ impl Step for CheckControlPlane {
         let kube = Connection::kube(context).await?;
         let names = match &inputs.masters {
             Some(names) if !names.is_empty() => names.clone(),
-            _ => masters_of_api_model(context, &kube).await?,
+            _ => {
+                let look = || async { masters(&kube).await.map(Check::Done) };
+                context.wait_briskly(inputs.timeout.0, LOOK_EVERY[1], look).await?
+            }
         };
         if let Some(stranger) =
             inputs.spare.iter().chain(&inputs.master).find(|name| !names.contains(name))
@@ -131,22 +131,4 @@ impl Inputs {
             .collect();
         (!objections.is_empty()).then(|| objections.join("; "))
     }
-}
-
-/// The Nodes alone would not do: a master without one still counts towards quorum.
-async fn masters_of_api_model(context: &Context, kube: &Kube) -> Result<Vec<String>, StepError> {
-    let unknown = || {
-        StepError::refused("the masters are not known")
-            .help("list them in `masters`, or pass --api-model")
-    };
-    if !Connection::of(context)?.has_api_model() {
-        return Err(unknown());
-    }
-    let nodes: Vec<String> =
-        kube.list::<Node>(None, &[]).await?.iter().map(Node::name_any).collect();
-    let suffix =
-        master_suffixes(nodes.iter().map(String::as_str)).pop_first().ok_or_else(unknown)?;
-    Ok((0..Connection::api_model(context)?.masters)
-        .map(|index| Slot::new(MASTER, &suffix, index).name())
-        .collect())
 }

@@ -1,18 +1,21 @@
 //! Asks each master directly. A Ready Node, or one answer through the load balancer, proves no margin.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
-use replank_engine::Version;
+use replank_engine::{ErrorKind, StepError, Version};
 use serde_json::Value;
 
-use super::SYSTEM;
-use crate::clients::{Kube, KubeError};
+use super::{SYSTEM, etcd};
+use crate::Connection;
+use crate::clients::{Kube, KubeError, Ssh};
+use crate::decide::kubeadm;
 use crate::decide::marks::Mark;
-use crate::decide::node::is_ready;
+use crate::decide::names::{master_names, master_suffixes};
+use crate::decide::node::{is_master, is_ready};
 use crate::decide::quorum::Member;
 use crate::decide::{boot_data, eviction};
 
@@ -24,14 +27,86 @@ pub(super) const HEALTHY_MEMBERS: &str = "healthy_etcd_members";
 pub(crate) struct Ports {
     /// The port of etcd's plain-HTTP health and metrics on a master's own address.
     etcd_port: u16,
-    /// The API server's port on that address.
-    api_port: u16,
+    /// The API server's port on that address: by default the one that kubeadm has noted, or else 443.
+    api_port: Option<u16>,
 }
 
 impl Default for Ports {
     fn default() -> Self {
-        Self { etcd_port: 2480, api_port: 443 }
+        Self { etcd_port: 2480, api_port: None }
     }
+}
+
+/// Where the cluster's etcd is, which decides how it is asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    /// A service on each master, as aks-engine has it.
+    Services,
+    /// kubeadm's static pod on each master.
+    StaticPods,
+    /// On machines that a kubeadm cluster does not know.
+    External,
+}
+
+impl Layout {
+    pub fn of(api_servers: &BTreeMap<String, Pod>) -> Self {
+        match api_servers.values().find(|pod| kubeadm::api_port(pod).is_some()) {
+            Some(pod) if kubeadm::has_external_etcd(pod) => Self::External,
+            Some(_) => Self::StaticPods,
+            None => Self::Services,
+        }
+    }
+}
+
+/// Every master. The Nodes alone would not do: a member without one still counts towards quorum.
+pub(crate) async fn masters(kube: &Kube) -> Result<Vec<String>, StepError> {
+    let context = kube.context();
+    let unknown = || {
+        StepError::refused("the masters are not known")
+            .help("list them in `masters`, or pass --api-model")
+    };
+    let mut nodes = kube.list::<Node>(None, &[]).await?;
+    let api_servers = api_server_pods(kube).await?;
+    let layout = Layout::of(&api_servers);
+    if layout == Layout::Services {
+        if !Connection::of(context)?.has_api_model() {
+            // The pod of a lone API server is missing for a moment as it restarts.
+            let is_restarting = api_servers.is_empty() && nodes.iter().any(is_master);
+            return Err(if is_restarting {
+                unknown().with_kind(ErrorKind::Transient)
+            } else {
+                unknown()
+            });
+        }
+        let names = Vec::from_iter(nodes.iter().map(Node::name_any));
+        let suffix =
+            master_suffixes(names.iter().map(String::as_str)).pop_first().ok_or_else(unknown)?;
+        return Ok(master_names(&suffix, Connection::api_model(context)?.masters));
+    }
+    nodes.retain(is_master);
+    let mut names = BTreeSet::from_iter(nodes.iter().map(Node::name_any));
+    if layout == Layout::StaticPods {
+        nodes.sort_by_key(|node| !is_ready(node));
+        names.extend(voters(kube, &nodes).await?);
+    }
+    Ok(Vec::from_iter(names))
+}
+
+/// As the first member that answers lists them.
+async fn voters(kube: &Kube, masters: &[Node]) -> Result<Vec<String>, StepError> {
+    let mut errors = Vec::new();
+    for master in masters {
+        match etcd::KUBEADM.voters(kube.context(), master).await {
+            Ok(voters) => return Ok(voters),
+            Err(error) => errors.push(error),
+        }
+    }
+    // Waiting is of no use if SSH has been turned down everywhere.
+    let is_refused = errors.iter().all(|error| error.kind == ErrorKind::Refused);
+    let error =
+        errors.into_iter().next().unwrap_or_else(|| StepError::refused("no node is a master"));
+    let kind = if is_refused { ErrorKind::Refused } else { ErrorKind::Transient };
+    Err(error.context("etcd's members are not known").with_kind(kind))
 }
 
 /// The pod of each API server, by node.
@@ -60,7 +135,8 @@ pub(crate) async fn look_at_masters(
     ports: Ports,
 ) -> Result<Vec<Member>, KubeError> {
     let pods = api_server_pods(kube).await?;
-    join_all(names.iter().map(|name| look_at(kube, name, pods.get(name), ports)))
+    let layout = Layout::of(&pods);
+    join_all(names.iter().map(|name| look_at(kube, name, pods.get(name), layout, ports)))
         .await
         .into_iter()
         .collect()
@@ -70,18 +146,21 @@ async fn look_at(
     kube: &Kube,
     name: &str,
     pod: Option<&Pod>,
+    layout: Layout,
     ports: Ports,
 ) -> Result<Member, KubeError> {
-    let mut member = Member { name: name.to_owned(), ..Member::default() };
+    let external_etcd = layout == Layout::External;
+    let mut member = Member { name: name.to_owned(), external_etcd, ..Member::default() };
     let Some(node) = kube.get::<Node>(None, name).await? else {
         member.problems.push("it has no Node".to_owned());
         return Ok(member);
     };
     let (etcd, api_server) = futures::join!(
-        etcd_problem(kube, &node, ports),
+        etcd_problem(kube, &node, layout, ports),
         api_server_problem(kube, &node, pod, ports)
     );
-    (member.etcd, member.api_server) = (etcd.is_none(), api_server.is_none());
+    member.api_server = api_server.is_none();
+    member.etcd = if external_etcd { member.api_server } else { etcd.is_none() };
     (member.version, member.marked) = (pod.and_then(image_version), Mark::Cordoned.is_on(&node));
     member.problems =
         [etcd, api_server, (!is_ready(&node)).then(|| "its Node is not Ready".to_owned())]
@@ -91,24 +170,50 @@ async fn look_at(
     Ok(member)
 }
 
-pub(super) async fn etcd_problem(kube: &Kube, node: &Node, ports: Ports) -> Option<String> {
-    let path = format!("/api/v1/nodes/{}:{}/proxy/health", node.name_any(), ports.etcd_port);
-    let Ok(reply) = kube.exchange(Method::GET, &path, None).await else {
-        return Some("its etcd member does not answer".into());
+pub(super) async fn etcd_problem(
+    kube: &Kube,
+    node: &Node,
+    layout: Layout,
+    ports: Ports,
+) -> Option<String> {
+    let context = kube.context();
+    let over_ssh = async |access: etcd::Access| match access.health(context, node).await {
+        Ok(body) if body["health"].is_null() => Err("gives no health over SSH".to_owned()),
+        Ok(body) => Ok(says_healthy(&body)),
+        Err(error) => Err(format!("does not answer ({error})")),
     };
-    let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-    match &body["health"] {
-        health if reply.status().is_success() && (health == "true" || health == true) => None,
-        Value::Null => {
-            let reason =
-                body["message"].as_str().map_or_else(|| reply.status().to_string(), str::to_owned);
-            Some(format!(
-                "its etcd member cannot be reached on port {} ({reason})",
-                ports.etcd_port
-            ))
-        }
-        _ => Some("its etcd member is unhealthy".into()),
+    let is_healthy = match layout {
+        Layout::External => return None,
+        Layout::StaticPods => over_ssh(etcd::KUBEADM).await,
+        Layout::Services => match health_by_proxy(kube, node, ports).await {
+            // Before aks-engine 0.49 there is no such port.
+            Err(_) if Ssh::of(context).is_ok_and(|ssh| ssh.is_configured) => {
+                over_ssh(etcd::ACS_ENGINE).await
+            }
+            answer => answer,
+        },
+    };
+    match is_healthy {
+        Ok(true) => None,
+        Ok(false) => Some("its etcd member is unhealthy".into()),
+        Err(silence) => Some(format!("its etcd member {silence}")),
     }
+}
+
+fn says_healthy(body: &Value) -> bool {
+    body["health"] == "true" || body["health"] == true
+}
+
+async fn health_by_proxy(kube: &Kube, node: &Node, ports: Ports) -> Result<bool, String> {
+    let path = format!("/api/v1/nodes/{}:{}/proxy/health", node.name_any(), ports.etcd_port);
+    let reply = kube.exchange(Method::GET, &path, None).await.map_err(|_| "does not answer")?;
+    let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
+    if body["health"].is_null() {
+        let reason =
+            body["message"].as_str().map_or_else(|| reply.status().to_string(), str::to_owned);
+        return Err(format!("cannot be reached on port {} ({reason})", ports.etcd_port));
+    }
+    Ok(reply.status().is_success() && says_healthy(&body))
 }
 
 /// The pod's status is stale once its machine is dead, and the proxy forwards no credential. So the
@@ -119,10 +224,19 @@ async fn api_server_problem(
     pod: Option<&Pod>,
     ports: Ports,
 ) -> Option<String> {
-    let path = format!("/api/v1/nodes/https:{}:{}/proxy/healthz", node.name_any(), ports.api_port);
-    let status = kube.exchange(Method::GET, &path, None).await.map(|reply| reply.status());
-
-    if !matches!(status, Ok(StatusCode::OK | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) {
+    let port = ports.api_port.or_else(|| kubeadm::api_port(pod?)).unwrap_or(443);
+    let path = format!("/api/v1/nodes/https:{}:{port}/proxy/healthz", node.name_any());
+    let Ok(reply) = kube.exchange(Method::GET, &path, None).await else {
+        return Some("its API server does not answer".into());
+    };
+    let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
+    if reply.status() == StatusCode::FORBIDDEN && body["details"]["kind"] == "nodes" {
+        // That is the proxying server's own refusal, and says nothing of this one.
+        Some("its API server cannot be asked without the right to get `nodes/proxy`".into())
+    } else if !matches!(
+        reply.status(),
+        StatusCode::OK | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
+    ) {
         Some("its API server does not answer".into())
     } else if !pod.is_some_and(eviction::is_ready) {
         Some("its API server's pod is not ready".into())

@@ -34,14 +34,22 @@ fn why_unscheduled(pod: &Pod) -> Option<&str> {
 }
 
 impl Displaced {
+    pub async fn noted(kube: &Kube, node: &Node) -> Result<Option<Self>, StepError> {
+        Ok(store::read::<Self>(kube, &key(node))
+            .await?
+            .filter(|noted| noted.node_uid == node.uid()))
+    }
+
+    pub async fn forget(kube: &Kube, node: &Node) -> Result<(), StepError> {
+        store::remove(kube, &key(node)).await
+    }
+
     pub async fn before_drain(
         context: &Context,
         kube: &Kube,
         node: &Node,
     ) -> Result<Self, StepError> {
-        let earlier = store::read::<Self>(kube, &key(node))
-            .await?
-            .filter(|earlier| earlier.node_uid == node.uid());
+        let earlier = Self::noted(kube, node).await?;
         let is_first = earlier.is_none();
         let mut displaced = earlier.unwrap_or(Self { node_uid: node.uid(), ..Self::default() });
         let pods = pods_on(kube, &node.name_any()).await?;
@@ -85,7 +93,7 @@ impl Displaced {
         context.wait_briskly(limit.0, LOOK_EVERY, look).await.map_err(|error| {
             error.help("find out why with `kubectl describe pod`; a `workload_timeout` of 0s does not wait for such pods")
         })?;
-        store::remove(kube, &key(node)).await
+        Self::forget(kube, node).await
     }
 
     async fn down(&self, kube: &Kube) -> Result<Vec<Pod>, StepError> {

@@ -15,6 +15,7 @@ use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::controllers::wait_for_controllers;
 use super::displaced::Displaced;
 use super::fence;
 use super::nodes::{heartbeat, no_such_node, pods_on, update_node};
@@ -37,6 +38,7 @@ const STUCK_HELP: &str = "see what holds the pod with `kubectl describe pod`, su
 
 /// Cordons a node and evicts its pods, by kubectl's rules and within their disruption budgets.
 ///
+/// It first sees that a controller manager and a scheduler are at work, by their leases.
 /// DaemonSet and static pods stay. It then waits for the volumes to detach. If it fails it lifts its
 /// own cordon and names the pod and the budget; it never deletes a pod. Its cordon is replank's own,
 /// which the next upgrade lifts: for one that stays, run `kube/cordon` too.
@@ -54,12 +56,16 @@ pub(super) struct Inputs {
 #[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub(crate) struct DrainOptions {
+    /// How long the controller manager and the scheduler may take to be at work. With 0s that is not looked at.
+    pub controller_timeout: TimeSpan,
     /// How long the pods may take to leave.
     pub timeout: TimeSpan,
     /// How long their volumes may then take to detach.
     pub volume_timeout: TimeSpan,
     /// How long the pods that replace them may then take to be ready. With 0s that is not waited for.
     pub workload_timeout: TimeSpan,
+    /// Note whose pods are evicted, for a later `kube/wait-displaced`.
+    pub note_displaced: bool,
     /// Evict pods with an `emptyDir`, whose content is lost.
     pub delete_emptydir_data: bool,
     /// Evict pods that no controller would make again, as `kubectl drain --force` does.
@@ -70,9 +76,11 @@ impl Default for DrainOptions {
     fn default() -> Self {
         let (timeout, volume_timeout) = (TimeSpan::minutes(20), TimeSpan::minutes(10));
         Self {
+            controller_timeout: TimeSpan::minutes(5),
             timeout,
             volume_timeout,
             workload_timeout: TimeSpan::default(),
+            note_displaced: false,
             delete_emptydir_data: false,
             evict_unmanaged_pods: false,
         }
@@ -113,14 +121,19 @@ pub(crate) async fn drain(
     let cordoned = update_node(&kube, node, |node| Mark::Cordoned.put(node)).await?;
     let result = match &cordoned {
         None => Ok(()),
-        Some(_) if options.workload_timeout.0.is_zero() => {
-            empty(context, &kube, node, options).await
-        }
         Some(cordoned) => {
             async {
-                let displaced = Displaced::before_drain(context, &kube, cordoned).await?;
+                wait_for_controllers(context, &kube, cordoned, options.controller_timeout).await?;
+                let waits = !options.workload_timeout.0.is_zero();
+                let displaced = match waits || options.note_displaced {
+                    true => Some(Displaced::before_drain(context, &kube, cordoned).await?),
+                    false => None,
+                };
                 empty(context, &kube, node, options).await?;
-                displaced.wait(context, &kube, cordoned, options.workload_timeout).await
+                match displaced.filter(|_| waits) {
+                    Some(it) => it.wait(context, &kube, cordoned, options.workload_timeout).await,
+                    None => Ok(()),
+                }
             }
             .await
         }

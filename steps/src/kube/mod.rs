@@ -4,14 +4,17 @@ pub(crate) mod apply;
 mod carry_over;
 mod check_control_plane;
 mod control_plane;
+mod controllers;
 mod cordon;
 pub(crate) mod delete;
 mod delete_node;
 mod displaced;
 mod drain;
+pub(crate) mod etcd;
 mod exclude_from_load_balancers;
 mod forget;
 mod get;
+mod guards;
 mod inspect_apis;
 mod inspect_outcome;
 mod inspect_workloads;
@@ -27,6 +30,7 @@ mod nodes;
 pub(crate) mod object;
 mod patch;
 mod pause_autoscaler;
+mod plan_nodes;
 pub(crate) mod proxy;
 mod recall;
 mod record_baseline;
@@ -42,19 +46,26 @@ mod uncordon;
 mod unmark;
 mod verify_versions;
 pub(crate) mod wait;
+mod wait_displaced;
 mod wait_node;
 mod write;
 
 pub(crate) use carry_over::{carry_over, registration};
-pub(crate) use control_plane::{Ports, api_server_pods, etcd_cluster_version, look_at_masters};
+pub(crate) use control_plane::{
+    Ports, api_server_pods, etcd_cluster_version, look_at_masters, masters,
+};
+pub(crate) use controllers::wait_for_controllers;
 pub(crate) use drain::{DrainOptions, drain};
+pub(crate) use guards::{guard_drained, guard_quorum, guard_sparing, master_turn};
 pub(crate) use lock::{LockState, fence};
 pub(crate) use node_poll::NodePoll;
-pub(crate) use nodes::{delete_node, pods_on, update_all_nodes, update_node};
+pub(crate) use nodes::{
+    delete_node, existing_node, no_such_node, pods_on, update_all_nodes, update_node,
+};
 use replank_engine::Registry;
 pub(crate) use wait_node::wait_for_node;
 
-const SYSTEM: Option<&str> = Some("kube-system");
+pub(crate) const SYSTEM: Option<&str> = Some("kube-system");
 
 pub(crate) fn register(registry: Registry) -> Registry {
     registry
@@ -78,6 +89,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(patch::Patch)
         .with(monitor::Monitor)
         .with(pause_autoscaler::PauseAutoscaler)
+        .with(plan_nodes::PlanNodes)
         .with(proxy::Proxy)
         .with(recall::Recall)
         .with(record_baseline::RecordBaseline)
@@ -90,5 +102,6 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(unmark::Unmark)
         .with(verify_versions::VerifyVersions)
         .with(wait::Wait)
+        .with(wait_displaced::WaitDisplaced)
         .with(wait_node::WaitNode)
 }

@@ -7,11 +7,11 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::{Context, Effect, Step, StepError, TimeSpan, Value};
 
-use super::control_plane::{HEALTHY_MEMBERS, Ports, etcd_problem};
+use super::control_plane::{HEALTHY_MEMBERS, Layout, Ports, api_server_pods, etcd_problem};
 use crate::Connection;
 use crate::clients::Kube;
 use crate::decide::names::Slot;
-use crate::decide::node::is_ready;
+use crate::decide::node::{is_master, is_ready};
 
 const READINGS: [&str; 2] = ["ready_nodes", HEALTHY_MEMBERS];
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
@@ -72,9 +72,14 @@ impl Step for Monitor {
 
 async fn count(kube: &Kube, ports: Ports) -> [Option<i64>; 2] {
     let Ok(nodes) = kube.list::<Node>(None, &[]).await else { return [None; 2] };
-    let is_master = |node: &&Node| Slot::parse(&node.name_any()).is_some_and(|it| it.is_master());
-    let masters = nodes.iter().filter(is_master);
-    let problems = join_all(masters.map(|master| etcd_problem(kube, master, ports))).await;
+    let Ok(layout) = api_server_pods(kube).await.map(|pods| Layout::of(&pods)) else {
+        return [None; 2];
+    };
+    let is_named_so = |node: &Node| Slot::parse(&node.name_any()).is_some_and(|it| it.is_master());
+    let members = nodes
+        .iter()
+        .filter(|node| layout != Layout::External && (is_master(node) || is_named_so(node)));
+    let problems = join_all(members.map(|master| etcd_problem(kube, master, layout, ports))).await;
     let healthy = problems.iter().map(|problem| i64::from(problem.is_none())).sum();
     let ready = nodes.iter().map(|node| i64::from(is_ready(node))).sum();
     [Some(ready), (!problems.is_empty()).then_some(healthy)]

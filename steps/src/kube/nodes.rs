@@ -52,7 +52,11 @@ pub(crate) async fn update_all_nodes(
     Ok(())
 }
 
-pub(super) fn no_such_node(name: &str) -> StepError {
+pub(crate) async fn existing_node(kube: &Kube, name: &str) -> Result<Node, StepError> {
+    kube.get(None, name).await?.ok_or_else(|| no_such_node(name))
+}
+
+pub(crate) fn no_such_node(name: &str) -> StepError {
     StepError::refused(format!("there is no node `{name}`"))
         .help("check the name with `kubectl get nodes`")
 }

@@ -9,11 +9,9 @@ use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Version}
 
 use super::control_plane::{api_server_pods, image_version};
 use crate::Connection;
-use crate::decide::node::{is_ready, kubelet_version};
+use crate::decide::node::{is_master, is_ready, kubelet_version};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
-const MASTER_LABELS: [&str; 2] =
-    ["node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"];
 
 /// Fails unless the nodes are Ready, and their kubelets and API servers run a version. It reads no tag.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -96,10 +94,4 @@ impl Step for VerifyVersions {
         };
         context.wait_until(inputs.timeout.0, LOOK_EVERY, look).await
     }
-}
-
-fn is_master(node: &Node) -> bool {
-    let labels = node.labels();
-    MASTER_LABELS.iter().any(|label| labels.contains_key(*label))
-        || labels.get("kubernetes.azure.com/role").is_some_and(|it| it == "master")
 }

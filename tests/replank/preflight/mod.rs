@@ -5,7 +5,7 @@ mod cluster;
 mod templates;
 
 use replank::engine::Status;
-use replank::rehearsal::twin::{Fault, Outcome, samples};
+use replank::rehearsal::twin::{Fault, Outcome};
 
 use crate::stage::{Inputs, Stage, said};
 
@@ -55,7 +55,7 @@ fn forbid(stage: &Stage, path: &str) {
 
 #[tokio::test(start_paused = true)]
 async fn a_sound_cluster_of_any_shape_trips_no_check() {
-    for name in samples::names() {
+    for name in crate::stage::aks_engine_samples() {
         let stage = Stage::of(name);
         passes(&stage, "validation").await;
         // Hub names no quota of disks.
@@ -66,7 +66,7 @@ async fn a_sound_cluster_of_any_shape_trips_no_check() {
         let migration = "warning [addon_migrations] calico: the upgrade migrates it from 2.6.3 to 3.1.1, and the hop to 3.1.1 is irreversible";
         assert_eq!(
             findings,
-            Vec::from_iter((*name == "calico-2.6-to-3").then_some(migration)),
+            Vec::from_iter((name == "calico-2.6-to-3").then_some(migration)),
             "{name}"
         );
     }

@@ -25,7 +25,7 @@ async fn refuses<C: Cluster>(cluster: &C, mut inputs: Value, phrases: &[&str]) {
 
 async fn a_healthy_control_plane_can_spare_a_master(cluster: &impl Cluster) {
     let healthy = MASTERS.map(|name| {
-        json!({"name": name, "etcd": true, "api_server": true, "version": VERSION, "marked": false, "problems": []})
+        json!({"name": name, "etcd": true, "external_etcd": false, "api_server": true, "version": VERSION, "marked": false, "problems": []})
     });
     let outputs = twice(cluster, CHECK, with(json!({"version": VERSION, "hold": "1s"}))).await;
     assert_eq!(outputs, json!({"members": healthy}));

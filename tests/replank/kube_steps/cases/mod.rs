@@ -2,6 +2,7 @@
 
 mod autoscaler;
 mod control_plane;
+mod controllers;
 mod drain;
 mod inheritance;
 mod inspections;
@@ -12,6 +13,7 @@ mod nodes;
 mod objects;
 mod reads;
 mod rollouts;
+mod rota;
 mod store;
 mod test_workloads;
 

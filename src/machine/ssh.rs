@@ -1,0 +1,135 @@
+//! The system's OpenSSH client, so that the user's config, agent, jump hosts and known hosts apply.
+
+use std::io::ErrorKind::NotFound;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use replank_engine::host::{Command, CommandOutput, LineListener, Processes};
+use replank_steps::clients::{RemoteCommand, SshError, SshTransport};
+
+use super::RealProcesses;
+
+/// These outrank the user's config. Nobody may be there to answer a prompt, and a dead link has to be noticed.
+const OPTIONS: [&str; 9] = [
+    "BatchMode=yes",
+    "StrictHostKeyChecking=yes",
+    "ConnectTimeout=15",
+    "ServerAliveInterval=10",
+    "ServerAliveCountMax=3",
+    "RequestTTY=no",
+    "RemoteCommand=none",
+    "ClearAllForwardings=yes",
+    "LogLevel=ERROR",
+];
+
+/// `ssh` exits with 255 on its own errors, and so may the command. These lines on standard error tell the two apart.
+const STARTED: &str = "replank-command-started";
+const EXITED: &str = "replank-command-exited ";
+const SSH_FAILED: i32 = 255;
+
+const UNKNOWN_KEY: [&str; 2] = ["Host key verification failed", "IDENTIFICATION HAS CHANGED"];
+const TURNED_DOWN: [&str; 6] = [
+    "Permission denied (",
+    "Too many authentication failures",
+    "onfiguration option",
+    "Can't open user config",
+    "Bad owner or permissions",
+    "invalid characters",
+];
+/// What OpenSSH says only before anyone has logged in.
+const NOT_CONNECTED: [&str; 7] = [
+    "connect to host",
+    "Could not resolve hostname",
+    "exchange_identification",
+    "banner exchange",
+    "stdio forwarding failed",
+    "Connection closed by",
+    "Connection reset by",
+];
+
+#[derive(Default)]
+pub(crate) struct OpenSsh {
+    pub config: Option<PathBuf>,
+    pub user: Option<String>,
+    pub key: Option<PathBuf>,
+}
+
+#[async_trait]
+impl SshTransport for OpenSsh {
+    async fn run(&self, command: RemoteCommand) -> Result<CommandOutput, SshError> {
+        let mut args = Vec::from_iter(OPTIONS.map(|option| format!("-o{option}")));
+        args.extend(self.config.iter().map(|file| format!("-F{}", file.display())));
+        args.extend(self.key.iter().map(|file| format!("-i{}", file.display())));
+        args.extend(self.user.iter().map(|user| format!("-l{user}")));
+        args.extend(["--".to_owned(), command.address.clone(), command_line(&command)?]);
+        let on_line = command.on_line.map(without_markers);
+        let ssh = Command {
+            program: "ssh".to_owned(),
+            args,
+            stdin: command.stdin,
+            on_line,
+            ..Command::default()
+        };
+        match RealProcesses.run(ssh).await {
+            Ok(output) => outcome(output),
+            Err(error) if error.kind() == NotFound => Err(SshError::Rejected(
+                "there is no `ssh` on the PATH; install OpenSSH's client".to_owned(),
+            )),
+            Err(error) => Err(SshError::Rejected(format!("`ssh` failed: {error}"))),
+        }
+    }
+}
+
+/// The one place where words become a line for the login shell. They reach the script only as its arguments.
+fn command_line(command: &RemoteCommand) -> Result<String, SshError> {
+    let as_root =
+        if command.sudo { r#"[ "$(id -u)" = 0 ] || set -- sudo -n -- "$@"; "# } else { "" };
+    let script =
+        format!(r#"{as_root}echo {STARTED} >&2; (exec "$@"); printf "\n{EXITED}%s\n" $? >&2"#);
+    let words =
+        ["sh", "-c", &script, "sh"].into_iter().chain(command.words.iter().map(String::as_str));
+    shlex::try_join(words)
+        .map_err(|_| SshError::Rejected("a word of the command holds a NUL".to_owned()))
+}
+
+fn without_markers(listener: LineListener) -> LineListener {
+    Arc::new(move |line| {
+        if !(line.is_empty() || line == STARTED || line.starts_with(EXITED)) {
+            listener(line);
+        }
+    })
+}
+
+fn outcome(
+    CommandOutput { stdout, stderr, code }: CommandOutput,
+) -> Result<CommandOutput, SshError> {
+    let reason = |said: &str| {
+        let last = said.lines().map(str::trim).rfind(|line| !line.is_empty());
+        last.map_or_else(|| format!("`ssh` exited with code {code}"), str::to_owned)
+    };
+    if let Some((_, own)) = stderr.split_once(&format!("{STARTED}\n")) {
+        let ended = own.rsplit_once(&format!("\n{EXITED}")).and_then(|(stderr, rest)| {
+            Some((stderr.to_owned(), rest.lines().next()?.parse().ok()?))
+        });
+        let (stderr, code) = ended.ok_or_else(|| SshError::Lost(reason(own)))?;
+        return Ok(CommandOutput { stdout, stderr, code });
+    }
+    let says =
+        |phrases: &[&str]| stderr.lines().find(|line| phrases.iter().any(|it| line.contains(it)));
+    Err(if says(&UNKNOWN_KEY).is_some() {
+        SshError::HostKey(reason(&stderr))
+    } else if let Some(line) = says(&TURNED_DOWN) {
+        SshError::Rejected(reason(line))
+    } else if let Some(line) = says(&NOT_CONNECTED) {
+        SshError::Unreachable(reason(line))
+    } else if code == SSH_FAILED || code > 128 {
+        // The command may have started, with its first line still on the way.
+        SshError::Lost(reason(&stderr))
+    } else {
+        SshError::Rejected(format!(
+            "its login shell ran no command: {}",
+            reason(&format!("{stdout}{stderr}"))
+        ))
+    })
+}

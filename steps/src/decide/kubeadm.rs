@@ -1,0 +1,87 @@
+//! What kubeadm leaves in a cluster and on its hosts.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use replank_engine::Version;
+
+use super::boot_data::image_version;
+
+pub(crate) const MANIFESTS: &str = "/etc/kubernetes/manifests";
+/// Those that have Kubernetes' own version.
+pub(crate) const COMPONENTS: [&str; 3] =
+    ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+const ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+
+/// The port of an API server that kubeadm set up. It is also how such a cluster is known.
+pub(crate) fn api_port(api_server: &Pod) -> Option<u16> {
+    api_server.annotations().get(ENDPOINT)?.rsplit_once(':')?.1.parse().ok()
+}
+
+/// The value of `--name=` on a static pod's command line.
+pub(crate) fn flag<'a>(pod: &'a Pod, name: &str) -> Option<&'a str> {
+    let container = pod.spec.as_ref()?.containers.first()?;
+    let words = container.command.iter().chain(&container.args).flatten();
+    words.rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// kubeadm points an API server at loopback exactly when it runs etcd beside it.
+pub(crate) fn has_external_etcd(api_server: &Pod) -> bool {
+    let is_local = |servers: &str| {
+        ["//127.0.0.1:", "//[::1]:", "//localhost:"].iter().any(|host| servers.contains(host))
+    };
+    flag(api_server, "--etcd-servers").is_some_and(|servers| !is_local(servers))
+}
+
+/// By node, and then by component: the version of its image, if its tag tells.
+pub(crate) type Running = BTreeMap<String, BTreeMap<String, Option<Version>>>;
+
+pub(crate) fn running(static_pods: &[Pod]) -> Running {
+    let mut running = Running::new();
+    for pod in static_pods {
+        let component =
+            pod.labels().get("component").filter(|it| COMPONENTS.contains(&it.as_str()));
+        let Some((component, spec)) = component.zip(pod.spec.as_ref()) else { continue };
+        let version = spec.containers.first().and_then(|it| image_version(it.image.as_ref()?));
+        let node = running.entry(spec.node_name.clone().unwrap_or_default()).or_default();
+        node.insert(component.clone(), version);
+    }
+    running
+}
+
+/// The first component that is not known to run `version` on that node.
+pub(crate) fn behind(running: &Running, node: &str, version: &Version) -> Option<&'static str> {
+    let runs = |component: &str| running.get(node)?.get(component)?.as_ref();
+    COMPONENTS.into_iter().find(|component| runs(component) != Some(version))
+}
+
+/// An image that a file in the manifests folder names.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ManifestImage<'a> {
+    pub file: &'a str,
+    pub component: &'a str,
+    pub tag: &'a str,
+}
+
+impl ManifestImage<'_> {
+    /// The kubelet reads every file there whatever its ending, so a backup copy competes with the real manifest.
+    pub fn is_stray(&self) -> bool {
+        self.file.strip_suffix(".yaml") != Some(self.component)
+    }
+}
+
+/// From what `grep -r -H image:` prints of that folder: the control plane's images, in the files that the kubelet reads.
+pub(crate) fn manifest_images(lines: &str) -> Vec<ManifestImage<'_>> {
+    fn parse(line: &str) -> Option<ManifestImage<'_>> {
+        let (before, image) =
+            line.strip_prefix(MANIFESTS)?.strip_prefix('/')?.rsplit_once("image:")?;
+        let (file, indent) = before.rsplit_once(':')?;
+        let name = image.trim().trim_matches(['"', '\'']).split('@').next()?.rsplit('/').next()?;
+        let (component, tag) = name.split_once(':')?;
+        let is_read = !(file.starts_with('.') || file.contains('/') || indent.contains('#'));
+        (is_read && (component == "etcd" || COMPONENTS.contains(&component)))
+            .then_some(ManifestImage { file, component, tag })
+    }
+    lines.lines().filter_map(parse).collect()
+}

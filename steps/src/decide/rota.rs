@@ -1,0 +1,180 @@
+//! In which order nodes are taken down in place, and how many at once.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::Severity::{Blocker, Warning};
+use replank_engine::{Amount, Finding, StepError, Version, suggest};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::marks::Mark;
+use super::names::MASTER;
+use super::node::{boot_id, is_master, is_ready, is_windows, kubelet_version};
+
+pub(crate) const WORKERS: &str = "workers";
+
+/// Which nodes a run is for.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Scope {
+    /// Only these nodes. Without any, all.
+    #[serde(default)]
+    pub nodes: Vec<String>,
+    /// Nodes to leave as they are.
+    #[serde(default)]
+    pub except: Vec<String>,
+    /// How many workers may be down at once. One that is down already counts.
+    #[serde(default = "one")]
+    pub max_unavailable: Amount,
+}
+
+fn one() -> Amount {
+    Amount::Count(1)
+}
+
+/// A node whose turn will come.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct Turn {
+    /// The node.
+    pub name: String,
+    /// `master` or `workers`.
+    pub pool: String,
+    /// What its kubelet runs.
+    pub version: Option<Version>,
+    /// Its boot ID.
+    pub boot_id: Option<String>,
+}
+
+impl Turn {
+    pub fn of(node: &Node) -> Self {
+        Self {
+            name: node.name_any(),
+            pool: if is_master(node) { MASTER } else { WORKERS }.to_owned(),
+            version: kubelet_version(node),
+            boot_id: boot_id(node).map(str::to_owned),
+        }
+    }
+}
+
+/// The order of the nodes.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub(crate) struct Rota {
+    /// The control-plane nodes, in order. Each has `name`, `pool`, `version` and `boot_id`.
+    pub masters: Vec<Turn>,
+    /// The workers, likewise.
+    pub workers: Vec<Turn>,
+    /// How many workers go at once.
+    pub window: u32,
+    /// The names of both.
+    pub names: Vec<String>,
+    /// The nodes that an earlier run left half done. They go first.
+    pub under_way: Vec<String>,
+    /// The nodes that are due, and out of scope.
+    pub left: Vec<String>,
+    /// For `core/verdict`.
+    pub findings: Vec<Finding>,
+}
+
+impl Scope {
+    /// A misspelt name must not quietly widen or narrow the run.
+    fn check(&self, nodes: &[Node]) -> Result<(), StepError> {
+        let names = Vec::from_iter(nodes.iter().map(Node::name_any));
+        if let Some(name) = self.nodes.iter().chain(&self.except).find(|it| !names.contains(it)) {
+            let error = StepError::refused(format!("there is no node `{name}`"));
+            return Err(error.help(suggest(name, &names)));
+        }
+        if self.max_unavailable.of(u32::MAX) == 0 {
+            return Err(StepError::refused("`max_unavailable` is 0, so no worker could ever go")
+                .help("give 1 or more"));
+        }
+        Ok(())
+    }
+
+    pub fn holds(&self, node: &Node) -> bool {
+        let name = node.name_any();
+        (self.nodes.is_empty() || self.nodes.contains(&name)) && !self.except.contains(&name)
+    }
+}
+
+/// A node that is down costs nothing to take, and one that is half done must not wait.
+pub(crate) fn make_rota(
+    nodes: &[Node],
+    scope: &Scope,
+    is_due: impl Fn(&Node) -> bool,
+    is_chosen: impl Fn(&Node) -> bool,
+) -> Result<Rota, StepError> {
+    scope.check(nodes)?;
+    let mut nodes = Vec::from_iter(nodes);
+    nodes.sort_by_key(|node| (!Mark::Cordoned.is_on(node), is_ready(node), node.name_any()));
+    let (mut rota, mut workers, mut down) = (Rota::default(), 0, 0);
+    for node in nodes {
+        let (name, is_under_way) = (node.name_any(), Mark::Cordoned.is_on(node));
+        let is_wanted = is_chosen(node) && !is_windows(node);
+        let goes = is_wanted && (is_due(node) || is_under_way);
+        if is_due(node) && !goes {
+            rota.left.push(name.clone());
+        }
+        if is_due(node) && is_chosen(node) && is_windows(node) {
+            let problem = "it runs Windows, and stays as it is";
+            rota.findings.push(Warning.finding(
+                "windows",
+                &name,
+                problem,
+                "see to it by other means",
+            ));
+        }
+        if !(is_ready(node) || goes && is_under_way) {
+            // One that needs nothing more and is down may be down because of what was done to it.
+            let (severity, remedy) = match (goes, is_wanted) {
+                (true, _) => (Warning, "it goes first"),
+                (_, true) => (Blocker, "repair it, or leave it out with the input `except`"),
+                _ => (Warning, "it counts towards `max_unavailable`"),
+            };
+            rota.findings.push(severity.finding("nodes_ready", &name, "it is not Ready", remedy));
+        }
+        if !is_master(node) {
+            workers += 1;
+            down += u32::from(!goes && !is_ready(node));
+        }
+        if goes {
+            if is_master(node) { &mut rota.masters } else { &mut rota.workers }
+                .push(Turn::of(node));
+            rota.under_way.extend(is_under_way.then(|| name.clone()));
+            rota.names.push(name);
+        }
+    }
+    rota.window = scope.max_unavailable.of(workers).saturating_sub(down).max(1);
+    Ok(rota)
+}
+
+impl Rota {
+    /// By node.
+    pub fn boots(&self) -> BTreeMap<String, String> {
+        let turns = self.masters.iter().chain(&self.workers);
+        turns.filter_map(|turn| Some((turn.name.clone(), turn.boot_id.clone()?))).collect()
+    }
+
+    /// A line for each part that has nodes.
+    pub fn describe(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.masters.is_empty() {
+            lines.push(format!(
+                "Drain the control-plane nodes one at a time: {}",
+                names(&self.masters)
+            ));
+        }
+        if !self.workers.is_empty() {
+            let (window, workers) = (self.window, names(&self.workers));
+            lines.push(format!("Drain the workers {window} at a time: {workers}"));
+        }
+        if !self.left.is_empty() {
+            lines.push(format!("Left as they are: {}", self.left.join(", ")));
+        }
+        lines
+    }
+}
+
+pub(crate) fn names(turns: &[Turn]) -> String {
+    Vec::from_iter(turns.iter().map(|turn| turn.name.as_str())).join(", ")
+}

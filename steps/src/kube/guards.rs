@@ -1,0 +1,73 @@
+//! What a step makes sure of before it takes a node down.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Check, Context, ErrorKind, StepError};
+use tokio::sync::MutexGuard;
+
+use super::control_plane::masters;
+use super::{Ports, fence, look_at_masters, pods_on};
+use crate::Connection;
+use crate::decide::eviction;
+use crate::decide::node::{is_cordoned, is_master, is_ready};
+use crate::decide::quorum::objection_to_sparing;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+
+/// Refuses unless the node, as it was just read, is cordoned and empty.
+pub(crate) async fn guard_drained(context: &Context, node: &Node) -> Result<(), StepError> {
+    let name = node.name_any();
+    let pods = pods_on(&Connection::kube(context).await?, &name).await?;
+    // On a node that is not Ready, an evicted pod stays terminating for ever.
+    let mut alive =
+        pods.iter().filter(|pod| is_ready(node) || pod.metadata.deletion_timestamp.is_none());
+    let fault = alive
+        .find(|pod| eviction::would_be_killed(pod))
+        .map(|pod| format!("pod {} runs on it", eviction::name(pod)));
+    match fault.or((!is_cordoned(node)).then(|| "it is not cordoned".to_owned())) {
+        Some(fault) => Err(StepError::refused(format!("{name} is not drained: {fault}"))
+            .help("run `kube/drain` first")),
+        None => Ok(()),
+    }
+}
+
+/// Refuses unless the cluster can do without this node. For a master it gives the turn, to hold while that is down.
+pub(crate) async fn guard_sparing<'a>(
+    context: &'a Context,
+    node: &Node,
+) -> Result<Option<MutexGuard<'a, ()>>, StepError> {
+    let mut turn = None;
+    if is_master(node) {
+        turn = Some(master_turn(context).await?);
+        guard_quorum(context, &node.name_any()).await?;
+    }
+    fence(context).await.map(|()| turn)
+}
+
+/// Masters go one at a time, whatever the workflow says.
+pub(crate) async fn master_turn(context: &Context) -> Result<MutexGuard<'_, ()>, StepError> {
+    let turn = &Connection::of(context)?.master_turn;
+    if turn.try_lock().is_err() {
+        context.waiting("its turn, since masters go one at a time");
+    }
+    Ok(turn.lock().await)
+}
+
+/// Refuses unless the other masters keep a quorum and an API server.
+pub(crate) async fn guard_quorum(context: &Context, name: &str) -> Result<(), StepError> {
+    let kube = Connection::kube(context).await?.without_retries();
+    let look = || async {
+        let members = look_at_masters(&kube, &masters(&kube).await?, Ports::default()).await?;
+        Ok(objection_to_sparing(&members, name)
+            .map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
+    };
+    context.wait_until(PATIENCE, LOOK_EVERY, look).await.map_err(|error| match error.kind {
+        ErrorKind::Transient => (error.context(format!("{name} cannot be taken down")))
+            .with_kind(ErrorKind::Refused)
+            .help("repair the other masters, then run the same command again"),
+        _ => error,
+    })
+}

@@ -1,0 +1,66 @@
+//! What the API says of a kubeadm cluster's upgrade.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use replank_engine::{StepError, Version};
+
+use crate::clients::{Kube, KubeError};
+use crate::decide::kubeadm::{Running, running};
+use crate::decide::node::release;
+use crate::kube::{SYSTEM, store};
+
+const KEY: &str = "kubeadm";
+
+/// The control-plane node on which kubeadm was started, and has not been seen to succeed.
+///
+/// It is kept in the cluster, since new static pods are not the last of kubeadm's work.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Begun {
+    pub node: String,
+    /// Whether it was `upgrade apply`, which `upgrade node` cannot finish.
+    pub applies: bool,
+}
+
+impl Begun {
+    /// A node that has left the cluster holds nothing up.
+    pub async fn read(kube: &Kube) -> Result<Option<Self>, StepError> {
+        let Some(begun) = store::read::<Self>(kube, KEY).await? else { return Ok(None) };
+        Ok(kube.get::<Node>(None, &begun.node).await?.map(|_| begun))
+    }
+
+    pub async fn write(&self, kube: &Kube) -> Result<(), StepError> {
+        store::write(kube, KEY, self).await
+    }
+
+    pub async fn clear(kube: &Kube) -> Result<(), StepError> {
+        store::remove(kube, KEY).await
+    }
+}
+
+/// The version that `upgrade apply` last recorded, and that `upgrade node` goes by.
+pub(super) async fn configured_version(kube: &Kube) -> Result<Version, StepError> {
+    let Some(config) = kube.get::<ConfigMap>(SYSTEM, "kubeadm-config").await? else {
+        return Err(StepError::refused(
+            "kubeadm did not make this cluster: it has no ConfigMap kube-system/kubeadm-config",
+        )
+        .help("check --kubeconfig; for an aks-engine cluster, use `replank upgrade`"));
+    };
+    #[derive(serde::Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct ClusterConfiguration {
+        kubernetes_version: String,
+    }
+    let text = config.data.and_then(|mut data| data.remove("ClusterConfiguration"));
+    let parsed = text.and_then(|text| serde_saphyr::from_str::<ClusterConfiguration>(&text).ok());
+    parsed.and_then(|it| release(&it.kubernetes_version)).ok_or_else(|| {
+        StepError::refused("the ConfigMap kube-system/kubeadm-config names no `kubernetesVersion`")
+            .help("look at its `ClusterConfiguration`")
+    })
+}
+
+pub(super) async fn static_pods(kube: &Kube) -> Result<Vec<Pod>, KubeError> {
+    kube.list(SYSTEM, &[("labelSelector", "tier=control-plane")]).await
+}
+
+pub(super) async fn running_versions(kube: &Kube) -> Result<Running, KubeError> {
+    Ok(running(&static_pods(kube).await?))
+}

@@ -1,0 +1,78 @@
+//! `kubeadm/restart-kubelet`.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Context, Effect, Step, StepError, TimeSpan, Version};
+
+use super::cluster::running_versions;
+use super::host::guard_installed;
+use crate::Connection;
+use crate::clients::{Kube, Remote};
+use crate::decide::node::{is_master, is_ready, kubelet_version};
+use crate::kube::{existing_node, guard_drained, guard_sparing, wait_for_node};
+
+/// Restarts a node's kubelet at a version that has been installed, and waits until it is Ready there.
+///
+/// The node must have been drained, no API server may be older, and the control plane must be able to spare a master.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The node. If it is Ready at the version already, nothing is restarted.
+    node: String,
+    /// The version.
+    version: Version,
+    /// How long it may take to be Ready.
+    #[serde(default = "default_timeout")]
+    timeout: TimeSpan,
+}
+
+fn default_timeout() -> TimeSpan {
+    TimeSpan::minutes(10)
+}
+
+pub(super) struct RestartKubelet;
+
+impl Step for RestartKubelet {
+    const NAME: &'static str = "kubeadm/restart-kubelet";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
+        let Inputs { node: name, version, timeout } = inputs;
+        let kube = Connection::kube(context).await?;
+        let node = existing_node(&kube, &name).await?;
+        let mut _turn = None;
+        if !is_ready(&node) || kubelet_version(&node).as_ref() != Some(&version) {
+            let remote = Remote::of_node(context, &node)?;
+            guard_installed(&remote, "kubelet", &["--version"], &version).await?;
+            guard_skew(&kube, &name, &version).await?;
+            guard_drained(context, &node).await?;
+            _turn = guard_sparing(context, &node).await?;
+            remote.insist(true, &["systemctl", "daemon-reload"]).await?;
+            remote.insist(true, &["systemctl", "restart", "kubelet"]).await?;
+        }
+        wait_for_node(context, &name, Some(&version), None, timeout).await.map(drop).map_err(
+            |error| {
+                error.help(format!(
+                    "read `journalctl -u kubelet` on {name}, then run the same command again"
+                ))
+            },
+        )
+    }
+}
+
+async fn guard_skew(kube: &Kube, name: &str, version: &Version) -> Result<(), StepError> {
+    let (nodes, running) = (kube.list::<Node>(None, &[]).await?, running_versions(kube).await?);
+    let is_new_enough = |master: &String| {
+        let runs = running.get(master).and_then(|all| all.get("kube-apiserver")?.as_ref());
+        runs.is_some_and(|runs| runs >= version)
+    };
+    let mut masters = nodes.iter().filter(|node| is_master(node)).map(Node::name_any);
+    match masters.find(|master| !is_new_enough(master)) {
+        Some(master) => Err(StepError::refused(format!(
+            "the kubelet of {name} may not be newer than an API server, and that of {master} is not known to run {version}"
+        ))
+        .help("upgrade the whole control plane first")),
+        None => Ok(()),
+    }
+}

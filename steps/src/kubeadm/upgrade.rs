@@ -1,0 +1,187 @@
+//! `kubeadm/upgrade`.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Version};
+
+use super::api_server::send_clients_elsewhere;
+use super::cluster::{Begun, configured_version, running_versions};
+use super::host::{guard_installed, manifest_lines};
+use crate::Connection;
+use crate::clients::{Kube, Remote};
+use crate::decide::kubeadm::{behind, manifest_images};
+use crate::decide::node::is_master;
+use crate::decide::unit::State;
+use crate::kube::{existing_node, fence, guard_quorum, master_turn};
+use crate::ssh::Unit;
+
+const UNIT: &str = "replank-kubeadm";
+const RETRY: &str = "mend the cause and run the same command again, which takes up this node first";
+const PODS_LIMIT: Duration = Duration::from_secs(300);
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// Runs `kubeadm upgrade apply` on the first control-plane node, and `kubeadm upgrade node` on any other node.
+///
+/// kubeadm runs as the systemd unit `replank-kubeadm`, which outlives a lost connection or a crash.
+/// Control-plane nodes go one at a time, and only if the rest keep a quorum. The API server of each is restarted
+/// first, so that no kubelet hangs on it while its etcd member is down.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    /// The node, whose kubeadm must be at the version already.
+    node: String,
+    /// The version.
+    version: Version,
+    /// Checks of kubeadm's own whose errors count as warnings.
+    #[serde(default)]
+    ignore_preflight_errors: Vec<String>,
+    /// Further arguments, such as `--patches=DIR` or `--certificate-renewal=false`.
+    #[serde(default)]
+    arguments: Vec<String>,
+    /// How long kubeadm may take.
+    #[serde(default = "default_timeout")]
+    timeout: TimeSpan,
+}
+
+fn default_timeout() -> TimeSpan {
+    TimeSpan::minutes(30)
+}
+
+pub(super) struct Upgrade;
+
+impl Step for Upgrade {
+    const NAME: &'static str = "kubeadm/upgrade";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
+        fence(context).await?;
+        let kube = Connection::kube(context).await?;
+        let node = existing_node(&kube, &inputs.node).await?;
+        let remote = Remote::of_node(context, &node)?;
+        let unit = Unit::named(context, &remote, UNIT);
+        let upgrader = Upgrader { context, kube, remote: &remote, unit, inputs: &inputs };
+        if is_master(&node) { upgrader.control_plane(&node).await } else { upgrader.worker().await }
+    }
+}
+
+struct Upgrader<'a> {
+    context: &'a Context,
+    kube: Kube,
+    remote: &'a Remote,
+    unit: Unit<'a>,
+    inputs: &'a Inputs,
+}
+
+impl Upgrader<'_> {
+    async fn worker(&self) -> Result<(), StepError> {
+        let Inputs { node, version, .. } = self.inputs;
+        let configured = configured_version(&self.kube).await?;
+        if configured != *version {
+            let message =
+                format!("{node} cannot go to {version} while the control plane is at {configured}");
+            return Err(StepError::refused(message).help("upgrade the control plane first"));
+        }
+        self.guard_kubeadm().await?;
+        self.kubeadm(false, false).await?;
+        self.unit.clear().await
+    }
+
+    async fn control_plane(&self, master: &Node) -> Result<(), StepError> {
+        let (Self { context, kube, .. }, Inputs { node, version, .. }) = (self, self.inputs);
+        let _turn = master_turn(context).await?;
+        let begun = Begun::read(kube).await?;
+        let is_applied = configured_version(kube).await? == *version;
+        let state = self.unit.status().await?.map(|status| status.state);
+        let is_there = behind(&running_versions(kube).await?, node, version).is_none();
+        match &begun {
+            Some(other) if other.node != *node => {
+                let message =
+                    format!("{node} has to wait, since kubeadm has not finished on {}", other.node);
+                return Err(StepError::refused(message).help("upgrade that node first"));
+            }
+            None if is_there && is_applied && state != Some(State::Running) => {
+                return self.unit.clear().await;
+            }
+            // This kubeadm has its member down, or is done with it.
+            Some(_) if matches!(state, Some(State::Running | State::Ended(0))) => {}
+            _ => {
+                guard_quorum(context, node).await?;
+                self.guard_kubeadm().await?;
+                send_clients_elsewhere(context, kube, master, self.remote).await?;
+                // That took a while.
+                guard_quorum(context, node).await?;
+                fence(context).await?;
+            }
+        }
+        let applies = !is_applied || begun.as_ref().is_some_and(|begun| begun.applies);
+        if begun.is_none() {
+            // A result from before must not pass for this run's.
+            if matches!(state, Some(State::Ended(_))) {
+                self.unit.clear().await?;
+            }
+            Begun { node: node.clone(), applies }.write(kube).await?;
+        }
+        if let Err(error) = self.kubeadm(applies, begun.is_some()).await {
+            return Err(self.with_manifests(error).await);
+        }
+        let polling = kube.without_retries();
+        let look = || async {
+            Ok(behind(&running_versions(&polling).await?, node, version)
+                .map_or(Check::Done(()), |component| {
+                    Check::Waiting(format!("the {component} of {node} to run {version}"))
+                }))
+        };
+        if let Err(error) = context.wait_briskly(PODS_LIMIT, LOOK_EVERY, look).await {
+            // Its success was of no use, so the next run starts it again.
+            self.unit.clear().await?;
+            return Err(self.with_manifests(error.help(RETRY)).await);
+        }
+        Begun::clear(kube).await?;
+        self.unit.clear().await
+    }
+
+    async fn guard_kubeadm(&self) -> Result<(), StepError> {
+        guard_installed(
+            self.remote,
+            "kubeadm",
+            &["version", "--output=short"],
+            &self.inputs.version,
+        )
+        .await
+    }
+
+    async fn kubeadm(&self, applies: bool, was_started: bool) -> Result<(), StepError> {
+        let Inputs { version, ignore_preflight_errors, arguments, timeout, .. } = self.inputs;
+        let target = format!("v{version}");
+        let verb: &[&str] = if applies { &["apply", &target, "--yes"] } else { &["node"] };
+        let mut words =
+            Vec::from_iter(["kubeadm", "upgrade"].iter().chain(verb).map(|&it| it.to_owned()));
+        let name = words[..3].join(" ");
+        if !ignore_preflight_errors.is_empty() {
+            words.push(format!("--ignore-preflight-errors={}", ignore_preflight_errors.join(",")));
+        }
+        words.extend(arguments.iter().cloned());
+        let output =
+            self.unit.run(&words, was_started, timeout.0, Some(self.remote.logger())).await?;
+        if output.code == 0 {
+            Ok(())
+        } else {
+            Err(self.remote.complaint(&name, &output).help(RETRY))
+        }
+    }
+
+    /// kubeadm puts the old manifests back after a failure, or only some of them.
+    async fn with_manifests(&self, mut error: StepError) -> StepError {
+        if let Ok(lines) = manifest_lines(&self.remote.clone().retrying_for(Duration::ZERO)).await {
+            let images = manifest_images(&lines).into_iter();
+            let images = Vec::from_iter(
+                images.map(|it| format!("{} {} ({})", it.component, it.tag, it.file)),
+            );
+            error.message +=
+                &format!("\nthe manifests on {} now have {}", self.remote.name, images.join(", "));
+        }
+        error
+    }
+}

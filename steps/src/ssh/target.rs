@@ -1,0 +1,41 @@
+//! The machine that an `ssh/*` step is for.
+
+use k8s_openapi::api::core::v1::Node;
+use replank_engine::{Context, StepError};
+
+use crate::Connection;
+use crate::clients::Remote;
+use crate::kube::{existing_node, fence};
+
+pub(super) const ONE_OF: &[&str] = &["node", "host"];
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Target {
+    /// A node of the cluster, at the address that the API gives for it.
+    node: Option<String>,
+    /// Any other machine, as `ssh` takes it. It needs no cluster.
+    host: Option<String>,
+}
+
+impl Target {
+    /// A node is changed only by the run that may change its cluster.
+    pub async fn open(&self, context: &Context) -> Result<(Remote, Option<Node>), StepError> {
+        match (&self.node, &self.host) {
+            (Some(name), None) => {
+                fence(context).await?;
+                let node = existing_node(&Connection::kube(context).await?, name).await?;
+                Ok((Remote::of_node(context, &node)?, Some(node)))
+            }
+            (None, Some(host)) => Ok((Remote::at(context, host)?, None)),
+            _ => Err(StepError::refused("give exactly one of `node` and `host`")),
+        }
+    }
+}
+
+/// It is new after each boot, and the kubelet reports the same one.
+pub(super) async fn boot_of(remote: &Remote, sudo: bool) -> Result<String, StepError> {
+    let said = remote.insist(sudo, &["cat", "/proc/sys/kernel/random/boot_id"]).await?;
+    // A login script may have printed something first.
+    let id = said.split_whitespace().next_back().map(str::to_owned);
+    id.ok_or_else(|| StepError::failed(format!("{} did not tell its boot ID", remote.name)))
+}

@@ -1,0 +1,46 @@
+//! Taking nodes down in place.
+
+use replank_engine::Status;
+use serde_json::json;
+
+use crate::kube_steps::harness::*;
+
+on_both!(shared:
+    the_plan_puts_what_is_half_done_first_and_drops_what_has_rebooted,
+    a_drains_note_is_waited_on_later_and_then_removed,
+);
+
+const PLAN: &str = "kube/plan-nodes";
+
+async fn the_plan_puts_what_is_half_done_first_and_drops_what_has_rebooted(cluster: &impl Cluster) {
+    let plan = succeeded(&once(cluster, PLAN, json!({"max_unavailable": "50%"})).await);
+    assert_eq!(Vec::from_iter(items(&plan["masters"]).iter().map(|it| text(&it["name"]))), MASTERS);
+    assert_eq!((items(&plan["workers"]).len(), &plan["window"]), (AGENTS.len(), &json!(3)));
+
+    succeeded(&once(cluster, "kube/drain", json!({"node": AGENTS[2]})).await);
+    let mut boots = plan["boots"].clone();
+    (boots[AGENTS[0]], boots[AGENTS[2]]) = (json!("an-earlier-boot"), json!("an-earlier-boot"));
+    let plan = succeeded(&once(cluster, PLAN, json!({"boots": boots, "nodes": AGENTS[..3]})).await);
+    assert_eq!(
+        (&plan["names"], &plan["under_way"]),
+        (&json!([AGENTS[2], AGENTS[1]]), &json!([AGENTS[2]]))
+    );
+    assert_eq!(plan["workers"][0]["boot_id"], "an-earlier-boot");
+    ended(
+        &once(cluster, PLAN, json!({"except": ["nobody"]})).await,
+        Status::Refused,
+        &["no node `nobody`"],
+    );
+}
+
+async fn a_drains_note_is_waited_on_later_and_then_removed(cluster: &impl Cluster) {
+    let is_noted = async || {
+        cluster.api().get(STORE).await["data"][format!("displaced.{}", AGENTS[0])].is_string()
+    };
+    succeeded(
+        &once(cluster, "kube/drain", json!({"node": AGENTS[0], "note_displaced": true})).await,
+    );
+    assert!(is_noted().await);
+    twice(cluster, "kube/wait-displaced", json!({"node": AGENTS[0]})).await;
+    assert!(!is_noted().await);
+}

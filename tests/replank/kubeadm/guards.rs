@@ -1,0 +1,101 @@
+//! The guards inside the steps, which no workflow can drop.
+
+use replank::rehearsal::twin::{Fault, Harm};
+
+use super::stage;
+use crate::stage::{Stage, said};
+
+/// Runs the steps on that machine, one after the other, and gives what failed. Each is its `uses`, and any further inputs.
+async fn run(stage: &Stage, short: &str, steps: &[&str]) -> String {
+    let step = |(at, uses): (usize, &&str)| {
+        let needs = if at == 0 { "lock".to_owned() } else { format!("s{}", at - 1) };
+        let (uses, with) = uses.split_once(' ').unwrap_or((uses, ""));
+        format!(
+            "  s{at}: {{ uses: {uses}, needs: {needs}, with: {{ node: {}, {with} }} }}\n",
+            stage.vm(short)
+        )
+    };
+    let steps = format!(
+        "steps:\n  lock: {{ uses: kube/lock }}\n{}",
+        String::from_iter(steps.iter().enumerate().map(step))
+    );
+    let desk = crate::desk::Desk::new().file("w.yaml", steps.replace("INSTALL", "install.yaml"));
+    let desk = desk.file("install.yaml", INSTALL);
+    let outcome = stage.elsewhere().run(desk.path().join("w.yaml").to_str().unwrap(), &[]).await;
+    assert_eq!(stage.twin().harm(), []);
+    said(&outcome)
+}
+
+const INSTALL: &str = "
+inputs: { node: { type: string } }
+steps:
+  upload: { uses: ssh/upload, with: { node: '${{ inputs.node }}', from: after/programs, to: /usr/bin, sudo: true } }
+";
+const UPGRADE: &str = "kubeadm/upgrade version: 1.34.3";
+const RESTART: &str = "kubeadm/restart-kubelet version: 1.34.3";
+
+#[tokio::test(start_paused = true)]
+async fn each_step_refuses_what_is_out_of_order() {
+    for (short, steps, words) in [
+        ("master-0", &[UPGRADE][..], "is v1.33.4, not 1.34.3"),
+        ("worker-0", &["INSTALL", UPGRADE], "while the control plane is at 1.33.4"),
+        ("worker-0", &["kube/drain", RESTART], "is v1.33.4, not 1.34.3"),
+        ("worker-0", &["INSTALL", "kube/drain", RESTART], "may not be newer than an API server"),
+        ("worker-0", &["ssh/reboot"], "is not drained"),
+        ("worker-0", &["kube/cordon", "ssh/reboot"], "runs on it"),
+    ] {
+        let stage = stage();
+        let said = run(&stage, short, steps).await;
+        assert!(said.contains(words), "{steps:?}: {said}");
+        for command in [
+            "kubeadm upgrade apply",
+            "kubeadm upgrade node",
+            "systemctl restart",
+            "systemctl reboot",
+        ] {
+            assert_eq!(stage.ran(command), [""; 0]);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn kubeadm_by_itself_stalls_the_kubelets_and_the_step_does_not() {
+    let (by_hand, by_step) = (stage(), stage());
+    run(&by_hand, "master-0", &["INSTALL"]).await;
+    let unit = "systemd-run --remain-after-exit --unit=u --description=d";
+    by_hand.on("master-0", &format!("{unit} -- kubeadm upgrade apply v1.34.3 --yes")).unwrap();
+    crate::stage::sleep(600).await;
+    assert_eq!(by_hand.twin().harm(), [Harm::KubeletsStalled { master: by_hand.vm("master-0") }]);
+
+    assert_eq!(run(&by_step, "master-0", &["INSTALL", UPGRADE]).await, "");
+    assert_eq!(by_step.ran("pkill"), ["master-0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_kubelet_is_restarted_under_its_pods() {
+    let stage = stage();
+    stage.assert_succeeded(&stage.kubeadm_upgrade(&[("control_plane_only", "true")]).await);
+    let said = run(&stage, "worker-0", &["INSTALL", UPGRADE, RESTART]).await;
+    assert!(said.contains("is not drained"), "{said}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_master_is_rebooted_that_quorum_needs() {
+    let stage = stage();
+    stage.inject(Fault::EtcdMemberDown { vm: "master-2".into() });
+    let said = run(&stage, "master-0", &["kube/drain", "ssh/reboot"]).await;
+    assert!(said.contains("1 of 3 etcd members would be healthy"), "{said}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_second_control_plane_node_starts_while_one_is_half_done() {
+    let stage = stage();
+    stage.inject(Fault::FailDeployment { vm: "master-0".into(), times: 1 });
+    assert!(
+        run(&stage, "master-0", &["INSTALL", UPGRADE])
+            .await
+            .contains("`kubeadm upgrade apply` exited with code 1")
+    );
+    let said = run(&stage, "master-1", &["INSTALL", UPGRADE]).await;
+    assert!(said.contains("kubeadm has not finished on k8s-master-34641016-0"), "{said}");
+}

@@ -1,0 +1,75 @@
+//! How the programs reach the nodes.
+
+use std::path::Path;
+
+use replank::engine::Status;
+use replank::rehearsal::twin::PackageManager;
+
+use super::stage;
+use crate::desk::Desk;
+use crate::stage::Stage;
+
+const FOLDER: [(&str, &str); 1] = [("install.folder", "after/programs")];
+
+#[tokio::test(start_paused = true)]
+async fn by_dnf_where_there_is_no_apt() {
+    let stage =
+        Stage::with("kubeadm", |sample| sample.description.kubeadm = Some(PackageManager::Dnf));
+    stage.assert_upgraded(&stage.kubeadm_upgrade(&[]).await).await;
+    assert_eq!((stage.ran("dnf install").len(), stage.ran("apt-get install").len()), (18, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn from_a_folder_with_its_images_and_nothing_left_behind() {
+    let stage = stage();
+    stage.assert_upgraded(&stage.kubeadm_upgrade(&FOLDER).await).await;
+    assert_eq!((stage.ran("ctr").len(), stage.ran("apt-get install").len()), (6, 0));
+    assert_eq!(stage.on("worker-0", "test -s /var/lib/replank/1.34.3/kubelet"), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn workers_get_the_images_of_the_new_kube_proxy_even_if_they_stay_as_they_are() {
+    let stage = stage();
+    stage.assert_succeeded(
+        &stage.kubeadm_upgrade(&[FOLDER[0], ("control_plane_only", "true")]).await,
+    );
+    assert_eq!(stage.ran("ctr").len(), 6);
+    assert_eq!(stage.on("worker-0", "kubeadm version --output=short").unwrap(), "v1.33.4\n");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wrong_kubelet_in_the_folder_is_found_before_any_node_goes_down() {
+    let (stage, kubelet) = (stage(), Path::new("after/programs/kubelet"));
+    let put =
+        |text: &str| stage.rehearsal.files().replace(kubelet, text.as_bytes(), kubelet).unwrap();
+    put("kubelet v1.34.1");
+    let outcome = stage.kubeadm_upgrade(&FOLDER).await;
+    assert_ne!(outcome.status, Status::Succeeded);
+    stage.assert_stopped(&outcome, outcome.status, &["is not 1.34.3"]);
+    assert_eq!(stage.ran("kubeadm upgrade apply"), [""; 0]);
+    put("kubelet v1.34.3");
+    stage.assert_upgraded(&stage.kubeadm_upgrade(&FOLDER).await).await;
+}
+
+#[test]
+fn by_a_workflow_of_ones_own_whose_unknown_commands_get_stubs() {
+    let own = r#"
+inputs:
+  node: { type: string }
+  version: { type: version }
+  part: { type: string }
+  ticket: { type: string, default: none }
+steps:
+  note: { uses: ssh/run, with: { node: "${{ inputs.node }}", command: [logger, "${{ inputs.ticket }}"], sudo: true, detach: true } }
+  upload:
+    uses: ssh/upload
+    with: { node: "${{ inputs.node }}", from: "after/programs/${{ inputs.part }}", to: "/usr/bin/${{ inputs.part }}", sudo: true }
+"#;
+    let line = "rehearse kubeadm-upgrade --set install=own.yaml --set install.ticket=CHG-7";
+    let desk = Desk::new().file("own.yaml", own);
+    desk.run(line).expect(1, &[r#"command: ["ssh", "k8s-master-34641016-0", "logger", "CHG-7"]"#]);
+    let desk =
+        desk.file("stubs.yaml", "exec: [{ command: [ssh, '*', logger, CHG-7], stdout: noted }]");
+    desk.run(&format!("{line} --stubs stubs.yaml"))
+        .expect(0, &["stubs answered 12 call(s)", "-0: noted"]);
+}

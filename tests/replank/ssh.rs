@@ -1,0 +1,227 @@
+//! The `ssh/*` steps, through the real OpenSSH client and server.
+//!
+//! The client's config starts `sshd -i` as its proxy, so no port is opened.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, Ran, until};
+use crate::left_out;
+
+const SSHD: &str = "/usr/sbin/sshd";
+
+struct Server(Desk);
+
+impl Server {
+    fn start(test: &str) -> Option<Self> {
+        left_out::program("ssh", test)?;
+        // As root, sshd insists on this folder, which its package makes at boot.
+        let is_root = rustix::process::getuid().is_root();
+        if !fs::exists(SSHD).unwrap() || is_root && !fs::exists("/run/sshd").unwrap() {
+            left_out::leave_out(
+                &std::sync::Once::new(),
+                &format!("{test}: it needs {SSHD}, and as root /run/sshd"),
+            );
+            return None;
+        }
+        let desk = Desk::new();
+        let home = desk.path().display().to_string();
+        for key in ["host", "user", "stranger"] {
+            let mut keygen = Command::new("ssh-keygen");
+            assert!(
+                keygen
+                    .args(["-qt", "ed25519", "-N", "", "-f", &format!("{home}/{key}")])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        let sshd = format!(
+            "HostKey {home}/host\nAuthorizedKeysFile {home}/user.pub\nStrictModes no\nUsePAM no\nPermitRootLogin yes\n\
+             PasswordAuthentication no\nKbdInteractiveAuthentication no\nKexAlgorithms curve25519-sha256\n\
+             SetEnv PATH={home}/bin:/usr/bin:/bin HOME={home}\n"
+        );
+        // The user's own leniency about host keys must not count.
+        let config = format!(
+            "Host gone\n  ProxyCommand false\nHost *\n  ProxyCommand {SSHD} -i -f {home}/sshd_config -E {home}/sshd.log\n  \
+             IdentityFile {home}/user\n  IdentitiesOnly yes\n  UserKnownHostsFile {home}/known\n  StrictHostKeyChecking no\n"
+        );
+        let known = format!("box {}", desk.read("host.pub"));
+        Some(Self(desk.file("sshd_config", sshd).file("config", config).file("known", known)))
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).display().to_string()
+    }
+
+    fn with_program(self, name: &str, script: &str) -> Self {
+        let server = Self(self.0.file(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n")));
+        fs::set_permissions(server.path(&format!("bin/{name}")), fs::Permissions::from_mode(0o755))
+            .unwrap();
+        server
+    }
+
+    fn line(&self, uses: &str, with: Value) -> String {
+        let workflow = json!({"steps": {"it": {"uses": uses, "with": with}}, "outputs": {"it": "${{ steps.it.outputs }}"}});
+        fs::write(self.path("w.yaml"), workflow.to_string()).unwrap();
+        "run w.yaml --fresh --ssh-config config --output json".to_owned()
+    }
+
+    fn run(&self, uses: &str, with: Value) -> Ran {
+        self.0.run(&self.line(uses, with))
+    }
+}
+
+fn outputs(ran: Ran) -> Value {
+    ran.expect(0, &[]).events().pop().unwrap()["outputs"]["it"].take()
+}
+
+#[test]
+fn words_arrive_exactly_and_output_comes_back_exactly() {
+    let Some(server) = Server::start("quoting over SSH") else { return };
+    let words = [
+        "two words",
+        "it's",
+        "\"$HOME\"",
+        "`id`; touch hacked",
+        "",
+        "*",
+        "-n",
+        "a\nb",
+        "\\",
+        "é!",
+        "~",
+    ];
+    let command = [&["printf", "[%s]"][..], &words].concat();
+    let said = outputs(server.run("ssh/run", json!({"host": "box", "command": command})));
+    assert_eq!(
+        said,
+        json!({"stdout": words.map(|it| format!("[{it}]")).concat(), "stderr": "", "code": 0})
+    );
+
+    let command = ["sh", "-c", r#"cat; printf %s "$GREETING" >&2; exit 3"#];
+    let with = json!({"host": "box", "command": command, "stdin": "in\n", "env": {"GREETING": "a $b"}, "ok_codes": [3]});
+    assert_eq!(
+        outputs(server.run("ssh/run", with)),
+        json!({"stdout": "in\n", "stderr": "a $b", "code": 3})
+    );
+}
+
+#[test]
+fn output_is_logged_while_the_command_runs() {
+    let Some(server) = Server::start("streaming over SSH") else { return };
+    let script = format!(
+        "echo first; until [ -e {} ]; do sleep 0.05; done; echo second >&2",
+        server.path("go")
+    );
+    let mut command = server
+        .0
+        .command(&server.line("ssh/run", json!({"host": "box", "command": ["sh", "-c", script]})));
+    let child = command.stdout(fs::File::create(server.path("events")).unwrap()).spawn().unwrap();
+    until(|| server.0.read("events").contains("box: first"));
+    fs::write(server.path("go"), "").unwrap();
+    Ran::of(child).expect(0, &[]);
+    let events = server.0.read("events");
+    assert!(events.contains("box: second") && !events.contains("replank-command"), "{events}");
+}
+
+#[test]
+fn a_lost_connection_is_not_an_exit_code_and_is_not_sent_again() {
+    let Some(server) = Server::start("a lost SSH connection") else { return };
+    let ran = server
+        .run("ssh/run", json!({"host": "box", "command": ["sh", "-c", "echo why >&2; exit 255"]}));
+    ran.expect(1, &["on box, `sh` exited with code 255: why"]);
+    server
+        .run("ssh/run", json!({"host": "box", "command": ["no-such-program"]}))
+        .expect(1, &["code 127"]);
+
+    // It ends the sshd that this test started for it, which is the nearest one among its own ancestors.
+    let cut = format!(
+        "echo ran >> {}; p=$$; until grep -q ^sshd /proc/$p/comm; do p=$(cut -d' ' -f4 /proc/$p/stat); done; kill -9 $p",
+        server.path("count")
+    );
+    let ran = server.run("ssh/run", json!({"host": "box", "command": ["sh", "-c", cut]}));
+    ran.expect(1, &["box lost its SSH connection", "may have run"]);
+    assert_eq!(server.0.read("count"), "ran\n");
+}
+
+#[test]
+fn an_unknown_or_changed_host_key_and_a_wrong_user_key_run_nothing() {
+    let Some(server) = Server::start("SSH keys") else { return };
+    let touch = |host: &str| json!({"host": host, "command": ["touch", server.path("ran")]});
+    server.run("ssh/run", touch("other")).expect(3, &["host key that is not known", "ssh other"]);
+    server
+        .run("ssh/run", touch(&format!("-oProxyCommand=touch {}", server.path("ran"))))
+        .expect(3, &[]);
+    fs::write(server.path("user.pub"), server.0.read("stranger.pub")).unwrap();
+    server.run("ssh/run", touch("box")).expect(3, &["Permission denied", "--ssh-key"]);
+    let with_key = |key: &str| {
+        server.0.run(&format!("{} --ssh-key {key}", server.line("ssh/run", touch("box"))))
+    };
+    with_key("missing").expect(2, &["cannot read missing"]);
+    let known = server.0.read("known");
+    fs::write(server.path("known"), format!("box {}", server.0.read("stranger.pub"))).unwrap();
+    with_key("stranger").expect(3, &["has changed"]);
+    assert!(!fs::exists(server.path("ran")).unwrap());
+
+    fs::write(server.path("known"), known).unwrap();
+    with_key("stranger").expect(0, &[]);
+    assert!(fs::exists(server.path("ran")).unwrap());
+}
+
+#[test]
+fn a_machine_that_cannot_be_reached_is_waited_for() {
+    let Some(server) = Server::start("an unreachable machine") else { return };
+    let mut command =
+        server.0.command(&server.line("ssh/run", json!({"host": "gone", "command": ["true"]})));
+    let child = command.stdout(fs::File::create(server.path("events")).unwrap()).spawn().unwrap();
+    until(|| server.0.read("events").contains("gone, which cannot be reached over SSH"));
+    fs::write(server.path("known"), format!("gone {}", server.0.read("host.pub"))).unwrap();
+    fs::write(server.path("new"), server.0.read("config").replace("Host gone", "Host nothing"))
+        .unwrap();
+    fs::rename(server.path("new"), server.path("config")).unwrap();
+    Ran::of(child).expect(0, &[]);
+}
+
+#[test]
+fn sudo_is_used_by_all_but_root_and_never_prompts() {
+    let Some(server) = Server::start("sudo over SSH") else { return };
+    let with = json!({"host": "box", "command": ["echo", "a b"], "sudo": true});
+    let server =
+        server.with_program("sudo", r#"printf '[%s]' "$@""#).with_program("id", "echo 1000");
+    assert_eq!(outputs(server.run("ssh/run", with.clone()))["stdout"], "[-n][--][echo][a b]");
+    let server = server.with_program("sudo", "echo 'sudo: a password is required' >&2; exit 1");
+    server.run("ssh/run", with.clone()).expect(1, &["without a password"]);
+    assert_eq!(
+        outputs(server.with_program("id", "echo 0").run("ssh/run", with))["stdout"],
+        "a b\n"
+    );
+}
+
+#[test]
+fn an_upload_is_whole_has_its_mode_and_is_sent_once() {
+    let Some(server) = Server::start("uploads") else { return };
+    let bytes = Vec::from_iter((0..=255).cycle().take(300_000));
+    let server = Server(server.0.file("from/all bytes", &bytes).file("from/deep/it's \\empty", ""));
+    let with = |from: &str, to: &str| json!({"host": "box", "from": from, "to": server.path(to), "mode": "750"});
+    let files = [server.path("to/all bytes"), server.path("to/deep/it's \\empty")];
+    assert_eq!(
+        outputs(server.run("ssh/upload", with("from", "to"))),
+        json!({"files": files, "sent": 2})
+    );
+    assert_eq!(fs::read(&files[0]).unwrap(), bytes);
+    assert_eq!(fs::metadata(&files[0]).unwrap().permissions().mode() & 0o777, 0o750);
+    assert_eq!(outputs(server.run("ssh/upload", with("from", "to")))["sent"], 0);
+
+    server.run("ssh/upload", with("missing", "to")).expect(3, &["cannot read missing"]);
+    server.run("ssh/upload", with("config", "to/deep")).expect(1, &["`mv` exited"]);
+    // What was there stays if the new content arrives damaged.
+    let damaged = with("config", "to/all bytes");
+    let server = server.with_program("dd", r#"head -c 5 > "${1#of=}""#);
+    server.run("ssh/upload", damaged).expect(1, &["arrived damaged"]);
+    assert_eq!(fs::read(&files[0]).unwrap(), bytes);
+    assert!(server.0.files().keys().all(|path| !path.to_string_lossy().contains("replank-part")));
+}

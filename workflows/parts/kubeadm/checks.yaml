@@ -1,0 +1,52 @@
+name: checks
+description: Check all that could stop a kubeadm upgrade, side by side, and refuse on any blocker.
+
+inputs:
+  version: { type: version }
+  plan: { type: map, description: The outputs of kubeadm/plan. }
+  skip_checks: { type: list, description: Checks to waive. }
+  options: { type: map, description: The drain and snapshot settings of kubeadm-upgrade.yaml. }
+  migrations: { type: map, description: "The `folder`, `skip` and `values` for addon/survey." }
+
+steps:
+  hosts:
+    uses: ssh/inspect-hosts
+    with:
+      nodes: ${{ inputs.plan.hosts }}
+
+  control_plane:
+    uses: kubeadm/inspect-control-plane
+    with:
+      nodes: ${{ inputs.plan.control_plane.map(|node| node.name) }}
+      under_way: ${{ inputs.plan.under_way }}
+      etcd_snapshot: ${{ inputs.options.etcd_snapshot }}
+
+  cluster:
+    uses: ../cluster-checks.yaml
+    with:
+      nodes: ${{ inputs.plan.names }}
+      from: ${{ if !inputs.plan.control_plane.is_empty && inputs.plan.under_way.is_empty { inputs.plan.from } }}
+      to: ${{ inputs.version }}
+      options: ${{ inputs.options }}
+      migrations: ${{ inputs.migrations }}
+      leaves_agents: ${{ !inputs.plan.left.is_empty }}
+      repairs: ${{ !inputs.plan.under_way.is_empty }}
+
+  verdict:
+    uses: core/verdict
+    with:
+      findings: >-
+        ${{ inputs.plan.findings + steps.hosts.outputs.findings + steps.control_plane.outputs.findings + steps.cluster.outputs.findings }}
+      skip: ${{ inputs.skip_checks }}
+      # These must not keep a half-upgraded node down.
+      warn_only: ${{ if inputs.plan.under_way.is_empty { [] } else { ["budgets", "lost_pods", "webhooks", "addon_migrations"] } }}
+      checks: [
+        version_skew, nodes_ready, windows, ssh, host_identity, quorum, stray_manifests, external_etcd, budgets, lost_pods, webhooks,
+        removed_apis, addon_migrations, same_cluster, marks, workloads,
+      ]
+
+outputs:
+  findings: ${{ steps.verdict.outputs.findings }}
+  hops: ${{ steps.cluster.outputs.hops }}
+  waiting_hops: ${{ steps.cluster.outputs.waiting_hops }}
+  hops_summary: ${{ steps.cluster.outputs.hops_summary }}
