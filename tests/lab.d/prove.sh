@@ -1,0 +1,108 @@
+# Runs replank against the lab, and judges the outcome from outside.
+
+proof=$lab/proof
+
+# Takes a scenario and the binary. It starts from a new cluster, and leaves the lab up if the proof fails.
+lab_prove() {
+  local scenario=$1 replank
+  replank=$(realpath --canonicalize-existing "$2") || die "Build replank first, and give the path of its binary."
+  [[ $scenario =~ ^(upgrade|killed|reboot)$ ]] || die "There is no proof \`$scenario\`. Give upgrade, killed or reboot."
+  (lab_down)
+  (lab_up)
+  rm -rf "$proof" && mkdir -p "$proof"
+  "prove_$scenario"
+  say "The proof \`$scenario\` holds. replank's events are in $proof."
+  lab_down
+}
+
+# Takes the name of a file for the events, and replank's arguments. It replaces the shell, so that a job's id is replank's.
+exec_replank() {
+  exec_in_hub "$replank" "${@:2}" --kubeconfig "$kubeconfig" --ssh-config "$ssh_config" --state-dir "$proof/state" \
+    --output json >"$proof/$1.jsonl" 2>"$proof/$1.log"
+}
+
+# Takes the name of a run, and any further arguments.
+exec_upgrade_test() {
+  exec_replank "$1" run upgrade-test --set upgrade=kubeadm-upgrade --set "version=$next_version" \
+    --set "image=$registry/busybox:1" --set load_balancer=false \
+    --set upgrade.ignore_preflight_errors=CoreDNSUnsupportedPlugins,CoreDNSMigration "${@:2}"
+}
+
+# Takes the name of a run, and a command that makes it.
+succeeds() {
+  local started=$SECONDS
+  say "Running replank"
+  ("${@:2}") || { tail -n 30 "$proof/$1.log" >&2 && die "replank failed. Its events are in $proof/$1.jsonl."; }
+  say "replank took $((SECONDS - started)) s"
+}
+
+prove_upgrade() {
+  client_start
+  succeeds upgrade exec_upgrade_test upgrade --set "upgrade.install.folder=$next_release"
+  client_stop || die "Requests were lost."
+  judge_upgrade
+}
+
+prove_killed() {
+  local victim=${control_planes[1]} job
+  put_under_apt
+  client_start
+  (exec_upgrade_test killed) &
+  job=$!
+  say "Running replank, until kubeadm replaces the API server of $victim"
+  wait_until 1200 "kubeadm to reach the API server of $victim" is_replacing_api_server "$victim" "$job"
+  kill -KILL "$job" || die "replank ended before it could be killed. See $proof/killed.log."
+  wait "$job" 2>/dev/null || true
+  say "Killed it after $SECONDS s"
+  succeeds resumed exec_upgrade_test resumed
+  client_stop || die "Requests were lost."
+  judge_upgrade
+  judge_packages
+  (($(kubeadm_runs "$victim") == 1)) || die "kubeadm ran on $victim more than once."
+}
+
+# It gives up the wait once replank has ended.
+is_replacing_api_server() {
+  grep --quiet "$1: .*manifest.*kube-apiserver" "$proof/killed.jsonl" || ! kill -0 "$2"
+}
+
+# Each run of `kubeadm upgrade` on a control-plane node leaves one backup of its manifests.
+kubeadm_runs() { find "$(node_disk "$1")/root/etc/kubernetes/tmp" -maxdepth 1 -name 'kubeadm-backup-manifests-*' | wc -l; }
+
+# A reboot of its own node would end the client, so each half is watched from the other.
+prove_reboot() {
+  local before kept
+  before=$(node_facts '{.status.nodeInfo.bootID}')
+  client_start "${workers[0]}"
+  succeeds masters exec_replank masters run rolling-reboot --set "nodes=$(IFS=, && echo "${control_planes[*]}")"
+  client_stop || die "Requests were lost."
+  client_start
+  succeeds workers exec_replank workers run rolling-reboot --set "nodes=$(IFS=, && echo "${workers[*]}")"
+  client_stop || die "Requests were lost."
+  kept=$(comm -12 <(sort <<<"$before") <(node_facts '{.status.nodeInfo.bootID}' | sort))
+  [[ -z $kept ]] || die "These nodes have not rebooted: $kept"
+  judge_nodes "$first_version"
+}
+
+# Takes a JSONPath template. Prints a line for each node, which starts with its name.
+node_facts() { lab_kubectl get nodes --output "jsonpath={range .items[*]}{.metadata.name} $1{'\n'}{end}"; }
+
+# Takes the version that every kubelet must run. Each node must also be Ready, and bear no cordon and no mark.
+judge_nodes() {
+  local facts annotations
+  facts=$(node_facts "{.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=='Ready')].status}{.spec.unschedulable}")
+  [[ $facts == "$(printf "%s v$1 True\n" "${nodes[@]}")" ]] || die "The nodes are not as they should be: $facts"
+  annotations=$(node_facts '{.metadata.annotations}')
+  [[ $annotations != *replank/* ]] || die "A mark of replank's is left: $annotations"
+}
+
+judge_upgrade() {
+  local images snapshots
+  judge_nodes "$next_version"
+  images=$(lab_kubectl get pods --namespace kube-system --output 'jsonpath={range .items[*]}{.spec.containers[0].image}{"\n"}{end}')
+  # Three components on each control-plane node, and kube-proxy on every node.
+  (($(grep --count "/kube-.*:v$next_version$" <<<"$images") == 3 * ${#control_planes[@]} + ${#nodes[@]})) ||
+    die "Not every component runs $next_version: $images"
+  snapshots=$(node_sudo "${control_planes[0]}" 'find /var/lib/replank/etcd -name "*.db" -size +100k')
+  [[ -n $snapshots ]] || die "No snapshot of etcd was kept."
+}
