@@ -99,15 +99,20 @@ steps:
   prepare:
     description: Install kubeadm and fetch the kubelet on every node, so that none goes down for a package that cannot be had.
     needs: [baseline]
-    for_each:
-      items: ${{ steps.plan.outputs.hosts + steps.plan.outputs.bystanders }}
-      as: node
-      concurrency: 8
-    uses: ${{ inputs.install }}
-    with:
-      node: ${{ node }}
-      version: ${{ inputs.version }}
-      part: ${{ if node in steps.plan.outputs.hosts { "kubeadm" } else { "images" } }}
+    defer:                                   # a paid defer runs its step again on resume: a node may
+      uses: core/assert                      # have joined since, or a mirror or a folder been mended
+      with: { that: true }
+    steps:
+      nodes:
+        for_each:
+          items: ${{ steps.plan.outputs.hosts + steps.plan.outputs.bystanders }}
+          as: node
+          concurrency: 8
+        uses: ${{ inputs.install }}
+        with:
+          node: ${{ node }}
+          version: ${{ inputs.version }}
+          part: ${{ if node in steps.plan.outputs.hosts { "kubeadm" } else { "images" } }}
 
   addons_first:
     uses: ./parts/take-hops.yaml

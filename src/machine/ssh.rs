@@ -23,6 +23,9 @@ const OPTIONS: [&str; 9] = [
     "LogLevel=ERROR",
 ];
 
+/// The `ssh` that reaches a jump host inherits no option, but it does inherit these.
+const NO_PROMPTS: [(&str, &str); 2] = [("SSH_ASKPASS_REQUIRE", "force"), ("SSH_ASKPASS", "false")];
+
 /// `ssh` exits with 255 on its own errors, and so may the command. These lines on standard error tell the two apart.
 const STARTED: &str = "replank-command-started";
 const EXITED: &str = "replank-command-exited ";
@@ -37,7 +40,9 @@ const TURNED_DOWN: [&str; 6] = [
     "Bad owner or permissions",
     "invalid characters",
 ];
-/// What OpenSSH says only before anyone has logged in.
+/// What OpenSSH says only once someone has logged in.
+const CUT_OFF: [&str; 3] = ["Read from remote host", "client_loop", "closed by remote host."];
+/// What it otherwise says only before that.
 const NOT_CONNECTED: [&str; 7] = [
     "connect to host",
     "Could not resolve hostname",
@@ -69,6 +74,7 @@ impl SshTransport for OpenSsh {
             args,
             stdin: command.stdin,
             on_line,
+            env: NO_PROMPTS.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
             ..Command::default()
         };
         match RealProcesses.run(ssh).await {
@@ -117,7 +123,9 @@ fn outcome(
     }
     let says =
         |phrases: &[&str]| stderr.lines().find(|line| phrases.iter().any(|it| line.contains(it)));
-    Err(if says(&UNKNOWN_KEY).is_some() {
+    Err(if let Some(line) = says(&CUT_OFF) {
+        SshError::Lost(reason(line))
+    } else if says(&UNKNOWN_KEY).is_some() {
         SshError::HostKey(reason(&stderr))
     } else if let Some(line) = says(&TURNED_DOWN) {
         SshError::Rejected(reason(line))

@@ -149,6 +149,17 @@ fn a_lost_connection_is_not_an_exit_code_and_is_not_sent_again() {
 }
 
 #[test]
+fn a_reset_after_the_login_is_a_lost_connection_even_if_nothing_was_heard() {
+    let script = "echo sent >> count; echo 'Read from remote host box: Connection reset by peer' >&2; exit 255";
+    let stand_in = Server(Desk::new().file("config", "")).with_program("ssh", script);
+    let mut command =
+        stand_in.0.command(&stand_in.line("ssh/run", json!({"host": "box", "command": ["true"]})));
+    Ran::of(command.env("PATH", stand_in.path("bin")).spawn().unwrap())
+        .expect(1, &["lost its SSH connection"]);
+    assert_eq!(stand_in.0.read("count"), "sent\n");
+}
+
+#[test]
 fn an_unknown_or_changed_host_key_and_a_wrong_user_key_run_nothing() {
     let Some(server) = Server::start("SSH keys") else { return };
     let touch = |host: &str| json!({"host": host, "command": ["touch", server.path("ran")]});

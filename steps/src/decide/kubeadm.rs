@@ -56,6 +56,12 @@ pub(crate) fn behind(running: &Running, node: &str, version: &Version) -> Option
     COMPONENTS.into_iter().find(|component| runs(component) != Some(version))
 }
 
+/// Whether all of the node's components are there, and none has moved to `version`.
+pub(crate) fn is_untouched(running: &Running, node: &str, version: &Version) -> bool {
+    let runs = |component: &str| running.get(node)?.get(component)?.as_ref();
+    COMPONENTS.into_iter().all(|component| runs(component).is_some_and(|runs| runs != version))
+}
+
 /// An image that a file in the manifests folder names.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct ManifestImage<'a> {

@@ -1,6 +1,6 @@
 //! In which order nodes are taken down in place, and how many at once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -98,20 +98,30 @@ impl Scope {
 }
 
 /// A node that is down costs nothing to take, and one that is half done must not wait.
+///
+/// One that is `unverified` is back in service, but may be a canary whose pods never came up, so it goes again.
 pub(crate) fn make_rota(
     nodes: &[Node],
     scope: &Scope,
+    unverified: &BTreeSet<String>,
     is_due: impl Fn(&Node) -> bool,
     is_chosen: impl Fn(&Node) -> bool,
 ) -> Result<Rota, StepError> {
     scope.check(nodes)?;
     let mut nodes = Vec::from_iter(nodes);
-    nodes.sort_by_key(|node| (!Mark::Cordoned.is_on(node), is_ready(node), node.name_any()));
+    nodes.sort_by_key(|node| {
+        (
+            !Mark::Cordoned.is_on(node),
+            is_ready(node),
+            !unverified.contains(&node.name_any()),
+            node.name_any(),
+        )
+    });
     let (mut rota, mut workers, mut down) = (Rota::default(), 0, 0);
     for node in nodes {
         let (name, is_under_way) = (node.name_any(), Mark::Cordoned.is_on(node));
         let is_wanted = is_chosen(node) && !is_windows(node);
-        let goes = is_wanted && (is_due(node) || is_under_way);
+        let goes = is_wanted && (is_due(node) || is_under_way || unverified.contains(&name));
         if is_due(node) && !goes {
             rota.left.push(name.clone());
         }

@@ -11,6 +11,7 @@ use super::{pods_on, store};
 use crate::clients::Kube;
 use crate::decide::eviction::{self, is_ready, workload};
 
+const KEY_PREFIX: &str = "displaced.";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// The workloads that have had a ready pod on a node, and their pods elsewhere that were down before its drain.
@@ -25,7 +26,13 @@ pub(super) struct Displaced {
 }
 
 fn key(node: &Node) -> String {
-    format!("displaced.{}", node.name_any())
+    format!("{KEY_PREFIX}{}", node.name_any())
+}
+
+/// The nodes whose evicted pods have yet to be seen ready.
+pub(crate) async fn unverified_nodes(kube: &Kube) -> Result<BTreeSet<String>, StepError> {
+    let keys = store::keys(kube).await?;
+    Ok(keys.iter().filter_map(|key| key.strip_prefix(KEY_PREFIX)).map(str::to_owned).collect())
 }
 
 fn why_unscheduled(pod: &Pod) -> Option<&str> {

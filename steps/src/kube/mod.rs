@@ -55,6 +55,7 @@ pub(crate) use control_plane::{
     Ports, api_server_pods, etcd_cluster_version, look_at_masters, masters,
 };
 pub(crate) use controllers::wait_for_controllers;
+pub(crate) use displaced::unverified_nodes;
 pub(crate) use drain::{DrainOptions, drain};
 pub(crate) use guards::{guard_drained, guard_quorum, guard_sparing, master_turn};
 pub(crate) use lock::{LockState, fence};

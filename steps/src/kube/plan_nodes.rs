@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
+use replank_engine::Severity::{Blocker, Warning};
 use replank_engine::{Context, Effect, Step, StepError};
 
+use super::{api_server_pods, unverified_nodes};
 use crate::Connection;
+use crate::decide::kubeadm::{api_port, has_external_etcd};
 use crate::decide::node::boot_id;
 use crate::decide::rota::{Rota, Scope, make_rota};
 
 /// Puts the cluster's Linux nodes in the order in which they can be taken down in place.
 ///
-/// Its checks are `nodes_ready` and `windows`.
+/// Its checks are `nodes_ready`, `windows`, `external_etcd` and `earlier_run`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     #[serde(flatten)]
@@ -39,14 +42,41 @@ impl Step for PlanNodes {
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
         let Inputs { scope, boots } = inputs;
-        let nodes = Connection::kube(context).await?.list::<Node>(None, &[]).await?;
+        let kube = Connection::kube(context).await?;
+        let (nodes, unverified) =
+            (kube.list::<Node>(None, &[]).await?, unverified_nodes(&kube).await?);
         let earlier = |name: &str| boots.as_ref()?.get(name).cloned();
         // A node that the earlier plan did not have is due, since this run's scope may be wider.
         let is_due =
             |node: &Node| earlier(&node.name_any()).is_none_or(|old| boot_id(node) == Some(&old));
-        let mut rota = make_rota(&nodes, &scope, is_due, |node| scope.holds(node))?;
+        let mut rota = make_rota(&nodes, &scope, &unverified, is_due, |node| scope.holds(node))?;
         for turn in rota.masters.iter_mut().chain(&mut rota.workers) {
             turn.boot_id = earlier(&turn.name).or(turn.boot_id.take());
+        }
+        let done =
+            nodes.iter().filter(|node| scope.holds(node) && !is_due(node)).map(Node::name_any);
+        let done = Vec::from_iter(done.filter(|name| !rota.names.contains(name)));
+        rota.findings.extend((!done.is_empty()).then(|| {
+            let problem = "they have rebooted since an unfinished run began, and are passed over";
+            Warning.finding(
+                "earlier_run",
+                done.join(", "),
+                problem,
+                "to reboot them too, run it again afterwards",
+            )
+        }));
+        if !rota.masters.is_empty()
+            && api_server_pods(&kube)
+                .await?
+                .values()
+                .any(|pod| api_port(pod).is_some() && has_external_etcd(pod))
+        {
+            rota.findings.push(Blocker.finding(
+                "external_etcd",
+                "etcd",
+                "replank cannot ask it, and if its members run on these nodes, a reboot could cost its quorum",
+                "if they do, add a `before_node` hook that checks them; then waive this",
+            ));
         }
         rota.describe().iter().for_each(|line| context.log(line));
         Ok(Outputs { boots: boots.into_iter().flatten().chain(rota.boots()).collect(), rota })

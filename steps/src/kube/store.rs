@@ -26,6 +26,11 @@ pub(crate) async fn read<T: DeserializeOwned>(
     })
 }
 
+pub(super) async fn keys(kube: &Kube) -> Result<Vec<String>, StepError> {
+    let data = kube.get::<ConfigMap>(SYSTEM, NAME).await?.and_then(|map| map.data);
+    Ok(data.unwrap_or_default().into_keys().collect())
+}
+
 pub(crate) async fn write(kube: &Kube, key: &str, value: &impl Serialize) -> Result<(), StepError> {
     let data = json!({key: json!(value).to_string()});
     if patch(kube, &data).await? {

@@ -62,7 +62,7 @@ async fn process(remote: &Remote) -> Result<Option<String>, StepError> {
     let found = remote.ask(true, &[&["pgrep"], &PROCESS[..]].concat()).await?;
     match found.code {
         0 => Ok(Some(found.stdout)),
-        NO_PROCESS if found.stderr.trim().is_empty() => Ok(None),
+        NO_PROCESS => Ok(None),
         _ => {
             Err(remote.complaint("pgrep", &found).help("install procps on the control-plane nodes"))
         }

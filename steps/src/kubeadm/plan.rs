@@ -1,5 +1,7 @@
 //! `kubeadm/plan`.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::Severity::Blocker;
@@ -8,9 +10,10 @@ use replank_engine::{Context, Effect, Step, StepError, Version};
 use super::cluster::{Begun, configured_version, running_versions};
 use crate::Connection;
 use crate::decide::hop::objection_to_hop;
-use crate::decide::kubeadm::{Running, behind};
+use crate::decide::kubeadm::{Running, behind, is_untouched};
 use crate::decide::node::{is_master, is_ready, is_windows, kubelet_version};
 use crate::decide::rota::{Rota, Scope, Turn, make_rota, names};
+use crate::kube::unverified_nodes;
 
 /// Reads the nodes from the API, and fixes which of them are upgraded, in what order and how many at once.
 ///
@@ -63,7 +66,8 @@ impl Step for Plan {
         let (nodes, running) =
             (kube.list::<Node>(None, &[]).await?, running_versions(&kube).await?);
         let begun = Begun::read(&kube).await?.map(|begun| begun.node);
-        let plan = decide(&inputs, &nodes, &running, configured, begun)?;
+        let plan =
+            decide(&inputs, &nodes, &running, configured, begun, &unverified_nodes(&kube).await?)?;
         plan.summary.lines().for_each(|line| context.log(line));
         Ok(plan)
     }
@@ -75,6 +79,7 @@ fn decide(
     running: &Running,
     configured: Version,
     begun: Option<String>,
+    unverified: &BTreeSet<String>,
 ) -> Result<Outputs, StepError> {
     let mut masters = Vec::from_iter(nodes.iter().filter(|node| is_master(node)));
     if let Some(master) = masters.iter().find(|node| scope.except.contains(&node.name_any())) {
@@ -86,7 +91,7 @@ fn decide(
     }
     let is_due = |node: &Node| kubelet_version(node).as_ref() != Some(version);
     let is_chosen = |node: &Node| is_master(node) || !control_plane_only && scope.holds(node);
-    let mut rota = make_rota(nodes, scope, is_due, is_chosen)?;
+    let mut rota = make_rota(nodes, scope, unverified, is_due, is_chosen)?;
 
     let components =
         running.iter().flat_map(|(name, all)| all.values().flatten().map(move |it| (name, it)));
@@ -120,7 +125,8 @@ fn decide(
     // Someone's `upgrade apply` may have stopped before it recorded the version.
     masters.extend(first.filter(|_| masters.is_empty() && configured != *version));
     let control_plane = Vec::from_iter(masters.into_iter().map(Turn::of));
-    rota.under_way.extend(begun);
+    // A kubeadm that changed nothing, or put all back, is no reason to relax any check.
+    rota.under_way.extend(begun.filter(|node| !is_untouched(running, node, version)));
 
     let mut hosts = Vec::from_iter(control_plane.iter().map(|turn| turn.name.clone()));
     hosts.extend(rota.names.clone());

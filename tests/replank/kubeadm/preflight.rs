@@ -111,5 +111,9 @@ async fn an_external_etcd_needs_a_snapshot_of_the_operators_own() {
         &stage.kubeadm_upgrade(&[]).await,
         &["1 blocker", "[external_etcd]", "etcd_snapshot=false"],
     );
+    stage.assert_refused(
+        &stage.run("rolling-reboot", &[]).await,
+        &["[external_etcd]", "could cost its quorum"],
+    );
     assert_eq!(stage.ran("curl"), [""; 0]);
 }

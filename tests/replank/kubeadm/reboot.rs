@@ -26,7 +26,9 @@ async fn every_node_reboots_once_in_order_and_again_in_the_next_run() {
 async fn a_rerun_without_the_journal_reboots_no_node_twice() {
     let stage = stage();
     stage.kill(PIPELINE, |stage| stage.ran(REBOOT).len() == 2).await;
-    stage.assert_succeeded(&stage.elsewhere().run(PIPELINE, &[]).await);
+    let rerun = stage.elsewhere();
+    stage.assert_succeeded(&rerun.run(PIPELINE, &[]).await);
+    assert!(rerun.said("[earlier_run] k8s-master-34641016-0: they have rebooted"));
     assert_eq!(stage.ran(REBOOT), ALL);
     stage.assert_unmarked().await;
 }

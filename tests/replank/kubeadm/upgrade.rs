@@ -2,7 +2,7 @@
 
 use replank::engine::Status;
 use replank::rehearsal::twin::{Amount, Budget, Fault, Workload};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::stage;
 use crate::desk::Desk;
@@ -98,6 +98,50 @@ async fn a_canary_that_stays_down_stops_this_run_and_the_next() {
 
     stage.twin().clear_faults();
     stage.assert_upgraded(&elsewhere.kubeadm_upgrade(&[("max_unavailable", "3")]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_canary_whose_pods_never_come_up_stops_a_rerun_without_the_journal_too() {
+    let stage = stage();
+    stage.assert_succeeded(&stage.kubeadm_upgrade(&[("control_plane_only", "true")]).await);
+    // Its next pods fit nowhere, and those that run stay.
+    let selector =
+        json!({"spec": {"template": {"spec": {"nodeSelector": {"shop.example/tier": "none"}}}}});
+    let labels = json!({"app": "picky"});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "picky:1"}]}});
+    let set = json!({"metadata": {"name": "picky"}, "spec": {"replicas": 6, "selector": {"matchLabels": labels}, "template": pod}});
+    let sets = "/apis/apps/v1/namespaces/default/replicasets";
+    stage.kube("POST", sets, set).await;
+    crate::stage::sleep(60).await;
+    stage.kube("PATCH", &format!("{sets}/picky"), selector).await;
+    for stage in [stage.elsewhere(), stage.elsewhere()] {
+        stage.assert_stopped(
+            &stage.kubeadm_upgrade(&[]).await,
+            Status::Failed,
+            &["which replaces an evicted one"],
+        );
+        assert_eq!(WORKERS.map(|it| stage.version_of(it).unwrap()), [NEW, OLD, OLD]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kubeadm_that_failed_and_changed_nothing_relaxes_no_later_check() {
+    let stage = stage();
+    stage.inject(Fault::FailDeployment { vm: "master-0".into(), times: 1 });
+    stage.assert_stopped(
+        &stage.kubeadm_upgrade(&[]).await,
+        Status::Failed,
+        &["exited with code 1"],
+    );
+    let budget = json!({"spec": {"minAvailable": 4}});
+    stage
+        .kube("PATCH", "/apis/policy/v1/namespaces/shop/poddisruptionbudgets/storefront", budget)
+        .await;
+    stage.assert_stopped(
+        &stage.elsewhere().kubeadm_upgrade(&[]).await,
+        Status::Refused,
+        &["[budgets]"],
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -22,9 +22,6 @@ steps:
           from: ${{ inputs.folder }}
           to: &staged /var/lib/replank/${{ inputs.version }}
           mode: "755"
-        defer: &again                        # a paid defer runs its step again, so a mended folder is sent
-          uses: core/assert
-          with: { that: true }
       whole:
         uses: core/assert
         with:
@@ -37,7 +34,6 @@ steps:
         with:
           <<: *root
           command: ["/var/lib/replank/${{ inputs.version }}/kubelet", --version]
-        defer: *again
       right_version:
         uses: core/assert
         with:
