@@ -11,7 +11,7 @@ items:
     data:
       profile.yaml: |
         connection:
-          api_model: /work/cluster/apimodel.json
+          api_model: /data/cluster/apimodel.json
           kubeconfig: kubeconfig
           subscription_id: 00000000-0000-0000-0000-000000000000   # EDIT
           resource_group: prod                                    # EDIT
@@ -65,7 +65,7 @@ items:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
-          volumeMounts: [{ name: work, mountPath: /work }]
+          volumeMounts: [{ name: work, mountPath: /data }]
       volumes:
         - &work { name: work, persistentVolumeClaim: { claimName: work } }
 
@@ -95,12 +95,12 @@ items:
             - &replank
               name: replank
               image: *image
-              command: [replank, upgrade, --profile=/etc/replank/profile.yaml, --state-dir=/work/state]
+              command: [replank, upgrade, --profile=/etc/replank/profile.yaml, --state-dir=/data/state]
               args: [--control-plane-only]
               securityContext: *confined
               resources: { requests: { cpu: 100m, memory: 256Mi } }
               volumeMounts:
-                - { name: work, mountPath: /work }
+                - { name: work, mountPath: /data }
                 - { name: settings, mountPath: /etc/replank }
                 - { name: azure, mountPath: /etc/azure }
                 - { name: scratch, mountPath: /tmp }

@@ -176,8 +176,8 @@ fn the_commands_of_the_jobs_start_the_right_runs_with_their_profile() {
         // The volumes become folders of the desk.
         let here = |text: &str| {
             let folder = desk.path().display();
-            text.replace("/work/cluster", &format!("{folder}/before"))
-                .replace("/work/state", &format!("{folder}/state"))
+            text.replace("/data/cluster", &format!("{folder}/before"))
+                .replace("/data/state", &format!("{folder}/state"))
                 .replace("/etc/replank", &folder.to_string())
                 .replace("/etc/azure", &folder.to_string())
         };
