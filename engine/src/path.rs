@@ -39,7 +39,8 @@ impl StepPath {
         Self(format!("{self}[{}]", key.replace('%', "%25").replace('[', "%5B").replace(']', "%5D")))
     }
 
-    pub(crate) fn cleanup(&self, kind: impl fmt::Display) -> Self {
+    /// Where this step's cleanup of that kind runs.
+    pub fn cleanup(&self, kind: impl fmt::Display) -> Self {
         Self(format!("{self}:{kind}"))
     }
 

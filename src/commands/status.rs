@@ -123,7 +123,10 @@ impl RunReport {
                 (self.status, self.cleanups) = ("abandoned".to_owned(), BTreeMap::new())
             }
             EventKind::CleanupOwed(cleanup) => {
-                drop(self.cleanups.insert(cleanup.id, cleanup.clone()))
+                // Its step is about to act again, so an earlier payment no longer stands.
+                let payment = cleanup.step.cleanup(cleanup.kind);
+                self.relabel("undone", |step| step.state == "done" && payment.contains(&step.path));
+                self.cleanups.insert(cleanup.id, cleanup.clone());
             }
             EventKind::CleanupPaid { id } | EventKind::CleanupDismissed { id } => {
                 drop(self.cleanups.remove(id))

@@ -208,6 +208,22 @@ fn a_second_signal_exits_at_once_and_the_cleanup_stays_owed() {
 }
 
 #[test]
+fn a_cleanup_that_is_owed_again_is_not_shown_as_done() {
+    let (desk, child) = start_slow("");
+    signal(&child, Signal::TERM);
+    Ran::of(child).expect(130, &["has cleaned up"]);
+    desk.run("status 1").expect(0, &["done      pause:defer"]);
+
+    let desk = desk.file("pids", "");
+    let mut resumed = desk.start("run w.yaml");
+    until(|| desk.read("pids").ends_with('\n'));
+    let status = desk.run("status 1");
+    let _desk = desk.file("go", "");
+    assert!(resumed.wait().unwrap().success());
+    status.expect(0, &["undone    pause:defer", "still owed: core/exec (defer of pause)"]);
+}
+
+#[test]
 fn after_a_kill_status_tells_what_is_owed_and_the_same_command_goes_on() {
     let (desk, mut child) = start_slow("--set token=abcd");
     desk.run("run w.yaml").expect(5, &["another process on this machine"]);
