@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use replank::engine::Status;
-use replank::rehearsal::twin::{Fault, Harm, Sample};
+use replank::rehearsal::twin::{Fault, Harm, Outcome, Sample};
 use serde_json::json;
 
 use crate::stage::{NEW, OLD, Stage, said};
@@ -25,6 +25,51 @@ async fn a_master_whose_etcd_is_dead_goes_first_although_its_node_is_ready() {
         stage.assert_upgraded(&stage.upgrade(&[]).await).await;
         assert_eq!(stage.twin().fewest_ready("master"), healthy);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn f13_a_fourth_member_that_never_started_keeps_every_master_up() {
+    let stage = Stage::with("minimal", |sample| sample.description.unstarted_etcd_members = 1);
+    let words = ["2 of 4 etcd members", "etcd member f0: it is on no master"];
+    stage.assert_refused_untouched(&stage.upgrade(&[]).await, &words);
+    let waived = stage.upgrade(&[("skip_checks", "quorum")]).await;
+    assert_ne!(waived.status, Status::Succeeded);
+    stage.assert_stopped(&waived, waived.status, &words);
+    assert!(is_untouched(&stage, "master-0"));
+
+    stage.twin().remove_etcd_member();
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f13_a_member_that_is_added_after_the_drain_is_seen_by_the_step_that_deletes() {
+    let stage = Stage::of("minimal");
+    let sabotage = async {
+        stage.until(|stage| stage.has_started("/drain")).await;
+        stage.twin().add_etcd_member();
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&[]), sabotage);
+    stage.assert_stopped(&outcome, Status::Failed, &["cannot be taken down", "2 of 4 etcd"]);
+    assert!(is_untouched(&stage, "master-0"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn f13_five_masters_keep_their_quorum_beside_a_member_that_never_started() {
+    let stage = Stage::with("five-masters", |sample| sample.description.unstarted_etcd_members = 1);
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn metrics_that_cannot_be_read_do_not_mean_that_etcd_has_no_further_member() {
+    let stage = Stage::of("minimal");
+    stage.inject(Fault::Request {
+        method: "GET".into(),
+        path_contains: "/proxy/metrics".into(),
+        skip: 0,
+        times: u32::MAX,
+        outcome: Outcome::Status(503),
+    });
+    stage.assert_refused_untouched(&stage.upgrade(&[]).await, &["etcd's members are not known"]);
 }
 
 #[tokio::test(start_paused = true)]

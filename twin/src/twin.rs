@@ -87,6 +87,16 @@ impl Twin {
         self.caught_up().world.reboot(vm);
     }
 
+    /// Adds a member to etcd that never starts, as `etcdctl member add` does.
+    pub fn add_etcd_member(&self) {
+        self.caught_up().world.add_etcd_member();
+    }
+
+    /// Removes a member that never started, if etcd has one.
+    pub fn remove_etcd_member(&self) {
+        self.caught_up().world.remove_etcd_member();
+    }
+
     /// The harm done so far, in order, followed by what is leaked or left paused right now.
     pub fn harm(&self) -> Vec<Harm> {
         self.caught_up().world.harm()

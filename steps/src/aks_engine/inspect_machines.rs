@@ -14,8 +14,7 @@ use crate::clients::Kube;
 use crate::decide::hop::Direction;
 use crate::decide::inventory::{Inventory, Machine};
 use crate::decide::plan::Plan;
-use crate::decide::quorum::objection_to_sparing;
-use crate::kube::{Ports, look_at_masters};
+use crate::kube::{Ports, QuorumWatch, look_at_masters};
 
 const IDENTITY: &str = "cluster_identity";
 const ORPHANS: &str = "orphans";
@@ -142,15 +141,16 @@ async fn check_quorum(
         return Ok(());
     };
     let names = Vec::from_iter(cluster.masters.machines.iter().map(|it| it.name.clone()));
+    let quorum = QuorumWatch::new(context, Ports::default());
     let look = || async {
         let members = look_at_masters(kube, &names, Ports::default()).await?;
-        Ok(objection_to_sparing(&members, &first.name)
-            .map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
+        let objection = quorum.objection_to_sparing(kube, &members, &first.name).await?;
+        Ok(objection.map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
     };
     context.wait_until(GUARD_PATIENCE, Duration::from_secs(5), look).await.map_err(|error| {
         match error.kind {
             ErrorKind::Transient => {
-                error.with_kind(ErrorKind::Refused).help("repair the masters that it names")
+                error.with_kind(ErrorKind::Refused).help("mend the members that it names")
             }
             _ => error,
         }

@@ -12,15 +12,14 @@ use crate::Connection;
 use crate::clients::arm::{Arm, Disk, Nic, Provisioning, ResourceId, Vm};
 use crate::decide::blob_tags::blobs_on;
 use crate::decide::names::{Slot, disk_owner, is_suffix_tag, master_names, master_suffixes};
-use crate::decide::quorum::objection_to_sparing;
 use crate::decide::record::{
     self, Fate, Record, identity, rebuild_under_way, records, tag, tagged_version,
 };
-use crate::kube::{Ports, fence, look_at_masters};
+use crate::kube::{Ports, QuorumWatch, fence, look_at_masters};
 
 pub(super) const DELETE_LIMIT: Duration = Duration::from_secs(60 * 60);
-/// Long enough for a leader election, or a lost request, not to fail a guard.
-pub(super) const GUARD_PATIENCE: Duration = Duration::from_secs(30);
+/// Long enough for a leader election, a lost request or a removed etcd member not to fail a guard.
+pub(super) const GUARD_PATIENCE: Duration = Duration::from_secs(60);
 
 /// What Azure has under one VM's name.
 pub(super) struct Site<'a> {
@@ -121,6 +120,7 @@ impl<'a> Site<'a> {
     async fn guard_quorum(&self) -> Result<(), StepError> {
         let kube = Connection::kube(self.context).await?.without_retries();
         let masters = master_names(&self.slot.suffix, Connection::api_model(self.context)?.masters);
+        let quorum = QuorumWatch::new(self.context, Ports::default());
         let look = || async {
             let vms = self.arm.list_vms().await?;
             let mut members = look_at_masters(&kube, &masters, Ports::default()).await?;
@@ -137,8 +137,8 @@ impl<'a> Site<'a> {
                     )));
                 }
             }
-            Ok(objection_to_sparing(&members, &self.name)
-                .map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
+            let objection = quorum.objection_to_sparing(&kube, &members, &self.name).await?;
+            Ok(objection.map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
         };
         self.context.wait_until(GUARD_PATIENCE, Duration::from_secs(5), look).await.map_err(
             |error| {

@@ -49,7 +49,11 @@ pub(crate) fn voters(list: &Value) -> Option<Vec<String>> {
     let voters = list["members"].as_array()?.iter().filter(|member| member["isLearner"] != true);
     let name = |member: &Value| match member["name"].as_str().filter(|name| !name.is_empty()) {
         Some(name) => name.to_owned(),
-        None => format!("unstarted-etcd-member-{}", member["ID"].to_string().trim_matches('"')),
+        None => {
+            // The second is how etcd's v2 API spells it.
+            let id = member.get("ID").unwrap_or(&member["id"]);
+            format!("unstarted-etcd-member-{}", id.to_string().trim_matches('"'))
+        }
     };
     Some(Vec::from_iter(voters.map(name))).filter(|names| !names.is_empty())
 }

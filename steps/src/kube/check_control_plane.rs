@@ -9,9 +9,9 @@ use replank_engine::{
 use tokio::sync::Mutex;
 
 use super::control_plane::HEALTHY_MEMBERS;
-use super::{Ports, look_at_masters, masters};
+use super::{Ports, QuorumWatch, look_at_masters, masters};
 use crate::Connection;
-use crate::decide::quorum::{Member, objection_to_sparing};
+use crate::decide::quorum::Member;
 
 /// A long hold is sampled less often.
 const LOOK_EVERY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
@@ -77,6 +77,7 @@ impl Step for CheckControlPlane {
         }
         let kube = kube.without_retries();
         let (sound_since, last_count) = (Mutex::new(None::<Deadline>), Mutex::new(None));
+        let quorum = QuorumWatch::new(context, inputs.ports);
         let look = || async {
             // Taken out first, so that a look that fails starts the hold again.
             let since = sound_since.lock().await.take();
@@ -85,8 +86,12 @@ impl Step for CheckControlPlane {
             if last_count.lock().await.replace(count) != Some(count) {
                 context.observe(HEALTHY_MEMBERS, Value::Int(count));
             }
-            if let Some(objection) = inputs.objection(&members) {
-                return Ok(Check::Waiting(format!("the control plane: {objection}")));
+            let mut objections = inputs.faults(&members);
+            if let Some(name) = &inputs.spare {
+                objections.extend(quorum.objection_to_sparing(&kube, &members, name).await?);
+            }
+            if !objections.is_empty() {
+                return Ok(Check::Waiting(format!("the control plane: {}", objections.join("; "))));
             }
             let held = *sound_since
                 .lock()
@@ -112,7 +117,7 @@ impl Step for CheckControlPlane {
 }
 
 impl Inputs {
-    fn objection(&self, members: &[Member]) -> Option<String> {
+    fn faults(&self, members: &[Member]) -> Vec<String> {
         let in_question = members.iter().filter(|it| {
             self.master.as_ref().map_or(self.spare.is_none(), |name| *name == it.name)
         });
@@ -126,9 +131,6 @@ impl Inputs {
             }
             _ => None,
         });
-        let objections: Vec<String> = faults
-            .chain(self.spare.as_ref().and_then(|name| objection_to_sparing(members, name)))
-            .collect();
-        (!objections.is_empty()).then(|| objections.join("; "))
+        faults.collect()
     }
 }

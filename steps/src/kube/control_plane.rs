@@ -245,15 +245,19 @@ async fn api_server_problem(
     }
 }
 
+pub(super) async fn etcd_metrics(kube: &Kube, master: &str, ports: Ports) -> Option<String> {
+    let path = format!("/api/v1/nodes/{master}:{}/proxy/metrics", ports.etcd_port);
+    let reply = kube.exchange(Method::GET, &path, None).await.ok()?;
+    reply.status().is_success().then(|| String::from_utf8_lossy(reply.body()).into_owned())
+}
+
 /// The version that the etcd cluster speaks, if this member tells.
 pub(crate) async fn etcd_cluster_version(
     kube: &Kube,
     master: &str,
     ports: Ports,
 ) -> Option<Version> {
-    let path = format!("/api/v1/nodes/{master}:{}/proxy/metrics", ports.etcd_port);
-    let reply = kube.exchange(Method::GET, &path, None).await.ok()?;
-    let metrics = String::from_utf8_lossy(reply.body());
+    let metrics = etcd_metrics(kube, master, ports).await?;
     let current = metrics.lines().filter(|line| line.ends_with(" 1"));
     current
         .filter_map(|line| {

@@ -12,6 +12,10 @@ use crate::decide::quorum::voters;
 /// What curl exits with if it cannot read the certificates, or the server speaks no TLS.
 const NO_TLS: [i32; 3] = [35, 58, 77];
 
+/// Paths, and curl's options. Before 3.4 etcd lacks the first, and from then on the second is off.
+const MEMBER_LISTS: [(&str, &[&str]); 2] =
+    [("/v3/cluster/member/list", &["--data", "{}"]), ("/v2/members", &[])];
+
 /// How a master's own programs reach its member.
 pub(crate) struct Access {
     pub url: &'static str,
@@ -46,8 +50,12 @@ impl Access {
         context: &Context,
         node: &Node,
     ) -> Result<Vec<String>, StepError> {
-        let list = self.ask(context, node, "/v3/cluster/member/list", &["--data", "{}"]).await?;
-        voters(&list).ok_or_else(|| StepError::failed("etcd's answer lists no members"))
+        for (path, options) in MEMBER_LISTS {
+            if let Some(voters) = voters(&self.ask(context, node, path, options).await?) {
+                return Ok(voters);
+            }
+        }
+        Err(StepError::failed("etcd's answer lists no members"))
     }
 
     async fn ask(

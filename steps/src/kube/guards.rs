@@ -8,11 +8,10 @@ use replank_engine::{Check, Context, ErrorKind, StepError};
 use tokio::sync::MutexGuard;
 
 use super::control_plane::masters;
-use super::{Ports, fence, look_at_masters, pods_on};
+use super::{Ports, QuorumWatch, fence, look_at_masters, pods_on};
 use crate::Connection;
 use crate::decide::eviction;
 use crate::decide::node::{is_cordoned, is_master, is_ready};
-use crate::decide::quorum::objection_to_sparing;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -59,10 +58,11 @@ pub(crate) async fn master_turn(context: &Context) -> Result<MutexGuard<'_, ()>,
 /// Refuses unless the other masters keep a quorum and an API server.
 pub(crate) async fn guard_quorum(context: &Context, name: &str) -> Result<(), StepError> {
     let kube = Connection::kube(context).await?.without_retries();
+    let quorum = QuorumWatch::new(context, Ports::default());
     let look = || async {
         let members = look_at_masters(&kube, &masters(&kube).await?, Ports::default()).await?;
-        Ok(objection_to_sparing(&members, name)
-            .map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
+        let objection = quorum.objection_to_sparing(&kube, &members, name).await?;
+        Ok(objection.map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
     };
     context.wait_until(PATIENCE, LOOK_EVERY, look).await.map_err(|error| match error.kind {
         ErrorKind::Transient => (error.context(format!("{name} cannot be taken down")))

@@ -32,6 +32,7 @@ mod patch;
 mod pause_autoscaler;
 mod plan_nodes;
 pub(crate) mod proxy;
+mod quorum;
 mod recall;
 mod record_baseline;
 mod recreate;
@@ -63,6 +64,7 @@ pub(crate) use node_poll::NodePoll;
 pub(crate) use nodes::{
     delete_node, existing_node, no_such_node, pods_on, update_all_nodes, update_node,
 };
+pub(crate) use quorum::QuorumWatch;
 use replank_engine::Registry;
 pub(crate) use wait_node::wait_for_node;
 

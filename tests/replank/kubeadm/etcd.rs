@@ -42,5 +42,8 @@ async fn an_old_acs_engine_cluster_is_asked_over_ssh_only_if_that_is_set_up() {
         "  check: { uses: kube/check-control-plane, with: { spare: k8s-master-14142135-0 } }";
     stage.assert_refused(&stage.steps(check).await, &["1 of 3 etcd members", "Failed to connect"]);
     stage.twin().clear_faults();
+    stage.twin().add_etcd_member();
+    stage.assert_refused(&stage.steps(check).await, &["2 of 4 etcd", "unstarted-etcd-member-f0"]);
+    stage.twin().remove_etcd_member();
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
 }

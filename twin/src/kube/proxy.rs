@@ -29,8 +29,8 @@ pub(super) fn dial(world: &World, target: &str, path: &[&str]) -> Answer {
             }
         }
         ("http", "2480", ["metrics"]) => {
-            if let Some(version) = vm.and_then(|vm| vm.etcd()) {
-                return Ok(Reply::text(200, &etcd_metrics(version, world.etcd_cluster_version)));
+            if let Some(metrics) = world.etcd_metrics(name) {
+                return Ok(Reply::text(200, &metrics));
             }
         }
         ("https", "443" | "6443", ["version" | "readyz" | "healthz"]) => {
@@ -47,14 +47,4 @@ pub(super) fn dial(world: &World, target: &str, path: &[&str]) -> Answer {
     let message =
         format!("error trying to reach service: dial tcp {address}:{port}: connect: {cause}");
     Err(Status::new(503, "ServiceUnavailable", message))
-}
-
-fn etcd_metrics(server: &str, (major, minor): (u32, u32)) -> String {
-    let gauge = |name: &str, labels: &str| format!("# TYPE {name} gauge\n{name}{labels} 1\n");
-    [
-        gauge("etcd_cluster_version", &format!(r#"{{cluster_version="{major}.{minor}"}}"#)),
-        gauge("etcd_server_has_leader", ""),
-        gauge("etcd_server_version", &format!(r#"{{server_version="{server}"}}"#)),
-    ]
-    .concat()
 }

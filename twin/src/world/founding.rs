@@ -30,6 +30,7 @@ impl World {
             founding: true,
             had_quorum: false,
             etcd_cluster_version: (0, 0),
+            etcd_removals: Vec::new(),
             harm: Vec::new(),
             oldest_release: (u32::MAX, u32::MAX),
             restless_nodes: Default::default(),

@@ -20,6 +20,7 @@ mod definitions;
 mod deletion;
 mod deployment;
 mod disks;
+mod etcd_members;
 mod faults;
 mod founding;
 mod guest;
@@ -96,6 +97,8 @@ pub(crate) struct World {
     had_quorum: bool,
     /// The major and minor version that etcd's members have agreed on.
     pub etcd_cluster_version: (u32, u32),
+    /// When each member that never started was removed.
+    etcd_removals: Vec<Duration>,
     harm: Vec<Harm>,
     /// Of all the kubelets and API servers that have booted.
     oldest_release: (u32, u32),

@@ -8,6 +8,7 @@ use crate::kube_steps::harness::*;
 on_both!(in_namespace:
     a_healthy_control_plane_can_spare_a_master,
     an_unreachable_member_is_not_healthy,
+    a_member_that_never_started_counts_until_it_is_removed,
 );
 
 const CHECK: &str = "kube/check-control-plane";
@@ -53,4 +54,12 @@ async fn an_unreachable_member_is_not_healthy(cluster: &impl Cluster) {
     let outputs = succeeded(&once(cluster, CHECK, with(json!({"spare": down}))).await);
     let etcd = items(&outputs["members"]).iter().map(|member| member["etcd"] == true);
     assert_eq!(Vec::from_iter(etcd), [true, true, false]);
+}
+
+async fn a_member_that_never_started_counts_until_it_is_removed(cluster: &impl Cluster) {
+    let spare = json!({"spare": MASTERS[0]});
+    cluster.add_etcd_member().await;
+    refuses(cluster, spare.clone(), &["2 of 4 etcd members", "etcdctl member remove"]).await;
+    cluster.remove_etcd_member().await;
+    succeeded(&once(cluster, CHECK, with(spare)).await);
 }

@@ -38,6 +38,9 @@ pub trait Cluster {
     async fn reboot(&self, agent: &str);
     /// Stops the etcd member of a master other than the first.
     async fn stop_etcd(&self, master: &str);
+    /// Adds an etcd member that never starts. It returns once the others probe it.
+    async fn add_etcd_member(&self);
+    async fn remove_etcd_member(&self);
 }
 
 pub fn a_while<C: Cluster>(_: &C) -> &'static str {

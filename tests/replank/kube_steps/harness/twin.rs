@@ -52,4 +52,12 @@ impl Cluster for Simulated {
     async fn stop_etcd(&self, master: &str) {
         self.twin.inject(Fault::EtcdMemberDown { vm: master.to_owned() });
     }
+
+    async fn add_etcd_member(&self) {
+        self.twin.add_etcd_member();
+    }
+
+    async fn remove_etcd_member(&self) {
+        self.twin.remove_etcd_member();
+    }
 }

@@ -19,17 +19,22 @@ impl Session<'_> {
                 };
                 let key = words.iter().skip_while(|word| **word != "--key").nth(1);
                 let health = json!({ "health": self.world.has_quorum().to_string() });
-                let names = self.world.origin.etcd_disks.keys().map(|name| json!({ "name": name }));
-                let unstarted = (0..self.world.description.unstarted_etcd_members)
-                    .map(|id| json!({ "ID": id.to_string() }));
-                let members = json!({ "members": Vec::from_iter(names.chain(unstarted)) });
+                let has_v3 = self.world.etcd_cluster_version >= (3, 4) || has_kubeadm;
+                let members = self.world.etcd_members().map(|(id, name)| match name {
+                    _ if !has_v3 => json!({ "id": format!("{id:x}"), "name": name.unwrap_or("") }),
+                    Some(name) => json!({ "ID": id.to_string(), "name": name }),
+                    None => json!({ "ID": id.to_string() }),
+                });
+                let members = json!({ "members": Vec::from_iter(members) });
                 Some(match path {
                     _ if !is_up => Err((7, "curl: (7) Failed to connect to port 2379".to_owned())),
                     _ if !self.as_root || !key.is_some_and(|key| key.starts_with(own)) => {
                         Err((56, "curl: (56) tlsv13 alert certificate required".to_owned()))
                     }
                     "/health" => Ok(health.to_string()),
-                    "/v3/cluster/member/list" => Ok(members.to_string()),
+                    "/v3/cluster/member/list" if has_v3 => Ok(members.to_string()),
+                    "/v2/members" if !has_v3 => Ok(members.to_string()),
+                    "/v3/cluster/member/list" | "/v2/members" => Ok("404 page not found".into()),
                     _ => return None,
                 })
             }

@@ -16,7 +16,7 @@ use http::Method;
 use machines::Machines;
 pub use old_server::of_calicos_time;
 use replank_engine::host::Clock;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::left_out::leave_out;
@@ -115,6 +115,17 @@ impl Real<'_> {
     pub fn kubeconfig(&self) -> String {
         self.plane.kubeconfig()
     }
+
+    /// A call of the first member's own API for members, if it succeeds.
+    async fn ask_etcd(&self, verb: &str, body: &Value) -> Option<Value> {
+        let path = format!("{NODES}/{}:2379/proxy/v3/cluster/member/{verb}", MASTERS[0]);
+        self.api.send(Method::POST, &path, body.clone()).await.ok().filter(Value::is_object)
+    }
+
+    async fn unstarted_etcd_member(&self) -> Value {
+        let list = self.ask_etcd("list", &json!({})).await.unwrap();
+        items(&list["members"]).iter().find(|it| it["name"].is_null()).unwrap()["ID"].clone()
+    }
 }
 
 impl Cluster for Real<'_> {
@@ -146,5 +157,25 @@ impl Cluster for Real<'_> {
             })
             .await;
         }
+    }
+
+    async fn add_etcd_member(&self) {
+        let unused_port = format!("http://{}:2390", self.plane.addresses[0]);
+        let member = json!({ "peerURLs": [unused_port] });
+        // It refuses until its members have been connected for some seconds.
+        until("etcd takes a member", async || self.ask_etcd("add", &member).await.is_some()).await;
+        let id = self.unstarted_etcd_member().await.as_str().unwrap().parse::<u64>().unwrap();
+        let probed = format!("peer_round_trip_time_seconds_count{{To=\"{id:x}\"}}");
+        let path = format!("{NODES}/{}:2480/proxy/metrics", MASTERS[0]);
+        until("etcd probes it", async || {
+            let request = http::Request::get(&path).body(Vec::new()).unwrap();
+            self.api.0.request_text(request).await.is_ok_and(|it| it.contains(&probed))
+        })
+        .await;
+    }
+
+    async fn remove_etcd_member(&self) {
+        let member = json!({ "ID": self.unstarted_etcd_member().await });
+        until("etcd removes it", async || self.ask_etcd("remove", &member).await.is_some()).await;
     }
 }
