@@ -38,6 +38,35 @@ async fn a_budget_that_allows_nothing_keeps_its_vm_and_is_named() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn f20_no_flag_overrides_a_budget_and_a_step_that_deletes_the_pod_does() {
+    let stage = with_workload(
+        Workload::deployment("ledger", 1).with_budget(Budget::MinAvailable(Amount::Count(1))),
+    );
+    let pod = async || {
+        stage.kube("GET", "/api/v1/namespaces/default/pods", Value::Null).await["items"][0].clone()
+    };
+    let name = pod().await["metadata"]["name"].clone();
+    let consents = [
+        ("force", "true"),
+        ("skip_checks", "budgets"),
+        ("evict_unmanaged_pods", "true"),
+        ("delete_emptydir_data", "true"),
+    ];
+    stage.assert_stopped(&stage.upgrade(&consents).await, Status::Failed, &["budget ledger"]);
+    assert_eq!(pod().await["metadata"]["name"], name);
+
+    let node = stage.vm("web-0");
+    let steps = format!(
+        "  cordon: {{ uses: kube/cordon, with: {{ node: {node} }} }}
+  delete: {{ uses: kube/delete, needs: [cordon], with: {{ kind: Pod, namespace: default, name: {name} }} }}
+  drain: {{ uses: kube/drain, needs: [delete], with: {{ node: {node} }} }}"
+    );
+    let outcome = stage.steps(&steps).await;
+    assert_eq!(outcome.status, Status::Succeeded, "{}", crate::stage::said(&outcome));
+    assert_eq!(pod().await["spec"]["nodeName"], stage.vm("web-1"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_pod_that_nothing_would_make_again_needs_consent() {
     let stage = with_workload(Workload::bare_pod("one-off"));
     stage.assert_stopped(
