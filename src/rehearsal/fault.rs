@@ -18,6 +18,7 @@ const WHEN: [&str; 3] = ["at", "step", "moment"];
 pub(super) enum Kind {
     RejectTemplate,
     FailDeployment,
+    FailDisks,
     NoQuota,
     Throttle,
     ExpireToken,
@@ -37,6 +38,7 @@ pub(super) enum Kind {
 const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::RejectTemplate, "reject-template", &["message"]),
     (Kind::FailDeployment, "fail-deployment", &["vm", "times"]),
+    (Kind::FailDisks, "fail-disks", &["vm", "times"]),
     (Kind::NoQuota, "no-quota", &[]),
     (Kind::Throttle, "throttle", &["for"]),
     (Kind::ExpireToken, "expire-token", &[]),
@@ -167,6 +169,7 @@ impl PlannedFault {
                 message: self.message.as_deref().unwrap_or(REJECTION).into(),
             },
             Kind::FailDeployment => Fault::FailDeployment { vm, times: self.times() },
+            Kind::FailDisks => Fault::FailDisks { vm, times: self.times() },
             Kind::NoQuota => Fault::NoQuota,
             Kind::Throttle => Fault::Throttle { duration },
             Kind::ExpireToken => Fault::ExpireTokens,

@@ -6,7 +6,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Api, Fault, Outcome};
 use serde_json::json;
 
-use crate::stage::{OLD, Stage, resize};
+use crate::stage::{OLD, Stage, resize, said};
 
 #[tokio::test(start_paused = true)]
 async fn a_rejected_template_is_found_before_anything_is_touched() {
@@ -163,6 +163,90 @@ async fn a_failed_vm_is_cleared_and_tried_again_a_bounded_number_of_times() {
     );
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
     assert_eq!(stage.node("web-1").await["metadata"]["labels"]["shop.example/tier"], "gold");
+}
+
+#[tokio::test(start_paused = true)]
+async fn f29_a_disk_error_is_named_and_tried_again_a_bounded_number_of_times() {
+    let stage = Stage::of("minimal");
+    let outcome = stage.inject(Fault::FailDisks { vm: "web".into(), times: 4 }).upgrade(&[]).await;
+    let words = ["DiskProcessingError", "could not be prepared", &stage.vm("web-1")];
+    stage.assert_stopped(&outcome, Status::Failed, &words);
+    assert_eq!(
+        (stage.twin().vms_made(), stage.machine("web-1"), stage.version_of("web-0").unwrap()),
+        (6, None, OLD.into())
+    );
+    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn f29_a_disk_error_costs_no_master_its_etcd_disk() {
+    for (sample, times) in [("minimal", 1), ("minimal", 99), ("one-master", 1), ("one-master", 99)]
+    {
+        let stage = Stage::of(sample);
+        let disks = stage.machine("master-0").unwrap().data_disks;
+        stage.inject(Fault::FailDisks { vm: "master-0".into(), times });
+        let mut outcome = stage.upgrade(&[]).await;
+        if times > 1 {
+            // The old master cannot be brought back either, so that is owed to the next run.
+            assert_eq!(outcome.status, Status::Failed);
+            assert!(said(&outcome).contains("DiskProcessingError"), "{}", said(&outcome));
+            assert!(outcome.owed.iter().any(|it| it.uses == "aks-engine/restore-vm"));
+            stage.twin().clear_faults();
+            outcome = stage.upgrade(&[]).await;
+        }
+        stage.assert_upgraded(&outcome).await;
+        assert_eq!(stage.machine("master-0").unwrap().data_disks, disks);
+    }
+}
+
+/// Two nights on which Azure makes neither the new master nor the old one. It gives the inputs of what is owed.
+async fn with_a_failed_restoration(sample: &str) -> (Stage, serde_json::Value) {
+    let stage = Stage::of(sample);
+    stage.inject(Fault::FailDisks { vm: "master-0".into(), times: 99 });
+    let mut restore = json!(null);
+    for _night in 0..2 {
+        let outcome = stage.upgrade(&[]).await;
+        assert!(said(&outcome).contains("DiskProcessingError"), "{}", said(&outcome));
+        let owed = outcome.owed.iter().find(|it| it.uses == "aks-engine/restore-vm");
+        restore = json!(owed.expect("it is still owed").with);
+    }
+    stage.twin().clear_faults();
+    (stage, restore)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restoration_that_failed_does_not_pass_for_the_old_master() {
+    for sample in ["minimal", "one-master"] {
+        let (stage, with) = with_a_failed_restoration(sample).await;
+        let step = format!("  restore: {{ uses: aks-engine/restore-vm, with: {with} }}");
+        let outcome = stage.elsewhere().steps(&step).await;
+        assert_eq!((outcome.status, said(&outcome)), (Status::Succeeded, String::new()));
+        let master = stage.machine("master-0").unwrap();
+        assert_eq!((master.ready, master.api_server_version.as_deref()), (true, Some(OLD)));
+        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_run_finishes_after_a_restoration_that_failed_with_the_journal_or_without() {
+    for sample in ["minimal", "one-master"] {
+        let (stage, _) = with_a_failed_restoration(sample).await;
+        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        let (stage, _) = with_a_failed_restoration(sample).await;
+        let elsewhere = stage.elsewhere();
+        elsewhere.assert_upgraded(&elsewhere.upgrade(&[]).await).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_run_finishes_an_agent_whose_restoration_failed() {
+    let (stage, in_place) = (Stage::of("minimal"), [("max_surge", "0")]);
+    let outcome =
+        stage.inject(Fault::FailDisks { vm: "web".into(), times: 99 }).upgrade(&in_place).await;
+    assert!(outcome.owed.iter().any(|it| it.uses == "aks-engine/restore-vm"));
+    stage.twin().clear_faults();
+    stage.assert_upgraded(&stage.upgrade(&in_place).await).await;
+    assert_eq!(stage.node("web-0").await["metadata"]["labels"]["shop.example/tier"], "gold");
 }
 
 #[tokio::test(start_paused = true)]

@@ -19,6 +19,7 @@ fn a_rejected_template_is_refused_before_any_change() {
 #[test]
 fn a_failed_deployment_is_tried_again_until_the_attempts_run_out() {
     let failure = "VMExtensionProvisioningError";
+    upgrade("--fault fail-disks:vm=web", 0, &["DiskProcessingError", "Replaced: 4 VMs"]);
     upgrade("--fault fail-deployment:vm=web", 0, &[failure, "trying again", "Replaced: 4 VMs"]);
     upgrade(
         "--fault fail-deployment:vm=web-1,times=3",

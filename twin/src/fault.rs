@@ -20,6 +20,13 @@ pub enum Fault {
         /// How many deployments fail.
         times: u32,
     },
+    /// A deployment is accepted, and fails while the VM's disks are prepared, leaving a failed VM that never ran.
+    FailDisks {
+        /// Which VMs, of those outside scale sets.
+        vm: String,
+        /// How many deployments fail.
+        times: u32,
+    },
     /// A VM made from now on deploys well, and its kubelet never registers.
     NodeNeverJoins {
         /// Which VMs.

@@ -14,7 +14,7 @@ use crate::clients::arm::{DeploymentState, Provisioning};
 use crate::decide::hop::minors_between;
 use crate::decide::inventory::NO_VM;
 use crate::decide::names::{MASTER, Slot};
-use crate::decide::record::{Fate, Record, records, tagged_version};
+use crate::decide::record::{Fate, Record, is_failed_restoration, records, tagged_version};
 
 /// A live run never leaves a missing or failed master alone for this long.
 const QUIET: Duration = Duration::from_secs(180);
@@ -88,7 +88,8 @@ async fn look(
     let record = records(&site.disks, &site.name)
         .map(|(_, record)| record)
         .find(|record| record.fate == Fate::Recreated);
-    let is_old = record.as_ref().is_none_or(|record| site.vm_known_as(&record.vm_id).is_some());
+    let is_old = record.as_ref().is_none_or(|record| site.vm_known_as(&record.vm_id).is_some())
+        && !site.vm.as_ref().is_some_and(|vm| is_failed_restoration(vm, &site.disks));
     // Without its etcd disk, a missing master is more likely the wrong resource group.
     if site.vm.is_some() && is_old && !is_going || site.etcd_disk().is_none() {
         return Ok(Check::Done(None));
@@ -132,6 +133,7 @@ fn refuse_another_version(
         .vm
         .as_ref()
         .filter(|vm| vm.provisioning != Provisioning::Deleting)
+        .filter(|vm| !is_failed_restoration(vm, &site.disks))
         .and_then(|vm| tagged_version(&vm.tags));
     let allowed = match (&new, record) {
         (Some(new), _) => new == target,

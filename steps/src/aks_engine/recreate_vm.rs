@@ -11,8 +11,10 @@ use super::restore_vm::{self, RestoreVm};
 use super::site::{Site, slot_of};
 use super::templates::Templates;
 use crate::Connection;
+use crate::clients::arm::Vm;
 use crate::decide::inventory::NO_VM;
-use crate::decide::record::{Fate, Record};
+use crate::decide::record::{Fate, Record, is_failed_restoration, records};
+use crate::kube::{DrainOptions, drain};
 
 /// Deletes a drained VM and builds it again under its name. It gets its own data disks back, such as a master's etcd disk.
 ///
@@ -89,6 +91,7 @@ impl Step for RecreateVm {
             }
             site.validate(&generated, &tags).await?;
             site.inherit_roles_in_place().await?;
+            drain_if_just_restored(&site, old).await?;
             site.guard(old).await?;
             context.commit()?;
             context.undo::<RestoreVm>(&restore)?;
@@ -133,6 +136,19 @@ impl Step for RecreateVm {
         site.inherit_roles_in_place().await?;
         Ok(Outputs { vm_id: site.built()? })
     }
+}
+
+/// A restoration that was owed is paid after the workflow's drain, which found no Node to cordon.
+async fn drain_if_just_restored(site: &Site<'_>, vm: &Vm) -> Result<(), StepError> {
+    let is_restored = records(&site.disks, &site.name).any(|(disk, record)| {
+        vm.os_disk.id.as_ref() == Some(&disk.id)
+            && record.deleted_id != vm.vm_id
+            && record.run == site.context.run_name()
+    });
+    if is_restored && !is_failed_restoration(vm, &site.disks) {
+        drain(site.context, &site.name, &DrainOptions::default()).await?;
+    }
+    Ok(())
 }
 
 /// aks-engine, killed just after it deleted a master, leaves an OS disk without a record. Given one,

@@ -5,7 +5,7 @@
 
 use replank_engine::Version;
 
-use crate::clients::arm::{Disk, Tags, Vm};
+use crate::clients::arm::{Disk, Power, Provisioning, Tags, Vm};
 
 /// On an OS disk, an etcd disk or a snapshot: the name of its VM.
 pub(crate) const VM: &str = "replank-vm";
@@ -136,6 +136,13 @@ pub(crate) fn records<'a>(
 pub(crate) fn identity(vm: &Vm, disks: &[Disk]) -> String {
     let own = records(disks, &vm.name).find(|(disk, _)| vm.os_disk.id.as_ref() == Some(&disk.id));
     own.map_or_else(|| vm.vm_id.clone(), |(_, record)| record.vm_id)
+}
+
+/// Whether the VM was made to bring an old one back from its OS disk, and never came up. All it does is hold the disks.
+pub(crate) fn is_failed_restoration(vm: &Vm, disks: &[Disk]) -> bool {
+    vm.provisioning == Provisioning::Failed
+        && !matches!(vm.power, Some(Power::Running | Power::Changing))
+        && identity(vm, disks) != vm.vm_id
 }
 
 /// The kept OS disk of a VM that is being built again: the old VM is gone, and the job is not finished.

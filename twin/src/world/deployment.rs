@@ -178,6 +178,11 @@ impl World {
         };
         let Some((_, extension)) = resource.name.split_once('/') else {
             if vm.provisioning == Provisioning::Creating {
+                if self.faults.fails_disks(&vm.name) {
+                    vm.provisioning = Provisioning::Failed;
+                    let message = "The disks of the VM could not be prepared.";
+                    return Err(CloudError::new(409, "DiskProcessingError", message));
+                }
                 vm.running = true;
                 vm.provisioning = Provisioning::Succeeded;
                 self.boot(&cloud_key(&resource.name));

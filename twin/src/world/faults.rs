@@ -81,6 +81,12 @@ impl Faults {
         })
     }
 
+    pub(super) fn fails_disks(&self, name: &str) -> bool {
+        self.armed.iter().any(|armed| {
+            matches!(&armed.fault, Fault::FailDisks { vm, times } if names(vm, name) && armed.meet() < *times)
+        })
+    }
+
     pub(super) fn never_joins(&self, name: &str) -> bool {
         self.meet(|it| matches!(it, Fault::NodeNeverJoins { vm } if names(vm, name))).is_some()
     }
@@ -146,6 +152,7 @@ impl World {
                 }
             }
             Fault::FailDeployment { .. }
+            | Fault::FailDisks { .. }
             | Fault::NodeNeverJoins { .. }
             | Fault::BootsOldVersion { .. }
             | Fault::VolumesLoseData

@@ -45,6 +45,7 @@ pub(super) const CAPACITY: &[&str] = &[
 ];
 pub(super) const BAD_VM: &[&str] =
     &["OSProvisioningTimedOut", "VMExtensionProvisioningError", "VMExtensionProvisioningTimeout"];
+pub(super) const BAD_DISK: &[&str] = &["DiskProcessingError", "DiskServiceInternalError"];
 pub(super) const DEPLOYMENT_ACTIVE: &[&str] =
     &["DeploymentActive", "DeploymentActiveAndUneditable"];
 pub(super) const QUOTA: &[&str] = &["QuotaExceeded", "ResourceQuotaExceeded"];
@@ -138,7 +139,7 @@ impl Cause {
         let among = |groups: &[&[&str]]| groups.iter().any(|codes| is_one_of(code, codes));
         if among(&[RETRY]) {
             Some(Class::Retry)
-        } else if among(&[CAPACITY, BAD_VM, DEPLOYMENT_ACTIVE]) {
+        } else if among(&[CAPACITY, BAD_VM, BAD_DISK, DEPLOYMENT_ACTIVE]) {
             Some(Class::Transient)
         } else if among(&[FORBIDDEN, NO_IMAGE, WRONG_TOKEN, WRONG_TEMPLATE, OTHER_FINAL])
             || self.is_quota()

@@ -2,7 +2,9 @@
 
 use http::StatusCode;
 
-use super::cause::{BAD_VM, CAPACITY, Cause, FORBIDDEN, NO_IMAGE, WRONG_TEMPLATE, WRONG_TOKEN};
+use super::cause::{
+    BAD_DISK, BAD_VM, CAPACITY, Cause, FORBIDDEN, NO_IMAGE, WRONG_TEMPLATE, WRONG_TOKEN,
+};
 
 pub(super) const CREDENTIALS: &str = "check --client-id and --client-secret (secrets expire), and \
     that --identity-system is the cloud's: `adfs` or `azure_ad`";
@@ -56,6 +58,11 @@ const BY_CODE: &[(&[&str], &str)] = &[
     (
         &["RoleAssignmentUpdateNotPermitted"],
         "delete the role assignment that the old VM's identity left behind",
+    ),
+    (
+        BAD_DISK,
+        "Azure could not prepare the VM's disks: the resource group's activity log says why, such \
+         as an encryption set that the template lacks",
     ),
     (CAPACITY, "the cloud has no room for this VM size now: try later, or free some capacity"),
     (
