@@ -6,7 +6,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Amount, Budget, Fault, NodeSettings, Workload};
 use serde_json::{Value, json};
 
-use crate::stage::{OLD, Stage, resize};
+use crate::stage::{OLD, Stage, resize, said};
 
 fn with_workload(workload: Workload) -> Stage {
     Stage::with("minimal", |sample| sample.description.workloads.push(workload))
@@ -62,7 +62,7 @@ async fn f20_no_flag_overrides_a_budget_and_a_step_that_deletes_the_pod_does() {
   drain: {{ uses: kube/drain, needs: [delete], with: {{ node: {node} }} }}"
     );
     let outcome = stage.steps(&steps).await;
-    assert_eq!(outcome.status, Status::Succeeded, "{}", crate::stage::said(&outcome));
+    assert_eq!(outcome.status, Status::Succeeded, "{}", said(&outcome));
     assert_eq!(pod().await["spec"]["nodeName"], stage.vm("web-1"));
 }
 

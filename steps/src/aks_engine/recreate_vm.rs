@@ -13,7 +13,7 @@ use super::templates::Templates;
 use crate::Connection;
 use crate::clients::arm::Vm;
 use crate::decide::inventory::NO_VM;
-use crate::decide::record::{Fate, Record, is_failed_restoration, records};
+use crate::decide::record::{Fate, Record, is_failed_restoration, own_record};
 use crate::kube::{DrainOptions, drain};
 
 /// Deletes a drained VM and builds it again under its name. It gets its own data disks back, such as a master's etcd disk.
@@ -140,10 +140,8 @@ impl Step for RecreateVm {
 
 /// A restoration that was owed is paid after the workflow's drain, which found no Node to cordon.
 async fn drain_if_just_restored(site: &Site<'_>, vm: &Vm) -> Result<(), StepError> {
-    let is_restored = records(&site.disks, &site.name).any(|(disk, record)| {
-        vm.os_disk.id.as_ref() == Some(&disk.id)
-            && record.deleted_id != vm.vm_id
-            && record.run == site.context.run_name()
+    let is_restored = own_record(vm, &site.disks).is_some_and(|record| {
+        record.deleted_id != vm.vm_id && record.run == site.context.run_name()
     });
     if is_restored && !is_failed_restoration(vm, &site.disks) {
         drain(site.context, &site.name, &DrainOptions::default()).await?;

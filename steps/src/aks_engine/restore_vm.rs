@@ -10,7 +10,7 @@ use super::site::{DELETE_LIMIT, Site, slot_of};
 use super::templates::{Generated, Templates};
 use crate::Connection;
 use crate::clients::arm::{Provisioning, ResourceId, Tags};
-use crate::decide::record::{self, Fate, Record, is_failed_restoration, records, tag};
+use crate::decide::record::{self, Fate, Record, is_failed_restoration, own_record, tag};
 use crate::decide::slice::Build;
 use crate::kube::{fence, wait_for_node};
 
@@ -130,8 +130,7 @@ impl Step for RestoreVm {
 async fn clear_failed_restoration(site: &mut Site<'_>, vm_id: &str) -> Result<(), StepError> {
     let failed = site.vm_known_as(vm_id).filter(|vm| is_failed_restoration(vm, &site.disks));
     let Some(vm) = failed else { return Ok(()) };
-    let earlier = records(&site.disks, &site.name).find(|(_, record)| record.vm_id == vm_id);
-    let target = earlier.and_then(|(_, record)| record.target);
+    let target = own_record(vm, &site.disks).and_then(|record| record.target);
     site.context.warn(format!("removing the failed attempt to bring back {}", site.name));
     site.inherit_roles_in_place().await?;
     site.guard(vm).await?;

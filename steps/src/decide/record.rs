@@ -132,10 +132,15 @@ pub(crate) fn records<'a>(
     })
 }
 
+/// The record on the OS disk that a VM runs from.
+pub(crate) fn own_record(vm: &Vm, disks: &[Disk]) -> Option<Record> {
+    let own = records(disks, &vm.name).find(|(disk, _)| vm.os_disk.id.as_ref() == Some(&disk.id));
+    own.map(|(_, record)| record)
+}
+
 /// What a VM is known by: its `vmId`, or, once it has been restored from its old OS disk, the one that it had before.
 pub(crate) fn identity(vm: &Vm, disks: &[Disk]) -> String {
-    let own = records(disks, &vm.name).find(|(disk, _)| vm.os_disk.id.as_ref() == Some(&disk.id));
-    own.map_or_else(|| vm.vm_id.clone(), |(_, record)| record.vm_id)
+    own_record(vm, disks).map_or_else(|| vm.vm_id.clone(), |record| record.vm_id)
 }
 
 /// Whether the VM was made to bring an old one back from its OS disk, and never came up. All it does is hold the disks.
