@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::Severity::{Blocker, Warning};
-use replank_engine::{Check, Context, Effect, ErrorKind, Finding, Findings, Step, StepError};
+use replank_engine::{Context, Effect, ErrorKind, Finding, Findings, Step, StepError};
 
 use super::site::GUARD_PATIENCE;
 use crate::Connection;
@@ -144,8 +144,7 @@ async fn check_quorum(
     let quorum = QuorumWatch::new(context, Ports::default());
     let look = || async {
         let members = look_at_masters(kube, &names, Ports::default()).await?;
-        let objection = quorum.objection_to_sparing(kube, &members, &first.name).await?;
-        Ok(objection.map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
+        Ok(quorum.check(kube, &members, &first.name).await)
     };
     context.wait_until(GUARD_PATIENCE, Duration::from_secs(5), look).await.map_err(|error| {
         match error.kind {

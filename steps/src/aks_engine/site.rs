@@ -142,8 +142,7 @@ impl<'a> Site<'a> {
                     )));
                 }
             }
-            let objection = quorum.objection_to_sparing(&kube, &members, &self.name).await?;
-            Ok(objection.map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
+            Ok(quorum.check(&kube, &members, &self.name).await)
         };
         self.context.wait_until(GUARD_PATIENCE, Duration::from_secs(5), look).await.map_err(
             |error| {

@@ -14,6 +14,9 @@ pub(crate) struct Member {
     pub etcd: bool,
     /// Whether etcd runs elsewhere. Then `etcd` only repeats `api_server`, and taking it down costs no member.
     pub external_etcd: bool,
+    /// Whether etcd is a service on each master, as aks-engine has it.
+    #[serde(skip)]
+    pub etcd_is_service: bool,
     /// Whether its API server answers.
     pub api_server: bool,
     /// The version of its API server.

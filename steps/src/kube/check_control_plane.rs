@@ -88,7 +88,7 @@ impl Step for CheckControlPlane {
             }
             let mut objections = inputs.faults(&members);
             if let Some(name) = &inputs.spare {
-                objections.extend(quorum.objection_to_sparing(&kube, &members, name).await?);
+                objections.extend(quorum.objection_to_sparing(&kube, &members, name).await);
             }
             if !objections.is_empty() {
                 return Ok(Check::Waiting(format!("the control plane: {}", objections.join("; "))));

@@ -150,7 +150,9 @@ async fn look_at(
     ports: Ports,
 ) -> Result<Member, KubeError> {
     let external_etcd = layout == Layout::External;
-    let mut member = Member { name: name.to_owned(), external_etcd, ..Member::default() };
+    let etcd_is_service = layout == Layout::Services;
+    let mut member =
+        Member { name: name.to_owned(), external_etcd, etcd_is_service, ..Member::default() };
     let Some(node) = kube.get::<Node>(None, name).await? else {
         member.problems.push("it has no Node".to_owned());
         return Ok(member);

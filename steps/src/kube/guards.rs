@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use replank_engine::{Check, Context, ErrorKind, StepError};
+use replank_engine::{Context, ErrorKind, StepError};
 use tokio::sync::MutexGuard;
 
 use super::control_plane::masters;
@@ -61,8 +61,7 @@ pub(crate) async fn guard_quorum(context: &Context, name: &str) -> Result<(), St
     let quorum = QuorumWatch::new(context, Ports::default());
     let look = || async {
         let members = look_at_masters(&kube, &masters(&kube).await?, Ports::default()).await?;
-        let objection = quorum.objection_to_sparing(&kube, &members, name).await?;
-        Ok(objection.map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}"))))
+        Ok(quorum.check(&kube, &members, name).await)
     };
     context.wait_until(PATIENCE, LOOK_EVERY, look).await.map_err(|error| match error.kind {
         ErrorKind::Transient => (error.context(format!("{name} cannot be taken down")))

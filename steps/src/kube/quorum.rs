@@ -5,10 +5,10 @@ use std::time::Duration;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Node;
 use replank_engine::host::Deadline;
-use replank_engine::{Context, StepError};
+use replank_engine::{Check, Context};
 use tokio::sync::Mutex;
 
-use super::control_plane::{Layout, Ports, api_server_pods, etcd_metrics};
+use super::control_plane::{Ports, etcd_metrics};
 use super::etcd;
 use crate::clients::{Kube, Ssh};
 use crate::decide::etcd_peers::{PeerWatch, Probes, Round};
@@ -29,31 +29,35 @@ impl QuorumWatch {
         Self { ports, started: context.clock().deadline(Duration::MAX), peers: Mutex::default() }
     }
 
+    /// One look of a wait until `name` can go.
+    pub async fn check(&self, kube: &Kube, masters: &[Member], name: &str) -> Check<()> {
+        let objection = self.objection_to_sparing(kube, masters, name).await;
+        objection.map_or(Check::Done(()), |why| Check::Waiting(format!("quorum: {why}")))
+    }
+
     /// Why `name` cannot go now, with `masters` as they were just seen.
     pub async fn objection_to_sparing(
         &self,
         kube: &Kube,
         masters: &[Member],
         name: &str,
-    ) -> Result<Option<String>, StepError> {
+    ) -> Option<String> {
         let objection = objection_to_sparing(masters, name);
         // Under kubeadm the masters come from etcd's own list, or hold no member.
-        if objection.is_some()
-            || masters.len() == 1
-            || Layout::of(&api_server_pods(kube).await?) != Layout::Services
+        if objection.is_some() || masters.len() == 1 || !masters.iter().any(|it| it.etcd_is_service)
         {
-            return Ok(objection);
+            return objection;
         }
         let further = match self.further_members(kube, masters).await {
             Ok(further) => further,
-            Err(why) => return Ok(Some(format!("etcd's members are not known ({why})"))),
+            Err(why) => return Some(format!("etcd's members are not known ({why})")),
         };
         let further = further.into_iter().map(|name| Member {
             name,
             problems: vec![STRANGER.to_owned()],
             ..Member::default()
         });
-        Ok(objection_to_sparing(&Vec::from_iter(masters.iter().cloned().chain(further)), name))
+        objection_to_sparing(&Vec::from_iter(masters.iter().cloned().chain(further)), name)
     }
 
     async fn further_members(
