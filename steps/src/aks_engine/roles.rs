@@ -70,7 +70,7 @@ impl Site<'_> {
                 continue;
             };
             self.inherit_roles(&predecessor).await?;
-            if self.vm.as_ref().is_some_and(|vm| vm.os_disk.id.as_ref() == Some(&disk.id)) {
+            if self.vm.as_ref().is_some_and(|vm| vm.boots_from(disk)) {
                 self.revoke_roles(&predecessor).await?;
             }
         }

@@ -85,9 +85,7 @@ impl<'a> Site<'a> {
 
     /// The OS disks that carry a record of this name, and that no VM of it boots from.
     pub fn kept_disks(&self) -> impl Iterator<Item = (&Disk, Record)> {
-        let boots_from = |disk: &Disk| {
-            self.vm.as_ref().is_some_and(|vm| vm.os_disk.id.as_ref() == Some(&disk.id))
-        };
+        let boots_from = |disk: &Disk| self.vm.as_ref().is_some_and(|vm| vm.boots_from(disk));
         records(&self.disks, &self.name).filter(move |(disk, _)| !boots_from(disk))
     }
 

@@ -398,8 +398,7 @@ impl Clerk<'_> {
         let disks = disks.iter().filter_map(|disk| {
             let record = Record::read(&disk.tags)
                 .filter(|it| it.fate != Fate::Recreated && self.place(&it.vm).is_some())?;
-            let in_use =
-                vms.get(&record.vm).is_some_and(|vm| vm.os_disk.id.as_ref() == Some(&disk.id));
+            let in_use = vms.get(&record.vm).is_some_and(|vm| vm.boots_from(disk));
             (!in_use).then(|| Leftover {
                 node_uid: orphan_uid(&record.vm),
                 name: record.vm,

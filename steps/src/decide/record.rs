@@ -132,9 +132,9 @@ pub(crate) fn records<'a>(
     })
 }
 
-/// The record on the OS disk that a VM runs from.
+/// The record on the OS disk that a VM boots from.
 pub(crate) fn own_record(vm: &Vm, disks: &[Disk]) -> Option<Record> {
-    let own = records(disks, &vm.name).find(|(disk, _)| vm.os_disk.id.as_ref() == Some(&disk.id));
+    let own = records(disks, &vm.name).find(|(disk, _)| vm.boots_from(disk));
     own.map(|(_, record)| record)
 }
 
@@ -156,6 +156,6 @@ pub(crate) fn rebuild_under_way<'a>(
     vm: Option<&Vm>,
     disks: &'a [Disk],
 ) -> Option<(&'a Disk, Record)> {
-    let in_use = |disk: &Disk| vm.is_some_and(|vm| vm.os_disk.id.as_ref() == Some(&disk.id));
+    let in_use = |disk: &Disk| vm.is_some_and(|vm| vm.boots_from(disk));
     records(disks, name).find(|(disk, record)| record.fate == Fate::Recreated && !in_use(disk))
 }

@@ -152,6 +152,10 @@ impl Resource {
 }
 
 impl Vm {
+    pub(crate) fn boots_from(&self, disk: &Disk) -> bool {
+        self.os_disk.id.as_ref() == Some(&disk.id)
+    }
+
     pub(super) fn read(document: &Value) -> Option<Self> {
         let Resource { id, name, tags } = Resource::read(document)?;
         let properties = &document["properties"];
