@@ -155,7 +155,7 @@ fn quoted_in_column<'a>(page: &'a str, heading: &str) -> Vec<&'a str> {
 
 #[test]
 fn every_test_that_a_promise_cites_exists() {
-    let code = sources(&["tests", "engine/tests", "steps/src/decide/tests.rs"]);
+    let code = sources(&["tests", "engine/tests", "steps/src/decide/tests"]);
     let lines = Vec::from_iter(code.lines());
     let is_test = |name: &&str| {
         let is_case = code.contains(&format!("async fn {name}(cluster"))

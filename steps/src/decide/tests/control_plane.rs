@@ -1,0 +1,91 @@
+//! When a master can go, and to which version.
+
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::json;
+
+use super::version;
+use crate::decide::hop::objection_to_upgrade;
+use crate::decide::inventory::Machine;
+use crate::decide::node::release;
+use crate::decide::quorum::{Member, objection_to_sparing};
+
+#[test]
+fn quorum_counts_every_member_and_only_healthy_unmarked_ones_stay() {
+    // `+` is healthy, `-` is down, `m` is marked and `a` has lost only its API server. The first is to go.
+    for (states, spared) in [
+        ("+", true),
+        ("++", false),
+        ("+++", true),
+        ("++-", false),
+        ("-++", true),
+        ("++m", false),
+        ("-+m", true),
+        ("+aa", false),
+        ("+a+", true),
+        ("++++-", true),
+        ("+++--", false),
+        ("-+++-", true),
+    ] {
+        let member = |(index, state): (usize, char)| Member {
+            name: index.to_string(),
+            etcd: state != '-',
+            api_server: !matches!(state, '-' | 'a'),
+            marked: state == 'm',
+            ..Member::default()
+        };
+        let members: Vec<Member> = states.chars().enumerate().map(member).collect();
+        assert_eq!(objection_to_sparing(&members, "0").is_none(), spared, "{states}");
+        assert!(objection_to_sparing(&members, "stranger").is_some());
+    }
+}
+
+#[test]
+fn with_an_external_etcd_one_other_api_server_is_enough() {
+    let member = |name: &str, up| Member {
+        name: name.into(),
+        etcd: up,
+        api_server: up,
+        external_etcd: true,
+        ..Member::default()
+    };
+    assert_eq!(objection_to_sparing(&[member("a", true), member("b", true)], "a"), None);
+    assert!(objection_to_sparing(&[member("a", true), member("b", false)], "a").is_some());
+}
+
+#[test]
+fn a_hop_keeps_to_the_skew_policy() {
+    for (master, agent, target, allowed) in [
+        ("1.33.4", "1.33.4", "1.34.3", true),
+        ("1.33.4", "1.33.4", "1.33.10", true),
+        ("1.9.11", "1.9.11", "1.10.0", true),
+        ("1.33.4", "1.33.4", "1.35.0", false),
+        ("1.33.4", "1.33.4", "2.33.4", false),
+        ("1.34.3", "1.31.0", "1.34.3", true),
+        ("1.33.4", "1.30.0", "1.34.3", false),
+        ("1.23.6", "1.21.0", "1.24.3", false),
+    ] {
+        let machine = |pool: &str, runs| Machine {
+            pool: pool.into(),
+            version: Some(version(runs)),
+            ..Machine::default()
+        };
+        let objection = objection_to_upgrade(
+            &[machine("master", master), machine("web", agent)],
+            &version(target),
+        );
+        assert_eq!(objection.is_none(), allowed, "{master} and {agent} to {target}");
+    }
+    assert_eq!(release("v1.17.5-azs"), Some(version("1.17.5")));
+}
+
+#[test]
+fn a_control_plane_pod_is_waited_for_only_while_it_may_be_restarting() {
+    let is_restarting = |status: &str, since: &str| {
+        let condition = json!({"type": "Ready", "status": status, "lastTransitionTime": format!("2026-01-10T{since}Z")});
+        let pod: Pod =
+            serde_json::from_value(json!({"status": {"conditions": [condition]}})).unwrap();
+        crate::decide::leaders::is_restarting(&pod, "2026-01-10T22:00:00Z".parse().unwrap())
+    };
+    assert!(is_restarting("False", "21:59:30"));
+    assert!(!is_restarting("True", "21:59:30") && !is_restarting("False", "21:50:00"));
+}

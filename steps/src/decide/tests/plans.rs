@@ -1,0 +1,195 @@
+//! Which machine is replaced by which, and in which batch.
+
+use std::collections::BTreeSet;
+
+use replank_engine::Amount;
+use serde_json::{Value, json};
+
+use super::{model, version};
+use crate::clients::arm::{Disk, Instance, Nic, Provisioning, Vm};
+use crate::decide::batches::{batch_size, into_batches};
+use crate::decide::inventory::{Inventory, Machine, Survey, take_inventory};
+use crate::decide::names::Slot;
+use crate::decide::plan::{Assignments, Choices, make_plan};
+use crate::decide::surge::{Growth, Surge};
+
+fn vms(names: &[&str]) -> Vec<Vm> {
+    let vm = |name: &&str| Vm {
+        name: name.to_string(),
+        vm_id: format!("id-{name}"),
+        provisioning: Provisioning::Succeeded,
+        ..Vm::default()
+    };
+    names.iter().map(vm).collect()
+}
+
+fn inventory(survey: &Survey, pools: Value) -> Inventory {
+    take_inventory(survey, &model(pools), "37431234", &version("1.34.3")).unwrap()
+}
+
+fn choices(agents: bool) -> Choices {
+    Choices {
+        max_surge: Amount::Percent(33),
+        max_unavailable: Amount::Count(1),
+        masters: true,
+        canary: true,
+        agents,
+        selection: Default::default(),
+        surge_limits: Default::default(),
+        also_replace: BTreeSet::new(),
+    }
+}
+
+#[test]
+fn names_match_whole() {
+    assert_eq!(Slot::parse("K8S-Web2-123-10"), Some(Slot::new("web2", "123", 10)));
+    for name in [
+        "k8s-web-123-01",
+        "k8s-web-123-+1",
+        "k8s-web-123-nic-0",
+        "k8s-web-123-vmss",
+        "aks-web-123-0",
+    ] {
+        assert_eq!(Slot::parse(name), None, "{name}");
+    }
+    let slot = Slot::new("web", "123", 1);
+    assert!(
+        slot.names_disk("k8s-web-123-1_OsDisk_1_ab")
+            && !slot.names_disk("k8s-web-123-10_OsDisk_1_ab")
+    );
+}
+
+#[test]
+fn windows_vms_are_placed_under_both_schemes_and_their_successors_named_under_todays() {
+    let survey = Survey {
+        vms: vms(&[
+            "k8s-master-37431234-0",
+            "3743k8s010",
+            "3743k8s0211",
+            "37431k8s90112",
+            "37431k8s9010",
+        ]),
+        ..Survey::default()
+    };
+    let cluster = inventory(
+        &survey,
+        json!([{"name": "web"}, {"name": "a", "osType": "Windows"}, {"name": "b", "osType": "windows"}]),
+    );
+    let indices = |pool: &str| {
+        cluster.pools[pool].machines.iter().map(|machine| machine.index).collect::<Vec<_>>()
+    };
+    assert_eq!((indices("a"), indices("b")), (vec![0, 0, 12], vec![11]));
+    let plan = make_plan(&cluster, &choices(true), &mut Assignments::new()).unwrap();
+    let successors =
+        |pool: &str| Vec::from_iter(plan.pools[pool].nodes.iter().map(|it| &*it.successor));
+    assert_eq!(successors("a"), ["3743k8s011", "3743k8s012", "3743k8s013"]);
+    assert_eq!(successors("b"), ["3743k8s020"]);
+    assert_eq!(
+        make_plan(&cluster, &choices(false), &mut Assignments::new()).unwrap().left_outdated.len(),
+        4
+    );
+}
+
+#[test]
+fn a_successor_gets_an_index_that_nothing_has_and_keeps_it_in_a_later_plan() {
+    let mut survey = Survey {
+        vms: vms(&[
+            "k8s-master-37431234-0",
+            "k8s-web-37431234-0",
+            "k8s-web-37431234-4",
+            "k8s-web2-37431234-6",
+        ]),
+        nics: vec![Nic { name: "k8s-web-37431234-nic-1".into(), ..Nic::default() }],
+        disks: ["k8s-web-37431234-2_OsDisk_1_ab", "k8s-web-37431234-3-datadisk0"]
+            .map(|name| Disk { name: name.into(), ..Disk::default() })
+            .into(),
+        ..Survey::default()
+    };
+    let mut assignments = Assignments::new();
+    let mut successors = |survey: &Survey| {
+        let plan = make_plan(
+            &inventory(survey, json!([{"name": "web"}, {"name": "web2"}])),
+            &choices(true),
+            &mut assignments,
+        )
+        .unwrap();
+        plan.pools["web"]
+            .nodes
+            .iter()
+            .map(|node| Slot::parse(&node.successor).unwrap().index)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(successors(&survey), [5, 6]);
+    survey.vms.remove(1);
+    assert_eq!(successors(&survey), [6], "not 0, which has just come free");
+}
+
+#[test]
+fn a_batch_that_may_be_begun_keeps_its_number_in_a_later_plan() {
+    let machines = Vec::from_iter((0..7).map(|index| Machine {
+        index,
+        pool: "web".into(),
+        vm_id: index.to_string(),
+        ..Machine::default()
+    }));
+    let mut assignments = Assignments::new();
+    let mut batches = |from: usize, size| {
+        let batches =
+            into_batches(&Vec::from_iter(&machines[from..]), size, true, &mut assignments);
+        Vec::from_iter(
+            batches
+                .into_iter()
+                .map(|(number, batch)| (number, Vec::from_iter(batch.iter().map(|it| it.index)))),
+        )
+    };
+    assert_eq!(batches(0, 3), [(1, vec![0]), (2, vec![1, 2, 3]), (3, vec![4, 5, 6])]);
+    assert_eq!(batches(2, 9), [(2, vec![2, 3]), (3, vec![4, 5, 6])]);
+    assert_eq!(
+        batches(4, 2),
+        [(3, vec![4, 5]), (4, vec![6])],
+        "a smaller surge takes effect at once"
+    );
+}
+
+#[test]
+fn a_batch_takes_as_many_from_every_zone() {
+    let machine = |(index, zone): (u32, char)| Machine {
+        index,
+        zone: Some(zone.into()),
+        vm_id: index.to_string(),
+        ..Machine::default()
+    };
+    let machines = Vec::from_iter((0..).zip("1112223331".chars()).map(machine));
+    assert_eq!([0, 1, 4, 7].map(|surge| batch_size(surge, &machines)), [0, 3, 3, 6]);
+    let batches = into_batches(&Vec::from_iter(&machines), 3, true, &mut Assignments::new());
+    let zones = batches
+        .values()
+        .map(|batch| String::from_iter(batch.iter().filter_map(|it| it.zone.clone())));
+    assert_eq!(Vec::from_iter(zones), ["123", "123", "123", "1"]);
+}
+
+#[test]
+fn a_new_instance_succeeds_an_old_one_of_its_zone_even_under_an_id_that_was_used_before() {
+    let instance = |id, vm_id: &str, zone: &str| Instance {
+        id,
+        vm: Vm { vm_id: vm_id.into(), zone: Some(zone.into()), ..Vm::default() },
+        computer_name: None,
+    };
+    let growth = Growth {
+        before: ["a", "b", "c", "gone"].map(String::from).into(),
+        replaces: vec!["a".into(), "b".into()],
+    };
+    let mut surge = Surge { growth: Some(growth), ..Surge::default() };
+    let mut instances = vec![
+        instance(0, "x", "2"),
+        instance(1, "a", "1"),
+        instance(2, "b", "2"),
+        instance(3, "c", "1"),
+        instance(9, "y", "3"),
+    ];
+    surge.pair_up(&instances);
+    assert_eq!(json!(surge.successors), json!({"a": "y", "b": "x"}));
+    instances.remove(0);
+    surge.pair_up(&instances);
+    assert_eq!(json!(surge.successors), json!({"a": "y"}));
+}
