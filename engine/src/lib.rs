@@ -22,6 +22,7 @@ mod step;
 mod suggestion;
 mod text;
 mod value;
+mod waivers;
 mod workflow;
 
 pub use check::{Given, Inputs, Outline, Pipeline, check_script};
@@ -39,4 +40,5 @@ pub use step::{Check, ClusterGuard, Context, Declaration, Effect, Owed, Registry
 pub use suggestion::suggest;
 pub use text::decode_text;
 pub use value::{Amount, Field, Map, Secret, TimeSpan, Type, Value, Version};
+pub use waivers::Waivers;
 pub use workflow::{BUILT_IN, Problem, Problems, Setting, SourceSet, Sources};

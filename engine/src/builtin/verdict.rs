@@ -1,6 +1,5 @@
 //! `core/verdict`.
 
-use crate::value::{Type, Value};
 use crate::{Context, Effect, ErrorKind, Finding, Findings, Severity, Step, StepError, suggest};
 
 /// Reports every finding, and refuses if one is a blocker.
@@ -55,7 +54,7 @@ impl Step for Verdict {
                 .iter()
                 .map(|finding| Judged { finding, waived: skip.contains(&finding.check) }),
         );
-        context.observe("findings", Value::from_json(serde_json::json!(judged), &Type::Json));
+        context.observe_json("findings", &judged);
 
         let mut blockers = Vec::new();
         for Judged { finding, waived } in judged {

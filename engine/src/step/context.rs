@@ -136,6 +136,11 @@ impl Context {
         }
     }
 
+    /// [`Context::observe`], for a reading that is a record or a list.
+    pub fn observe_json(&self, name: &str, reading: &impl Serialize) {
+        self.observe(name, Value::from_json(serde_json::json!(reading), &Type::Json));
+    }
+
     /// Looks every so often until `check` is done, and fails at `limit` with what it was waiting for.
     ///
     /// A transient error from `check` means "not yet". Any other ends the wait.

@@ -21,6 +21,7 @@ use super::contact::Contact;
 use crate::ApiModel;
 use crate::addon::Watches;
 use crate::aks_engine::LastOpened;
+use crate::kube::workload_cache::WorkloadCache;
 use crate::kube::{LockState, Needs, NodePoll, check_lock};
 
 /// Every rerun waits this long during an outage, before its first step.
@@ -115,6 +116,7 @@ pub struct Connection {
     pub(crate) master_names: OnceCell<Vec<String>>,
     pub(crate) finished: Mutex<crate::kube::Finished>,
     pub(crate) node_poll: Mutex<NodePoll>,
+    pub(crate) workloads: Mutex<WorkloadCache>,
     pub(crate) templates: LastOpened,
     pub(crate) watches: Watches,
 }
@@ -139,6 +141,7 @@ impl Connection {
             lock: Mutex::default(),
             master_names: OnceCell::new(),
             node_poll: Mutex::default(),
+            workloads: Mutex::default(),
             templates: LastOpened::default(),
             watches: Watches::default(),
         }

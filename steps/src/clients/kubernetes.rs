@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Method, StatusCode};
 use http_body_util::BodyExt;
+use kube::client::Body;
 use kube::core::{ObjectList, Resource, Status};
 use replank_engine::{Context, ErrorKind, StepError, Version};
 use serde::de::DeserializeOwned;
@@ -180,6 +181,9 @@ pub struct Kube {
 }
 
 impl Kube {
+    /// How long an outage of the API is waited out.
+    pub(crate) const PATIENCE: Duration = PATIENCE;
+
     pub(super) fn new(client: kube::Client, context: Context, contact: Arc<Contact>) -> Self {
         // A gate has to hear of a fault, or its `hold` would run on through an outage.
         let patience = if context.is_polling() { Duration::ZERO } else { PATIENCE };
@@ -250,6 +254,16 @@ impl Kube {
         path: &str,
         query: &[(&str, &str)],
     ) -> Result<Vec<K>, KubeError> {
+        Ok(self.list_versioned(path, query, |_| ()).await?.0)
+    }
+
+    /// [`Kube::list_at`], and the resource version from which a watch goes on.
+    pub(super) async fn list_versioned<K: DeserializeOwned + Clone>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        trim: fn(&mut K),
+    ) -> Result<(Vec<K>, String), KubeError> {
         let (mut items, mut token) = (Vec::new(), None::<String>);
         loop {
             let pairs = query
@@ -264,11 +278,12 @@ impl Kube {
                     items.clear()
                 }
                 Err(error) => return Err(error),
-                Ok(page) => {
+                Ok(mut page) => {
+                    page.items.iter_mut().for_each(trim);
                     items.extend(page.items);
                     token = page.metadata.continue_.filter(|token| !token.is_empty());
                     if token.is_none() {
-                        return Ok(items);
+                        return Ok((items, page.metadata.resource_version.unwrap_or_default()));
                     }
                 }
             }
@@ -349,6 +364,28 @@ impl Kube {
         }
     }
 
+    /// Sends a GET once, and gives the body of a 2xx answer as it comes.
+    pub(super) async fn open(&self, path: &str) -> Result<Body, KubeError> {
+        let request = || describe(&Method::GET, path);
+        let message = (http::Request::get(path).body(Body::empty())).map_err(|error| {
+            KubeError::Unusable { request: request(), reason: error.to_string() }
+        })?;
+        let round_trip = async {
+            let (head, body) = self.client.send(message).await?.into_parts();
+            self.contact.note_answer(head.status);
+            tracing::debug!(request = request(), status = head.status.as_u16(), "Kubernetes watch");
+            if head.status.is_success() {
+                return Ok(Ok(body));
+            }
+            let reply = http::Response::from_parts(head, body.collect_bytes().await?);
+            Ok(Err(refusal(&Method::GET, path, &reply)))
+        };
+        match self.context.clock().timeout(REQUEST_LIMIT, round_trip).await {
+            Ok(answer) => answer.map_err(|error| silence(request(), &error))?,
+            Err(_) => Err(timed_out(request())),
+        }
+    }
+
     /// Sends a request once. Any answer is `Ok`, which the node proxy needs: there a 503 is information.
     pub async fn exchange(
         &self,
@@ -393,13 +430,13 @@ impl Kube {
                 Ok(reply)
             }
             Ok(Err(error)) => Err(silence(request(), &error)),
-            Err(_) => Err(KubeError::NoAnswer {
-                request: request(),
-                reason: "it timed out".to_owned(),
-                refused: false,
-            }),
+            Err(_) => Err(timed_out(request())),
         }
     }
+}
+
+fn timed_out(request: String) -> KubeError {
+    KubeError::NoAnswer { request, reason: "it timed out".to_owned(), refused: false }
 }
 
 fn describe(method: &Method, path: &str) -> String {

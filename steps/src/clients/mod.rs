@@ -5,8 +5,10 @@ mod connection;
 mod contact;
 mod kubernetes;
 mod ssh;
+mod watch;
 
 pub use connection::{AuthMethod, Connection, Settings, read_json};
 pub use kubernetes::{Kube, KubeError, PatchType};
 pub(crate) use ssh::Remote;
 pub use ssh::{NodeAddress, RemoteCommand, Ssh, SshError, SshTransport};
+pub(crate) use watch::{Change, Watch};

@@ -5,6 +5,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use kube::core::Status;
 
+pub(crate) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
 /// What a drain may lose.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Consent {
@@ -62,9 +64,23 @@ pub(crate) fn daemon_set(pod: &Pod) -> Option<&str> {
         .map(|owner| owner.name.as_str())
 }
 
+pub(crate) fn is_static(pod: &Pod) -> bool {
+    pod.annotations().contains_key("kubernetes.io/config.mirror")
+}
+
+/// A static pod, or a DaemonSet's.
+pub(crate) fn belongs_to_node(pod: &Pod) -> bool {
+    is_static(pod) || daemon_set(pod).is_some()
+}
+
+/// Whether it is marked as one that may go, even with no controller or with local data.
+pub(crate) fn is_safe_to_evict(pod: &Pod) -> bool {
+    pod.annotations().get(SAFE_TO_EVICT).is_some_and(|it| it == "true")
+}
+
 pub(crate) fn judge(pod: &Pod, daemon_set_is_gone: bool, consent: Consent) -> Verdict {
     let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-    if pod.annotations().contains_key("kubernetes.io/config.mirror") {
+    if is_static(pod) {
         Verdict::Stays
     } else if is_finished(pod) {
         Verdict::Evict

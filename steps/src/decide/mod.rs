@@ -52,3 +52,5 @@ mod tests;
 pub(crate) mod unit;
 pub(crate) mod way_back;
 pub(crate) mod webhooks;
+#[allow(dead_code, unused_imports)]
+pub(crate) mod workloads;

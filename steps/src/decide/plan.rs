@@ -49,6 +49,9 @@ pub(crate) struct Replacement {
     pub successor: String,
     /// Whether it is rebuilt in place.
     pub in_place: bool,
+    /// Whether it has data disks of its own, which the new VM gets.
+    #[serde(default)]
+    pub keeps_data_disks: bool,
 }
 
 /// One pool's part of the plan.
@@ -190,7 +193,7 @@ pub(crate) fn make_plan(
         let surge = choices.surge_limits.get(name).map_or(surge, |limit| surge.min(*limit));
         let surge =
             if pool.scale_set.is_some() { batch_size(surge, &pool.machines) } else { surge };
-        let (nodes, scale_set) = match &pool.scale_set {
+        let (mut nodes, scale_set) = match &pool.scale_set {
             None => (replacements(&old, pool, surge > 0, assignments), None),
             Some(_) if surge == 0 && !old.is_empty() => {
                 return Err(format!(
@@ -222,6 +225,7 @@ pub(crate) fn make_plan(
                 )
             }
         };
+        nodes.iter_mut().for_each(|node| node.keeps_data_disks = pool.data_disks && node.in_place);
         let begun = old.iter().filter(|machine| machine.successor_index.is_some()).count();
         let to_add =
             nodes.iter().filter(|node| !node.in_place).take(surge as usize).skip(begun).count();
@@ -308,6 +312,7 @@ impl Replacement {
             node_uid: machine.node_uid.clone(),
             boot_id: machine.boot_id.clone(),
             in_place: successor.is_none(),
+            keeps_data_disks: false,
             successor: successor.unwrap_or_else(|| machine.name.clone()),
         }
     }

@@ -29,11 +29,7 @@ pub(crate) fn judge(
     namespace_labels: &BTreeMap<String, String>,
 ) -> Finding {
     let object = format!("webhook {}", webhook["name"].as_str().unwrap_or_default());
-    let picks = |field: &str, labels| webhook[field].is_null() || selects(&webhook[field], labels);
-    let mut rules = webhook["rules"].as_array().into_iter().flatten();
-    let admits_itself = rules.any(covers_new_pods)
-        && picks("namespaceSelector", namespace_labels)
-        && picks("objectSelector", pod.labels());
+    let admits_itself = admits(webhook, pod, namespace_labels);
     let pod = eviction::name(pod);
     match admits_itself {
         true => Blocker.finding(
@@ -49,6 +45,18 @@ pub(crate) fn judge(
             "add a replica",
         ),
     }
+}
+
+/// Whether a new pod like this one has to pass the webhook.
+pub(crate) fn admits(
+    webhook: &Value,
+    pod: &Pod,
+    namespace_labels: &BTreeMap<String, String>,
+) -> bool {
+    let picks = |field: &str, labels| webhook[field].is_null() || selects(&webhook[field], labels);
+    webhook["rules"].as_array().into_iter().flatten().any(covers_new_pods)
+        && picks("namespaceSelector", namespace_labels)
+        && picks("objectSelector", pod.labels())
 }
 
 fn covers_new_pods(rule: &Value) -> bool {

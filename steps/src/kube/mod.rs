@@ -16,6 +16,8 @@ mod etcd_layout;
 mod exclude_from_load_balancers;
 pub(crate) mod external_etcd;
 mod finished;
+#[allow(dead_code)]
+pub(crate) mod forecast_note;
 mod forget;
 mod get;
 mod guards;
@@ -57,6 +59,8 @@ mod verify_versions;
 pub(crate) mod wait;
 mod wait_displaced;
 mod wait_node;
+#[allow(dead_code)]
+pub(crate) mod workload_cache;
 mod write;
 
 pub(crate) use autoscalers::describe_pause;
