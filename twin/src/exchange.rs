@@ -78,6 +78,18 @@ impl Reply {
         }
     }
 
+    /// A stream that has ended, with a line for each item.
+    pub fn json_lines(items: &[impl serde::Serialize]) -> Self {
+        let mut body = Vec::new();
+        for item in items {
+            if let Err(error) = serde_json::to_writer(&mut body, item) {
+                return Self::text(500, &error.to_string());
+            }
+            body.push(b'\n');
+        }
+        Self { body: body.into(), ..Self::empty(200) }.header("content-type", "application/json")
+    }
+
     pub fn text(status: u16, body: &str) -> Self {
         Self { body: body.to_owned().into(), ..Self::empty(status) }
             .header("content-type", "text/plain; charset=utf-8")

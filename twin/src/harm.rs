@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::WorkloadName;
+
 /// Damage to the cluster or its neighbours. Pods and budgets are named `namespace/name`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "harm", rename_all = "snake_case")]
@@ -53,6 +55,29 @@ pub enum Harm {
         /// The disk.
         disk: String,
     },
+    /// Data that was only on a node's own disk went with its pod or with the machine.
+    DataLost {
+        /// Whose it was. For a volume that no pod has used, that is its claim.
+        workload: WorkloadName,
+        /// Where it was.
+        node: String,
+        /// What held it.
+        data: LocalData,
+    },
+    /// An eviction made a Job fail for good.
+    JobEnded {
+        /// The Job.
+        workload: WorkloadName,
+        /// The evicted pod.
+        pod: String,
+    },
+    /// A pod was evicted although a mark asked that it be left alone.
+    MarkedPodEvicted {
+        /// Whose it was.
+        workload: WorkloadName,
+        /// The pod.
+        pod: String,
+    },
     /// A NIC, OS disk, Node or role assignment has no VM, at the time of asking.
     ResourceLeaked {
         /// What it is.
@@ -82,6 +107,39 @@ pub enum Harm {
         /// Its replicas at the start.
         expected: u32,
     },
+}
+
+/// Where a node keeps a workload's data.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "in", rename_all = "snake_case")]
+pub enum LocalData {
+    /// A local PersistentVolume.
+    Volume {
+        /// Its name.
+        name: String,
+        /// Its claim's name.
+        claim: String,
+    },
+    /// A folder of the node.
+    HostPath {
+        /// Its path.
+        path: String,
+    },
+    /// An `emptyDir` on disk.
+    EmptyDir {
+        /// The volume's name in its pod.
+        name: String,
+    },
+}
+
+impl fmt::Display for LocalData {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Volume { name, .. } => write!(out, "the local volume {name}"),
+            Self::HostPath { path } => write!(out, "the folder {path}"),
+            Self::EmptyDir { name } => write!(out, "the emptyDir {name}"),
+        }
+    }
 }
 
 /// What can be leaked.
@@ -131,6 +189,15 @@ impl fmt::Display for Harm {
                 write!(out, "kubeadm dropped {setting} on {node}")
             }
             Self::DataDiskLost { disk } => write!(out, "the data on disk {disk} was lost"),
+            Self::DataLost { workload, node, data } => {
+                write!(out, "{workload} lost its data in {data} on {node}")
+            }
+            Self::JobEnded { workload, pod } => {
+                write!(out, "{workload} failed for good because pod {pod} was evicted")
+            }
+            Self::MarkedPodEvicted { pod, .. } => {
+                write!(out, "pod {pod} was evicted although it is marked not to be")
+            }
             Self::ResourceLeaked { kind, name } => write!(out, "{kind} {name} is left with no VM"),
             Self::SharedResourceWritten { resource } => {
                 write!(out, "shared resource {resource} was written")

@@ -11,7 +11,7 @@ use crate::endpoint::Side;
 use crate::json::Lookup;
 use crate::kube::Balancer;
 use crate::world::World;
-use crate::{Description, Endpoint, Error, Fault, Harm, Machine, RequestRecord};
+use crate::{Description, Endpoint, Error, Fault, Harm, Machine, Outage, RequestRecord};
 
 /// A simulated cluster. Clones share it.
 ///
@@ -101,6 +101,11 @@ impl Twin {
     /// The harm done so far, in order, followed by what is leaked or left paused right now.
     pub fn harm(&self) -> Vec<Harm> {
         self.caught_up().world.harm()
+    }
+
+    /// Every outage so far, in the order in which they began. DaemonSets, Jobs and bare pods have none.
+    pub fn outages(&self) -> Vec<Outage> {
+        self.caught_up().world.outages()
     }
 
     /// What the cluster's templates hold that the twin takes on trust, in words.

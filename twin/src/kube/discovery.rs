@@ -68,7 +68,7 @@ pub(super) fn resources(world: &World, api_version: &str, minor: u32) -> Reply {
             "name": kind.plural(), "singularName": kind.name().to_lowercase(), "kind": kind.name(),
             "namespaced": kind.is_namespaced(),
             "shortNames": short.unwrap_or_else(|| json!(Vec::from_iter(kind.short_name()))),
-            "verbs": ["create", "delete", "get", "list", "patch", "update"],
+            "verbs": ["create", "delete", "get", "list", "patch", "update", "watch"],
         })
     }));
     if resources.is_empty() {

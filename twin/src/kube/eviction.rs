@@ -25,7 +25,7 @@ impl Request<'_> {
             return Err(Status::bad_request("name in URL does not match name in Eviction object"));
         }
         let pod = self.find(Kind::Pod, key)?;
-        match self.world.judge_eviction(key, pod) {
+        match self.world.judge_eviction(pod) {
             Verdict::Allowed => {}
             Verdict::SeveralBudgets => {
                 let message = "This pod has more than one PodDisruptionBudget, which the eviction \
@@ -46,7 +46,7 @@ impl Request<'_> {
         let options = &eviction["deleteOptions"];
         check_preconditions(Kind::Pod, pod, &options["preconditions"])?;
         if !is_dry_run(self.call) {
-            self.world.terminate_pod(key, options["gracePeriodSeconds"].as_u64());
+            self.world.evict(key, options["gracePeriodSeconds"].as_u64());
             self.world.settle_cluster();
         }
         Ok(status::success(201))

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::{Answer, Request, Status};
-use crate::exchange::Reply;
+use crate::exchange::{Call, Reply};
 use crate::json::Lookup;
 use crate::world::{HOSTNAME, Key, Kind, Selector};
 
@@ -26,12 +26,33 @@ struct FieldTerm<'a> {
     negated: bool,
 }
 
+/// What a list or a watch asks for.
+pub(super) struct Filter<'a> {
+    namespace: &'a str,
+    labels: Selector,
+    fields: Vec<FieldTerm<'a>>,
+}
+
+impl<'a> Filter<'a> {
+    pub fn of(call: &'a Call, kind: Kind, namespace: &'a str) -> Result<Self, Status> {
+        let query = |name| call.query(name).unwrap_or_default();
+        let labels = Selector::parse(query("labelSelector"))
+            .ok_or_else(|| Status::bad_request("unable to parse the label selector"))?;
+        Ok(Self { namespace, labels, fields: field_terms(kind, query("fieldSelector"))? })
+    }
+
+    pub fn matches(&self, object: &Value) -> bool {
+        (self.namespace.is_empty() || object["metadata"]["namespace"] == self.namespace)
+            && self.fields.iter().all(|term| term.matches(object))
+            && self.labels.matches(object)
+    }
+}
+
 impl Request<'_> {
     pub(super) fn list(&self, kind: Kind, namespace: &str) -> Answer {
         let query = |name| self.call.query(name).unwrap_or_default();
-        let labels = Selector::parse(query("labelSelector"))
-            .ok_or_else(|| Status::bad_request("unable to parse the label selector"))?;
-        let fields = field_terms(kind, query("fieldSelector"))?;
+        let filter = Filter::of(self.call, kind, namespace)?;
+        let Filter { labels, fields, .. } = &filter;
         let limit = match query("limit") {
             "" | "0" => usize::MAX,
             limit => limit.parse().map_err(|_| Status::bad_request("the limit is not a number"))?,
@@ -43,6 +64,9 @@ impl Request<'_> {
                     .ok_or_else(|| Status::bad_request("continue key is not valid"))?,
             ),
         };
+        // Every page has the first one's revision, so that a watch from there misses nothing.
+        let (revision, after) = after.unzip();
+        let revision = revision.unwrap_or(self.world.store.revision());
 
         let store = &self.world.store;
         let node = fields.iter().find(|term| term.path == "spec.nodeName" && !term.negated);
@@ -56,14 +80,12 @@ impl Request<'_> {
             _ => Box::new(store.from(kind, first).take_while(|(key, _)| is_inside(key))),
         };
         let mut matching = candidates.filter(|(key, object)| {
-            after.as_ref().is_none_or(|after| *key > after)
-                && fields.iter().all(|term| term.matches(object))
-                && labels.matches(object)
+            after.as_ref().is_none_or(|after| *key > after) && filter.matches(object)
         });
         let page: Vec<_> = matching.by_ref().take(limit).collect();
-        let mut metadata = json!({ "resourceVersion": self.world.store.revision().to_string() });
+        let mut metadata = json!({ "resourceVersion": revision.to_string() });
         if let (Some((last, _)), Some(_)) = (page.last(), matching.next()) {
-            let position = format!("{}/{}", last.namespace, last.name);
+            let position = format!("{revision}/{}/{}", last.namespace, last.name);
             metadata["continue"] = json!(BASE64_URL_SAFE_NO_PAD.encode(position));
         }
         let list = List {
@@ -76,9 +98,11 @@ impl Request<'_> {
     }
 }
 
-fn read_token(token: &str) -> Option<Key> {
+fn read_token(token: &str) -> Option<(u64, Key)> {
     let position = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
-    position.split_once('/').map(|(namespace, name)| Key::new(namespace, name))
+    let (revision, key) = position.split_once('/')?;
+    let (namespace, name) = key.split_once('/')?;
+    Some((revision.parse().ok()?, Key::new(namespace, name)))
 }
 
 fn field_terms(kind: Kind, selector: &str) -> Result<Vec<FieldTerm<'_>>, Status> {

@@ -15,6 +15,7 @@ mod serving;
 mod status;
 mod traffic;
 mod validation;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -127,9 +128,6 @@ impl Request<'_> {
         if kind.is_namespaced() == namespace.is_empty() && !(lists && namespace.is_empty()) {
             return Err(Status::not_served());
         }
-        if self.call.query("watch").is_some_and(|watch| watch == "true" || watch == "1") {
-            return Err(Status::not_modelled("watches"));
-        }
         if self.call.query("dryRun").is_some_and(|value| value != "All") {
             return Err(Status::bad_request(
                 "dryRun: Unsupported value: supported values: \"All\"",
@@ -144,11 +142,15 @@ impl Request<'_> {
         if kind == Kind::Budget {
             self.world.report_budgets();
         }
+        if kind == Kind::ReplicaSet {
+            self.world.report_replica_sets();
+        }
         if kind == Kind::Node {
             self.world.post_heartbeats(rest.first().copied());
         }
         let key = Key::new(namespace, rest.first().unwrap_or(&""));
         match (method, kind, rest) {
+            ("GET", _, []) if self.is_asked("watch") => self.watch(kind, namespace),
             ("GET", _, []) => self.list(kind, namespace),
             ("GET", _, [_]) => self.show(200, kind, &key),
             ("GET", Kind::Node, [target, "proxy", path @ ..]) => {

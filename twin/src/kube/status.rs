@@ -73,22 +73,26 @@ impl Status {
         }
     }
 
+    pub fn into_object(self) -> Value {
+        let Self { code, reason, message, details } = self;
+        without_nulls(json!({
+            "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure",
+            "message": message, "reason": (!reason.is_empty()).then_some(reason),
+            "details": details, "code": code,
+        }))
+    }
+
     pub fn not_modelled(what: impl std::fmt::Display) -> Self {
         Self::new(501, "NotImplemented", format!("{NOT_MODELLED}{what}"))
     }
 }
 
 impl From<Status> for Reply {
-    fn from(Status { code, reason, message, details }: Status) -> Self {
-        if message == UNROUTED {
-            return Reply::text(code, &format!("{message}\n"));
+    fn from(status: Status) -> Self {
+        if status.message == UNROUTED {
+            return Reply::text(status.code, &format!("{UNROUTED}\n"));
         }
-        let status = json!({
-            "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure",
-            "message": message, "reason": (!reason.is_empty()).then_some(reason),
-            "details": details, "code": code,
-        });
-        Reply::json(code, &without_nulls(status))
+        Reply::json(status.code, &status.into_object())
     }
 }
 

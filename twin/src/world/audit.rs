@@ -61,6 +61,7 @@ impl World {
     }
 
     pub(super) fn take_stock(&mut self) {
+        self.note_availability();
         let (healthy, members) = (self.etcd_members_up(), self.origin.etcd_disks.len());
         let has_quorum = self.has_quorum();
         if std::mem::replace(&mut self.had_quorum, has_quorum) && !has_quorum && members > 1 {
@@ -100,6 +101,7 @@ impl World {
 
     /// Records the harm of ending these pods without eviction. Call it while they still run.
     pub fn blame_for_pods(&mut self, pods: &[Key]) {
+        self.availability.taken.extend(pods.iter().cloned());
         let mut victims = Vec::new();
         for key in pods {
             let Some(pod) = self.store.get(Kind::Pod, key) else { continue };

@@ -1,18 +1,19 @@
 //! PodDisruptionBudgets: their status, and what they allow.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::followers::pod_selector;
 use super::pods::{controller_of, is_finished, is_healthy, is_terminating, node_of};
 use super::store::is_ready;
-use super::workloads::replicas_of;
-use super::{Key, Kind, Selector, World};
+use super::workloads::{SCALED, replicas_of};
+use super::{Key, Kind, World, release_of};
 use crate::Harm;
 use crate::json::Lookup;
 
-const SCALED: [Kind; 4] =
-    [Kind::Deployment, Kind::StatefulSet, Kind::ReplicaSet, Kind::ReplicationController];
+/// The first release whose controller passes over a pod without a controller as it adds up the scale.
+const FIRST_TO_SKIP_ORPHANS: (u32, u32) = (1, 22);
 
 /// What its budgets say to a pod's eviction.
 pub(crate) enum Verdict {
@@ -34,43 +35,52 @@ impl Standing<'_> {
     }
 }
 
-/// An empty selector matches everything in policy/v1, and nothing before.
-fn selector_of(budget: &Value) -> Option<Selector> {
-    Selector::from_object(&budget["spec"]["selector"])
-        .filter(|selector| !selector.is_empty() || budget["apiVersion"] == "policy/v1")
-}
-
 impl World {
-    fn standing(&self, key: &Key, budget: &Value) -> Standing<'_> {
+    /// The replicas that the pods' controllers want in all. None if that cannot be told, and then the budget allows nothing.
+    fn scale_of(&self, pods: &[(&Key, &Value)]) -> Option<usize> {
+        let mut servers = self.cloud.masters().filter_map(|vm| vm.api_server());
+        let skips_orphans = servers.all(|version| release_of(version) >= FIRST_TO_SKIP_ORPHANS);
+        let mut scales = BTreeMap::new();
+        for (_, pod) in
+            pods.iter().filter(|(_, pod)| !(skips_orphans && controller_of(pod).is_null()))
+        {
+            let (_, workload) = self.keeper_of(pod).filter(|(kind, _)| SCALED.contains(kind))?;
+            scales.insert(workload["metadata"]["uid"].text(), replicas_of(workload));
+        }
+        Some(scales.values().sum())
+    }
+
+    fn budgets_of<'a>(&'a self, pod: &'a Value) -> impl Iterator<Item = (&'a Key, &'a Value)> {
+        let budgets = self.store.followers_of(pod).filter(|(kind, _)| *kind == Kind::Budget);
+        budgets.filter_map(|(kind, key)| Some((key, self.store.get(*kind, key)?)))
+    }
+
+    fn standing<'a>(&'a self, key: &'a Key, budget: &Value) -> Standing<'a> {
         let spec = &budget["spec"];
-        let selector = selector_of(budget);
-        let covered =
-            |(_, pod): &(&Key, &Value)| selector.as_ref().is_some_and(|it| it.matches(pod));
-        let pods: Vec<_> = self.store.within(Kind::Pod, &key.namespace).filter(covered).collect();
-        let scale = || {
-            let owners = pods.iter().map(|(_, pod)| controller_of(pod)["uid"].text());
-            let owners = BTreeSet::from_iter(owners);
-            let workloads = SCALED.iter().flat_map(|kind| self.store.within(*kind, &key.namespace));
-            let workloads =
-                workloads.filter(|(_, it)| owners.contains(it["metadata"]["uid"].text()));
-            workloads.map(|(_, workload)| replicas_of(workload)).sum::<usize>()
+        let selector = pod_selector(Kind::Budget, budget).into_iter();
+        let pods =
+            Vec::from_iter(selector.flat_map(|it| self.store.pods_matching(&key.namespace, it)));
+        let counts = match (&spec["minAvailable"], &spec["maxUnavailable"]) {
+            (least @ Value::Number(_), _) => Some((pods.len(), amount(least, 0))),
+            (least @ Value::String(_), _) => {
+                self.scale_of(&pods).map(|all| (all, amount(least, all)))
+            }
+            (_, Value::Null) => None,
+            (_, most) => {
+                self.scale_of(&pods).map(|all| (all, all.saturating_sub(amount(most, all))))
+            }
         };
-        let (expected, desired) = match (&spec["minAvailable"], &spec["maxUnavailable"]) {
-            (least @ Value::Number(_), _) => (pods.len(), amount(least, 0)),
-            (least @ Value::String(_), _) => (scale(), amount(least, scale())),
-            (_, Value::Null) => (0, 0),
-            (_, most) => (scale(), scale().saturating_sub(amount(most, scale()))),
-        };
+        let (expected, desired) = counts.unwrap_or_default();
         let healthy = pods.iter().filter(|(_, pod)| is_healthy(pod)).count();
         Standing { pods, expected, desired, healthy }
     }
 
     /// Their status is written only when someone could tell: before a request about one.
     pub fn report_budgets(&mut self) {
-        if self.news("budgets", &[&[Kind::Budget, Kind::Pod], &SCALED[..]].concat()).is_none() {
-            return;
-        }
-        for key in self.store.keys(Kind::Budget) {
+        let kinds = [&[Kind::Budget, Kind::Pod], &SCALED[..]].concat();
+        let Some(seen) = self.news("budgets", &kinds) else { return };
+        // A new scale makes or ends a pod, and so stirs the budget too.
+        for key in self.store.stirred_since(Kind::Budget, seen) {
             let Some(budget) = self.store.get(Kind::Budget, &key) else { continue };
             let standing = self.standing(&key, budget);
             let status = json!({
@@ -84,12 +94,12 @@ impl World {
         }
     }
 
-    pub fn judge_eviction(&self, key: &Key, pod: &Value) -> Verdict {
+    pub fn judge_eviction(&self, pod: &Value) -> Verdict {
         if is_finished(pod) || is_terminating(pod) || pod["status"]["phase"] == "Pending" {
             return Verdict::Allowed;
         }
-        let mut budgets = (self.store.within(Kind::Budget, &key.namespace))
-            .filter(|(_, budget)| selector_of(budget).is_some_and(|it| it.matches(pod)))
+        let mut budgets = self
+            .budgets_of(pod)
             .map(|(budget_key, budget)| (budget_key, budget, self.standing(budget_key, budget)));
         let Some((budget_key, budget, standing)) = budgets.next() else { return Verdict::Allowed };
         if budgets.next().is_some() {
@@ -118,7 +128,9 @@ impl World {
                 desired,
             })
         };
-        self.store.all(Kind::Budget).filter(|_| !victims.is_empty()).filter_map(broken).collect()
+        let pods = victims.iter().filter_map(|key| self.store.get(Kind::Pod, key));
+        let budgets = BTreeMap::from_iter(pods.flat_map(|pod| self.budgets_of(pod)));
+        budgets.into_iter().filter_map(broken).collect()
     }
 }
 

@@ -30,6 +30,8 @@ impl World {
             _ if kind.is_workload() => {
                 let pods = Vec::from_iter(self.pods_of(object).map(|(key, _)| key.clone()));
                 let history = Vec::from_iter(self.revisions_of(object).map(|(key, _)| key.clone()));
+                let sets = Vec::from_iter(self.sets_of(object).map(|(key, _)| key.clone()));
+                sets.iter().for_each(|set| self.remove(Kind::ReplicaSet, set));
                 pods.iter().for_each(|pod| self.terminate_pod(pod, None));
                 history.iter().for_each(|revision| self.remove(Kind::Revision, revision));
                 self.remove(kind, key);

@@ -32,6 +32,7 @@ impl World {
             etcd_cluster_version: (0, 0),
             etcd_removals: Vec::new(),
             harm: Vec::new(),
+            availability: Default::default(),
             oldest_release: (u32::MAX, u32::MAX),
             restless_nodes: Default::default(),
             deploying: Default::default(),
@@ -73,6 +74,7 @@ impl World {
             world.description.core_quota = cores.fold(spare, u32::saturating_add);
         }
         world.founding = false;
+        world.store.begin_history();
         world.take_stock();
         Ok(world)
     }

@@ -165,6 +165,7 @@ impl World {
         if let Some(vm) = self.cloud.vms.get_mut(key) {
             vm.guest = Some(guest);
         }
+        self.availability.machines.insert(key.to_owned());
         self.stir(key);
     }
 
@@ -231,6 +232,7 @@ impl World {
         if let Some(vm) = self.cloud.vms.get_mut(key) {
             vm.running = false;
         }
+        self.availability.machines.insert(key.to_owned());
         self.stir(key);
     }
 

@@ -6,6 +6,7 @@
 mod agenda;
 mod audit;
 mod autoscaler;
+mod availability;
 mod blobs;
 mod budgets;
 mod calico_node;
@@ -24,8 +25,10 @@ mod etcd_members;
 mod extension_profiles;
 mod faults;
 mod first_reboot;
+mod followers;
 mod founding;
 mod guest;
+mod history;
 mod hosts;
 mod ids;
 mod jobs;
@@ -34,11 +37,14 @@ mod limits;
 mod manifests;
 mod mounts;
 mod nodes;
+mod ownership;
 mod plan;
 mod pod_index;
 mod pods;
 mod provision;
+mod recent;
 mod removal;
+mod replica_sets;
 mod roles;
 mod rollouts;
 mod scale_sets;
@@ -104,6 +110,7 @@ pub(crate) struct World {
     /// When each member that never started was removed.
     etcd_removals: Vec<Duration>,
     harm: Vec<Harm>,
+    availability: availability::Availability,
     /// Of all the kubelets and API servers that have booted.
     oldest_release: (u32, u32),
     /// The names whose kubelet or Node is on its way to another state.
@@ -135,6 +142,8 @@ struct Timers {
     daemons: BTreeMap<Key, daemons::Spread>,
     /// By Deployment.
     rollouts: BTreeMap<Key, rollouts::Rollout>,
+    /// The Deployments that have news, or a deadline for their progress.
+    deployments: Agenda<Key>,
     /// By Service: since when it waits for its load balancer.
     balancers: BTreeMap<Key, Duration>,
     /// By persistent volume, and then by path: what containers have written.

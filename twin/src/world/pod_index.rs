@@ -8,46 +8,71 @@ use super::Key;
 use super::pods::{claims_of, controller_of, node_of};
 use crate::json::Lookup;
 
-/// What a pod is filed under.
-pub(super) struct Place {
-    node: String,
-    owner: String,
-    has_claims: bool,
-}
+/// Pods by something that they have.
+#[derive(Default)]
+pub(super) struct Groups(BTreeMap<String, BTreeSet<Key>>);
 
-impl Place {
-    pub fn of(pod: &Value) -> Self {
-        Self {
-            node: node_of(pod).to_owned(),
-            owner: controller_of(pod)["uid"].text().to_owned(),
-            has_claims: claims_of(pod).next().is_some(),
+impl Groups {
+    pub fn get(&self, name: &str) -> &BTreeSet<Key> {
+        static EMPTY: BTreeSet<Key> = BTreeSet::new();
+        self.0.get(name).unwrap_or(&EMPTY)
+    }
+
+    fn shift(&mut self, pod: &Key, from: &[String], to: &[String]) {
+        for name in from.iter().filter(|name| !to.contains(name)) {
+            if self.0.get_mut(name).is_some_and(|pods| pods.remove(pod) && pods.is_empty()) {
+                self.0.remove(name);
+            }
+        }
+        for name in to.iter().filter(|name| !from.contains(name)) {
+            self.0.entry(name.clone()).or_default().insert(pod.clone());
         }
     }
 }
 
 #[derive(Default)]
 pub(super) struct PodIndex {
-    pub by_node: BTreeMap<String, BTreeSet<Key>>,
+    pub by_node: Groups,
     /// By the UID of their controller.
-    pub by_owner: BTreeMap<String, BTreeSet<Key>>,
-    pub with_claims: BTreeSet<Key>,
-    /// By a controller's UID: the revision at which one of its pods last changed.
-    pub owner_stirred_at: BTreeMap<String, u64>,
+    pub by_owner: Groups,
+    /// By [`label_name`].
+    pub by_label: Groups,
+    pub with_claims: Groups,
     pub changed: BTreeSet<Key>,
+}
+
+pub(super) fn label_name(namespace: &str, label: &str, value: &str) -> String {
+    [namespace, label, value].join(" ")
+}
+
+pub(super) fn label_names(pod: &Value) -> Vec<String> {
+    let metadata = &pod["metadata"];
+    let name = |(label, value): (&String, &Value)| {
+        label_name(metadata["namespace"].text(), label, value.text())
+    };
+    metadata["labels"].members().map(name).collect()
 }
 
 impl PodIndex {
     /// Files a pod anew after a change, or not at all after its removal.
-    pub fn shift(&mut self, pod: &Key, from: Place, to: Option<Place>, revision: u64) {
-        self.by_node.entry(from.node).or_default().remove(pod);
-        self.by_owner.entry(from.owner.clone()).or_default().remove(pod);
-        self.with_claims.remove(pod);
-        self.owner_stirred_at.insert(from.owner, revision);
-        let Some(to) = to else { return };
-        self.by_node.entry(to.node).or_default().insert(pod.clone());
-        self.by_owner.entry(to.owner.clone()).or_default().insert(pod.clone());
-        self.with_claims.extend(to.has_claims.then(|| pod.clone()));
-        self.owner_stirred_at.insert(to.owner, revision);
-        self.changed.insert(pod.clone());
+    pub fn shift(&mut self, key: &Key, before: Option<&Value>, after: Option<&Value>) {
+        let refile =
+            |groups: &mut Groups, part: fn(&Value) -> &Value, names: fn(&Value) -> Vec<String>| {
+                if before.map(part) != after.map(part) {
+                    let [from, to] = [before, after].map(|pod| pod.map(names).unwrap_or_default());
+                    groups.shift(key, &from, &to);
+                }
+            };
+        refile(&mut self.by_node, |pod| &pod["spec"]["nodeName"], |pod| vec![node_of(pod).into()]);
+        refile(&mut self.by_owner, controller_of, |pod| {
+            vec![controller_of(pod)["uid"].text().into()]
+        });
+        refile(&mut self.by_label, |pod| &pod["metadata"]["labels"], label_names);
+        refile(
+            &mut self.with_claims,
+            |pod| &pod["spec"]["volumes"],
+            |pod| claims_of(pod).take(1).map(|_| String::new()).collect(),
+        );
+        self.changed.extend(after.map(|_| key.clone()));
     }
 }

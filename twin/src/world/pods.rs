@@ -59,7 +59,17 @@ pub(super) fn is_exempt(pod: &Value) -> bool {
     controller_of(pod)["kind"] == "DaemonSet" || is_mirror(pod) || is_finished(pod)
 }
 
+pub(super) fn always_restarts(pod: &Value) -> bool {
+    matches!(pod["spec"]["restartPolicy"].text(), "" | "Always")
+}
+
 impl World {
+    /// Carries out an eviction that was allowed.
+    pub fn evict(&mut self, key: &Key, grace_seconds: Option<u64>) {
+        self.availability.taken.insert(key.clone());
+        self.terminate_pod(key, grace_seconds);
+    }
+
     /// Begins a pod's deletion. A later call can shorten its grace period, never extend it.
     pub fn terminate_pod(&mut self, key: &Key, grace_seconds: Option<u64>) {
         let Some(pod) = self.store.get(Kind::Pod, key) else { return };

@@ -1,14 +1,16 @@
 //! The Deployment controller.
 //!
-//! Its ReplicaSets are not stored. A Deployment's pods refer to ones that share its UID.
+//! It starts and stops the pods of its ReplicaSets itself, and the sets' counts follow.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::pods::controller_of;
+use super::replica_sets::{status_of, surplus};
 use super::workloads::{
-    Member, Orders, TEMPLATE_HASH, pod_from, replicas_of, share, status_with, template_hash,
+    Member, Orders, TEMPLATE_HASH, pod_from, reference_to, replicas_of, share, status_with,
+    template_hash,
 };
 use super::{Key, Kind, World};
 use crate::json::Lookup;
@@ -24,21 +26,96 @@ pub(super) struct Rollout {
 
 impl World {
     pub(super) fn keep_deployments(&mut self) {
-        let mut keys = BTreeSet::from_iter(self.stirred(Kind::Deployment));
-        let under_way = self.timers.rollouts.iter().filter(|(_, it)| it.stage.is_some());
-        keys.extend(under_way.map(|(key, _)| key.clone()));
-        keys.iter().for_each(|key| self.keep_deployment(key));
+        let stirred = self.stirred(Kind::Deployment);
+        self.timers.deployments.wake(stirred);
+        self.work_through(
+            |world| &mut world.timers.deployments,
+            |world, key| {
+                world.keep_deployment(key);
+                false
+            },
+        );
+    }
+
+    /// The ReplicaSets of a Deployment. Anything else has none.
+    pub(super) fn sets_of<'a>(
+        &'a self,
+        owner: &'a Value,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> {
+        let first = (owner["kind"] == "Deployment").then(|| {
+            let Key { namespace, name } = Key::of(owner);
+            Key { namespace, name: name + "-" }
+        });
+        let sets = first.into_iter().flat_map(|first| {
+            self.store.from(Kind::ReplicaSet, first.clone()).take_while(move |(key, _)| {
+                key.namespace == first.namespace && key.name.starts_with(&first.name)
+            })
+        });
+        sets.filter(|(_, set)| controller_of(set)["uid"] == owner["metadata"]["uid"])
+    }
+
+    pub(super) fn deployment_of(&self, set: &Value) -> Option<&Value> {
+        let (kind, owner) = self.store.owner(controller_of(set)["uid"].text())?;
+        (kind == Kind::Deployment).then_some(owner)
+    }
+
+    /// The ReplicaSet of a Deployment's present template, which is made if need be.
+    pub(super) fn present_set(&mut self, key: &Key) -> Option<Key> {
+        let deployment = self.store.get(Kind::Deployment, key)?;
+        let hash = template_hash(deployment);
+        let name = Key::new(&key.namespace, &format!("{}-{hash}", key.name));
+        if self.sets_of(deployment).all(|(key, _)| *key != name) {
+            let [mut selector, mut template] =
+                ["selector", "template"].map(|part| deployment["spec"][part].clone());
+            selector.put(&["matchLabels", TEMPLATE_HASH], json!(hash));
+            template.put(&["metadata", "labels", TEMPLATE_HASH], json!(hash));
+            let metadata = json!({
+                "name": name.name, "namespace": name.namespace, "labels": template["metadata"]["labels"],
+                "ownerReferences": [reference_to(Kind::Deployment, deployment)],
+            });
+            let spec = json!({ "replicas": 0, "selector": selector, "template": template });
+            self.create(Kind::ReplicaSet, json!({ "metadata": metadata, "spec": spec }));
+        }
+        Some(name)
+    }
+
+    /// The counts of Deployments' ReplicaSets are written only before a request about one.
+    pub fn report_replica_sets(&mut self) {
+        let kinds = [Kind::Deployment, Kind::ReplicaSet, Kind::Pod];
+        let Some(seen) = self.news("sets of deployments", &kinds) else { return };
+        let mut reports = Vec::new();
+        for key in self.store.stirred_since(Kind::Deployment, seen) {
+            let Some(deployment) = self.store.get(Kind::Deployment, &key) else { continue };
+            let all = self.members_of(deployment).iter().filter(|pod| !pod.terminating).count();
+            let present = format!("{}-{}", key.name, template_hash(deployment));
+            for (key, set) in self.sets_of(deployment) {
+                let mut pods = self.members_of(set);
+                pods.retain(|pod| !pod.terminating);
+                let is_alone = key.name == present && pods.len() == all;
+                let replicas = if is_alone { replicas_of(deployment) } else { pods.len() };
+                reports.push((key.clone(), replicas, status_of(set, &pods)));
+            }
+        }
+        for (key, replicas, status) in reports {
+            self.store.set(Kind::ReplicaSet, &key, &["spec", "replicas"], json!(replicas));
+            self.store.set(Kind::ReplicaSet, &key, &["status"], status);
+        }
     }
 
     fn keep_deployment(&mut self, key: &Key) {
+        let Some(present) = self.present_set(key) else { return };
+        let sets =
+            self.store.get(Kind::Deployment, key).into_iter().flat_map(|it| self.sets_of(it));
+        for set in Vec::from_iter(sets.map(|(key, _)| key.clone())) {
+            self.claim_pods(Kind::ReplicaSet, &set);
+        }
         let Some(deployment) = self.store.get(Kind::Deployment, key) else { return };
-        let (wanted, hash) = (replicas_of(deployment), template_hash(deployment));
+        let Some(set) = self.store.get(Kind::ReplicaSet, &present) else { return };
+        let wanted = replicas_of(deployment);
+        let hash = set["metadata"]["labels"][TEMPLATE_HASH].text().to_owned();
         let pods = self.members_of(deployment);
-        let (mut new, mut old): (Vec<_>, Vec<_>) =
+        let (new, old): (Vec<_>, Vec<_>) =
             pods.iter().filter(|pod| !pod.terminating).partition(|it| it.has(TEMPLATE_HASH, &hash));
-        // Pods are stopped from the end, so those that are not ready go first.
-        new.sort_by_key(|pod| !pod.ready);
-        old.sort_by_key(|pod| !pod.ready);
         let count_ready = |pods: &[&Member<'_>]| pods.iter().filter(|pod| pod.ready).count();
         let (all, ready) = (new.len() + old.len(), count_ready(&new) + count_ready(&old));
 
@@ -53,10 +130,12 @@ impl World {
             let spare = (old.len() + count_ready(&new)).saturating_sub(least);
             ((wanted + surge).saturating_sub(all), spare)
         };
-        let surplus = new.iter().skip(wanted).chain(old.iter().rev().take(to_stop));
-        let stop = surplus.map(|pod| pod.key.clone()).collect();
-        let start =
-            (new.len()..wanted).take(to_start).map(|_| new_pod(deployment, &hash)).collect();
+        let stop = [surplus(new.clone(), new.len().saturating_sub(wanted)), surplus(old, to_stop)]
+            .concat();
+        let start = (new.len()..wanted)
+            .take(to_start)
+            .map(|_| pod_from(Kind::ReplicaSet, set, &[]))
+            .collect();
         let mut status = status_with(
             deployment,
             &[
@@ -116,11 +195,4 @@ fn room(deployment: &Value) -> (usize, usize) {
         (0, 0) => (0, 1),
         (surge, unavailable) => (surge.min(wanted), unavailable),
     }
-}
-
-fn new_pod(deployment: &Value, hash: &str) -> Value {
-    let mut pod = pod_from(Kind::ReplicaSet, deployment, &[(TEMPLATE_HASH, hash)]);
-    let replica_set = format!("{}-{hash}", deployment["metadata"]["name"].text());
-    pod["metadata"]["ownerReferences"][0]["name"] = json!(replica_set);
-    pod
 }

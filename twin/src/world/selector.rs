@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use crate::json::Lookup;
 
+#[derive(Clone)]
 pub(crate) struct Selector(Vec<Requirement>);
 
+#[derive(Clone)]
 struct Requirement {
     key: String,
     /// The values that match; none for any value.
@@ -60,7 +62,15 @@ impl Selector {
 
     /// The values of which it requires this label to have one.
     pub fn required(&self, label: &str) -> Option<&BTreeSet<String>> {
-        self.0.iter().filter(|it| it.key == label && !it.negated).find_map(|it| it.values.as_ref())
+        self.required_labels().find(|(key, _)| *key == label).map(|(_, values)| values)
+    }
+
+    /// Each label that must have one of some values.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, &BTreeSet<String>)> {
+        self.0
+            .iter()
+            .filter(|it| !it.negated)
+            .filter_map(|it| Some((&*it.key, it.values.as_ref()?)))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,9 +4,10 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
+use super::followers::pod_selector;
 use super::pods::{is_healthy, is_terminating, node_of};
 use super::store::is_ready;
-use super::{Key, Kind, Selector, World};
+use super::{Key, Kind, World};
 use crate::exchange::Reply;
 use crate::json::{Lookup, without_nulls};
 
@@ -53,19 +54,17 @@ impl World {
 
     /// The pods that a Service selects. None if it has no selector.
     fn backends<'a>(&'a self, service: &'a Value) -> Option<Vec<&'a Value>> {
-        let selector = Selector::from_labels(&service["spec"]["selector"]);
-        let pods = self.store.within(Kind::Pod, service["metadata"]["namespace"].text());
-        let is_backend = |pod: &&Value| selector.matches(pod) && !is_terminating(pod);
-        (!selector.is_empty()).then(|| pods.map(|(_, pod)| pod).filter(is_backend).collect())
+        let selector = pod_selector(Kind::Service, service)?;
+        let pods = self.store.pods_matching(service["metadata"]["namespace"].text(), selector);
+        Some(pods.map(|(_, pod)| pod).filter(|pod| !is_terminating(pod)).collect())
     }
 
     pub(super) fn keep_services(&mut self) {
-        let news = self.news("services", &[Kind::Service, Kind::Pod]);
-        if news.is_some() || !self.timers.balancers.is_empty() {
-            for key in self.store.keys(Kind::Service) {
-                self.list_endpoints(&key);
-                self.provide_load_balancer(&key);
-            }
+        let mut keys = self.stirred(Kind::Service);
+        keys.extend(self.timers.balancers.keys().cloned());
+        for key in keys {
+            self.list_endpoints(&key);
+            self.provide_load_balancer(&key);
         }
     }
 

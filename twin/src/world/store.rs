@@ -2,12 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::daemons::TEMPLATE_GENERATION;
-use super::pod_index::{Place, PodIndex};
-use super::{Kind, World, fill_defaults};
+use super::followers::{Follower, Followers};
+use super::history::{Change, History};
+use super::ownership::Operator;
+use super::pod_index::{PodIndex, label_name};
+use super::recent::Recent;
+use super::{Kind, Selector, World, fill_defaults};
 use crate::json::{Lookup, without_nulls};
 
 pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -44,13 +49,19 @@ impl fmt::Display for Key {
 
 #[derive(Default)]
 pub(crate) struct Store {
-    objects: BTreeMap<Kind, BTreeMap<Key, Value>>,
+    objects: BTreeMap<Kind, BTreeMap<Key, Arc<Value>>>,
     revision: u64,
     /// The revision at which an object of each kind was last made, changed or removed.
     changed_at: BTreeMap<Kind, u64>,
     pods: PodIndex,
-    /// Oldest first: the revisions at which a Node or a pod on it changed, with its name.
-    node_log: Vec<(u64, String)>,
+    followers: Followers,
+    /// The objects that have changed, or own or select a pod that has.
+    stirred: BTreeMap<Kind, Recent<Key>>,
+    /// The names of the Nodes that have changed, or one of whose pods has.
+    stirred_nodes: Recent<String>,
+    stirred_operators: Recent<Operator>,
+    /// None until anyone could watch.
+    history: Option<History>,
     /// By each value that the label `kubernetes.io/hostname` ever had: its Nodes.
     hosts: BTreeMap<String, BTreeSet<Key>>,
 }
@@ -65,11 +76,11 @@ impl Store {
     }
 
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Value> {
-        self.objects.get(&kind)?.get(key)
+        self.objects.get(&kind)?.get(key).map(Arc::as_ref)
     }
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Value)> {
-        self.objects.get(&kind).into_iter().flatten()
+        self.objects.get(&kind).into_iter().flatten().map(|(key, object)| (key, &**object))
     }
 
     pub fn keys(&self, kind: Kind) -> Vec<Key> {
@@ -78,7 +89,8 @@ impl Store {
 
     /// The objects from this key on.
     pub fn from(&self, kind: Kind, first: Key) -> impl Iterator<Item = (&Key, &Value)> {
-        self.objects.get(&kind).map(|all| all.range(first..)).into_iter().flatten()
+        let objects = self.objects.get(&kind).map(|all| all.range(first..));
+        objects.into_iter().flatten().map(|(key, object)| (key, &**object))
     }
 
     pub fn within(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = (&Key, &Value)> {
@@ -117,14 +129,41 @@ impl Store {
     }
 
     pub(super) fn pods_with_claims(&self) -> impl Iterator<Item = (&Key, &Value)> {
-        self.pods_among(Some(&self.pods.with_claims))
+        self.pods_among(self.pods.with_claims.get(""))
+    }
+
+    /// The pods of a namespace that a selector picks.
+    pub(super) fn pods_matching<'a>(
+        &'a self,
+        namespace: &'a str,
+        selector: Selector,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> {
+        let choices = selector.required_labels().map(|(label, values)| {
+            let names = values.iter().map(|value| label_name(namespace, label, value));
+            Vec::from_iter(names.map(|name| self.pods.by_label.get(&name)))
+        });
+        let fewest = choices.min_by_key(|groups| groups.iter().map(|it| it.len()).sum::<usize>());
+        let all = fewest.is_none().then(|| self.within(Kind::Pod, namespace));
+        let some = fewest.into_iter().flatten().flat_map(|keys| self.pods_among(keys));
+        some.chain(all.into_iter().flatten()).filter(move |(_, pod)| selector.matches(pod))
+    }
+
+    /// The objects that own or select a pod. One that does both comes twice.
+    pub(super) fn followers_of<'a>(&'a self, pod: &'a Value) -> impl Iterator<Item = &'a Follower> {
+        self.followers.of(pod)
+    }
+
+    /// The workload that has this UID.
+    pub(super) fn owner(&self, uid: &str) -> Option<(Kind, &Value)> {
+        let (kind, key) = self.followers.owner(uid)?;
+        Some((*kind, self.get(*kind, key)?))
     }
 
     fn pods_among<'a>(
         &'a self,
-        keys: Option<&'a BTreeSet<Key>>,
+        keys: &'a BTreeSet<Key>,
     ) -> impl Iterator<Item = (&'a Key, &'a Value)> {
-        keys.into_iter().flatten().filter_map(|key| Some((key, self.get(Kind::Pod, key)?)))
+        keys.iter().filter_map(|key| Some((key, self.get(Kind::Pod, key)?)))
     }
 
     /// The pods that have changed since the last call.
@@ -133,41 +172,84 @@ impl Store {
     }
 
     /// The names of the Nodes that have changed after `revision`, or one of whose pods has.
-    pub(super) fn nodes_stirred_since(&self, revision: u64) -> BTreeSet<String> {
-        let first = self.node_log.partition_point(|(at, _)| *at <= revision);
-        self.node_log[first..].iter().map(|(_, name)| name.clone()).collect()
+    pub(super) fn nodes_stirred_since(&self, revision: u64) -> Vec<String> {
+        self.stirred_nodes.since(revision)
     }
 
-    /// The workloads that have changed after `revision`, or one of whose pods has.
+    /// The objects that have changed or gone after `revision`, or own or select a pod that has.
     pub(super) fn stirred_since(&self, kind: Kind, revision: u64) -> Vec<Key> {
-        let is_stirred = |(_, workload): &(&Key, &Value)| {
-            let metadata = &workload["metadata"];
-            let pods = self.pods.owner_stirred_at.get(metadata["uid"].text());
-            pods.is_some_and(|at| *at > revision)
-                || metadata["resourceVersion"].text().parse().is_ok_and(|at: u64| at > revision)
-        };
-        self.all(kind).filter(is_stirred).map(|(key, _)| key.clone()).collect()
+        self.stirred.get(&kind).map(|it| it.since(revision)).unwrap_or_default()
+    }
+
+    /// The operators one of whose pods has changed after `revision`.
+    pub(super) fn operators_stirred_since(&self, revision: u64) -> Vec<Operator> {
+        self.stirred_operators.since(revision)
+    }
+
+    pub(super) fn begin_history(&mut self) {
+        self.history = Some(History::from(self.revision));
+    }
+
+    /// The error is the oldest revision from which every change is known.
+    pub fn changes_since(&self, kind: Kind, revision: u64) -> Result<Vec<&Change>, u64> {
+        self.history.as_ref().ok_or(self.revision)?.since(kind, revision)
     }
 
     /// Changes an object, if it exists, and gives it a new resourceVersion.
     pub fn update(&mut self, kind: Kind, key: &Key, change: impl FnOnce(&mut Value)) {
-        let Some(object) = self.objects.get_mut(&kind).and_then(|all| all.get_mut(key)) else {
-            return;
-        };
-        let before = (kind == Kind::Pod).then(|| Place::of(object));
-        change(object);
+        let Some(mut object) = self.get(kind, key).cloned() else { return };
+        change(&mut object);
+        self.write(kind, key, Some(object));
+    }
+
+    /// Every change passes here. No object stands for a removal.
+    fn write(&mut self, kind: Kind, key: &Key, object: Option<Value>) {
         self.revision += 1;
-        self.changed_at.insert(kind, self.revision);
-        object.put(&["metadata", "resourceVersion"], json!(self.revision.to_string()));
-        self.node_log.extend(node_concerned(kind, key, object).map(|name| (self.revision, name)));
-        if kind == Kind::Node {
-            self.hosts
-                .entry(object["metadata"]["labels"][HOSTNAME].text().to_owned())
-                .or_default()
-                .insert(key.clone());
+        let revision = self.revision;
+        let after = object.map(|mut object| {
+            object.put(&["metadata", "resourceVersion"], json!(revision.to_string()));
+            Arc::new(object)
+        });
+        let all = self.objects.entry(kind).or_default();
+        let before = match &after {
+            Some(object) => all.insert(key.clone(), Arc::clone(object)),
+            None => all.remove(key),
+        };
+        let count = all.len();
+        self.index(kind, key, before.as_deref(), after.as_deref());
+        if let Some(history) = &mut self.history {
+            history.add(kind, count, Change { revision, before, after });
         }
-        if let Some(before) = before {
-            self.pods.shift(key, before, Some(Place::of(object)), self.revision);
+    }
+
+    fn index(&mut self, kind: Kind, key: &Key, before: Option<&Value>, after: Option<&Value>) {
+        let revision = self.revision;
+        self.changed_at.insert(kind, revision);
+        self.followers.shift(kind, key, before, after);
+        if kind != Kind::Pod {
+            self.stirred.entry(kind).or_default().touch(key, revision);
+        }
+        if let Some(name) = after.or(before).and_then(|it| node_concerned(kind, key, it)) {
+            self.stirred_nodes.touch(&name, revision);
+        }
+        if let Some(node) = after.filter(|_| kind == Kind::Node) {
+            let host = node["metadata"]["labels"][HOSTNAME].text().to_owned();
+            self.hosts.entry(host).or_default().insert(key.clone());
+        }
+        if kind == Kind::Pod {
+            self.pods.shift(key, before, after);
+            let is_kept = |old: &&Value| {
+                let same = |new: &Value, part: &str| old["metadata"][part] == new["metadata"][part];
+                after.is_some_and(|new| same(new, "labels") && same(new, "ownerReferences"))
+            };
+            for pod in before.filter(|old| !is_kept(old)).into_iter().chain(after) {
+                for (kind, key) in self.followers.of(pod) {
+                    self.stirred.entry(*kind).or_default().touch(key, revision);
+                }
+                if let Some(operator) = Operator::of(pod) {
+                    self.stirred_operators.touch(&operator, revision);
+                }
+            }
         }
     }
 
@@ -179,19 +261,19 @@ impl Store {
         }
     }
 
-    fn take(&mut self, kind: Kind, key: &Key) -> Option<Value> {
-        let object = self.objects.get_mut(&kind)?.remove(key)?;
-        self.revision += 1;
-        self.changed_at.insert(kind, self.revision);
-        self.node_log.extend(node_concerned(kind, key, &object).map(|name| (self.revision, name)));
-        if kind == Kind::Pod {
-            self.pods.shift(key, Place::of(&object), None, self.revision);
+    /// Whether there was such an object.
+    fn take(&mut self, kind: Kind, key: &Key) -> bool {
+        let exists = self.get(kind, key).is_some();
+        if exists {
+            self.write(kind, key, None);
         }
-        Some(object)
+        exists
     }
 
+    /// Watches from before find their revision too old.
     pub(super) fn clear(&mut self) {
-        *self = Self { revision: self.revision, ..Self::default() };
+        *self = Self { revision: self.revision + 1, ..Self::default() };
+        self.begin_history();
     }
 }
 
@@ -241,14 +323,13 @@ impl World {
         let object = self.stamp_new(kind, object);
         let key = Key::of(&object);
         self.store.take(kind, &key);
-        self.store.objects.entry(kind).or_default().insert(key.clone(), object);
-        self.store.update(kind, &key, |_| {});
+        self.store.write(kind, &key, Some(object));
         key
     }
 
     /// Takes an object away at once, with all that is remembered about it.
     pub fn remove(&mut self, kind: Kind, key: &Key) {
-        if self.store.take(kind, key).is_none() {
+        if !self.store.take(kind, key) {
             return;
         }
         match kind {
@@ -269,10 +350,15 @@ impl World {
     }
 }
 
+/// One of an object's conditions; null if it has none.
+pub(super) fn condition_of<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"].items().iter();
+    conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
+}
+
 /// The status of one of an object's conditions; empty if it has none.
 pub(super) fn condition<'a>(object: &'a Value, name: &str) -> &'a str {
-    let mut conditions = object["status"]["conditions"].items().iter();
-    conditions.find(|condition| condition["type"] == name).map_or("", |it| it["status"].text())
+    condition_of(object, name)["status"].text()
 }
 
 /// The status of a Node's or pod's `Ready` condition.

@@ -1,5 +1,4 @@
-//! What the controllers of pods have in common, and the plainest two: of ReplicaSets and of
-//! ReplicationControllers.
+//! What the controllers of pods have in common.
 
 use serde_json::{Value, json};
 
@@ -12,6 +11,10 @@ use crate::json::Lookup;
 pub(super) const REVISION_HASH: &str = "controller-revision-hash";
 /// The same for a pod of a Deployment.
 pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
+
+/// The workloads that have a count of replicas.
+pub(super) const SCALED: [Kind; 4] =
+    [Kind::Deployment, Kind::StatefulSet, Kind::ReplicaSet, Kind::ReplicationController];
 
 pub(super) fn replicas_of(deployment: &Value) -> usize {
     deployment["spec"]["replicas"].as_u64().map_or(1, |replicas| replicas as usize)
@@ -70,12 +73,12 @@ pub(super) struct Member<'a> {
     pub key: &'a Key,
     pub ready: bool,
     pub terminating: bool,
-    labels: &'a Value,
+    pub pod: &'a Value,
 }
 
 impl Member<'_> {
     pub fn has(&self, label: &str, value: &str) -> bool {
-        self.labels[label] == value
+        self.pod["metadata"]["labels"][label] == value
     }
 }
 
@@ -93,17 +96,24 @@ impl World {
         &'a self,
         owner: &'a Value,
     ) -> impl Iterator<Item = (&'a Key, &'a Value)> {
-        self.store.pods_owned_by(owner["metadata"]["uid"].text())
+        let owners = self.sets_of(owner).map(|(_, set)| set).chain([owner]);
+        owners.flat_map(|owner| self.store.pods_owned_by(owner["metadata"]["uid"].text()))
     }
 
     /// Makes an object from another cluster belong to this owner, and to its present template.
-    pub fn adopt(&self, kind: Kind, key: &Key, object: &mut Value) {
+    pub fn adopt(&mut self, kind: Kind, key: &Key, object: &mut Value) {
+        let is_pod = object["kind"] == "Pod";
+        let set = (is_pod && kind == Kind::Deployment).then(|| self.present_set(key)).flatten();
         let Some(owner) = self.store.get(kind, key) else { return };
+        let set = set.and_then(|set| self.store.get(Kind::ReplicaSet, &set));
         if let Some(reference) = object.pointer_mut("/metadata/ownerReferences/0") {
-            reference.put(&["uid"], owner["metadata"]["uid"].clone());
+            match set {
+                Some(set) => *reference = reference_to(Kind::ReplicaSet, set),
+                None => reference.put(&["uid"], owner["metadata"]["uid"].clone()),
+            }
         }
         let (label, revision) = match kind {
-            Kind::Deployment => (TEMPLATE_HASH, template_hash(owner)),
+            Kind::Deployment if is_pod => (TEMPLATE_HASH, template_hash(owner)),
             Kind::DaemonSet => (REVISION_HASH, template_hash(owner)),
             Kind::StatefulSet => (REVISION_HASH, format!("{}-{}", key.name, template_hash(owner))),
             _ => return,
@@ -117,7 +127,7 @@ impl World {
             key,
             ready: is_ready(pod) && !is_terminating(pod),
             terminating: is_terminating(pod),
-            labels: &pod["metadata"]["labels"],
+            pod,
         };
         self.pods_of(owner).filter(|(_, pod)| !is_finished(pod)).map(member).collect()
     }
@@ -144,27 +154,6 @@ impl World {
             }
             if self.store.get(Kind::Pod, &Key::of(&pod)).is_none() {
                 self.create(Kind::Pod, pod);
-            }
-        }
-    }
-
-    pub(super) fn keep_replicas(&mut self) {
-        for kind in [Kind::ReplicationController, Kind::ReplicaSet] {
-            for key in self.stirred(kind) {
-                // A Deployment keeps its pods itself.
-                let is_own = |set: &&Value| controller_of(set)["kind"] != "Deployment";
-                let Some(set) = self.store.get(kind, &key).filter(is_own) else { continue };
-                let mut pods = self.members_of(set);
-                pods.retain(|pod| !pod.terminating);
-                // Scaling down takes from the end.
-                pods.sort_by_key(|pod| !pod.ready);
-                let (wanted, ready) = (replicas_of(set), pods.iter().filter(|it| it.ready).count());
-                let mut status =
-                    status_with(set, &[("readyReplicas", ready), ("availableReplicas", ready)]);
-                status["replicas"] = json!(pods.len());
-                let stop = pods.iter().skip(wanted).map(|pod| pod.key.clone()).collect();
-                let start = (pods.len()..wanted).map(|_| pod_from(kind, set, &[])).collect();
-                self.carry_out(kind, &key, Orders { status, stop, start });
             }
         }
     }

@@ -59,7 +59,7 @@ async fn lists_select_and_page() {
     assert_eq!((items(&second["items"]).len(), &second["metadata"]["continue"]), (3, &NONE));
     for (path, status) in [
         ("/api/v1/nodes?fieldSelector=spec.nodeName%3Da", 400),
-        ("/api/v1/nodes?watch=true", 501),
+        ("/api/v1/nodes?watch=true&resourceVersion=new", 400),
         ("/api/v1/events", 501),
         ("/apis/policy/v1beta1/poddisruptionbudgets", 404),
     ] {
