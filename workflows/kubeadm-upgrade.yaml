@@ -137,12 +137,15 @@ steps:
           control_plane: ${{ steps.plan.outputs.control_plane.map(|node| node.name) }}
           arguments: *arguments
           ignore_preflight_errors: ${{ inputs.ignore_preflight_errors }}
+      known:
+        uses: ./parts/check-names.yaml
       verdict:
         uses: core/verdict
         if: ${{ !steps.programs.outputs.findings.is_empty }}
         with:
           findings: ${{ steps.programs.outputs.findings }}
           skip: ${{ inputs.skip_checks }}
+          elsewhere: ${{ steps.known.outputs.names.filter(|name| !(name in steps.known.outputs.of_programs)) }}
           # These must not keep a half-upgraded node down. Each node's own turn checks both again.
           warn_only: ${{ if steps.plan.outputs.under_way.is_empty { [] } else { ["kubelet_flags", "kubeadm_preflight"] } }}
 

@@ -34,6 +34,7 @@ steps:
       skip: ${{ inputs.skip_checks }}
       warn_only: ${{ if steps.plan.outputs.under_way.is_empty { [] } else { ["max_unavailable"] } }}   # it must not keep a drained node down
       checks: ${{ steps.known.outputs.names }}
+      elsewhere: ${{ steps.known.outputs.of_outcome }}
   remember:
     uses: kube/remember
     if: &has_nodes ${{ !steps.plan.outputs.names.is_empty }}

@@ -4,7 +4,7 @@ description: See that the cluster runs its version, is whole, and has nothing le
 inputs:
   version: { type: version, optional: true, description: The version that it should run; by default the apimodel's. }
   except: { type: list, default: [], description: Machines that may run another. }
-  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
+  skip_checks: { type: list, default: [], tunable: true, description: "What to waive, each as `CHECK` or `CHECK:OBJECT`." }
   workload_timeout: { type: duration, default: 10m, tunable: true, description: How long workloads may take to be ready again; 0s only warns. }
   baseline: { type: map, optional: true, description: The outputs of kube/record-baseline; by default what an unfinished run keeps in the cluster. }
   sizes: { type: map, optional: true, description: "The `sizes` of aks-engine/discover, from before." }

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ErrorKind, StepError};
+use crate::{ErrorKind, StepError, Waivers};
 
 /// Something that a check has found.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +21,36 @@ pub struct Finding {
     pub problem: String,
     /// What to do about it.
     pub remedy: String,
+    /// What a waiver `CHECK:OBJECT` may call its object. Without any, that is the last word of `object`.
+    #[serde(default)]
+    pub names: Vec<String>,
+}
+
+impl Finding {
+    /// The same finding, which a waiver of any of these names covers. The first is the one that is offered.
+    pub fn named(self, names: impl IntoIterator<Item = String>) -> Self {
+        Self { names: Vec::from_iter(names), ..self }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let last_word = self.object.split_whitespace().next_back();
+        self.names.iter().map(String::as_str).chain(last_word.filter(|_| self.names.is_empty()))
+    }
+
+    /// The waiver of its check for its object alone.
+    pub fn waiver(&self) -> String {
+        match self.names().next() {
+            Some(name) => format!("{}:{name}", self.check),
+            None => self.check.clone(),
+        }
+    }
+
+    /// Whether its check is waived, as a whole or for its object.
+    pub fn is_waived(&self, waivers: &Waivers) -> bool {
+        waivers.iter().any(|(check, object)| {
+            check == self.check && object.is_none_or(|object| self.names().any(|it| it == object))
+        })
+    }
 }
 
 /// Whether a finding stops the run.
@@ -29,7 +59,7 @@ pub struct Finding {
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
-    /// It does, unless its check is waived.
+    /// It does, unless it is waived.
     Blocker,
     /// It is only reported.
     Warning,
@@ -45,7 +75,8 @@ impl Severity {
         remedy: impl Into<String>,
     ) -> Finding {
         let (object, problem, remedy) = (object.into(), problem.into(), remedy.into());
-        Finding { check: check.to_owned(), severity: self, object, problem, remedy }
+        let (check, names) = (check.to_owned(), Vec::new());
+        Finding { check, severity: self, object, problem, remedy, names }
     }
 
     /// What a check's error comes to. A refusal is a blocker. Any other error means that the check

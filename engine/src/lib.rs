@@ -11,6 +11,7 @@ mod error;
 mod event;
 mod expr;
 mod finding;
+mod finding_group;
 pub mod host;
 mod journal;
 mod limits;
@@ -31,6 +32,7 @@ pub use event::{
     Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Outcome, Status,
 };
 pub use finding::{Finding, Findings, Severity};
+pub use finding_group::FindingGroup;
 pub use journal::{Approval, Journal, JournalError};
 pub use path::StepPath;
 pub use redactor::Redactor;

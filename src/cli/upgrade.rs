@@ -87,8 +87,8 @@ pub(crate) struct Tuning {
     /// Replace only these pools, of which the masters are `master`
     #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
     pools: Vec<String>,
-    /// Waive a check, by the name in its findings
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    /// Waive a check by the name in its findings, or for one object, as in local_data:shop/cache
+    #[arg(long, value_name = "CHECK[:OBJECT]", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
     skip_check: Vec<String>,
     /// Your own addon migrations: a migration's folder, or a folder of them
     #[arg(long, value_name = "DIR")]

@@ -72,6 +72,7 @@ steps:
         ${{ if inputs.plan.under_way.is_empty { [] } else { ["images", "vm_sizes", "cores", "vm_quota", "disk_quota", "nic_quota", "addresses",
           "availability_sets", "deployment_history", "boot_scripts", "extensions", "tags", "key_vaults", "certificates", "budgets", "lost_pods", "way_back", "webhooks", "in_tree_volumes", "addon_migrations", "max_unavailable"] } }}
       checks: ${{ steps.known.outputs.names }}
+      elsewhere: ${{ steps.known.outputs.of_outcome }}
 
 outputs:
   findings: ${{ steps.verdict.outputs.findings }}

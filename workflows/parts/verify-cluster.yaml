@@ -46,6 +46,7 @@ steps:
       findings: ${{ steps.outcome.outputs.findings + inputs.findings }}
       skip: ${{ inputs.skip_checks }}
       checks: ${{ steps.known.outputs.names }}
+      elsewhere: ${{ steps.known.outputs.names.filter(|name| !(name in steps.known.outputs.of_outcome)) }}
       fail: true
 
 outputs:

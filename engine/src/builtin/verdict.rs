@@ -1,17 +1,25 @@
 //! `core/verdict`.
 
-use crate::{Context, Effect, ErrorKind, Finding, Findings, Severity, Step, StepError, suggest};
+use std::collections::BTreeSet;
+
+use crate::{
+    Context, Effect, ErrorKind, Finding, FindingGroup, Findings, Severity, Step, StepError,
+    Waivers, suggest,
+};
 
 /// Reports every finding, and refuses if one is a blocker.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(crate) struct Inputs {
     /// The `findings` of any number of checks, joined with `+`.
     findings: Vec<Finding>,
-    /// The checks that the operator has waived. Their findings are recorded as waived.
+    /// What the operator has waived, each as `CHECK` or `CHECK:OBJECT`. Those findings are recorded as waived.
     #[serde(default)]
-    skip: Vec<String>,
-    /// The names that `skip` may hold, besides those of the findings. Without it, any.
+    skip: Waivers,
+    /// The checks that `skip` may name, besides those of the findings. Without it, any.
     checks: Option<Vec<String>>,
+    /// The checks that another verdict judges. A waiver of theirs that matches nothing here gets no warning.
+    #[serde(default)]
+    elsewhere: Vec<String>,
     /// The checks whose blockers count as warnings.
     #[serde(default)]
     warn_only: Vec<String>,
@@ -21,9 +29,9 @@ pub(crate) struct Inputs {
 }
 
 #[derive(serde::Serialize)]
-struct Judged<'a> {
+struct Judged {
     #[serde(flatten)]
-    finding: &'a Finding,
+    finding: Finding,
     waived: bool,
 }
 
@@ -36,46 +44,94 @@ impl Step for Verdict {
     type Outputs = Findings;
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Findings, StepError> {
-        let Inputs { mut findings, skip, checks, warn_only, fail } = inputs;
-        if let Some(mut known) = checks {
-            known.extend(findings.iter().map(|finding| finding.check.clone()));
-            if let Some(name) = skip.iter().find(|name| !known.contains(name)) {
-                return Err(StepError::refused(format!("there is no check `{name}` to waive"))
-                    .help(suggest(name, known)));
-            }
-        }
+        let Inputs { mut findings, skip, checks, elsewhere, warn_only, fail } = inputs;
+        refuse_malformed(&skip, checks, &findings)?;
         for finding in findings.iter_mut().filter(|it| warn_only.contains(&it.check)) {
             finding.severity = Severity::Warning;
         }
         findings.sort_by_key(|finding| finding.severity);
         findings.dedup();
-        let judged = Vec::from_iter(
-            findings
-                .iter()
-                .map(|finding| Judged { finding, waived: skip.contains(&finding.check) }),
-        );
+        let judged = Vec::from_iter(findings.iter().map(|finding| judge(finding, &skip)));
         context.observe_json("findings", &judged);
 
-        let mut blockers = Vec::new();
-        for Judged { finding, waived } in judged {
-            match (waived, finding.severity) {
-                (true, _) => {
-                    context.warn(format!("waived by {}: {finding}", context.host().operator))
-                }
-                (_, Severity::Warning) => context.warn(format!("{finding}; {}", finding.remedy)),
-                (_, Severity::Blocker) => {
-                    blockers.push(format!("\n  {finding}\n    {}", finding.remedy))
-                }
-            }
-        }
+        let (waived, standing): (Vec<_>, Vec<_>) =
+            findings.iter().partition(|finding| finding.is_waived(&skip));
+        let (blockers, warnings): (Vec<_>, Vec<_>) =
+            standing.into_iter().partition(|finding| finding.severity == Severity::Blocker);
+        let [waived, warnings, blockers] = [waived, warnings, blockers].map(FindingGroup::all);
+        let operator = &context.host().operator;
+        let said = [
+            FindingGroup::lines(&waived, |it| format!("waived by {operator}: {it}")),
+            FindingGroup::lines(&warnings, |it| format!("{it}; {}", it.remedy())),
+            unmatched(&skip, &findings, &elsewhere),
+        ];
+        said.into_iter().flatten().for_each(|line| context.warn(line));
+
         let count = match blockers.len() {
             0 => return Ok(Findings::from_iter(findings)),
             1 => "1 blocker".to_owned(),
             count => format!("{count} blockers"),
         };
+        let lines = FindingGroup::lines(&blockers, |it| {
+            format!("{it}\n    {}", or_waive(it.remedy(), &it.waiver()))
+        });
         let kind = if fail { ErrorKind::Final } else { ErrorKind::Refused };
-        Err(StepError::new(kind, format!("{count}:{}", blockers.concat())).help(
-            "mend each, or waive a check by the name in its brackets, as in --skip-check NAME",
+        Err(StepError::new(kind, format!("{count}:\n  {}", lines.join("\n  "))).help(
+            "fix each or waive it; --skip-check with only the name in the brackets waives a whole check",
         ))
     }
+}
+
+fn judge(finding: &Finding, skip: &Waivers) -> Judged {
+    let (mut finding, waived) = (finding.clone(), finding.is_waived(skip));
+    if finding.severity == Severity::Blocker && !waived {
+        finding.remedy = or_waive(&finding.remedy, &finding.waiver());
+    }
+    Judged { finding, waived }
+}
+
+fn or_waive(remedy: &str, waiver: &str) -> String {
+    format!("{remedy} (to waive: --skip-check {waiver})")
+}
+
+fn refuse_malformed(
+    skip: &Waivers,
+    checks: Option<Vec<String>>,
+    findings: &[Finding],
+) -> Result<(), StepError> {
+    if let Some(mut known) = checks {
+        known.extend(BTreeSet::from_iter(findings.iter().map(|finding| finding.check.clone())));
+        if let Some((name, _)) = skip.iter().find(|(name, _)| known.iter().all(|it| it != name)) {
+            return Err(StepError::refused(format!("there is no check `{name}` to waive"))
+                .help(suggest(name, known)));
+        }
+    }
+    // It is what an unset variable leaves, and must not be taken for the whole check.
+    match skip.iter().find(|(_, object)| object.is_some_and(|it| it.trim().is_empty())) {
+        Some((check, _)) => {
+            Err(StepError::refused(format!("the waiver `{check}:` names no object"))
+                .help(format!("give `{check}:OBJECT` for one object, or `{check}` for all")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// A warning for each waiver of one object that matches no finding.
+fn unmatched(skip: &Waivers, findings: &[Finding], elsewhere: &[String]) -> Vec<String> {
+    let warning = |(check, object): (&str, Option<&str>)| {
+        let object = object?;
+        let of_check = findings.iter().filter(|finding| finding.check == check);
+        let names = BTreeSet::from_iter(of_check.flat_map(Finding::names));
+        if names.contains(object) || elsewhere.iter().any(|it| it == check) {
+            return None;
+        }
+        let bare = |name: &str| name.rsplit('/').next().map(str::to_owned);
+        let advice = match names.iter().find(|name| bare(name) == bare(object)) {
+            Some(namesake) => format!("did you mean `{namesake}`?"),
+            None if names.is_empty() => "that check has found nothing".to_owned(),
+            None => suggest(object, &names),
+        };
+        Some(format!("the waiver `{check}:{object}` matches no finding; {advice}"))
+    };
+    skip.iter().filter_map(warning).collect()
 }

@@ -25,12 +25,12 @@ async fn every_blocker_that_is_not_waived_is_reported_and_refuses() {
         (
             "",
             Status::Refused,
-            "verdict: 2 blockers:\n  [b] it: is wrong\n    mend b\n  [c] it: is wrong\n    mend c",
+            "verdict: 2 blockers:\n  [b] it: is wrong\n    mend b (to waive: --skip-check b:it)\n  [c] it: is wrong\n    mend c (to waive: --skip-check c:it)",
         ),
         (
             "skip: [b], fail: true",
             Status::Failed,
-            "verdict: 1 blocker:\n  [c] it: is wrong\n    mend c",
+            "verdict: 1 blocker:\n  [c] it: is wrong\n    mend c (to waive: --skip-check c:it)",
         ),
         ("skip: [b, c, d], checks: []", Status::Refused, "verdict: there is no check `d` to waive"),
         ("skip: [b, d], checks: [d], warn_only: [c]", Status::Succeeded, ""),
@@ -56,4 +56,64 @@ steps:
     .breaks("act");
     bench.run().await;
     assert_eq!((bench.run().await.status, &*bench.done()), (Status::Succeeded, "look act"));
+}
+
+/// A blocker of the check `data` for each object, with any further keys.
+fn judging_objects(objects: &[String], options: &str) -> Bench {
+    let finding = |object| {
+        format!("{{ check: data, severity: blocker, problem: is lost, remedy: move it, {object} }}")
+    };
+    let findings = Vec::from_iter(objects.iter().map(finding)).join(", ");
+    Bench::new(&format!(
+        "steps: {{ verdict: {{ uses: core/verdict, with: {{ findings: [{findings}], checks: [later], {options} }} }} }}"
+    ))
+}
+
+fn two_objects(options: &str) -> Bench {
+    let objects = ["object: Job shop/cache", "object: budget shop/b, names: [shop/db, shop/b]"];
+    judging_objects(&objects.map(str::to_owned), options)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiver_of_one_object_lifts_only_that_finding() {
+    for (skip, said) in [
+        (
+            "",
+            "1 blocker:\n  [data] Job shop/cache, budget shop/b: is lost\n    move it (to waive: --skip-check data:shop/cache,data:shop/db)",
+        ),
+        (
+            "data:shop/b, later:shop/cache",
+            "1 blocker:\n  [data] Job shop/cache: is lost\n    move it (to waive: --skip-check data:shop/cache)",
+        ),
+        ("data:shop/cache, data:shop/db", ""),
+        ("dtaa:shop/cache", "there is no check `dtaa` to waive"),
+        ("'data:'", "the waiver `data:` names no object"),
+    ] {
+        let outcome = two_objects(&format!("skip: [{skip}]")).run().await;
+        assert_eq!(failure(&outcome).trim_start_matches("verdict: "), said);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiver_that_matches_nothing_gets_a_warning_with_the_near_object() {
+    for (options, advice) in [
+        ("skip: [data:shop/cahce]", Some("did you mean `shop/cache`?")),
+        ("skip: [data:cache]", Some("did you mean `shop/cache`?")),
+        ("skip: [later:shop/cache]", Some("that check has found nothing")),
+        ("skip: [later:shop/cache], elsewhere: [later]", None),
+        ("skip: [later]", None),
+    ] {
+        let bench = two_objects(options);
+        assert_eq!(bench.run().await.status, Status::Refused);
+        let logged = bench.logged().concat();
+        assert_eq!(logged.split_once("matches no finding; ").map(|it| it.1), advice, "{options}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_thousand_findings_of_one_kind_take_one_short_line() {
+    let objects = Vec::from_iter((0..1000).map(|index| format!("object: node-{index}")));
+    let said = failure(&judging_objects(&objects, "skip: [data:node-0]").run().await);
+    assert!(said.len() < 500 && said.contains("node-25 and 974 more: is lost"), "{said}");
+    assert!(said.ends_with("--skip-check data:node-1 for one, or data for all)"), "{said}");
 }

@@ -182,6 +182,7 @@ impl Removal {
         (is_asked && self.successor.is_some()).then(|| {
             let object = "requests since the API server started".to_owned();
             self.found(if may_be_own { Warning } else { Blocker }, object, "a client has called")
+                .named([format!("{}/{}", self.api_version, self.plural())])
         })
     }
 

@@ -69,7 +69,7 @@ impl Step for InspectOutcome {
         let autoscalers = Search::default().find(&kube).await?;
         findings.extend(autoscalers.iter().filter(|it| paused_from(it).is_some()).map(|it| {
             let problem = format!("it is paused (Deployment {})", autoscaler::name(it));
-            Blocker.finding(MARKS, "the autoscaler", problem, remedy)
+            Blocker.finding(MARKS, "the autoscaler", problem, remedy).named([autoscaler::name(it)])
         }));
 
         let Some(baseline) = baseline else {

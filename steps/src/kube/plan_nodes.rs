@@ -57,13 +57,13 @@ impl Step for PlanNodes {
         let done =
             nodes.iter().filter(|node| scope.holds(node) && !is_due(node)).map(Node::name_any);
         let done = Vec::from_iter(done.filter(|name| !rota.names.contains(name)));
-        rota.findings.extend((!done.is_empty()).then(|| {
-            let problem = "they have rebooted since an unfinished run began, and are passed over";
+        rota.findings.extend(done.iter().map(|name| {
+            let problem = "rebooted since an unfinished run began, and so passed over";
             Warning.finding(
                 "earlier_run",
-                done.join(", "),
+                name,
                 problem,
-                "to reboot them too, run it again afterwards",
+                "for another reboot, run it again afterwards",
             )
         }));
         if !rota.names.is_empty()

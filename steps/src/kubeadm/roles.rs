@@ -1,6 +1,5 @@
 //! What an upgrade is going to run on each node, for the steps that check the nodes beforehand.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -44,7 +43,7 @@ pub(super) struct Invocation {
 }
 
 impl Roles {
-    /// Runs `check` on each node, and names together those of which it says the same. An error is a blocker of `name`.
+    /// Runs `check` on each node. An error is a blocker of `name`.
     pub async fn check_each<F: Future<Output = Result<Vec<Finding>, StepError>>>(
         &self,
         context: &Context,
@@ -65,7 +64,7 @@ impl Roles {
             look.await.unwrap_or_else(|error| vec![Blocker.unless_refused(name, wanted, error)])
         }));
         let found: Vec<_> = stream::iter(looks).buffered(AT_ONCE).collect().await;
-        Ok(grouped(found.into_iter().flatten()))
+        Ok(found.into_iter().flatten().collect())
     }
 
     fn invocation(&self, config: &ClusterConfig, node: &Node) -> Option<Invocation> {
@@ -98,17 +97,4 @@ impl Invocation {
         }
         Ok(Options::of(self.role, &self.arguments, &file))
     }
-}
-
-fn grouped(findings: impl Iterator<Item = Finding>) -> Findings {
-    let (mut groups, mut places) = (Vec::<Finding>::new(), BTreeMap::new());
-    for finding in findings {
-        let Finding { check, severity, problem, remedy, .. } = finding.clone();
-        let at = *places.entry((check, severity, problem, remedy)).or_insert(groups.len());
-        match groups.get_mut(at) {
-            Some(group) => group.object += &format!(", {}", finding.object),
-            None => groups.push(finding),
-        }
-    }
-    Findings::from_iter(groups)
 }

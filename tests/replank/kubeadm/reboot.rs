@@ -28,7 +28,7 @@ async fn a_rerun_without_the_journal_reboots_no_node_twice() {
     stage.kill(PIPELINE, |stage| stage.ran(REBOOT).len() == 2).await;
     let rerun = stage.elsewhere();
     stage.assert_succeeded(&rerun.run(PIPELINE, &[]).await);
-    assert!(rerun.said("[earlier_run] k8s-master-34641016-0: they have rebooted"));
+    assert!(rerun.said("[earlier_run] k8s-master-34641016-0: rebooted since"));
     assert_eq!(stage.ran(REBOOT), ALL);
     stage.assert_unmarked().await;
 }

@@ -28,7 +28,8 @@ steps:
       version: ${{ inputs.version }}
       # One that is a blocker already would only be named twice.
       nodes: >-
-        ${{ inputs.plan.hosts.filter(|node| !steps.hosts.outputs.findings.some(|it| it.object == node && !(it.check in inputs.skip_checks))) }}
+        ${{ inputs.plan.hosts.filter(|node| !steps.hosts.outputs.findings.some(|it| it.object == node
+          && !(it.check in inputs.skip_checks) && !((it.check + ":" + node) in inputs.skip_checks))) }}
       control_plane: ${{ inputs.plan.control_plane.map(|node| node.name) }}
       under_way: ${{ inputs.plan.under_way }}
       arguments: ${{ inputs.arguments }}
@@ -57,6 +58,7 @@ steps:
       # These must not keep a half-upgraded node down.
       warn_only: ${{ if inputs.plan.under_way.is_empty { [] } else { ["budgets", "lost_pods", "webhooks", "addon_migrations", "max_unavailable"] } }}
       checks: ${{ steps.known.outputs.names }}
+      elsewhere: ${{ steps.known.outputs.of_outcome + steps.known.outputs.of_programs }}
 
 outputs:
   findings: ${{ steps.verdict.outputs.findings }}
