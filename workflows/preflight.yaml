@@ -19,7 +19,7 @@ inputs:
   skip_migrations: { type: list, default: [], tunable: true, description: The addons to leave as they are. }
   migration_values: { type: map, default: {}, tunable: true, description: "By addon, what its migration sees as `ctx.values`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
-  delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
+  delete_emptydir_data: { type: bool, optional: true, tunable: true, description: "Whether pods with an emptyDir may be evicted. Without it, those whose emptyDir is scratch space may." }
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
   etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
   way_back: { type: bool, default: true, tunable: true, description: Refuse unless a machine whose rebuild fails could be built again at its old version. }
@@ -75,6 +75,7 @@ steps:
       options:
         delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
         evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
+        skip_checks: ${{ inputs.skip_checks }}
         etcd_snapshot: ${{ inputs.etcd_snapshot }}
         way_back: ${{ inputs.way_back }}
 

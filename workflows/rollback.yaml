@@ -15,7 +15,7 @@ inputs:
   drain_timeout: { type: duration, optional: true, tunable: true, description: "How long each drain may take; by default 20m, or 60m on Azure Stack Hub." }
   volume_timeout: { type: duration, default: 10m, tunable: true, description: How long its volumes may then take to detach. }
   workload_timeout: { type: duration, default: 10m, tunable: true, description: How long evicted pods may take to be ready elsewhere; 0s does not wait. }
-  delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
+  delete_emptydir_data: { type: bool, optional: true, tunable: true, description: "Whether pods with an emptyDir may be evicted. Without it, those whose emptyDir is scratch space may." }
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
   etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
   way_back: { type: bool, default: true, tunable: true, description: Refuse unless a machine whose rebuild fails could be built again at its old version. }
@@ -55,6 +55,7 @@ steps:
         workload_timeout: ${{ inputs.workload_timeout }}
         delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
         evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
+        skip_checks: ${{ inputs.skip_checks }}
         etcd_snapshot: ${{ inputs.etcd_snapshot }}
         way_back: ${{ inputs.way_back }}
         silent_master_is_broken: ${{ inputs.silent_master_is_broken }}

@@ -10,7 +10,7 @@ inputs:
   node_timeout: { type: duration, default: 20m, tunable: true, description: How long a node may take to be back. }
   drain_timeout: { type: duration, optional: true, tunable: true, description: "How long each drain may take; by default 20m, or 60m on Azure Stack Hub." }
   workload_timeout: { type: duration, default: 10m, tunable: true, description: How long evicted pods may take to be ready; 0s does not wait. }
-  delete_emptydir_data: { type: bool, default: true, tunable: true, description: Evict pods that have an emptyDir. }
+  delete_emptydir_data: { type: bool, optional: true, tunable: true, description: "Whether pods with an emptyDir may be evicted. Without it, those whose emptyDir is scratch space may." }
   evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
 
 steps:
@@ -62,7 +62,8 @@ steps:
             under_way: ${{ steps.plan.outputs.under_way }}
             options: >-
               ${{ #{ settle: inputs.settle, node_timeout: inputs.node_timeout, drain_timeout: inputs.drain_timeout, workload_timeout: inputs.workload_timeout,
-                     max_unavailable: inputs.max_unavailable, delete_emptydir_data: inputs.delete_emptydir_data, evict_unmanaged_pods: inputs.evict_unmanaged_pods } }}
+                     max_unavailable: inputs.max_unavailable, delete_emptydir_data: inputs.delete_emptydir_data, evict_unmanaged_pods: inputs.evict_unmanaged_pods,
+                     skip_checks: inputs.skip_checks } }}
       workers:
         uses: ./parts/service-nodes.yaml
         needs: [masters]

@@ -17,21 +17,22 @@ rules:
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete] }
   # To ask each etcd member and API server for its health. This reaches the kubelets' API too.
   - { apiGroups: [""], resources: [nodes/proxy], verbs: [get] }
-  # To drain, by eviction alone.
-  - { apiGroups: [""], resources: [pods], verbs: [list] }
+  # To drain, by eviction alone. The patch takes a label off a pod, so that its successor starts first.
+  - { apiGroups: [""], resources: [pods], verbs: [list, watch, patch] }
   - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
-  - { apiGroups: [apps], resources: [daemonsets], verbs: [get] }
-  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
-  # To find the budgets and webhooks that would stop a drain.
-  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
+  - { apiGroups: [apps], resources: [replicasets], verbs: [get] }
+  # To see what a drain would do to each workload, and what would stop it.
+  - { apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [list, watch] }
+  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
+  - { apiGroups: [""], resources: [namespaces, persistentvolumeclaims, persistentvolumes, services], verbs: [list, watch] }
+  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    verbs: [list]
+    verbs: [list, watch]
   - { apiGroups: [""], resources: [services, namespaces], verbs: [get] }
   # To verify that what was ready is ready again.
-  - { apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list] }
   - { apiGroups: [""], resources: [replicationcontrollers], verbs: [list] }
-  # For an upgrade to 1.21 on Azure Stack Hub, add a rule to list persistentvolumes.
   # To find uses of the API versions that 1.34 drops. For another target, a warning names each kind to list here.
   - { nonResourceURLs: [/metrics], verbs: [get] }
   - apiGroups: [admissionregistration.k8s.io]

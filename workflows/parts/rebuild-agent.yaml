@@ -31,16 +31,20 @@ steps:
       node: ${{ inputs.agent.name }}
       pause: ${{ inputs.options.settle }}
 
+  # It does not wait for the evicted pods, since some may fit nowhere until this node is back.
   drain:
     uses: kube/drain
     needs: [exclude]
     with:
       node: ${{ inputs.agent.name }}
       missing_ok: true
+      note_displaced: true
       timeout: ${{ inputs.options.drain_timeout }}
       volume_timeout: ${{ inputs.options.get("volume_timeout") }}
       delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
       evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+      skip_checks: ${{ inputs.options.get("skip_checks") }}
+      deletes_machine: ${{ !inputs.agent.keeps_data_disks }}
     defer:
       uses: kube/unmark
       with:
@@ -98,3 +102,10 @@ steps:
           clear_later: ${{ inputs.clear_later }}
           templates: ${{ inputs.templates }}
           name: ${{ inputs.agent.name }}
+
+  workloads:
+    uses: kube/wait-displaced
+    needs: [rebuild]
+    with:
+      node: ${{ inputs.agent.name }}
+      timeout: ${{ inputs.options.workload_timeout }}

@@ -60,6 +60,8 @@ steps:
       workload_timeout: ${{ inputs.options.workload_timeout }}
       delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
       evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+      skip_checks: ${{ inputs.options.get("skip_checks") }}
+      deletes_machine: true
     defer:
       uses: kube/unmark
       with:

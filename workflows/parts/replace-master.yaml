@@ -38,6 +38,8 @@ steps:
       volume_timeout: ${{ inputs.options.get("volume_timeout") }}
       delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
       evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+      skip_checks: ${{ inputs.options.get("skip_checks") }}
+      deletes_machine: true
     defer: &uncordon
       uses: kube/unmark
       with:

@@ -47,11 +47,12 @@ steps:
     needs: [spare, exclude]
     with:
       node: ${{ inputs.node.name }}
-      note_displaced: ${{ inputs.options.workload_timeout > duration("0s") }}
+      note_displaced: true
       timeout: ${{ inputs.options.drain_timeout }}
       volume_timeout: ${{ inputs.options.get("volume_timeout") }}
       delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
       evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+      skip_checks: ${{ inputs.options.get("skip_checks") }}
     defer: &uncordon
       uses: kube/unmark
       with:

@@ -9,3 +9,6 @@ steps:
     needs: [autoscaler]
     with:
       marks: [cordoned, outdated, out_of_load_balancers]
+  notes:                                     # the verification waits for those pods
+    uses: kube/wait-displaced
+    with: { timeout: 0s }

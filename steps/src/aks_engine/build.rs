@@ -28,7 +28,11 @@ pub(super) fn successor_tags(name: &str, vm_id: &str) -> Tags {
 
 /// A machine of replank's own making has no data of its own yet, but its pods keep their budgets.
 pub(super) fn drain_options() -> DrainOptions {
-    DrainOptions { delete_emptydir_data: true, ..DrainOptions::default() }
+    DrainOptions {
+        delete_emptydir_data: Some(true),
+        is_unavoidable: true,
+        ..DrainOptions::default()
+    }
 }
 
 impl Site<'_> {

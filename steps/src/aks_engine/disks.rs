@@ -33,6 +33,12 @@ impl Site<'_> {
         attached.or(detached.map(|disk| disk.id.clone())).filter(|_| self.slot.is_master())
     }
 
+    /// Whether its pool's VMs have data disks of their own, apart from etcd's.
+    pub fn has_own_disks(&self) -> Result<bool, StepError> {
+        let api_model = Connection::api_model(self.context)?;
+        Ok(api_model.pools.iter().any(|pool| pool.name == self.slot.pool && pool.data_disks))
+    }
+
     /// The data disks that a VM rebuilt under this name gets back. A pod's volume is not among them.
     pub fn own_disks(&self) -> Result<DataDisks, StepError> {
         if self.slot.is_master() {
@@ -58,10 +64,7 @@ impl Site<'_> {
             }
             return Ok(own);
         }
-        let has_own = Connection::api_model(self.context)?
-            .pools
-            .iter()
-            .any(|pool| pool.name == self.slot.pool && pool.data_disks);
+        let has_own = self.has_own_disks()?;
         let was_given_back = |id| self.disk(id).and_then(lun_of).is_some();
         let attached = self.vm.iter().flat_map(|vm| &vm.data_disks).filter(|_| has_own);
         Ok(attached

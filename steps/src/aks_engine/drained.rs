@@ -7,11 +7,24 @@ use crate::Connection;
 use crate::clients::arm::{Power, Vm};
 use crate::decide::node::is_ready;
 
-/// Refuses unless the machine is off, or its Node is cordoned and empty.
-pub(super) async fn guard_drained(context: &Context, name: &str, vm: &Vm) -> Result<(), StepError> {
-    let node = Connection::kube(context).await?.get::<Node>(None, name).await?;
-    let Some(node) = node.filter(|_| vm.power != Some(Power::Off)) else { return Ok(()) };
-    crate::kube::guard_drained(context, &node).await
+/// Refuses unless the machine is off, or its Node is cordoned and empty; and unless no workload's data goes with it.
+pub(super) async fn guard_drained(
+    context: &Context,
+    name: &str,
+    vm: &Vm,
+    keeps_data_disks: bool,
+) -> Result<(), StepError> {
+    let Some(node) = Connection::kube(context).await?.get::<Node>(None, name).await? else {
+        return Ok(());
+    };
+    if !keeps_data_disks {
+        crate::kube::guard_local_data(context, &node).await?;
+    }
+    if vm.power == Some(Power::Off) {
+        Ok(())
+    } else {
+        crate::kube::guard_drained(context, &node).await
+    }
 }
 
 /// Refuses unless the node that takes the place of `name` is Ready.

@@ -71,7 +71,7 @@ pub(super) async fn delete_instance(
                 disk.name
             )));
         }
-        guard_drained(context, &name, &instance.vm).await?;
+        guard_drained(context, &name, &instance.vm, false).await?;
     }
     Ok(arm.delete_instance(&set.name, instance.id, DELETE_LIMIT).await?)
 }

@@ -112,7 +112,7 @@ impl<'a> Site<'a> {
         if vm.provisioning == Provisioning::Deleting {
             return Ok(());
         }
-        guard_drained(self.context, &self.name, vm).await?;
+        guard_drained(self.context, &self.name, vm, self.has_own_disks()?).await?;
         if self.slot.is_master() {
             self.guard_quorum().await?;
         }

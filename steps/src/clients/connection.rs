@@ -21,6 +21,7 @@ use super::contact::Contact;
 use crate::ApiModel;
 use crate::addon::Watches;
 use crate::aks_engine::LastOpened;
+use crate::decide::drain::Drains;
 use crate::kube::workload_cache::WorkloadCache;
 use crate::kube::{LockState, Needs, NodePoll, check_lock};
 
@@ -117,6 +118,7 @@ pub struct Connection {
     pub(crate) finished: Mutex<crate::kube::Finished>,
     pub(crate) node_poll: Mutex<NodePoll>,
     pub(crate) workloads: Mutex<WorkloadCache>,
+    drains: std::sync::Mutex<Drains>,
     pub(crate) templates: LastOpened,
     pub(crate) watches: Watches,
 }
@@ -142,6 +144,7 @@ impl Connection {
             master_names: OnceCell::new(),
             node_poll: Mutex::default(),
             workloads: Mutex::default(),
+            drains: std::sync::Mutex::default(),
             templates: LastOpened::default(),
             watches: Watches::default(),
         }
@@ -162,6 +165,11 @@ impl Connection {
         let (observer, writer) = (context.clone(), context.clone());
         let arm = arm.observed_by(move |what| observer.waiting(what));
         Ok(arm.checked_by(Arc::new(move || Box::pin(before_writing_to_azure(writer.clone())))))
+    }
+
+    /// The drains that this process has under way.
+    pub(crate) fn drains(&self) -> std::sync::MutexGuard<'_, Drains> {
+        self.drains.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn api_is_relayed(&self) -> bool {

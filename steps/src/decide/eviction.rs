@@ -41,14 +41,6 @@ pub(crate) fn is_ready(pod: &Pod) -> bool {
     conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
 }
 
-/// The UID of the controller that keeps the pod's replicas up. A Job's pods are meant to end.
-pub(crate) fn workload(pod: &Pod) -> Option<&str> {
-    let keeps_replicas = |owner: &&OwnerReference| {
-        matches!(&*owner.kind, "ReplicaSet" | "StatefulSet" | "ReplicationController")
-    };
-    controller(pod).filter(keeps_replicas).map(|owner| owner.uid.as_str())
-}
-
 fn controller(pod: &Pod) -> Option<&OwnerReference> {
     pod.owner_references().iter().find(|owner| owner.controller == Some(true))
 }
@@ -97,7 +89,7 @@ pub(crate) fn judge(pod: &Pod, daemon_set_is_gone: bool, consent: Consent) -> Ve
 
 /// Whether deleting the pod's machine would kill it.
 pub(crate) fn would_be_killed(pod: &Pod) -> bool {
-    !is_finished(pod) && judge(pod, false, Consent::default()) != Verdict::Stays
+    !is_finished(pod) && !belongs_to_node(pod)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -120,6 +112,13 @@ pub(crate) fn read_refusal(status: &Status) -> Refusal {
         500 if status.message.contains("more than one PodDisruptionBudget") => Refusal::Never,
         403 if terminating || causes.any(|cause| cause.reason == "NamespaceTerminating") => {
             Refusal::NotYet("its namespace is being deleted".to_owned())
+        }
+        // An operator that moves its own pods denies the eviction until it has. It may choose any code.
+        _ if ["denied the request", "denied request"]
+            .iter()
+            .any(|it| status.message.contains(it)) =>
+        {
+            Refusal::NotYet(status.message.clone())
         }
         // 409: another pod has taken its name.
         408 | 409 | 500..=504 => Refusal::NotYet(status.message.clone()),

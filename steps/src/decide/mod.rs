@@ -8,6 +8,7 @@ pub(crate) mod batches;
 pub(crate) mod blob_tags;
 pub(crate) mod boot_data;
 pub(crate) mod budgets;
+pub(crate) mod drain;
 pub(crate) mod etcd_peers;
 pub(crate) mod eviction;
 pub(crate) mod extensions;

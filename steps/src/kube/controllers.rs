@@ -23,15 +23,15 @@ use crate::decide::node::is_master;
 const COMPONENTS: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-/// A component that elects no leader has no record to go by, and is not waited for.
+/// A component that elects no leader has no record to go by, and is not waited for. `false` if it goes on without them.
 pub(crate) async fn wait_for_controllers(
     context: &Context,
     kube: &Kube,
     node: &Node,
     limit: TimeSpan,
-) -> Result<(), StepError> {
+) -> Result<bool, StepError> {
     if limit.0.is_zero() {
-        return Ok(());
+        return Ok(true);
     }
     let kube = kube.without_retries();
     // By component: its term as last seen, and for how long its last renewal counts.
@@ -56,13 +56,13 @@ pub(crate) async fn wait_for_controllers(
             let restarting = pods.iter().find(|pod| is_restarting(pod, now));
             objection = restarting.map(|pod| format!("pod {} to be ready", eviction::name(pod)));
         }
-        Ok(objection.map_or(Check::Done(()), Check::Waiting))
+        Ok(objection.map_or(Check::Done(true), Check::Waiting))
     };
     match context.wait_briskly(limit.0, LOOK_EVERY, look).await {
         // Rebuilding this master may be the very repair.
         Err(error) if error.kind == ErrorKind::Transient && is_master(node) => {
             context.warn(format!("{error}; going on with the master {} all the same", node.name_any()));
-            Ok(())
+            Ok(false)
         }
         result => result.map_err(|error| {
             error.help("evicted pods would not be replaced; repair the control plane, then run the same command again")

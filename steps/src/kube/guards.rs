@@ -8,30 +8,12 @@ use replank_engine::{Context, ErrorKind, StepError};
 use tokio::sync::MutexGuard;
 
 use super::control_plane::masters;
-use super::{Ports, QuorumWatch, guard_finished, look_at_masters, pods_on};
+use super::{Ports, QuorumWatch, guard_finished, look_at_masters};
 use crate::Connection;
-use crate::decide::eviction;
-use crate::decide::node::{is_cordoned, is_master, is_ready};
+use crate::decide::node::is_master;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
-
-/// Refuses unless the node, as it was just read, is cordoned and empty.
-pub(crate) async fn guard_drained(context: &Context, node: &Node) -> Result<(), StepError> {
-    let name = node.name_any();
-    let pods = pods_on(&Connection::kube(context).await?, &name).await?;
-    // On a node that is not Ready, an evicted pod stays terminating for ever.
-    let mut alive =
-        pods.iter().filter(|pod| is_ready(node) || pod.metadata.deletion_timestamp.is_none());
-    let fault = alive
-        .find(|pod| eviction::would_be_killed(pod))
-        .map(|pod| format!("pod {} runs on it", eviction::name(pod)));
-    match fault.or((!is_cordoned(node)).then(|| "it is not cordoned".to_owned())) {
-        Some(fault) => Err(StepError::refused(format!("{name} is not drained: {fault}"))
-            .help("run `kube/drain` first")),
-        None => Ok(()),
-    }
-}
 
 /// Refuses unless the cluster can do without this node. For a master it gives the turn, to hold while that is down.
 pub(crate) async fn guard_sparing<'a>(

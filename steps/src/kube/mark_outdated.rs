@@ -34,6 +34,6 @@ impl Step for MarkOutdated {
                 Mark::Outdated.put(node);
             }
         };
-        Ok(update_all_nodes(&Connection::kube(context).await?, mark).await?)
+        Ok(update_all_nodes(&Connection::kube(context).await?, mark).await.map(drop)?)
     }
 }

@@ -9,7 +9,6 @@ mod controllers;
 mod cordon;
 pub(crate) mod delete;
 mod delete_node;
-mod displaced;
 mod drain;
 mod etcd;
 mod etcd_layout;
@@ -69,11 +68,11 @@ pub(crate) use control_plane::{
     Ports, api_server_pods, etcd_cluster_version, look_at_masters, masters,
 };
 pub(crate) use controllers::wait_for_controllers;
-pub(crate) use displaced::unverified_nodes;
-pub(crate) use drain::{DrainOptions, drain};
+pub(crate) use drain::displaced::unverified_nodes;
+pub(crate) use drain::{DrainOptions, drain, guard_drained, guard_local_data};
 pub(crate) use etcd_layout::{Layout, kubeadm_config};
 pub(crate) use finished::{Finished, finished_names, guard_finished, look_for_failed};
-pub(crate) use guards::{guard_drained, guard_quorum, guard_sparing, master_turn};
+pub(crate) use guards::{guard_quorum, guard_sparing, master_turn};
 pub(crate) use lock::LockState;
 pub(crate) use lock_check::{Needs, check_lock, check_lock_with};
 pub(crate) use node_poll::NodePoll;

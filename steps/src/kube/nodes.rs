@@ -40,19 +40,20 @@ pub(crate) async fn update_node(
     }
 }
 
-/// Applies `change` to every Node, with one request for each that it alters.
+/// Applies `change` to every Node, with one request for each that it alters. Gives them as they were.
 pub(crate) async fn update_all_nodes(
     kube: &Kube,
     change: impl Fn(&mut Node),
-) -> Result<(), KubeError> {
-    for before in kube.list::<Node>(None, &[]).await? {
+) -> Result<Vec<Node>, KubeError> {
+    let nodes = kube.list::<Node>(None, &[]).await?;
+    for before in &nodes {
         let mut after = before.clone();
         change(&mut after);
-        if patch(&before, &after).is_some() {
+        if patch(before, &after).is_some() {
             update_node(kube, &before.name_any(), &change).await?;
         }
     }
-    Ok(())
+    Ok(nodes)
 }
 
 /// Why the run cannot go on from this node, as words that follow its name.

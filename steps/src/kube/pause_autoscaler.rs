@@ -102,7 +102,7 @@ fn is_running(pod: &Pod) -> bool {
 }
 
 async fn forbid_scale_down(kube: &Kube) -> Result<(), KubeError> {
-    update_all_nodes(kube, |node| Mark::NoScaleDown.put(node)).await
+    update_all_nodes(kube, |node| Mark::NoScaleDown.put(node)).await.map(drop)
 }
 
 /// Keeps it paused for as long as the pause is on record. Errors are left to the next round: the API

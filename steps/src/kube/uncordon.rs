@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Context, Effect, Step, StepError};
 
+use super::drain::back_in_service;
 use super::nodes::{no_such_node, update_node};
 use crate::Connection;
 use crate::decide::marks::Mark;
@@ -27,9 +28,9 @@ impl Step for Uncordon {
             Mark::Cordoned.remove(node);
             node.spec.get_or_insert_default().unschedulable = None;
         };
-        update_node(&Connection::kube(context).await?, &node, uncordon)
-            .await?
-            .map(drop)
-            .ok_or_else(|| no_such_node(&node))
+        let kube = Connection::kube(context).await?;
+        let lifted =
+            update_node(&kube, &node, uncordon).await?.ok_or_else(|| no_such_node(&node))?;
+        back_in_service(context, &kube, &node, Some(&lifted)).await
     }
 }

@@ -1,13 +1,17 @@
 //! `kube/unmark`.
 
 use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
 use replank_engine::{Context, Effect, Owed, Step, StepError};
 
+use super::drain::back_in_service;
 use super::nodes::{update_all_nodes, update_node};
 use crate::Connection;
 use crate::decide::marks::Mark;
 
 /// Takes off what replank put on a node. The same thing set by an operator stays, and a node that is gone is no error.
+///
+/// With `cordoned`, it also gives a pod whose successor was being started first back to its ReplicaSet.
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The node. Without it, every node.
@@ -31,10 +35,18 @@ impl Step for Unmark {
     ) -> Result<(), StepError> {
         let kube = Connection::kube(context).await?;
         let unmark = |node: &mut Node| marks.iter().for_each(|mark| mark.remove(node));
-        match node {
-            Some(node) => Ok(update_node(&kube, &node, unmark).await.map(drop)?),
-            None => Ok(update_all_nodes(&kube, unmark).await?),
+        let nodes = match node {
+            Some(name) => vec![(update_node(&kube, &name, unmark).await?, name)],
+            None => update_all_nodes(&kube, unmark)
+                .await?
+                .into_iter()
+                .map(|node| (Some(node.clone()), node.name_any()))
+                .collect(),
+        };
+        for (node, name) in nodes.iter().filter(|_| marks.contains(&Mark::Cordoned)) {
+            back_in_service(context, &kube, name, node.as_ref()).await?;
         }
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
 
-use super::displaced::Displaced;
+use super::drain::displaced;
 use super::existing_node;
 use crate::Connection;
 
@@ -11,8 +11,8 @@ use crate::Connection;
 /// It comes after the node is back, for pods that fit nowhere else. All that it changes is that drain's note, which it removes.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
-    /// The node that was drained.
-    node: String,
+    /// The node that was drained. Without it, each that this operation has a note of.
+    node: Option<String>,
     /// How long they may take. With 0s they are not waited for.
     #[serde(default = "default_timeout")]
     timeout: TimeSpan,
@@ -32,11 +32,17 @@ impl Step for WaitDisplaced {
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
         let kube = Connection::kube(context).await?;
-        let node = existing_node(&kube, &inputs.node).await?;
-        match Displaced::noted(context, &kube, &node).await? {
-            Some(_) if inputs.timeout.0.is_zero() => Displaced::forget(&kube, &node).await,
-            Some(displaced) => displaced.wait(context, &kube, &node, inputs.timeout).await,
-            None => Ok(()),
+        let nodes = match inputs.node {
+            Some(node) => existing_node(&kube, &node).await.map(|_| vec![node])?,
+            None => displaced::noted_nodes(context, &kube).await?,
+        };
+        for node in &nodes {
+            let Some(taken) = displaced::noted(context, &kube, node).await? else { continue };
+            if !inputs.timeout.0.is_zero() {
+                displaced::wait(context, &kube, node, taken, inputs.timeout).await?;
+            }
+            displaced::forget(&kube, node).await?;
         }
+        Ok(())
     }
 }

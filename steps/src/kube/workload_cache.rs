@@ -213,7 +213,9 @@ fn apply_to_pods(
                 pods.names().map(|(namespace, name)| (namespace.to_owned(), name.to_owned())),
             );
             let mut updates = Vec::from_iter(all.into_iter().map(|pod| (key(&pod), Some(pod))));
-            updates.iter().for_each(|(key, _)| drop(gone.remove(key)));
+            for (key, _) in &updates {
+                gone.remove(key);
+            }
             updates.extend(gone.into_iter().map(|key| (key, None)));
             updates
         }

@@ -55,7 +55,7 @@ pub(super) async fn send_clients_elsewhere(
     };
     context.wait_until(LIMIT.0, LOOK_EVERY, look).await?;
     // kubeadm's own preflight runs a Job, and gives it only seconds.
-    wait_for_controllers(context, kube, node, TimeSpan::minutes(2)).await
+    wait_for_controllers(context, kube, node, TimeSpan::minutes(2)).await.map(drop)
 }
 
 async fn process(remote: &Remote) -> Result<Option<String>, StepError> {

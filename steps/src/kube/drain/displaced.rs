@@ -1,0 +1,169 @@
+//! The workloads that a drain has taken replicas from, until they are whole again.
+//!
+//! They are noted in the cluster. Otherwise a rerun would find the node empty and wait for nothing, and would
+//! take a workload's remaining replicas for all that it ever had.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use replank_engine::{Check, Context, StepError, TimeSpan};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+use super::notes;
+use super::scales::Scales;
+use crate::Connection;
+use crate::clients::Kube;
+use crate::decide::drain::{Displacement, Displacements, awaited};
+use crate::decide::node::is_drained;
+use crate::decide::operation::Owner;
+use crate::decide::workloads::{WorkloadId, outage};
+use crate::kube::operation::owner;
+use crate::kube::store::{self, Owned};
+use crate::kube::workload_cache::{Scope, WorkloadCache};
+
+const KEY_PREFIX: &str = "displaced.";
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// The notes of all nodes share one ConfigMap, so they are short.
+#[derive(Serialize, Deserialize)]
+struct Note {
+    node_uid: Option<String>,
+    /// By `NAMESPACE/KIND/NAME`: the fields of a [`Displacement`].
+    #[serde(default)]
+    replicas: BTreeMap<String, (u32, u32, Option<String>)>,
+}
+
+impl Note {
+    fn displaced(self) -> Displacements {
+        let read = |(key, (ready, here, api_version)): (String, _)| {
+            let (namespace, rest) = key.split_once('/')?;
+            let (kind, name) = rest.split_once('/')?;
+            Some((
+                WorkloadId::new(namespace, kind, name),
+                Displacement { ready, here, api_version },
+            ))
+        };
+        self.replicas.into_iter().filter_map(read).collect()
+    }
+}
+
+fn key(node: &str) -> String {
+    format!("{KEY_PREFIX}{node}")
+}
+
+/// A note that names no run can only add a wait, so it counts.
+fn applies(noted: &Owned<Note>, reader: &Owner) -> bool {
+    noted.owner.as_ref().is_none_or(|earlier| reader.shares_goal_with(earlier))
+}
+
+async fn read_all(context: &Context, kube: &Kube) -> Result<BTreeMap<String, Note>, StepError> {
+    let (noted, reader) = (store::read_all(kube, KEY_PREFIX).await?, owner(context)?);
+    Ok(noted
+        .into_iter()
+        .filter(|(_, it)| applies(it, &reader))
+        .map(|(node, it)| (node, it.record))
+        .collect())
+}
+
+/// Those of `nodes` that this operation has drained, and whose evicted pods have yet to be seen ready.
+pub(crate) async fn unverified_nodes(
+    context: &Context,
+    kube: &Kube,
+    nodes: &[Node],
+) -> Result<BTreeSet<String>, StepError> {
+    let noted = read_all(context, kube).await?;
+    let is_noted =
+        |node: &&Node| noted.get(&node.name_any()).is_some_and(|it| it.node_uid == node.uid());
+    Ok(nodes.iter().filter(is_noted).map(Node::name_any).collect())
+}
+
+pub(crate) async fn noted_nodes(context: &Context, kube: &Kube) -> Result<Vec<String>, StepError> {
+    Ok(read_all(context, kube).await?.into_keys().collect())
+}
+
+pub(crate) async fn noted(
+    context: &Context,
+    kube: &Kube,
+    node: &str,
+) -> Result<Option<Displacements>, StepError> {
+    if !Connection::of(context)?.drains().has_read_notes {
+        return Ok(inherit(context, kube).await?.remove(node));
+    }
+    let (noted, reader) = (store::read(kube, &key(node)).await?, owner(context)?);
+    Ok(noted.filter(|it| applies(it, &reader)).map(|it| it.record.displaced()))
+}
+
+/// Tells this process's drains what those of an earlier one had under way.
+async fn inherit(
+    context: &Context,
+    kube: &Kube,
+) -> Result<BTreeMap<String, Displacements>, StepError> {
+    let notes = read_all(context, kube).await?;
+    let nodes = if notes.is_empty() { Vec::new() } else { kube.list::<Node>(None, &[]).await? };
+    let out_of_service =
+        BTreeSet::from_iter(nodes.iter().filter(|node| is_drained(node)).map(Node::name_any));
+    let all = BTreeMap::from_iter(notes.into_iter().map(|(node, note)| (node, note.displaced())));
+    let mut drains = Connection::of(context)?.drains();
+    if !std::mem::replace(&mut drains.has_read_notes, true) {
+        for (node, displaced) in &all {
+            drains.inherit(node, displaced.clone(), out_of_service.contains(node));
+        }
+    }
+    Ok(all)
+}
+
+pub(super) async fn write(
+    context: &Context,
+    kube: &Kube,
+    node: &Node,
+    displaced: &Displacements,
+) -> Result<(), StepError> {
+    let replicas = displaced.iter().map(|(WorkloadId { namespace, kind, name }, it)| {
+        (format!("{namespace}/{kind}/{name}"), (it.ready, it.here, it.api_version.clone()))
+    });
+    let note = Note { node_uid: node.uid(), replicas: replicas.collect() };
+    store::write_owned(context, kube, &key(&node.name_any()), &note).await
+}
+
+pub(crate) async fn forget(kube: &Kube, node: &str) -> Result<(), StepError> {
+    store::remove(kube, &key(node)).await
+}
+
+/// Waits until each workload has as many ready replicas as it had, or as it now wants.
+pub(crate) async fn wait(
+    context: &Context,
+    kube: &Kube,
+    node: &str,
+    mut displaced: Displacements,
+    limit: TimeSpan,
+) -> Result<(), StepError> {
+    let waivers = notes::waivers(context, None)?;
+    displaced.retain(|workload, _| !waivers.covers(outage::CHECK, &workload.object()));
+    let (polling, state) = (kube.without_retries(), Mutex::new((displaced, Scales::default())));
+    let look = || async {
+        let (displaced, scales) = &mut *state.lock().await;
+        let first = {
+            let cache = WorkloadCache::look(context, Scope::Replicas).await?;
+            let mut drains = Connection::of(context)?.drains();
+            drains.drop_ended(&cache.objects);
+            let first =
+                awaited(node, displaced, &drains, &cache.objects, context.clock().now()).next();
+            first.map(|(workload, what)| (workload.clone(), what))
+        };
+        let Some((workload, what)) = first else { return Ok(Check::Done(())) };
+        // One that is back stays back, whatever later drains take from it.
+        *displaced = displaced.split_off(&workload);
+        if let Some(displacement) = displaced.get_mut(&workload)
+            && let Some(replicas) = scales.ask(context, &polling, &workload, displacement).await
+        {
+            displacement.ready = displacement.ready.min(replicas);
+        }
+        Ok(Check::Waiting(what))
+    };
+    context.wait_briskly(limit.0, LOOK_EVERY, look).await.map_err(|error| {
+        error.help("find out why with `kubectl describe`; a `workload_timeout` of 0s does not wait for such pods")
+    })
+}

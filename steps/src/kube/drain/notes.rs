@@ -1,0 +1,82 @@
+//! What a drain tells the later steps of its run, through the journal.
+
+use std::collections::BTreeSet;
+
+use replank_engine::{Context, StepError, Waivers};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::decide::workloads::WorkloadId;
+use crate::decide::workloads::local_data::LocalData;
+use crate::decide::workloads::outage::{Forecast, Outage};
+use crate::kube::forecast_note;
+
+const WAIVERS: &str = "drain-waivers";
+
+/// The waivers that the run's last drain was given. `given` takes their place.
+pub(super) fn waivers(context: &Context, given: Option<&Waivers>) -> Result<Waivers, StepError> {
+    let noted: Waivers = context.recall_for_run(WAIVERS)?.unwrap_or_default();
+    match given.filter(|given| **given != noted) {
+        Some(given) => context.remember_for_run(WAIVERS, given).map(|()| given.clone()),
+        None => Ok(noted),
+    }
+}
+
+/// For the report: this is lost or ended with the operator's consent.
+pub(super) fn record_accepted(
+    context: &Context,
+    check: &str,
+    workload: &WorkloadId,
+) -> Result<(), StepError> {
+    context.observe_json(
+        "accepted",
+        &json!({"check": check, "namespace": workload.namespace, "name": workload.name}),
+    );
+    commit_readings(context)
+}
+
+/// Names an outage that no plan has named.
+pub(super) fn record_outage(
+    context: &Context,
+    workload: WorkloadId,
+    reason: &str,
+) -> Result<(), StepError> {
+    let outages = vec![Outage { workload, reason: reason.to_owned(), seconds: None }];
+    forecast_note::observe(context, &Forecast { outages });
+    commit_readings(context)
+}
+
+/// A reading alone could be lost in a crash that follows the eviction. A note is committed at once.
+fn commit_readings(context: &Context) -> Result<(), StepError> {
+    context.remember("has-readings", &true)
+}
+
+/// What the step that takes the machine down could no longer find out.
+#[derive(Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Left {
+    /// The workloads whose pods came back.
+    pub came_back: BTreeSet<WorkloadId>,
+    /// What evicted pods had on the node's disk.
+    pub data: BTreeSet<LocalData>,
+}
+
+impl Left {
+    pub fn on(context: &Context, node: &str) -> Result<Self, StepError> {
+        Ok(context.recall_for_run(&format!("left-on-{node}"))?.unwrap_or_default())
+    }
+
+    /// A volume with the workload that used it before the drain. By now that pod may be gone.
+    pub fn as_first_seen(&self, data: &LocalData) -> LocalData {
+        self.data.iter().find(|it| it.place == data.place).unwrap_or(data).clone()
+    }
+
+    pub fn add(context: &Context, node: &str, more: Self) -> Result<(), StepError> {
+        let mut left = Self::on(context, node)?;
+        if more.came_back.is_subset(&left.came_back) && more.data.is_subset(&left.data) {
+            return Ok(());
+        }
+        left.came_back.extend(more.came_back);
+        left.data.extend(more.data);
+        context.remember_for_run(&format!("left-on-{node}"), &left)
+    }
+}
