@@ -46,6 +46,7 @@ mod preflight;
 mod probes;
 mod profiles;
 mod progress;
+mod protection;
 mod refresh;
 mod reports;
 mod rollback;

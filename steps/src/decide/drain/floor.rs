@@ -69,6 +69,17 @@ impl Floor<'_> {
         {
             return Decision::Hold(held);
         }
+        // Kubernetes counts a released pod as healthy but not as expected, so it would let it go.
+        if let Some(budget) =
+            objects.budgets_of(pod).find(|it| it.says_never() && released_from(pod).is_some())
+        {
+            let what = format!(
+                "the budget {} to allow a disruption of pod {}",
+                budget.name(),
+                eviction::name(pod)
+            );
+            return Decision::Hold(Held { what, is_behind_others: false, has_no_room: false });
+        }
         let others =
             self.dependable(workload, &going_down).filter(|it| it.metadata.uid != pod.metadata.uid);
         if target == 0 || others.take(floor).count() == floor {
