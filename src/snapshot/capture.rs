@@ -5,12 +5,13 @@ use std::sync::mpsc::Sender;
 use http::StatusCode;
 use replank_engine::{Context, Effect, Step, StepError};
 use replank_steps::Connection;
-use replank_steps::clients::Kube;
+use replank_steps::clients::{Kube, KubeError};
 use serde_json::Value;
 
 use super::format::{Cloud, FORMAT, Snapshot};
 use super::machines::Survey;
-use super::objects::{SOURCES, Source, without_ballast};
+use super::objects::without_ballast;
+use super::sources::{SOURCES, Source};
 
 /// The snapshot goes through `result`, since outputs are not made for anything so large.
 pub(crate) struct Capture {
@@ -44,10 +45,7 @@ impl Step for Capture {
         survey
             .describe(&mut snapshot)
             .map_err(|why| StepError::failed(why).help("check --kubeconfig"))?;
-        for source in &SOURCES {
-            snapshot.objects.extend(list(&kube, source).await?);
-        }
-        snapshot.objects = without_ballast(snapshot.objects);
+        snapshot.objects = without_ballast(list_all(&kube).await?);
         self.result.send(snapshot).map_err(|_| StepError::failed("nothing waits for the snapshot"))
     }
 }
@@ -110,19 +108,36 @@ async fn ask_azure(context: &Context, survey: &mut Survey) -> Result<(), StepErr
     Ok(())
 }
 
+/// A snapshot without one of the kinds would make a rehearsal pass that should not, so there is none.
+async fn list_all(kube: &Kube) -> Result<Vec<Value>, StepError> {
+    let (mut objects, mut forbidden) = (Vec::new(), Vec::new());
+    for source in &SOURCES {
+        match list(kube, source).await {
+            Err(error) if error.is(StatusCode::FORBIDDEN) => forbidden.push(source.resource()),
+            listed => objects.extend(listed?),
+        }
+    }
+    if forbidden.is_empty() {
+        return Ok(objects);
+    }
+    let message = format!(
+        "a snapshot needs the cluster's {}, which this credential may not list",
+        forbidden.join(", ")
+    );
+    Err(StepError::failed(message).help(format!(
+        "bind it to the role of `kubectl create clusterrole replank-snapshot --verb=list --resource={}`, or use an administrator's kubeconfig",
+        forbidden.join(",")
+    )))
+}
+
 /// A server that has a kind under none of its versions has no objects of it.
-async fn list(kube: &Kube, source: &Source) -> Result<Vec<Value>, StepError> {
+async fn list(kube: &Kube, source: &Source) -> Result<Vec<Value>, KubeError> {
     for api_version in source.api_versions {
         let root = if api_version.contains('/') { "apis" } else { "api" };
         let path = format!("/{root}/{api_version}/{}", source.plural);
         match kube.list_at::<Value>(&path, &[]).await {
             Err(too_old) if too_old.is(StatusCode::NOT_FOUND) => {}
-            listed => {
-                return Ok(listed?
-                    .iter()
-                    .filter_map(|it| source.excerpt(api_version, it))
-                    .collect());
-            }
+            listed => return Ok(source.excerpts(api_version, &listed?)),
         }
     }
     Ok(Vec::new())

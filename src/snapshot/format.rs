@@ -100,6 +100,9 @@ pub(super) struct Node {
     pub labels: Labels,
     #[serde(default)]
     pub taints: Vec<Taint>,
+    /// Where it is not the pool's.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub allocatable: Labels,
 }
 
 fn read<T: DeserializeOwned>(text: &str) -> Result<T, String> {
@@ -182,6 +185,10 @@ impl Snapshot {
             let mistake = pool.mistake(self.nodes_of(pool).count());
             mistake.map_or(Ok(()), |it| Err(format!("the pool `{}` {it}", pool.name)))?;
         }
+        for node in &self.nodes {
+            let mistake = mistake_in_room(&node.allocatable);
+            mistake.map_or(Ok(()), |it| Err(format!("the node `{}` {it}", node.name)))?;
+        }
         self.workloads.iter().try_for_each(Workload::check)
     }
 }
@@ -199,11 +206,14 @@ impl Pool {
         } else if self.data_disks > 4 {
             "can have at most 4 `data_disks`".to_owned()
         } else {
-            let (name, amount) =
-                self.allocatable.iter().find(|it| parse_quantity(it.1).is_none())?;
-            format!("has `{amount}` of {name}, which is no quantity such as 1500m or 2Gi")
+            mistake_in_room(&self.allocatable)?
         })
     }
+}
+
+fn mistake_in_room(allocatable: &Labels) -> Option<String> {
+    let (name, amount) = allocatable.iter().find(|it| parse_quantity(it.1).is_none())?;
+    Some(format!("has `{amount}` of {name}, which is no quantity such as 1500m or 2Gi"))
 }
 
 pub(super) fn full_version(text: &str) -> Result<Version, String> {

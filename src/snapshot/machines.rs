@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use replank_twin::{NodeState, Taint};
+use replank_twin::{NodeState, Taint, parse_quantity};
 use serde_json::Value;
 
 use super::format::{Labels, MASTER, Node, Pool, Snapshot, full_version};
@@ -170,6 +170,7 @@ fn node(node: &Value) -> Node {
         labels,
         // These only mirror the node's state.
         taints: taints.filter(|taint| !taint.key.starts_with("node.kubernetes.io/")).collect(),
+        allocatable: texts(&node["status"]["allocatable"]),
     }
 }
 
@@ -185,7 +186,9 @@ fn share_settings(pool: &mut Pool, members: &mut Vec<&mut Node>) {
     };
     pool.labels = first.labels.clone();
     pool.labels.retain(|key, value| {
-        is_systems(key) && others.iter().all(|it| it.labels.get(key) == Some(value))
+        is_systems(key)
+            && *value != first.name
+            && others.iter().all(|it| it.labels.get(key) == Some(value))
     });
     let mut taints = first.taints.clone();
     taints.retain(|taint| {
@@ -194,6 +197,18 @@ fn share_settings(pool: &mut Pool, members: &mut Vec<&mut Node>) {
     for node in members {
         node.labels.retain(|key, _| !pool.labels.contains_key(key));
         node.taints.retain(|taint| !taints.contains(taint));
+        for resource in pool.allocatable.keys().filter(|resource| resource.contains('/')) {
+            node.allocatable.entry(resource.clone()).or_insert_with(|| "0".to_owned());
+        }
+        node.allocatable.retain(|resource, own| {
+            !pool.allocatable.get(resource).is_some_and(|usual| is_about(own, usual))
+        });
     }
     pool.taints = Some(taints);
+}
+
+/// Machines of one size differ by a few pages of memory.
+fn is_about(own: &str, usual: &str) -> bool {
+    let amounts = parse_quantity(own).zip(parse_quantity(usual));
+    amounts.is_some_and(|(own, usual)| own.abs_diff(usual) <= usual / 1000)
 }

@@ -1,8 +1,7 @@
 //! From a snapshot to the twin's description of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use replank_twin::samples::Layout;
 use replank_twin::{
     AddonMode, Autoscaler, Description, GeneratorOutput, Limits, NodeSettings, PackageManager,
     PoolSettings, Sample,
@@ -10,16 +9,15 @@ use replank_twin::{
 use serde_json::{Value, json};
 
 use super::format::{MASTER, Node, Pool, Snapshot, full_version};
-use super::objects::owner;
+use super::names::Names;
 use super::templates::{Templates, set_parameter};
+use super::{admission, times};
 
 /// The twin deploys every index up to the highest, so beyond this it numbers a pool anew.
 const HIGHEST_INDEX: u32 = 799;
 /// A snapshot does not know its subnets, so they must never be what runs out.
 const SUBNET_PREFIX: u8 = 8;
 const PAGE_SIZE: usize = 100;
-const KNOWN_OWNERS: [&str; 5] =
-    ["ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Job"];
 
 impl Snapshot {
     /// The cluster to rehearse on, and what of it the twin leaves out.
@@ -51,7 +49,7 @@ impl Snapshot {
                 (layout, deployed, before, *target)
             }
         };
-        let (mut pools, mut nodes, mut names) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
+        let (mut pools, mut nodes, mut names) = (BTreeMap::new(), Vec::new(), Names::default());
         let scale_sets = layout.pools.iter().map(|pool| (&*pool.name, pool.scale_set));
         for (name, is_scale_set) in scale_sets.chain([(MASTER, false)]) {
             let pool =
@@ -61,20 +59,27 @@ impl Snapshot {
             let count = if is_scale_set { members.len() } else { places };
             set_parameter(&mut deployed, &format!("{name}Count"), json!(count));
             for (index, node) in &members {
-                nodes.push(self.settings(&layout, name, *index, node));
-                names.insert(node.name.clone(), layout.machine_name(name, *index));
+                nodes.push(self.settings(node, layout.machine_name(name, *index), &mut names));
             }
             let Pool { labels, taints, allocatable, .. } = pool;
             let indices = Some(members.into_keys().collect());
             pools.insert(name.to_owned(), PoolSettings { indices, labels, taints, allocatable });
         }
-        names.retain(|own, twins| !own.is_empty() && own != twins);
-        caveats.extend(names.iter().next().map(|(own, twins)| {
-            format!("the names of {} node(s): {own}, for one, is {twins} here", names.len())
+        caveats.extend(names.changed.iter().next().map(|(own, twins)| {
+            format!("the names of {} node(s): {own}, for one, is {twins} here", names.changed.len())
         }));
+        let usual = Description::from_generated(deployed).map_err(|error| error.to_string())?;
         let mut objects = self.objects.clone();
         objects.extend(self.workloads.iter().flat_map(|workload| workload.objects()));
-        objects.iter_mut().filter_map(|it| it.get_mut("spec")).for_each(|it| rename(it, &names));
+        objects.iter_mut().for_each(|object| names.rename_in(object));
+        if let Some(taken) = self.taken {
+            admission::copy_to_templates(&mut objects);
+            times::shift_starts(&mut objects, usual.start.duration_since(taken));
+        }
+        let (jobs, minutes) = (times::keep_running(&mut objects), times::ASSUMED_MINUTES);
+        caveats.extend((jobs > 0).then(|| {
+            format!("how long {jobs} Job(s) run: each pod is taken to need {minutes} more minutes")
+        }));
 
         let cores = |pool: &Pool| Some((pool.vm_size.as_ref()?.to_lowercase(), pool.cores?));
         let description = Description {
@@ -88,7 +93,7 @@ impl Snapshot {
             limits: self.limits(),
             page_size: PAGE_SIZE,
             kubeadm: self.kubeadm.then_some(PackageManager::Apt),
-            ..Description::from_generated(deployed).map_err(|error| error.to_string())?
+            ..usual
         };
         Ok((Sample { description, before, after }, caveats))
     }
@@ -128,10 +133,11 @@ impl Snapshot {
         members
     }
 
-    fn settings(&self, layout: &Layout, pool: &str, index: u32, node: &Node) -> NodeSettings {
+    fn settings(&self, node: &Node, name: String, names: &mut Names) -> NodeSettings {
         NodeSettings {
-            node: layout.machine_name(pool, index),
-            labels: node.labels.clone(),
+            labels: names.add(node, &name),
+            node: name,
+            allocatable: node.allocatable.clone(),
             taints: node.taints.clone(),
             cordoned: node.cordoned,
             version: Some(
@@ -140,30 +146,6 @@ impl Snapshot {
             state: node.state,
             ..NodeSettings::default()
         }
-    }
-
-    fn caveats(&self) -> Vec<String> {
-        let pods = || self.objects.iter().filter(|object| object["kind"] == "Pod");
-        let owners = pods().filter_map(|pod| owner(pod)["kind"].as_str());
-        let strangers = BTreeSet::from_iter(owners.filter(|kind| !KNOWN_OWNERS.contains(kind)));
-        let spread =
-            pods().filter(|pod| pod["spec"]["topologySpreadConstraints"].is_array()).count();
-        let caveats = [
-            (self.spare_cores.is_none() && !self.kubeadm)
-                .then(|| "the quota of cores, since the file has no `spare_cores`".to_owned()),
-            (!strangers.is_empty()).then(|| {
-                format!(
-                    "the controllers of {}: their pods are not made again",
-                    Vec::from_iter(strangers).join(", ")
-                )
-            }),
-            (spread > 0).then(|| format!("the topology spread constraints of {spread} pod(s)")),
-            (!self.objects.is_empty()).then(|| {
-                "preemption, host ports, the zones of volumes, and limits other than cores"
-                    .to_owned()
-            }),
-        ];
-        caveats.into_iter().flatten().collect()
     }
 }
 
@@ -177,21 +159,4 @@ fn autoscaler(object: &Value) -> Option<Autoscaler> {
         replicas: object["spec"]["replicas"].as_u64().map_or(1, |replicas| replicas as u32),
         mode: if is_reconciled { AddonMode::Reconcile } else { AddonMode::EnsureExists },
     })
-}
-
-/// A pod names nodes where it runs, and where it may.
-fn rename(spec: &mut Value, names: &BTreeMap<String, String>) {
-    fn all(value: &mut Value, names: &BTreeMap<String, String>) {
-        match value {
-            Value::String(name) => names.get(name).into_iter().for_each(|new| new.clone_into(name)),
-            Value::Array(items) => items.iter_mut().for_each(|item| all(item, names)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| all(field, names)),
-            _ => {}
-        }
-    }
-    for place in ["/nodeName", "/nodeSelector/kubernetes.io~1hostname", "/affinity/nodeAffinity"] {
-        for within in ["", "/template/spec"] {
-            spec.pointer_mut(&format!("{within}{place}")).into_iter().for_each(|it| all(it, names));
-        }
-    }
 }

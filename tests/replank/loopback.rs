@@ -249,7 +249,7 @@ impl Front {
                 if let Some((_, page)) =
                     pages.lock().unwrap().iter().find(|it| it.0 == head.uri.path())
                 {
-                    return reply(200, page);
+                    return reply(page["code"].as_u64().map_or(200, |code| code as u16), page);
                 }
             }
         }

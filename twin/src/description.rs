@@ -69,6 +69,8 @@ pub struct NodeSettings {
     pub annotations: BTreeMap<String, String>,
     /// Added taints.
     pub taints: Vec<Taint>,
+    /// What it has room for, by resource, where that is not what its pool says.
+    pub allocatable: BTreeMap<String, String>,
     /// Whether it is cordoned.
     pub cordoned: bool,
     /// The version of Kubernetes that its VM runs, whatever the template says.

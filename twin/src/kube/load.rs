@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Request, Status};
 use crate::Error;
@@ -35,8 +35,8 @@ pub(crate) fn load(world: &mut World, mut objects: Vec<Value>) -> Result<(), Err
     let (_, minor) = servers.map(release_of).min().unwrap_or_default();
     // Owners come before what they own, and no controller runs in between.
     objects.sort_by_key(|object| match object["kind"].text() {
-        "Namespace" | "CustomResourceDefinition" => 0,
-        "ReplicaSet" => 2,
+        "Namespace" | "CustomResourceDefinition" | "StorageClass" => 0,
+        "ReplicaSet" | "PersistentVolume" => 2,
         "Pod" => 3,
         _ => 1,
     });
@@ -75,6 +75,11 @@ impl Request<'_> {
         } else if self.find(Kind::Namespace, &Key::global(&key.namespace)).is_err() {
             self.world.create(Kind::Namespace, namespace(&key.namespace));
         }
+        self.follow_claim(&mut object, owners);
+        // What keeps it comes first, whatever else owns it.
+        if let Some(Value::Array(all)) = object.pointer_mut("/metadata/ownerReferences") {
+            all.sort_by_key(|owner| owner["controller"] != true);
+        }
         let owner = object["metadata"]["ownerReferences"][0]["uid"].filled();
         let owner = owner.and_then(|uid| owners.get(uid)).cloned();
         if let Some((owner_kind, owner_key)) = &owner {
@@ -89,7 +94,7 @@ impl Request<'_> {
         object.put(&["metadata", "resourceVersion"], Value::Null);
         // No controller of the twin's would ever remove one.
         object.put(&["metadata", "finalizers"], Value::Null);
-        let phase = object["status"]["phase"].clone();
+        let status = object["status"].clone();
 
         if self.world.store.get(kind, &key).is_some() {
             let object = self.admit_update(kind, &key, object)?;
@@ -98,12 +103,30 @@ impl Request<'_> {
             let object = self.admit_new(kind, &key.namespace, object)?;
             key = self.world.create(kind, object);
         }
-        if kind == Kind::Pod && matches!(phase.text(), "Succeeded" | "Failed") {
-            self.world.store.set(kind, &key, &["status"], json!({ "phase": phase }));
+        for field in lasting_status(kind, &status).iter().filter(|it| !status[it].is_null()) {
+            self.world.store.set(kind, &key, &["status", field], status[field].clone());
         }
         if kind == Kind::Definition {
             self.world.establish_definitions();
         }
         Ok(())
+    }
+
+    /// A volume is bound to its claim by a UID, and the claim has been given a new one.
+    fn follow_claim(&self, volume: &mut Value, owners: &Owners) {
+        let claim = volume["spec"]["claimRef"]["uid"].filled().and_then(|uid| owners.get(uid));
+        if let Some(claim) = claim.and_then(|(kind, key)| self.world.store.get(*kind, key)) {
+            volume.put(&["spec", "claimRef", "uid"], claim["metadata"]["uid"].clone());
+        }
+    }
+}
+
+/// The parts of a status that tell of the past, which no controller could work out again.
+fn lasting_status(kind: Kind, status: &Value) -> &'static [&'static str] {
+    match kind {
+        Kind::Pod if matches!(status["phase"].text(), "Succeeded" | "Failed") => &["phase"],
+        Kind::Pod => &["startTime"],
+        Kind::Job => &["failed", "succeeded"],
+        _ => &[],
     }
 }

@@ -190,6 +190,7 @@ impl World {
         {
             vm.tags.put(&["orchestrator"], json!(format!("Kubernetes:{version}")));
         }
+        self.move_to_zone(settings);
         self.store.update(Kind::Node, &key, |node| {
             for (section, added) in
                 [("labels", &settings.labels), ("annotations", &settings.annotations)]

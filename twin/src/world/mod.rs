@@ -36,6 +36,7 @@ mod kinds;
 mod limits;
 mod manifests;
 mod mounts;
+mod node_settings;
 mod nodes;
 mod ownership;
 mod plan;

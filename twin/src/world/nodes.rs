@@ -76,7 +76,7 @@ impl World {
         let Some(guest) = &vm.guest else { return };
         let mut status = node_status(name, vm, guest, self.cloud.address_of(vm));
         let pool = vm.pool.as_ref().and_then(|pool| self.description.pools.get(pool));
-        for (resource, amount) in pool.iter().flat_map(|pool| &pool.allocatable) {
+        for (resource, amount) in self.described_room(name, vm) {
             status["allocatable"][resource] = json!(amount);
         }
         if self.faults.lacks_network(name) {
@@ -87,6 +87,7 @@ impl World {
             for (label, value) in pool.iter().flat_map(|pool| &pool.labels) {
                 node["metadata"]["labels"][label] = json!(value);
             }
+            self.label_zone(name, vm, &mut node);
             if let Some(taints) = pool.and_then(|pool| pool.taints.as_ref()) {
                 node["spec"]["taints"] = json!(taints);
             }

@@ -1,0 +1,42 @@
+//! What a rehearsal of a snapshot cannot show.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::format::Snapshot;
+use super::objects::{items, owner};
+
+const KNOWN_OWNERS: [&str; 5] =
+    ["ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Job"];
+
+impl Snapshot {
+    pub(super) fn caveats(&self) -> Vec<String> {
+        let pods = self.objects.iter().filter(|object| object["kind"] == "Pod");
+        let owners = pods.filter_map(|pod| owner(pod)["kind"].as_str());
+        let strangers = BTreeSet::from_iter(owners.filter(|kind| !KNOWN_OWNERS.contains(kind)));
+        let caveats = [
+            (self.spare_cores.is_none() && !self.kubeadm)
+                .then(|| "the quota of cores, since the file has no `spare_cores`".to_owned()),
+            (self.taken.is_some() && !self.objects.iter().any(tells_of_storage)).then(|| {
+                "volumes, Jobs and marks, of which the file has none: if an earlier replank wrote it, take a new snapshot".to_owned()
+            }),
+            (!strangers.is_empty()).then(|| {
+                format!(
+                    "the controllers of {}: their pods are not made again",
+                    Vec::from_iter(strangers).join(", ")
+                )
+            }),
+            (!self.objects.is_empty())
+                .then(|| "preemption, and limits other than cores".to_owned()),
+        ];
+        caveats.into_iter().flatten().collect()
+    }
+}
+
+/// Every real cluster has some of this, if only for kube-proxy, and the first release recorded none.
+fn tells_of_storage(object: &Value) -> bool {
+    let specs = [&object["spec"], &object["spec"]["template"]["spec"]];
+    matches!(object["kind"].as_str(), Some("StorageClass" | "PersistentVolume"))
+        || specs.iter().flat_map(|it| items(&it["volumes"])).any(|it| it["hostPath"].is_object())
+}
