@@ -35,6 +35,7 @@ pub(super) enum Kind {
     PowerOff,
     ApiOutage,
     StuckPod,
+    DenyEvictions,
     Crash,
 }
 
@@ -58,6 +59,7 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::PowerOff, "power-off", &["vm"]),
     (Kind::ApiOutage, "api-outage", &["for"]),
     (Kind::StuckPod, "stuck-pod", &["pod"]),
+    (Kind::DenyEvictions, "deny-evictions", &["pod", "for"]),
     (Kind::Crash, "crash", &["method", "path", "timing", "journal"]),
 ];
 
@@ -193,6 +195,9 @@ impl PlannedFault {
             }
             Kind::PowerOff => Fault::PowerOff { vm },
             Kind::ApiOutage => Fault::ApiOutage { duration },
+            Kind::DenyEvictions => {
+                Fault::EvictionsDenied { pod: self.pod.clone().unwrap_or_default(), duration }
+            }
             Kind::StuckPod => Fault::StuckPod { pod: self.pod.clone().unwrap_or_default() },
         })
     }

@@ -43,6 +43,8 @@ pub struct Delays {
     pub pod_collection: Duration,
     /// How long a volume stays attached after its pod has gone.
     pub volume_detach: Duration,
+    /// How long an operator takes to make a pod again, or to act on a cordon.
+    pub operator: Duration,
     /// From a Service asking for a load balancer until it has an address.
     pub load_balancer: Duration,
     /// The period of the addon manager.
@@ -77,6 +79,7 @@ impl Default for Delays {
             pod_start: seconds(15),
             pod_collection: seconds(40),
             volume_detach: seconds(30),
+            operator: seconds(30),
             load_balancer: seconds(60),
             addon_round: seconds(60),
             autoscaler_warm_up: seconds(600),

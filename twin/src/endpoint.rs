@@ -52,6 +52,7 @@ impl Endpoint {
         state.requests.push(RequestRecord {
             at: state.world.clock.elapsed(),
             api,
+            watch: call.is_asked("watch"),
             method: call.method,
             path: call.path,
             status: answer.as_ref().ok().map(|reply| reply.status),

@@ -39,6 +39,11 @@ impl Call {
         self.query.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    /// Whether the query turns this flag on.
+    pub fn is_asked(&self, flag: &str) -> bool {
+        matches!(self.query(flag), Some("true" | "1"))
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).and_then(|value| value.to_str().ok())
     }

@@ -89,6 +89,13 @@ pub enum Fault {
         /// A part of `namespace/name`.
         pod: String,
     },
+    /// Admission denies evictions with 403, for a while from the first that it meets.
+    EvictionsDenied {
+        /// A part of `namespace/name`.
+        pod: String,
+        /// For how long.
+        duration: Duration,
+    },
     /// Others take every core that the quota has left now.
     NoQuota,
     /// ARM answers 429, with the time left as `Retry-After`.

@@ -31,6 +31,8 @@ pub struct RequestRecord {
     pub status: Option<u16>,
     /// Whether it asked only for a check: a validation or a dry run.
     pub dry_run: bool,
+    /// Whether it was a watch.
+    pub watch: bool,
 }
 
 impl RequestRecord {

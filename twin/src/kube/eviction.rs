@@ -24,6 +24,9 @@ impl Request<'_> {
         if eviction["metadata"]["name"].text() != key.name {
             return Err(Status::bad_request("name in URL does not match name in Eviction object"));
         }
+        if let Some(denial) = self.world.refusal_of_eviction(key) {
+            return Err(denial.into());
+        }
         let pod = self.find(Kind::Pod, key)?;
         match self.world.judge_eviction(pod) {
             Verdict::Allowed => {}

@@ -47,6 +47,7 @@ pub(crate) fn load(world: &mut World, mut objects: Vec<Value>) -> Result<(), Err
         let mut request = Request { world, call: &call, minor, api_version };
         request.load(object, &mut owners).map_err(|status| status.into_error(&name))
     });
+    world.learn_operators();
     world.settle_cluster();
     loaded
 }
@@ -92,8 +93,11 @@ impl Request<'_> {
         }
         object.put(&["metadata", "uid"], Value::Null);
         object.put(&["metadata", "resourceVersion"], Value::Null);
-        // No controller of the twin's would ever remove one.
-        object.put(&["metadata", "finalizers"], Value::Null);
+        // No controller of the twin's would ever remove one. A finished pod that has one is held for good anyway.
+        if kind != Kind::Pod || !matches!(object["status"]["phase"].text(), "Succeeded" | "Failed")
+        {
+            object.put(&["metadata", "finalizers"], Value::Null);
+        }
         let status = object["status"].clone();
 
         if self.world.store.get(kind, &key).is_some() {

@@ -145,12 +145,15 @@ impl Request<'_> {
         if kind == Kind::ReplicaSet {
             self.world.report_replica_sets();
         }
+        if kind == Kind::ResourceQuota {
+            self.world.report_quotas(namespace);
+        }
         if kind == Kind::Node {
             self.world.post_heartbeats(rest.first().copied());
         }
         let key = Key::new(namespace, rest.first().unwrap_or(&""));
         match (method, kind, rest) {
-            ("GET", _, []) if self.is_asked("watch") => self.watch(kind, namespace),
+            ("GET", _, []) if self.call.is_asked("watch") => self.watch(kind, namespace),
             ("GET", _, []) => self.list(kind, namespace),
             ("GET", _, [_]) => self.show(200, kind, &key),
             ("GET", Kind::Node, [target, "proxy", path @ ..]) => {
@@ -161,6 +164,7 @@ impl Request<'_> {
                 self.proxy(kind, namespace, target, path)
             }
             ("GET", Kind::Pod, [_, "log"]) => self.log(&key),
+            ("PATCH", Kind::Pod, [_, "status"]) => self.patch_status(kind, &key),
             ("POST", Kind::Pod, [_, "eviction"]) => self.evict(&key),
             (_, Kind::VolumeAttachment, _) | ("POST", Kind::Node, []) => Err(self.not_modelled()),
             ("POST", _, []) => self.create(kind, namespace, self.body()?),

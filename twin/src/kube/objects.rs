@@ -28,6 +28,11 @@ const SERVER_FIELDS: [&[&str]; 7] = [
 impl Request<'_> {
     pub(super) fn create(&mut self, kind: Kind, namespace: &str, object: Value) -> Answer {
         let object = self.admit_new(kind, namespace, object)?;
+        if kind == Kind::Pod
+            && let Some(denial) = self.world.refusal_of_pod(&object)
+        {
+            return Err(denial.into());
+        }
         if is_dry_run(self.call) {
             return Ok(Reply::json(201, &self.world.stamp_new(kind, object)));
         }
@@ -144,6 +149,19 @@ impl Request<'_> {
         self.update(kind, key, object)
     }
 
+    pub(super) fn patch_status(&mut self, kind: Kind, key: &Key) -> Answer {
+        let old = self.find(kind, key)?;
+        let patched = self.patched(kind, old.clone())?;
+        check_preconditions(kind, old, &patched["metadata"])?;
+        let mut object = old.clone();
+        object.put(&["status"], patched["status"].clone());
+        if is_dry_run(self.call) {
+            return Ok(Reply::json(200, &object));
+        }
+        self.world.store.set(kind, key, &[], object);
+        self.reply_then_settle(200, kind, key)
+    }
+
     pub(super) fn update(&mut self, kind: Kind, key: &Key, object: Value) -> Answer {
         let object = self.admit_update(kind, key, object)?;
         if is_dry_run(self.call) {
@@ -211,11 +229,13 @@ impl Request<'_> {
                     let in_query =
                         self.call.query("gracePeriodSeconds").and_then(|it| it.parse().ok());
                     self.world.blame_for_pods(std::slice::from_ref(key));
+                    self.world.audit_pod_data(key);
                     self.world
                         .terminate_pod(key, options["gracePeriodSeconds"].as_u64().or(in_query));
                 }
                 Kind::Node => {
                     self.world.blame_for_pods_on(&key.name);
+                    self.world.audit_data_of_pods_on(&key.name);
                     self.world.remove(kind, key);
                 }
                 _ => self.world.delete(kind, key),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::Error;
 use crate::exchange::Reply;
 use crate::json::without_nulls;
-use crate::world::Kind;
+use crate::world::{Denial, Kind};
 
 const NOT_MODELLED: &str = "this is not modelled by the twin: ";
 /// This one comes from Go's HTTP server, as plain text.
@@ -84,6 +84,12 @@ impl Status {
 
     pub fn not_modelled(what: impl std::fmt::Display) -> Self {
         Self::new(501, "NotImplemented", format!("{NOT_MODELLED}{what}"))
+    }
+}
+
+impl From<Denial> for Status {
+    fn from(Denial { code, reason, message }: Denial) -> Self {
+        Self::new(code, reason, message)
     }
 }
 

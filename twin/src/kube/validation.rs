@@ -24,8 +24,8 @@ pub(super) fn check(kind: Kind, name: &str, object: &Value) -> Result<(), Status
             )));
         }
     }
-    if !metadata["finalizers"].items().is_empty() {
-        return Err(Status::not_modelled("finalizers"));
+    if kind != Kind::Pod && !metadata["finalizers"].items().is_empty() {
+        return Err(Status::not_modelled("finalizers of anything but a pod"));
     }
     if kind == Kind::Secret
         && object["data"].members().any(|(_, it)| BASE64_STANDARD.decode(it.text()).is_err())

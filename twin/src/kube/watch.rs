@@ -19,7 +19,7 @@ struct Event<'a> {
 impl Request<'_> {
     pub(super) fn watch(&self, kind: Kind, namespace: &str) -> Answer {
         let (store, filter) = (&self.world.store, Filter::of(self.call, kind, namespace)?);
-        if self.is_asked("sendInitialEvents") {
+        if self.call.is_asked("sendInitialEvents") {
             return Err(Status::not_modelled("a list that is streamed as a watch"));
         }
         self.number("timeoutSeconds")?;
@@ -51,16 +51,12 @@ impl Request<'_> {
                 }
             }
         }
-        if self.is_asked("allowWatchBookmarks") {
+        if self.call.is_asked("allowWatchBookmarks") {
             let metadata = json!({ "resourceVersion": store.revision().to_string() });
             let mark = json!({ "kind": kind.name(), "apiVersion": self.api_version, "metadata": metadata });
             events.push(Event { r#type: "BOOKMARK", object: Cow::Owned(mark) });
         }
         Ok(Reply::json_lines(&events))
-    }
-
-    pub(super) fn is_asked(&self, flag: &str) -> bool {
-        matches!(self.call.query(flag), Some("true" | "1"))
     }
 
     /// Zero if it is not given.

@@ -106,7 +106,11 @@ impl World {
         for key in pods {
             let Some(pod) = self.store.get(Kind::Pod, key) else { continue };
             let node = node_of(pod).to_owned();
-            if !is_exempt(pod) && !is_terminating(pod) && self.kubelet_of(&node).is_some() {
+            if !is_exempt(pod)
+                && !is_terminating(pod)
+                && self.kubelet_of(&node).is_some()
+                && !self.keeps_coming_back(key, pod)
+            {
                 self.record(Harm::PodKilled { pod: key.to_string(), node });
                 victims.push(key);
             }

@@ -93,7 +93,7 @@ impl World {
     }
 
     /// A pod reads Ready for a while after its machine has stopped or rebooted.
-    fn serves(&self, key: &Key, pod: &Value) -> bool {
+    pub(super) fn serves(&self, key: &Key, pod: &Value) -> bool {
         let guest = self.cloud.vms.get(node_of(pod)).and_then(|vm| vm.live_guest());
         let started = self.timers.pods.get(key).and_then(|it| it.started_at);
         is_healthy(pod) && guest.zip(started).is_some_and(|(guest, at)| at >= guest.booted_at)

@@ -44,22 +44,41 @@ impl World {
         for (_, pod) in
             pods.iter().filter(|(_, pod)| !(skips_orphans && controller_of(pod).is_null()))
         {
-            let (_, workload) = self.keeper_of(pod).filter(|(kind, _)| SCALED.contains(kind))?;
-            scales.insert(workload["metadata"]["uid"].text(), replicas_of(workload));
+            let (owner, scale) = match self.keeper_of(pod).filter(|(kind, _)| SCALED.contains(kind))
+            {
+                Some((_, workload)) => (&workload["metadata"], replicas_of(workload)),
+                None => (controller_of(pod), self.operators_scale(pod)?),
+            };
+            scales.insert(owner["uid"].text(), scale);
         }
         Some(scales.values().sum())
     }
 
-    fn budgets_of<'a>(&'a self, pod: &'a Value) -> impl Iterator<Item = (&'a Key, &'a Value)> {
+    pub(super) fn budgets_of<'a>(
+        &'a self,
+        pod: &'a Value,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> {
         let budgets = self.store.followers_of(pod).filter(|(kind, _)| *kind == Kind::Budget);
         budgets.filter_map(|(kind, key)| Some((key, self.store.get(*kind, key)?)))
     }
 
-    fn standing<'a>(&'a self, key: &'a Key, budget: &Value) -> Standing<'a> {
-        let spec = &budget["spec"];
+    pub(super) fn pods_under<'a>(
+        &'a self,
+        key: &'a Key,
+        budget: &Value,
+    ) -> Vec<(&'a Key, &'a Value)> {
         let selector = pod_selector(Kind::Budget, budget).into_iter();
-        let pods =
-            Vec::from_iter(selector.flat_map(|it| self.store.pods_matching(&key.namespace, it)));
+        selector.flat_map(|it| self.store.pods_matching(&key.namespace, it)).collect()
+    }
+
+    /// Whether it would allow no eviction even if each of its pods were healthy.
+    pub(super) fn never_allows(&self, key: &Key, budget: &Value) -> bool {
+        let Standing { expected, desired, .. } = self.standing(key, budget);
+        desired >= expected
+    }
+
+    fn standing<'a>(&'a self, key: &'a Key, budget: &Value) -> Standing<'a> {
+        let (spec, pods) = (&budget["spec"], self.pods_under(key, budget));
         let counts = match (&spec["minAvailable"], &spec["maxUnavailable"]) {
             (least @ Value::Number(_), _) => Some((pods.len(), amount(least, 0))),
             (least @ Value::String(_), _) => {

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::pods::controller_of;
+use super::pods::{controller_of, is_finished};
 use super::{Key, Kind, World, calico_node, web_server};
-use crate::json::Lookup;
+use crate::json::{Lookup, without_nulls};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(10);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
@@ -80,7 +80,9 @@ impl World {
             let history = match before {
                 Some(before) if stays(&before) => before,
                 before => {
-                    let ends = is_init || controller_of(&pod)["kind"] == "Job";
+                    let ends = is_init
+                        || (controller_of(&pod)["kind"] == "Job"
+                            && self.running_time(&pod).is_none());
                     let (state, log) = match obstacle.clone() {
                         Some((reason, why)) => (State::Waiting(reason, why), None),
                         None => self.start_container(&pod, container, ends),
@@ -130,6 +132,23 @@ impl World {
             (containers.next_try, containers.tries) = (next_try, containers.tries + 1);
             self.clock.reached(next_try);
         }
+    }
+
+    /// Its containers have ended with this code, and will not be started again.
+    pub(super) fn end_containers(&mut self, key: &Key, code: u8) {
+        let Some(pod) = self.store.get(Kind::Pod, key).filter(|pod| !is_finished(pod)) else {
+            return;
+        };
+        let history =
+            History { state: State::Exited(code), restarts: 0, log: None, previous_log: None };
+        let containers = pod["spec"]["containers"].items().iter();
+        let status = json!({
+            "phase": if code == 0 { "Succeeded" } else { "Failed" },
+            "startTime": pod["status"]["startTime"],
+            "conditions": self.pod_conditions(false),
+            "containerStatuses": Value::from_iter(containers.map(|it| container_status(it, &history, false, ""))),
+        });
+        self.store.set(Kind::Pod, key, &["status"], without_nulls(status));
     }
 
     fn containers_of(&mut self, pod: &Key) -> &mut Containers {

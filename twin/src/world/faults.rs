@@ -30,6 +30,8 @@ struct Armed {
     met: Cell<u32>,
     /// For a fault that stands for a bad release: the version of the first VM that it met.
     release: OnceCell<String>,
+    /// For a fault that lasts a while from then: when it first met something.
+    first_met: OnceCell<Duration>,
 }
 
 impl Armed {
@@ -152,6 +154,16 @@ impl Faults {
             .is_some()
     }
 
+    pub(super) fn denies_eviction(&self, key: &Key, now: Duration) -> bool {
+        self.armed.iter().any(|armed| match &armed.fault {
+            Fault::EvictionsDenied { pod, duration } if names(pod, &key.to_string()) => {
+                armed.meet();
+                now - *armed.first_met.get_or_init(|| now) < *duration
+            }
+            _ => false,
+        })
+    }
+
     pub(super) fn loses_data(&self) -> bool {
         self.meet(|it| *it == Fault::VolumesLoseData).is_some()
     }
@@ -218,9 +230,15 @@ impl World {
             | Fault::VolumesLoseData
             | Fault::UnhealthyAfter { .. }
             | Fault::StuckPod { .. }
+            | Fault::EvictionsDenied { .. }
             | Fault::Request { .. } => met = 0,
         }
-        self.faults.armed.push(Armed { fault, met: Cell::new(met), release: OnceCell::new() });
+        self.faults.armed.push(Armed {
+            fault,
+            met: Cell::new(met),
+            release: OnceCell::new(),
+            first_met: OnceCell::new(),
+        });
         self.settle();
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::claims::first_volume_name;
 use super::clock::{Clock, PRELUDE};
 use super::store::readiness;
 use super::{
@@ -26,6 +27,7 @@ impl World {
             faults: Default::default(),
             hosts: Default::default(),
             timers: Default::default(),
+            losses: Default::default(),
             origin: Default::default(),
             founding: true,
             had_quorum: false,
@@ -220,6 +222,18 @@ impl World {
                 return Err(Error::InvalidDescription(format!("two workloads are named `{key}`")));
             }
             self.create(kind, object);
+            if workload.volume {
+                let mut claim = manifests::claim(&workload);
+                let name = first_volume_name(&key);
+                let is_in_pool = |node: &&Value| {
+                    let pool = node["metadata"]["labels"]["agentpool"].as_str();
+                    pool.is_some_and(|pool| workload.pool.as_ref().is_none_or(|own| own == pool))
+                };
+                let node = self.store.all(Kind::Node).map(|(_, node)| node).find(is_in_pool);
+                self.create(Kind::Volume, self.new_volume(&name, &claim, node));
+                claim["spec"]["volumeName"] = json!(name);
+                self.create(Kind::Claim, claim);
+            }
             if let Some(budget) = workload.budget {
                 self.create(Kind::Budget, manifests::budget(&workload, budget));
             }

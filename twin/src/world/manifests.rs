@@ -49,6 +49,22 @@ pub(super) fn workload(workload: &Workload) -> (Kind, Value) {
     (kind, json!({ "metadata": metadata, "spec": spec }))
 }
 
+/// The pods of a workload share one claim, which so has to allow several nodes if there are several pods.
+pub(super) fn claim(workload: &Workload) -> Value {
+    let is_single = matches!(
+        workload.kind,
+        WorkloadKind::BarePod | WorkloadKind::Deployment { replicas: ..=1 }
+    );
+    json!({
+        "metadata": { "name": workload.name, "namespace": workload.namespace },
+        "spec": {
+            "accessModes": [if is_single { "ReadWriteOnce" } else { "ReadWriteMany" }],
+            "resources": { "requests": { "storage": "10Gi" } },
+            "storageClassName": "default",
+        },
+    })
+}
+
 fn masters_selector() -> Value {
     json!({ "kubernetes.azure.com/role": "master" })
 }

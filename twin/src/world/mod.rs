@@ -3,6 +3,7 @@
 //! Nothing here queues events. Each rule looks at the state and acts if its time has come, or
 //! else sets an alarm on the clock; `settle` applies every rule after a change and at each alarm.
 
+mod admission;
 mod agenda;
 mod audit;
 mod autoscaler;
@@ -34,15 +35,18 @@ mod ids;
 mod jobs;
 mod kinds;
 mod limits;
+mod losses;
 mod manifests;
 mod mounts;
 mod node_settings;
 mod nodes;
+mod operators;
 mod ownership;
 mod plan;
 mod pod_index;
 mod pods;
 mod provision;
+mod quotas;
 mod recent;
 mod removal;
 mod replica_sets;
@@ -63,6 +67,7 @@ mod workloads;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub(crate) use self::admission::Denial;
 use self::agenda::Agenda;
 pub(crate) use self::blobs::{STORAGE_ACCOUNT, account_key};
 pub(crate) use self::budgets::Verdict;
@@ -102,6 +107,7 @@ pub(crate) struct World {
     pub faults: Faults,
     pub hosts: Hosts,
     timers: Timers,
+    losses: losses::Losses,
     origin: Origin,
     /// While the cluster is first deployed, etcd takes in members and nothing counts as harm.
     founding: bool,
@@ -149,8 +155,14 @@ struct Timers {
     balancers: BTreeMap<Key, Duration>,
     /// By persistent volume, and then by path: what containers have written.
     files: BTreeMap<String, BTreeMap<String, String>>,
-    /// By VolumeAttachment: since when no pod uses it.
-    unused: BTreeMap<Key, Duration>,
+    attachments: volumes::Attachments,
+    unbound: claims::Unbound,
+    scheduler: scheduler::Scheduler,
+    operators: operators::Operators,
+    /// By Job.
+    jobs: BTreeMap<Key, jobs::Tally>,
+    /// The workloads whose last new pod admission refused.
+    refused: BTreeMap<(Kind, Key), workloads::Retry>,
     /// The addon manager's next round, while it has something to put right.
     addon_round: Option<Duration>,
 }
@@ -202,10 +214,11 @@ impl World {
             self.keep_stateful_sets();
             self.keep_daemons();
             self.keep_jobs();
+            self.run_operators();
             self.bind_claims();
             self.schedule_pods();
-            self.run_pods();
             self.attach_volumes();
+            self.run_pods();
             self.keep_services();
             self.run_autoscaler();
             if self.store.revision() == before {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use super::pods::claims_of;
+use super::pods::{claim_of, claims_of};
 use super::{Key, Kind, World};
 use crate::json::Lookup;
 
@@ -31,9 +31,8 @@ impl World {
             [(Kind::ConfigMap, config, "name"), (Kind::Secret, secret, "secretName")]
         });
         self.first_missing(pod, sources).or_else(|| {
-            let claim =
-                claims_of(pod).find(|it| self.volume_of(namespace_of(pod), it).is_none())?;
-            Some(format!("persistentvolumeclaim {claim:?} is not bound"))
+            let claim = claims_of(pod).find(|claim| self.volume_of(claim).is_none())?;
+            Some(format!("persistentvolumeclaim {:?} is not bound", claim.name))
         })
     }
 
@@ -89,6 +88,6 @@ impl World {
     }
 
     fn disk_behind(&self, pod: &Value, volume: &Value) -> Option<String> {
-        self.volume_of(namespace_of(pod), volume["persistentVolumeClaim"]["claimName"].filled()?)
+        self.volume_of(&claim_of(pod, volume)?)
     }
 }

@@ -5,8 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::guest::Guest;
+use super::jobs::Ending;
 use super::manifests::{self, CONTROL_PLANE};
 use super::pods::is_exempt;
+use super::scheduler::toleration_of;
 use super::store::readiness;
 use super::{Key, Kind, SCALE_SET, VM, Vm, World, release_of};
 use crate::json::Lookup;
@@ -17,7 +19,7 @@ const FIRST_WITH_LEASES: (u32, u32) = (1, 14);
 
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
-const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
+pub(super) const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 const NO_NETWORK: &str = "node.kubernetes.io/network-unavailable";
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
@@ -255,8 +257,9 @@ impl World {
     }
 
     fn watch_node(&mut self, key: &Key) {
-        if self.store.get(Kind::Node, key).is_none() {
-            return;
+        let Some(node) = self.store.get(Kind::Node, key) else { return };
+        if node["spec"]["unschedulable"] != true {
+            self.losses.forget_returns(&key.name);
         }
         let registered_at = self.kubelet_of(&key.name).and_then(|it| it.registered_at);
         let is_up = registered_at
@@ -281,12 +284,24 @@ impl World {
             return;
         }
         self.set_readiness(key, "Unknown", "NodeStatusUnknown");
-        let toleration_over = self.clock.passed(unreachable_at, delays.unreachable_toleration);
-        let pods = self.store.pods_on(&key.name);
-        let pods: Vec<_> = pods.map(|(key, pod)| (key.clone(), is_exempt(pod))).collect();
-        for (pod, stays) in pods {
+        let taint = json!({ "key": UNREACHABLE, "effect": "NoExecute" });
+        let leaves_at = |key: &Key, pod: &Value| {
+            let time = match toleration_of(pod, &taint) {
+                _ if is_exempt(pod) => return None,
+                Some(toleration) => Duration::from_secs(toleration["tolerationSeconds"].as_u64()?),
+                None => delays.unreachable_toleration,
+            };
+            let arrival = self.timers.pods.get(key).and_then(|it| it.arrival);
+            // A second at the least, or a pod that is made for this node would be made again without end.
+            let time = time.max(Duration::from_secs(1));
+            Some(arrival.map_or(now, |it| it.at).max(unreachable_at).saturating_add(time))
+        };
+        let pods =
+            self.store.pods_on(&key.name).map(|(key, pod)| (key.clone(), leaves_at(key, pod)));
+        for (pod, leaves_at) in Vec::from_iter(pods) {
             self.mark_not_ready(&pod);
-            if toleration_over && !stays {
+            if leaves_at.is_some_and(|moment| self.clock.reached(moment)) {
+                self.charge_job(&pod, Ending::Disrupted);
                 self.terminate_pod(&pod, None);
             }
         }

@@ -15,15 +15,16 @@ pub(super) struct Operator {
 }
 
 impl Operator {
-    /// Of a pod, or of anything else that has a controller.
-    pub fn of(object: &Value) -> Option<Self> {
-        let owner = controller_of(object);
-        let (group, _) = owner["apiVersion"].text().split_once('/')?;
-        group.contains('.').then(|| Self {
-            workload: named_by(owner, object),
-            uid: owner["uid"].text().to_owned(),
-        })
+    pub fn of(pod: &Value) -> Option<Self> {
+        let owner = controller_of(pod);
+        is_custom(owner)
+            .then(|| Self { workload: named_by(owner, pod), uid: owner["uid"].text().to_owned() })
     }
+}
+
+/// Whether an owner reference is to a custom resource, whose group has a dot.
+pub(super) fn is_custom(owner: &Value) -> bool {
+    owner["apiVersion"].text().split_once('/').is_some_and(|(group, _)| group.contains('.'))
 }
 
 impl WorkloadName {
@@ -46,6 +47,20 @@ impl World {
         let (kind, owner) = self.store.owner(controller_of(pod)["uid"].text())?;
         let above = self.store.owner(controller_of(owner)["uid"].text());
         above.filter(|(kind, _)| *kind == Kind::Deployment).or(Some((kind, owner)))
+    }
+
+    /// A pod without a controller belongs to the Deployment that selects it, if one does.
+    pub(super) fn workload_of(&self, pod: &Value) -> WorkloadName {
+        if let Some((kind, keeper)) = self.keeper_of(pod) {
+            return WorkloadName::new(kind, &Key::of(keeper));
+        }
+        if controller_of(pod).is_object() {
+            return named_by(controller_of(pod), pod);
+        }
+        match self.store.followers_of(pod).find(|(kind, _)| *kind == Kind::Deployment) {
+            Some((kind, key)) => WorkloadName::new(*kind, key),
+            None => WorkloadName::new(Kind::Pod, &Key::of(pod)),
+        }
     }
 
     pub(super) fn pods_of_operator<'a>(

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Key;
 use super::pods::{claims_of, controller_of, node_of};
+use super::scheduler::repelled_labels;
 use crate::json::Lookup;
 
 /// Pods by something that they have.
@@ -37,7 +38,10 @@ pub(super) struct PodIndex {
     pub by_owner: Groups,
     /// By [`label_name`].
     pub by_label: Groups,
-    pub with_claims: Groups,
+    /// By `namespace/name`.
+    pub by_claim: Groups,
+    /// By [`repelled_labels`].
+    pub by_repelled: Groups,
     pub changed: BTreeSet<Key>,
 }
 
@@ -69,10 +73,11 @@ impl PodIndex {
         });
         refile(&mut self.by_label, |pod| &pod["metadata"]["labels"], label_names);
         refile(
-            &mut self.with_claims,
+            &mut self.by_claim,
             |pod| &pod["spec"]["volumes"],
-            |pod| claims_of(pod).take(1).map(|_| String::new()).collect(),
+            |pod| claims_of(pod).map(|it| it.to_string()).collect(),
         );
+        refile(&mut self.by_repelled, |pod| &pod["spec"]["affinity"], repelled_labels);
         self.changed.extend(after.map(|_| key.clone()));
     }
 }

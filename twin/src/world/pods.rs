@@ -4,16 +4,21 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::clock::PRELUDE;
 use super::containers::Containers;
+use super::jobs::Ending;
 use super::store::is_ready;
 use super::{Key, Kind, World};
 use crate::json::Lookup;
 
 pub(super) const MIRROR: &str = "kubernetes.io/config.mirror";
+/// The twin's containers use up their grace period, and then end with this code.
+pub(super) const KILLED: u8 = 137;
 const DEFAULT_GRACE_SECONDS: u64 = 30;
 
 #[derive(Default)]
 pub(super) struct PodTimers {
+    pub arrival: Option<Arrival>,
     /// When a kubelet first saw it.
     pub started_at: Option<Duration>,
     /// The end of its grace period.
@@ -23,12 +28,24 @@ pub(super) struct PodTimers {
     pub containers: Containers,
 }
 
+/// How a pod came to its node.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub at: Duration,
+    pub revision: u64,
+    pub despite_cordon: bool,
+}
+
 pub(super) fn node_of(pod: &Value) -> &str {
     pod["spec"]["nodeName"].text()
 }
 
 pub(super) fn is_terminating(pod: &Value) -> bool {
     pod["metadata"]["deletionTimestamp"].is_string()
+}
+
+fn is_past_grace(pod: &Value) -> bool {
+    pod["metadata"]["deletionGracePeriodSeconds"] == 0
 }
 
 pub(super) fn is_finished(pod: &Value) -> bool {
@@ -48,10 +65,19 @@ pub(super) fn controller_of(pod: &Value) -> &Value {
     owners.find(|owner| owner["controller"] == true).unwrap_or(&Value::Null)
 }
 
-/// The names of the persistent volume claims that it uses.
-pub(super) fn claims_of(pod: &Value) -> impl Iterator<Item = &str> {
-    let volumes = pod["spec"]["volumes"].items().iter();
-    volumes.filter_map(|it| it["persistentVolumeClaim"]["claimName"].filled())
+/// The claim behind one of a pod's volumes, which may be a generic ephemeral one.
+pub(super) fn claim_of(pod: &Value, volume: &Value) -> Option<Key> {
+    let metadata = &pod["metadata"];
+    let name = match volume["persistentVolumeClaim"]["claimName"].filled() {
+        Some(name) => name.to_owned(),
+        None if volume["ephemeral"].is_null() => return None,
+        None => format!("{}-{}", metadata["name"].text(), volume["name"].text()),
+    };
+    Some(Key { namespace: metadata["namespace"].text().to_owned(), name })
+}
+
+pub(super) fn claims_of(pod: &Value) -> impl Iterator<Item = Key> {
+    pod["spec"]["volumes"].items().iter().filter_map(|volume| claim_of(pod, volume))
 }
 
 /// Whether no drain is expected to move it.
@@ -66,17 +92,18 @@ pub(super) fn always_restarts(pod: &Value) -> bool {
 impl World {
     /// Carries out an eviction that was allowed.
     pub fn evict(&mut self, key: &Key, grace_seconds: Option<u64>) {
-        self.availability.taken.insert(key.clone());
+        self.audit_eviction(key);
         self.terminate_pod(key, grace_seconds);
     }
 
     /// Begins a pod's deletion. A later call can shorten its grace period, never extend it.
     pub fn terminate_pod(&mut self, key: &Key, grace_seconds: Option<u64>) {
+        self.charge_job(key, Ending::Deleted);
         let Some(pod) = self.store.get(Kind::Pod, key) else { return };
         let own_grace = pod["spec"]["terminationGracePeriodSeconds"].as_u64();
         let grace = grace_seconds.or(own_grace).unwrap_or(DEFAULT_GRACE_SECONDS);
         if grace == 0 || node_of(pod).is_empty() || is_finished(pod) {
-            return self.remove(Kind::Pod, key);
+            return self.finish_deletion(key);
         }
         let stops_at = self.clock.after(Duration::from_secs(grace));
         let timers = self.timers.pods.entry(key.clone()).or_default();
@@ -91,6 +118,23 @@ impl World {
         });
     }
 
+    /// Removes a pod, unless a finalizer holds it. Then it stays, and has ended.
+    fn finish_deletion(&mut self, key: &Key) {
+        let Some(pod) = self.store.get(Kind::Pod, key) else { return };
+        if pod["metadata"]["finalizers"].items().is_empty() {
+            return self.remove(Kind::Pod, key);
+        }
+        if !is_past_grace(pod) {
+            let now = self.clock.stamp_now();
+            self.charge_job(key, Ending::Disrupted);
+            self.end_containers(key, KILLED);
+            self.store.update(Kind::Pod, key, |pod| {
+                pod.put(&["metadata", "deletionTimestamp"], json!(now));
+                pod.put(&["metadata", "deletionGracePeriodSeconds"], json!(0));
+            });
+        }
+    }
+
     pub(super) fn run_pods(&mut self) {
         self.timers.restless.wake(self.store.take_changed_pods());
         self.work_through(|world| &mut world.timers.restless, Self::run_pod);
@@ -100,11 +144,15 @@ impl World {
     fn run_pod(&mut self, key: &Key) -> bool {
         let (now, delays) = (self.clock.now, self.description.delays);
         let Some(pod) = self.store.get(Kind::Pod, key) else { return false };
+        if is_past_grace(pod) || (is_terminating(pod) && is_finished(pod)) {
+            self.finish_deletion(key);
+            return false;
+        }
         let node = node_of(pod);
         if node.is_empty() {
             return false;
         }
-        let has_node = self.store.get(Kind::Node, &Key::global(node)).is_some();
+        let stored_node = self.store.get(Kind::Node, &Key::global(node));
         let has_kubelet = self.kubelet_of(node).is_some();
         let component = pod["metadata"]["labels"]["component"].as_str().filter(|_| is_mirror(pod));
         let is_api_server = component == Some("kube-apiserver");
@@ -112,10 +160,18 @@ impl World {
             is_api_server && guest.api_server_dead || guest.stopped.iter().any(|it| it == component)
         });
         let starting = !is_ready(pod) && !is_finished(pod);
+        let awaits_volume = starting && self.awaits_attachment(pod);
+        let running_time = self.running_time(pod).filter(|_| is_ready(pod));
         let timers = self.timers.pods.entry(key.clone()).or_default();
-        if !has_node {
+        timers.arrival.get_or_insert_with(|| Arrival {
+            at: now,
+            revision: self.store.revision(),
+            despite_cordon: !self.founding
+                && stored_node.is_some_and(|node| node["spec"]["unschedulable"] == true),
+        });
+        if stored_node.is_none() {
             if self.clock.passed(*timers.orphaned_at.get_or_insert(now), delays.pod_collection) {
-                self.remove(Kind::Pod, key);
+                self.finish_deletion(key);
             }
             return true;
         }
@@ -126,10 +182,12 @@ impl World {
             _ if !has_kubelet => return false,
             Some(stops_at) => {
                 if self.clock.reached(stops_at) && !self.faults.is_stuck(key) {
-                    self.remove(Kind::Pod, key);
+                    self.finish_deletion(key);
                 }
             }
             None if crashed => self.mark_not_ready(key),
+            // The attachment wakes it.
+            None if awaits_volume => return false,
             None => {
                 let started_at = *timers.started_at.get_or_insert(now);
                 if starting
@@ -137,6 +195,11 @@ impl World {
                     && self.clock.reached(timers.containers.next_try)
                 {
                     self.start_containers(key);
+                }
+                // What runs as the twin is built has all its time ahead.
+                let running_since = started_at.saturating_add(delays.pod_start).max(PRELUDE);
+                if running_time.is_some_and(|time| self.clock.passed(running_since, time)) {
+                    self.end_containers(key, 0);
                 }
             }
         }
@@ -149,9 +212,10 @@ impl World {
         let pods = pods.map(|(key, pod)| (key.clone(), is_mirror(pod) || is_terminating(pod)));
         for (key, is_stale) in pods.collect::<Vec<_>>() {
             if is_stale {
-                self.remove(Kind::Pod, &key);
+                self.finish_deletion(&key);
             } else {
-                self.timers.pods.remove(&key);
+                let timers = self.timers.pods.entry(key.clone()).or_default();
+                *timers = PodTimers { arrival: timers.arrival, ..PodTimers::default() };
                 self.mark_not_ready(&key);
                 self.timers.restless.wake([key]);
             }

@@ -19,6 +19,7 @@ impl World {
         }
         self.note_change(foreign, &name);
         self.blame_for_pods_on(key);
+        self.audit_machine_data(key);
         self.power_off(key);
         let gone_at = Some(self.gone_after(self.description.delays.vm_delete));
         self.cloud.vms.get_mut(key)?.gone_at = gone_at;

@@ -73,6 +73,11 @@ impl Selector {
             .filter_map(|it| Some((&*it.key, it.values.as_ref()?)))
     }
 
+    pub fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -53,7 +53,7 @@ impl World {
     }
 
     /// The pods that a Service selects. None if it has no selector.
-    fn backends<'a>(&'a self, service: &'a Value) -> Option<Vec<&'a Value>> {
+    pub(super) fn backends<'a>(&'a self, service: &'a Value) -> Option<Vec<&'a Value>> {
         let selector = pod_selector(Kind::Service, service)?;
         let pods = self.store.pods_matching(service["metadata"]["namespace"].text(), selector);
         Some(pods.map(|(_, pod)| pod).filter(|pod| !is_terminating(pod)).collect())

@@ -1,6 +1,6 @@
 //! The StatefulSet controller, as under the policy `Parallel`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::workloads::{
     Member, Orders, REVISION_HASH, pod_from, replicas_of, status_with, template_hash,
@@ -34,10 +34,19 @@ impl World {
             let last_old = places.iter().skip(partition).flatten().rfind(|pod| !is_new(pod));
             stop.extend(last_old.map(|pod| pod.key.clone()));
         }
+        let mut claims = Vec::new();
         let missing = (0..wanted).filter(|ordinal| places[*ordinal].is_none());
         let start = Vec::from_iter(missing.map(|ordinal| {
             let mut pod = pod_from(Kind::StatefulSet, set, &[(REVISION_HASH, &revision)]);
-            pod.put(&["metadata", "name"], json!(format!("{}-{ordinal}", key.name)));
+            let name = format!("{}-{ordinal}", key.name);
+            pod.put(&["metadata", "name"], json!(name));
+            pod.put(&["metadata", "labels", "statefulset.kubernetes.io/pod-name"], json!(name));
+            claims.extend(
+                set["spec"]["volumeClaimTemplates"]
+                    .items()
+                    .iter()
+                    .map(|it| add_claim(&mut pod, it)),
+            );
             pod
         }));
 
@@ -52,6 +61,28 @@ impl World {
         status["replicas"] = json!(pods.len());
         status["currentRevision"] = json!(current.unwrap_or(&revision));
         status["updateRevision"] = json!(revision);
+        claims.into_iter().for_each(|claim| self.provide_claim(claim));
         self.carry_out(Kind::StatefulSet, key, Orders { status, stop, start });
     }
+
+    /// A claim whose class is not stored stays unstored too, and so is taken to be bound.
+    fn provide_claim(&mut self, claim: Value) {
+        let class = claim["spec"]["storageClassName"].filled();
+        if class.is_none_or(|it| self.store.get(Kind::StorageClass, &Key::global(it)).is_some())
+            && self.store.get(Kind::Claim, &Key::of(&claim)).is_none()
+        {
+            self.create(Kind::Claim, claim);
+        }
+    }
+}
+
+/// Gives the pod a volume for the template, and returns the claim of that volume.
+fn add_claim(pod: &mut Value, template: &Value) -> Value {
+    let (key, volume) = (Key::of(pod), template["metadata"]["name"].text());
+    let name = format!("{volume}-{}", key.name);
+    let own = json!({ "name": volume, "persistentVolumeClaim": { "claimName": name } });
+    let others = pod["spec"]["volumes"].items().iter().filter(|it| it["name"] != volume);
+    let volumes = Value::from_iter([own].into_iter().chain(others.cloned()));
+    pod.put(&["spec", "volumes"], volumes);
+    json!({ "metadata": { "name": name, "namespace": key.namespace }, "spec": template["spec"] })
 }

@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use super::daemons::TEMPLATE_GENERATION;
 use super::followers::{Follower, Followers};
 use super::history::{Change, History};
+use super::jobs::Ending;
 use super::ownership::Operator;
 use super::pod_index::{PodIndex, label_name};
+use super::pods::claims_of;
 use super::recent::Recent;
 use super::{Kind, Selector, World, fill_defaults};
 use crate::json::{Lookup, without_nulls};
@@ -55,7 +57,7 @@ pub(crate) struct Store {
     changed_at: BTreeMap<Kind, u64>,
     pods: PodIndex,
     followers: Followers,
-    /// The objects that have changed, or own or select a pod that has.
+    /// The objects that have changed, or own, select or are claimed by a pod that has.
     stirred: BTreeMap<Kind, Recent<Key>>,
     /// The names of the Nodes that have changed, or one of whose pods has.
     stirred_nodes: Recent<String>,
@@ -128,8 +130,19 @@ impl Store {
         self.pods_among(self.pods.by_owner.get(uid))
     }
 
-    pub(super) fn pods_with_claims(&self) -> impl Iterator<Item = (&Key, &Value)> {
-        self.pods_among(self.pods.with_claims.get(""))
+    pub(super) fn pods_claiming<'a>(
+        &'a self,
+        claim: &Key,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> + use<'a> {
+        self.pods_among(self.pods.by_claim.get(&claim.to_string()))
+    }
+
+    /// The pods whose anti-affinity is filed under this name.
+    pub(super) fn pods_repelling<'a>(
+        &'a self,
+        name: &str,
+    ) -> impl Iterator<Item = (&'a Key, &'a Value)> + use<'a> {
+        self.pods_among(self.pods.by_repelled.get(name))
     }
 
     /// The pods of a namespace that a selector picks.
@@ -246,6 +259,9 @@ impl Store {
                 for (kind, key) in self.followers.of(pod) {
                     self.stirred.entry(*kind).or_default().touch(key, revision);
                 }
+                for claim in claims_of(pod) {
+                    self.stirred.entry(Kind::Claim).or_default().touch(&claim, revision);
+                }
                 if let Some(operator) = Operator::of(pod) {
                     self.stirred_operators.touch(&operator, revision);
                 }
@@ -293,6 +309,12 @@ impl World {
         kinds.iter().any(|kind| self.store.changed_at(*kind) > seen).then_some(seen)
     }
 
+    /// For a controller of one kind: the objects that were stirred since its last call.
+    pub(super) fn news_of(&mut self, controller: &'static str, kind: Kind) -> Vec<Key> {
+        let seen = self.timers.seen.insert(controller, self.store.revision).unwrap_or_default();
+        self.store.stirred_since(kind, seen)
+    }
+
     /// Adds what the API server adds to a new object.
     pub fn stamp_new(&mut self, kind: Kind, object: Value) -> Value {
         let mut stamped = json!({ "apiVersion": kind.api_version(), "kind": kind.name() });
@@ -329,15 +351,20 @@ impl World {
 
     /// Takes an object away at once, with all that is remembered about it.
     pub fn remove(&mut self, kind: Kind, key: &Key) {
+        if kind == Kind::Pod {
+            self.charge_job(key, Ending::Disrupted);
+            self.miss_pod(key);
+        }
         if !self.store.take(kind, key) {
             return;
         }
+        self.timers.refused.remove(&(kind, key.clone()));
         match kind {
             Kind::Pod => drop(self.timers.pods.remove(key)),
             Kind::Deployment => drop(self.timers.rollouts.remove(key)),
             Kind::DaemonSet => drop(self.timers.daemons.remove(key)),
             Kind::Service => drop(self.timers.balancers.remove(key)),
-            Kind::VolumeAttachment => drop(self.timers.unused.remove(key)),
+            Kind::Job => drop(self.timers.jobs.remove(key)),
             Kind::Node => {
                 self.timers.silent.remove(&key.name);
                 self.timers.abandoned.remove(&key.name);

@@ -1,67 +1,180 @@
 //! Attaching a pod's persistent volumes to its node, and detaching them a while after it goes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::agenda::Agenda;
 use super::cloud::DataDisk;
-use super::pods::{claims_of, is_finished, node_of};
-use super::{Cloud, Key, Kind, World};
+use super::pods::{claims_of, node_of};
+use super::{Cloud, DISK, Key, Kind, World};
 use crate::json::Lookup;
 
 pub(super) const DRIVER: &str = "disk.csi.azure.com";
+/// These attach nothing, whether or not their CSIDriver is stored.
+pub(super) const FILE_DRIVERS: [&str; 4] =
+    ["file.csi.azure.com", "blob.csi.azure.com", "nfs.csi.k8s.io", "smb.csi.k8s.io"];
 const VOLUME_GB: u64 = 10;
+
+#[derive(Default)]
+pub(super) struct Attachments {
+    /// The volumes that have news.
+    pub agenda: Agenda<String>,
+    /// By volume: its claim.
+    claims: BTreeMap<String, Key>,
+    /// By volume, and then by node.
+    by_volume: BTreeMap<String, BTreeMap<String, Attachment>>,
+    /// By node: its volumes.
+    by_node: BTreeMap<String, BTreeSet<String>>,
+}
+
+struct Attachment {
+    key: Key,
+    unused_since: Option<Duration>,
+}
+
+/// Whether the `spec` of a claim or a volume lets several nodes have it.
+pub(super) fn is_shared(spec: &Value) -> bool {
+    spec["accessModes"].items().iter().any(|mode| mode.text().ends_with("Many"))
+}
 
 impl World {
     pub(super) fn attach_volumes(&mut self) {
-        let news = self.news("volumes", &[Kind::Pod, Kind::Node, Kind::Claim]);
-        if news.is_none() && self.timers.unused.is_empty() {
-            return;
+        for claim in self.news_of("claims to attach", Kind::Claim) {
+            let Some(volume) = self.volume_of(&claim) else { continue };
+            self.timers.attachments.claims.insert(volume.clone(), claim);
+            self.timers.attachments.agenda.wake([volume]);
         }
-        let mut wanted = BTreeMap::new();
-        for (key, pod) in self.store.pods_with_claims() {
-            let node = node_of(pod);
-            if node.is_empty() || is_finished(pod) {
-                continue;
+        let volumes = self.news_of("volumes to attach", Kind::Volume);
+        self.timers.attachments.agenda.wake(volumes.into_iter().map(|key| key.name));
+        self.news_of("attachments", Kind::VolumeAttachment)
+            .iter()
+            .for_each(|key| self.file_attachment(key));
+        self.work_through(
+            |world| &mut world.timers.attachments.agenda,
+            |world, volume| {
+                world.keep_attachments(volume);
+                false
+            },
+        );
+        // A kubelet that registers writes a whole new status.
+        self.news_of("nodes with volumes", Kind::Node)
+            .iter()
+            .for_each(|key| self.list_volumes_on(&key.name));
+    }
+
+    /// The driver and the handle of a volume that has to be attached. One that is not stored is a disk.
+    fn attacher_of(&self, volume: &str) -> Option<(&str, String)> {
+        let Some(stored) = self.store.get(Kind::Volume, &Key::global(volume)) else {
+            return Some((DRIVER, self.description.resource_id(DISK, volume)));
+        };
+        let (disk, csi) = (&stored["spec"]["azureDisk"], &stored["spec"]["csi"]);
+        if disk.is_object() {
+            return Some((DRIVER, disk["diskURI"].text().to_owned()));
+        }
+        let driver = csi["driver"].filled()?;
+        let attaches = match self.store.get(Kind::CsiDriver, &Key::global(driver)) {
+            Some(known) => known["spec"]["attachRequired"] != false,
+            None => !FILE_DRIVERS.contains(&driver),
+        };
+        attaches.then(|| (driver, csi["volumeHandle"].text().to_owned()))
+    }
+
+    /// Whether a volume of the pod is still attached to another node, and so not to its own.
+    pub(super) fn awaits_attachment(&self, pod: &Value) -> bool {
+        claims_of(pod).filter_map(|claim| self.volume_of(&claim)).any(|volume| {
+            let nodes = self.timers.attachments.by_volume.get(&volume);
+            nodes.is_some_and(|it| !it.is_empty() && !it.contains_key(node_of(pod)))
+                && self.is_exclusive(&volume)
+        })
+    }
+
+    fn is_exclusive(&self, volume: &str) -> bool {
+        let stored = self.store.get(Kind::Volume, &Key::global(volume));
+        stored.is_some_and(|it| it["spec"]["accessModes"].is_array() && !is_shared(&it["spec"]))
+    }
+
+    fn keep_attachments(&mut self, volume: &String) {
+        let claim = self.timers.attachments.claims.get(volume);
+        let claim = claim.filter(|claim| self.volume_of(claim).as_ref() == Some(volume));
+        let mut wanted = BTreeMap::<_, Vec<_>>::new();
+        for (key, pod) in claim.into_iter().flat_map(|claim| self.users_of(claim)) {
+            wanted.entry(node_of(pod).to_owned()).or_default().push(key.clone());
+        }
+        wanted.remove("");
+
+        let mut kept = BTreeMap::new();
+        for (node, mut attachment) in
+            self.timers.attachments.by_volume.remove(volume).unwrap_or_default()
+        {
+            if wanted.remove(&node).is_some() {
+                attachment.unused_since = None;
+            } else {
+                if attachment.unused_since.is_none() {
+                    self.maybe_lose_data(volume, &node);
+                }
+                let since = *attachment.unused_since.get_or_insert(self.clock.now);
+                if self.clock.passed(since, self.description.delays.volume_detach) {
+                    self.detach(volume, &node, &attachment.key);
+                    continue;
+                }
             }
-            for volume in claims_of(pod).filter_map(|it| self.volume_of(&key.namespace, it)) {
-                let name = format!("csi-{volume}-{node}");
-                wanted.insert(Key::global(&name), (volume, node.to_owned()));
+            kept.insert(node, attachment);
+        }
+        let mut is_attached = !kept.is_empty();
+        self.timers.attachments.by_volume.insert(volume.clone(), kept);
+        for (node, pods) in wanted {
+            if !(is_attached && self.is_exclusive(volume)) && self.attach(volume, &node) {
+                self.timers.restless.wake(pods);
+                is_attached = true;
             }
         }
-        let had_volumes = self.volumes_by_node().into_keys();
-        for key in self.store.keys(Kind::VolumeAttachment) {
-            if wanted.remove(&key).is_some() {
-                self.timers.unused.remove(&key);
-                continue;
-            }
-            if !self.timers.unused.contains_key(&key) {
-                self.maybe_lose_data(&key);
-            }
-            let since = *self.timers.unused.entry(key.clone()).or_insert(self.clock.now);
-            if self.clock.passed(since, self.description.delays.volume_detach) {
-                self.detach_disk(&key);
-                self.remove(Kind::VolumeAttachment, &key);
-            }
+        self.reclaim(&Key::global(volume), is_attached);
+    }
+
+    /// Whether it is of a kind that is attached.
+    fn attach(&mut self, volume: &str, node: &str) -> bool {
+        let Some((driver, handle)) = self.attacher_of(volume) else { return false };
+        let digest = ring::digest::digest(
+            &ring::digest::SHA256,
+            [&handle, driver, node].concat().as_bytes(),
+        );
+        let name = String::from_iter(digest.as_ref().iter().map(|byte| format!("{byte:02x}")));
+        let attachment = json!({
+            "metadata": { "name": format!("csi-{name}") },
+            "spec": { "attacher": driver, "nodeName": node, "source": { "persistentVolumeName": volume } },
+            "status": { "attached": true },
+        });
+        if driver == DRIVER {
+            self.attach_disk(volume, node);
         }
-        for (key, (volume, node)) in wanted {
-            self.attach_disk(&volume, &node);
-            let attachment = json!({
-                "metadata": { "name": key.name },
-                "spec": {
-                    "attacher": DRIVER,
-                    "nodeName": node,
-                    "source": { "persistentVolumeName": volume },
-                },
-                "status": { "attached": true },
-            });
-            self.create(Kind::VolumeAttachment, attachment);
+        let key = self.create(Kind::VolumeAttachment, attachment);
+        self.file_attachment(&key);
+        true
+    }
+
+    fn file_attachment(&mut self, key: &Key) {
+        let Some(stored) = self.store.get(Kind::VolumeAttachment, key) else { return };
+        let spec = &stored["spec"];
+        let [volume, node] = [&spec["source"]["persistentVolumeName"], &spec["nodeName"]]
+            .map(|it| it.text().to_owned());
+        let Attachments { agenda, by_volume, by_node, .. } = &mut self.timers.attachments;
+        if by_node.entry(node.clone()).or_default().insert(volume.clone()) {
+            let attachment = Attachment { key: key.clone(), unused_since: None };
+            by_volume.entry(volume.clone()).or_default().insert(node.clone(), attachment);
+            agenda.wake([volume]);
+            self.list_volumes_on(&node);
         }
-        let mut attached = BTreeMap::from_iter(had_volumes.map(|node| (node, Value::Null)));
-        attached.extend(self.volumes_by_node().into_iter().map(|(node, all)| (node, json!(all))));
-        for (node, volumes) in attached {
-            self.store.set(Kind::Node, &node, &["status", "volumesAttached"], volumes);
-        }
+    }
+
+    fn list_volumes_on(&mut self, node: &str) {
+        let Some(volumes) = self.timers.attachments.by_node.get(node) else { return };
+        let entries = Vec::from_iter(volumes.iter().filter_map(|it| self.attacher_of(it)).map(|(driver, handle)| {
+            json!({ "name": format!("kubernetes.io/csi/{driver}^{handle}"), "devicePath": "" })
+        }));
+        let entries = if entries.is_empty() { Value::Null } else { json!(entries) };
+        self.store.set(Kind::Node, &Key::global(node), &["status", "volumesAttached"], entries);
     }
 
     /// A volume is a managed disk, which goes to the first free LUN. A VM with unmanaged disks takes none.
@@ -95,11 +208,8 @@ impl World {
         }
     }
 
-    fn maybe_lose_data(&mut self, attachment: &Key) {
-        let Some(attachment) = self.store.get(Kind::VolumeAttachment, attachment) else { return };
-        let spec = &attachment["spec"];
-        let volume = spec["source"]["persistentVolumeName"].text();
-        let node = self.store.get(Kind::Node, &Key::global(spec["nodeName"].text()));
+    fn maybe_lose_data(&mut self, volume: &str, node: &str) {
+        let node = self.store.get(Kind::Node, &Key::global(node));
         if node.is_none_or(|node| node["spec"]["unschedulable"] == true)
             && self.timers.files.contains_key(volume)
             && self.faults.loses_data()
@@ -108,29 +218,15 @@ impl World {
         }
     }
 
-    fn detach_disk(&mut self, attachment: &Key) {
-        let Some(attachment) = self.store.get(Kind::VolumeAttachment, attachment) else { return };
-        let (volume, node) = (
-            attachment["spec"]["source"]["persistentVolumeName"].text(),
-            attachment["spec"]["nodeName"].text(),
-        );
+    fn detach(&mut self, volume: &str, node: &str, attachment: &Key) {
+        self.remove(Kind::VolumeAttachment, attachment);
+        self.timers.attachments.by_node.entry(node.to_owned()).or_default().remove(volume);
+        self.list_volumes_on(node);
         if let Some(vm) = self.cloud.vms.get_mut(node) {
             vm.data_disks.retain(|disk| disk.disk != volume);
         }
         if let Some(disk) = self.cloud.disks.get_mut(volume) {
             disk.vm.take_if(|vm| vm == node);
         }
-    }
-
-    fn volumes_by_node(&self) -> BTreeMap<Key, Vec<Value>> {
-        let mut nodes = BTreeMap::<_, Vec<_>>::new();
-        for (_, attachment) in self.store.all(Kind::VolumeAttachment) {
-            let spec = &attachment["spec"];
-            let volume = spec["source"]["persistentVolumeName"].text();
-            let name = format!("kubernetes.io/csi/{DRIVER}^{volume}");
-            (nodes.entry(Key::global(spec["nodeName"].text())).or_default())
-                .push(json!({ "name": name, "devicePath": "" }));
-        }
-        nodes
     }
 }

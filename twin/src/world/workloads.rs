@@ -1,5 +1,7 @@
 //! What the controllers of pods have in common.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::pods::{controller_of, is_finished, is_terminating};
@@ -132,29 +134,75 @@ impl World {
         self.pods_of(owner).filter(|(_, pod)| !is_finished(pod)).map(member).collect()
     }
 
-    /// The workloads of a kind that have changed since the last call, or whose pods have.
+    /// The objects of a kind that have changed since the last call, or whose pods have, or that try again to make one.
     pub(super) fn stirred(&mut self, kind: Kind) -> Vec<Key> {
-        let seen = self.news(kind.name(), &[kind, Kind::Pod]);
-        seen.map(|seen| self.store.stirred_since(kind, seen)).unwrap_or_default()
+        let mut keys = self.news_of(kind.name(), kind);
+        let refused = self.timers.refused.range((kind, Key::global(""))..);
+        for ((_, key), retry) in refused.take_while(|((other, _), _)| *other == kind) {
+            keys.extend(self.clock.reached(retry.at).then(|| key.clone()));
+        }
+        keys
     }
 
     pub(super) fn carry_out(&mut self, kind: Kind, key: &Key, orders: Orders) {
-        self.store.set(kind, key, &["status"], orders.status);
-        orders.stop.iter().for_each(|pod| self.terminate_pod(pod, None));
-        for mut pod in orders.start {
-            if pod["metadata"]["name"].is_null() {
-                let prefix = controller_of(&pod)["name"].text();
-                let name = loop {
-                    let name = format!("{prefix}-{}", self.ids.hex(6));
-                    if self.store.get(Kind::Pod, &Key::new(&key.namespace, &name)).is_none() {
-                        break name;
-                    }
-                };
-                pod.put(&["metadata", "name"], json!(name));
+        let Orders { mut status, stop, start } = orders;
+        stop.iter().for_each(|pod| self.terminate_pod(pod, None));
+        let refusal = start.into_iter().find_map(|pod| self.start_pod(pod).err());
+        let earlier = self.timers.refused.remove(&(kind, key.clone()));
+        if let Some(message) = refusal {
+            let retry = Retry::after(earlier, message, self.clock.now);
+            self.clock.reached(retry.at);
+            if matches!(kind, Kind::Deployment | Kind::ReplicaSet | Kind::ReplicationController) {
+                let failure = json!({ "type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": retry.message });
+                status["conditions"] =
+                    Value::from_iter(status["conditions"].items().iter().cloned().chain([failure]));
             }
-            if self.store.get(Kind::Pod, &Key::of(&pod)).is_none() {
-                self.create(Kind::Pod, pod);
+            if kind == Kind::DaemonSet {
+                // So that it looks at every node again.
+                self.timers.daemons.remove(key);
+            }
+            self.timers.refused.insert((kind, key.clone()), retry);
+        }
+        self.store.set(kind, key, &["status"], status);
+    }
+
+    /// The error is admission's refusal.
+    fn start_pod(&mut self, mut pod: Value) -> Result<(), String> {
+        if pod["metadata"]["name"].is_null() {
+            let prefix = controller_of(&pod)["name"].text().to_owned();
+            while pod["metadata"]["name"].is_null()
+                || self.store.get(Kind::Pod, &Key::of(&pod)).is_some()
+            {
+                pod.put(&["metadata", "name"], json!(format!("{prefix}-{}", self.ids.hex(6))));
             }
         }
+        if self.store.get(Kind::Pod, &Key::of(&pod)).is_none() {
+            if let Some(denial) = self.refusal_of_pod(&pod) {
+                return Err(denial.message);
+            }
+            self.create(Kind::Pod, pod);
+        }
+        Ok(())
+    }
+}
+
+/// A controller's next try at a pod that admission refused.
+pub(super) struct Retry {
+    first_refused: Duration,
+    at: Duration,
+    /// The first refusal, which its condition keeps.
+    message: String,
+}
+
+impl Retry {
+    /// The pause doubles, as in a controller's queue.
+    fn after(earlier: Option<Retry>, message: String, now: Duration) -> Self {
+        let mut retry = earlier.unwrap_or(Self { first_refused: now, at: now, message });
+        if retry.at <= now {
+            retry.at = now
+                + (now - retry.first_refused)
+                    .clamp(Duration::from_secs(1), Duration::from_secs(1000));
+        }
+        retry
     }
 }

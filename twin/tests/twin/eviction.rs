@@ -119,7 +119,8 @@ async fn a_pod_on_a_dead_node_stays_terminating() {
     operator.kube("DELETE", &format!("/api/v1/nodes/{node}"), NONE).await;
     sleep(40).await;
     assert_eq!(operator.pods_of("debug").await.len(), 0);
-    assert_eq!(operator.twin.harm(), []);
+    let lost = format!("Pod default/debug lost its data in the emptyDir scratch on {node}");
+    assert_eq!(operator.harm(), [lost]);
 }
 
 #[tokio::test(start_paused = true)]
