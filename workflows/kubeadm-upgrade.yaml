@@ -9,7 +9,7 @@ inputs:
   except: { type: list, default: [], description: Workers to leave as they are. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Workers that may be down at once. }
   canary: { type: bool, default: true, tunable: true, description: Lead the workers with one alone. }
-  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
+  skip_checks: { type: list, default: [], tunable: true, description: "What to waive, each as `CHECK` or `CHECK:OBJECT`." }
   ignore_preflight_errors: { type: list, default: [], tunable: true, description: Checks of kubeadm's own to waive. }
   kubeadm_arguments: { type: list, default: [], tunable: true, description: "Further arguments for `kubeadm upgrade` on every node." }
   apply_arguments: { type: list, default: [], tunable: true, description: "Those for `kubeadm upgrade apply` alone, such as --force." }
@@ -52,6 +52,7 @@ steps:
       nodes: ${{ inputs.nodes }}
       except: ${{ inputs.except }}
       max_unavailable: ${{ inputs.max_unavailable }}
+      canary: ${{ inputs.canary }}
 
   preflight:
     uses: ./parts/kubeadm/checks.yaml
@@ -85,7 +86,7 @@ steps:
     if: ${{ inputs.confirm && !(steps.plan.outputs.nothing_to_do && steps.preflight.outputs.hops.is_empty) }}
     needs: [preflight]
     with:
-      message: ${{ steps.plan.outputs.summary + steps.preflight.outputs.hops_summary }}
+      message: ${{ steps.plan.outputs.summary + steps.preflight.outputs.hops_summary + steps.preflight.outputs.workloads_summary }}
       or_refuse: true
 
   before_upgrade:

@@ -9,7 +9,7 @@ inputs:
   max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
   side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
-  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
+  skip_checks: { type: list, default: [], tunable: true, description: "What to waive, each as `CHECK` or `CHECK:OBJECT`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
   drain_timeout: { type: duration, optional: true, tunable: true, description: "How long each drain may take; by default 20m, or 60m on Azure Stack Hub." }
@@ -90,6 +90,7 @@ steps:
       templates: ${{ steps.templates.outputs }}
       side_by_side: ${{ inputs.side_by_side }}
       masters: ${{ inputs.force || (steps.cluster.outputs.control_plane?.minor ?? -1) == inputs.version.minor }}
+      masters_last: true
       max_surge: ${{ inputs.max_surge }}
       max_unavailable: ${{ inputs.max_unavailable }}
       settle: ${{ inputs.settle }}

@@ -5,7 +5,7 @@ inputs:
   nodes: { type: list, optional: true, description: "Only these nodes. Without it, all. An empty list is none." }
   except: { type: list, default: [], description: Nodes to leave as they are. }
   max_unavailable: { type: amount, default: 1, tunable: true, description: Workers that may be down at once. }
-  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
+  skip_checks: { type: list, default: [], tunable: true, description: "What to waive, each as `CHECK` or `CHECK:OBJECT`." }
   settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
   node_timeout: { type: duration, default: 20m, tunable: true, description: How long a node may take to be back. }
   drain_timeout: { type: duration, optional: true, tunable: true, description: "How long each drain may take; by default 20m, or 60m on Azure Stack Hub." }
@@ -19,20 +19,26 @@ steps:
   earlier: { uses: kube/recall, needs: [lock, operation], with: { key: old-boots, per_operation: true } }   # so that a rerun reboots no node twice
   plan:
     uses: kube/plan-nodes
-    with: { nodes: "${{ inputs.nodes }}", except: "${{ inputs.except }}", max_unavailable: "${{ inputs.max_unavailable }}", boots: "${{ steps.earlier.outputs.value }}" }
+    with: { nodes: "${{ inputs.nodes }}", except: "${{ inputs.except }}", max_unavailable: "${{ inputs.max_unavailable }}", boots: "${{ steps.earlier.outputs.value }}", canary: true }
   hosts:
     uses: ssh/inspect-hosts
     with: { nodes: "${{ steps.plan.outputs.names.filter(|name| !(name in steps.plan.outputs.under_way)) }}" }
   workloads:
     uses: kube/inspect-workloads
-    with: { nodes: "${{ steps.plan.outputs.names }}", delete_emptydir_data: "${{ inputs.delete_emptydir_data }}", evict_unmanaged_pods: "${{ inputs.evict_unmanaged_pods }}" }
+    with:
+      nodes: ${{ steps.plan.outputs.names }}
+      drains: ${{ steps.plan.outputs.drains }}
+      delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
+      evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
+      skip_checks: ${{ inputs.skip_checks }}
   known: { uses: ./parts/check-names.yaml }
   verdict:
     uses: core/verdict
     with:
       findings: ${{ steps.plan.outputs.findings + steps.hosts.outputs.findings + steps.workloads.outputs.findings }}
       skip: ${{ inputs.skip_checks }}
-      warn_only: ${{ if steps.plan.outputs.under_way.is_empty { [] } else { ["max_unavailable"] } }}   # it must not keep a drained node down
+      # These must not keep a drained node down. Each drain guards its own node's data.
+      warn_only: ${{ if steps.plan.outputs.under_way.is_empty { [] } else { ["budgets", "local_data", "lost_pods", "max_unavailable", "outages", "webhooks"] } }}
       checks: ${{ steps.known.outputs.names }}
       elsewhere: ${{ steps.known.outputs.of_outcome }}
   remember:

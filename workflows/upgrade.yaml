@@ -15,7 +15,7 @@ inputs:
   max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
   canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
   side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
-  skip_checks: { type: list, default: [], tunable: true, description: "Checks to waive, by the names in their findings." }
+  skip_checks: { type: list, default: [], tunable: true, description: "What to waive, each as `CHECK` or `CHECK:OBJECT`." }
   migrations: { type: path, optional: true, tunable: true, description: "Your own addon migrations: a migration's folder, or a folder of them." }
   skip_migrations: { type: list, default: [], tunable: true, description: The addons to leave as they are. }
   migration_values: { type: map, default: {}, tunable: true, description: "By addon, what its migration sees as `ctx.values`." }
@@ -151,7 +151,7 @@ steps:
     if: ${{ inputs.confirm && !(steps.plan.outputs.nothing_to_do && steps.preflight.outputs.hops.is_empty) }}
     needs: [preflight]
     with:
-      message: ${{ steps.plan.outputs.summary + steps.preflight.outputs.hops_summary }}
+      message: ${{ steps.plan.outputs.summary + steps.preflight.outputs.hops_summary + steps.preflight.outputs.workloads_summary }}
       or_refuse: true
 
   before_upgrade:

@@ -31,6 +31,8 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list, watch]
   - { apiGroups: [""], resources: [services, namespaces], verbs: [get] }
+  # To foresee which successors a quota would refuse.
+  - { apiGroups: [""], resources: [resourcequotas], verbs: [list] }
   # To verify that what was ready is ready again.
   - { apiGroups: [""], resources: [replicationcontrollers], verbs: [list] }
   # To find uses of the API versions that 1.34 drops. For another target, a warning names each kind to list here.

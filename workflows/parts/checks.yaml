@@ -46,6 +46,7 @@ steps:
     uses: ./cluster-checks.yaml
     with:
       nodes: ${{ inputs.plan.replaced }}
+      drains: ${{ inputs.plan.get("drains") }}
       # Removed APIs are found too late once a master is on its way to the new version.
       from: >-
         ${{ if !inputs.plan.masters.is_empty && !(inputs.plan.masters[0].name in inputs.plan.under_way) {
@@ -67,10 +68,11 @@ steps:
         ${{ steps.machines.outputs.findings + steps.keys.outputs.findings + steps.templates.outputs.findings
           + steps.azure.outputs.findings + steps.way_back.outputs.findings + steps.cluster.outputs.findings }}
       skip: ${{ inputs.skip_checks }}
-      # These must not keep a half-built machine down. The steps that delete one guard themselves.
+      # These must not keep a half-built machine down. The steps that drain or delete another guard it, and its data, themselves.
       warn_only: >-
         ${{ if inputs.plan.under_way.is_empty { [] } else { ["images", "vm_sizes", "cores", "vm_quota", "disk_quota", "nic_quota", "addresses",
-          "availability_sets", "deployment_history", "boot_scripts", "extensions", "tags", "key_vaults", "certificates", "budgets", "lost_pods", "way_back", "webhooks", "in_tree_volumes", "addon_migrations", "max_unavailable"] } }}
+          "availability_sets", "deployment_history", "boot_scripts", "extensions", "tags", "key_vaults", "certificates", "budgets", "lost_pods", "way_back", "webhooks", "in_tree_volumes", "addon_migrations", "max_unavailable",
+          "local_data", "outages"] } }}
       checks: ${{ steps.known.outputs.names }}
       elsewhere: ${{ steps.known.outputs.of_outcome }}
 
@@ -79,3 +81,4 @@ outputs:
   hops: ${{ steps.cluster.outputs.hops }}
   waiting_hops: ${{ steps.cluster.outputs.waiting_hops }}
   hops_summary: ${{ steps.cluster.outputs.hops_summary }}
+  workloads_summary: ${{ steps.cluster.outputs.workloads_summary }}

@@ -3,6 +3,7 @@ description: The checks before an upgrade that need only the Kubernetes API, wha
 
 inputs:
   nodes: { type: list, description: The nodes that are going to be drained. }
+  drains: { type: list, optional: true, description: The `drains` of the plan. }
   from: { type: version, optional: true, description: "What the control plane runs, if it has yet to start on its way." }
   to: { type: version }
   options: { type: map, description: The drain settings of upgrade.yaml. }
@@ -16,8 +17,10 @@ steps:
     uses: kube/inspect-workloads
     with:
       nodes: ${{ inputs.nodes }}
+      drains: ${{ inputs.drains }}
       delete_emptydir_data: ${{ inputs.options.delete_emptydir_data }}
       evict_unmanaged_pods: ${{ inputs.options.evict_unmanaged_pods }}
+      skip_checks: ${{ inputs.options.get("skip_checks") }}
 
   apis:
     uses: kube/inspect-apis
@@ -42,3 +45,4 @@ outputs:
   hops: ${{ steps.addons.outputs?.hops ?? [] }}
   waiting_hops: ${{ steps.addons.outputs?.waiting ?? [] }}
   hops_summary: ${{ steps.addons.outputs?.summary ?? "" }}
+  workloads_summary: ${{ steps.workloads.outputs.summary }}

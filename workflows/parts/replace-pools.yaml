@@ -40,7 +40,10 @@ steps:
   pools:
     needs: [mark]
     for_each:
-      items: ${{ inputs.pools.keys() }}      # only names: a resumed run then follows its new plan
+      # Only names: a resumed run then follows its new plan.
+      items: >-
+        ${{ inputs.pools.keys().filter(|name| inputs.pools[name].get("goes_last") != true)
+          + inputs.pools.keys().filter(|name| inputs.pools[name].get("goes_last") == true) }}
       as: pool
       concurrency: ${{ inputs.pools_at_once }}
     steps:

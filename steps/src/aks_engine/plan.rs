@@ -8,9 +8,10 @@ use crate::Connection;
 use crate::decide::forecast::forecast;
 use crate::decide::inventory::Inventory;
 use crate::decide::plan::{Assignments, Choices, Plan, make_plan};
+use crate::decide::plan_drains::drains;
 use crate::decide::quota::{Claim, share_out};
 use crate::decide::selection::{Selection, objection_to_selection};
-use crate::kube::describe_pause;
+use crate::kube::{describe_pause, nodes_to_drain_last, nodes_to_keep_named};
 
 /// Fixes the order, each pool's window and the name of every new VM, so that parallel items cannot race.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -30,6 +31,9 @@ pub(super) struct Inputs {
     /// Whether to replace masters.
     #[serde(default = "super::yes")]
     masters: bool,
+    /// Whether the run takes the masters after the agents, which `drains` then says.
+    #[serde(default)]
+    masters_last: bool,
     /// Whether to replace agents.
     #[serde(default = "super::yes")]
     agents: bool,
@@ -68,6 +72,7 @@ impl Step for MakePlan {
             max_surge,
             max_unavailable,
             masters,
+            masters_last,
             agents,
             canary,
             pools,
@@ -85,6 +90,8 @@ impl Step for MakePlan {
             canary,
             selection: Selection::new(pools.as_deref(), nodes.as_deref()),
             also_replace: also_replace.into_iter().collect(),
+            last: Default::default(),
+            tied: Default::default(),
         };
         if let Some((message, help)) = objection_to_selection(&cluster, &choices) {
             return Err(StepError::refused(message).help(help));
@@ -95,6 +102,10 @@ impl Step for MakePlan {
             StepError::refused(reason).help("--pools and --control-plane-only leave an agent pool alone; docs/cluster-shapes.md says what replank replaces")
         })
         };
+        if !plan_with(&choices, &mut assignments.clone())?.replaced.is_empty() {
+            (choices.last, choices.tied) =
+                futures::join!(nodes_to_drain_last(context), nodes_to_keep_named(context));
+        }
         let wish = plan_with(&choices, &mut assignments.clone())?;
         let room = match templates.as_ref().filter(|_| !wish.old_agents.is_empty()) {
             Some(templates) => Headroom::look(context, templates, &cluster).await?,
@@ -127,7 +138,8 @@ impl Step for MakePlan {
                 .zip(templates.open(context)?.model.etcd_version()),
             None => None,
         };
-        forecast(&mut plan, &cluster, canary, settle, etcd);
+        forecast(&mut plan, &cluster, &choices, settle, etcd);
+        plan.drains = drains(&plan, &cluster, canary, masters_last);
         if plan.selects_nothing {
             context.warn(
                 "an empty list selects no machine; to select all, leave out `pools` and `nodes`",

@@ -7,24 +7,6 @@ use kube::core::Status;
 
 pub(crate) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
-/// What a drain may lose.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Consent {
-    pub unmanaged_pods: bool,
-    pub emptydir_data: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Evict,
-    /// It belongs to the node: a static pod, or a DaemonSet's.
-    Stays,
-    /// Nothing would make it again elsewhere.
-    Unmanaged,
-    /// Its `emptyDir` would be lost.
-    LocalData,
-}
-
 pub(crate) fn name(pod: &Pod) -> String {
     format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
 }
@@ -68,23 +50,6 @@ pub(crate) fn belongs_to_node(pod: &Pod) -> bool {
 /// Whether it is marked as one that may go, even with no controller or with local data.
 pub(crate) fn is_safe_to_evict(pod: &Pod) -> bool {
     pod.annotations().get(SAFE_TO_EVICT).is_some_and(|it| it == "true")
-}
-
-pub(crate) fn judge(pod: &Pod, daemon_set_is_gone: bool, consent: Consent) -> Verdict {
-    let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-    if is_static(pod) {
-        Verdict::Stays
-    } else if is_finished(pod) {
-        Verdict::Evict
-    } else if daemon_set(pod).is_some() && !daemon_set_is_gone {
-        Verdict::Stays
-    } else if volumes.any(|volume| volume.empty_dir.is_some()) && !consent.emptydir_data {
-        Verdict::LocalData
-    } else if (controller(pod).is_none() || daemon_set_is_gone) && !consent.unmanaged_pods {
-        Verdict::Unmanaged
-    } else {
-        Verdict::Evict
-    }
 }
 
 /// Whether deleting the pod's machine would kill it.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use replank_engine::{TimeSpan, Version};
 
 use super::inventory::Inventory;
-use super::plan::{Plan, PoolPlan};
+use super::plan::{Choices, Plan, PoolPlan};
 
 /// Deleting a VM, deploying one and seeing it Ready, as on the twin. A site may differ by a factor of two.
 const MACHINE: Duration = Duration::from_secs(480);
@@ -16,10 +16,11 @@ const CLEARING_AWAY: Duration = Duration::from_secs(240);
 pub(crate) fn forecast(
     plan: &mut Plan,
     cluster: &Inventory,
-    canary: bool,
+    choices: &Choices,
     settle: TimeSpan,
     etcd: Option<(Version, Version)>,
 ) {
+    let canary = choices.canary;
     let turns = plan.pools.values().map(|pool| turns(pool, canary));
     let turns = if plan.pools_at_once > 1 { turns.max().unwrap_or(0) } else { turns.sum() }
         + plan.masters.len();
@@ -29,7 +30,7 @@ pub(crate) fn forecast(
     plan.estimate = TimeSpan::minutes(total.as_secs().div_ceil(60));
     let is_lone = cluster.masters.machines.len() == 1 && !plan.masters.is_empty();
     plan.api_downtime = is_lone.then_some(TimeSpan(MACHINE));
-    plan.summary = describe(plan, cluster, canary, etcd);
+    plan.summary = describe(plan, cluster, choices, etcd);
 }
 
 fn turns(pool: &PoolPlan, canary: bool) -> usize {
@@ -43,10 +44,10 @@ fn turns(pool: &PoolPlan, canary: bool) -> usize {
 fn describe(
     plan: &Plan,
     cluster: &Inventory,
-    canary: bool,
+    choices: &Choices,
     etcd: Option<(Version, Version)>,
 ) -> String {
-    let mut lines = Vec::new();
+    let (canary, mut lines) = (choices.canary, Vec::new());
     if !plan.masters.is_empty() {
         let names = Vec::from_iter(plan.masters.iter().map(|it| it.name.as_str()));
         lines.push(format!(
@@ -84,6 +85,22 @@ fn describe(
         lines.push(format!(
             "the pools go {}",
             if plan.pools_at_once > 1 { "side by side" } else { "in turn" }
+        ));
+    }
+    for agent in plan.pools.values().flat_map(|pool| &pool.nodes).filter(|it| it.in_place) {
+        lines.extend(choices.tied.get(&agent.name).map(|workload| {
+            format!("{} is rebuilt under its name, since {workload} is tied to that", agent.name)
+        }));
+    }
+    let last = plan
+        .replaced
+        .iter()
+        .filter(|it| choices.last.contains(*it) && !plan.under_way.contains(it));
+    let last = Vec::from_iter(last.map(String::as_str));
+    if !last.is_empty() {
+        lines.push(format!(
+            "last in their pools, since a pod there is waited for: {}",
+            last.join(", ")
         ));
     }
     let replaced = std::collections::BTreeSet::from_iter(&plan.replaced);

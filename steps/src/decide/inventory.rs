@@ -99,6 +99,9 @@ pub(crate) struct ScaleSetState {
     pub name: String,
     /// The version of new instances, as its tag says.
     pub model_version: Option<Version>,
+    /// The zones that it spreads its instances over.
+    #[serde(default)]
+    pub zones: Vec<String>,
 }
 
 /// What is left of a VM that was being deleted.

@@ -7,9 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::batches::{batch_size, into_batches};
+use super::drain_forecast::Stage;
 use super::inventory::{Inventory, Machine, Pool};
 use super::names::MASTER;
 use super::selection::Selection;
+use super::workloads::WorkloadId;
 
 pub(crate) struct Choices {
     pub max_surge: Amount,
@@ -23,6 +25,10 @@ pub(crate) struct Choices {
     pub selection: Selection,
     /// The `vm_id`s of machines to replace even if they are done.
     pub also_replace: BTreeSet<String>,
+    /// The machines with a pod that a drain waits for.
+    pub last: BTreeSet<String>,
+    /// The machines that a workload is tied to by name.
+    pub tied: BTreeMap<String, WorkloadId>,
 }
 
 /// For each old agent, by name, the index that an earlier plan of this run gave its successor. For an instance, its batch.
@@ -59,12 +65,15 @@ pub(crate) struct Replacement {
 pub(crate) struct PoolPlan {
     /// How many machines are replaced at once.
     pub window: u32,
-    /// In order: what is half done, then what is broken, then the rest.
+    /// In order: what is half done, what is broken, the rest, and then those with a pod that is waited for.
     pub nodes: Vec<Replacement>,
     /// How that is done in a scale set.
     pub scale_set: Option<ScaleSetPlan>,
     /// What may be down, where the machines are rebuilt in place.
     pub limit: Option<Limit>,
+    /// Whether it follows the other pools, since a drain waits for one of its pods.
+    #[serde(default)]
+    pub goes_last: bool,
 }
 
 /// How many machines of a pool may be down at once.
@@ -139,6 +148,9 @@ pub(crate) struct Plan {
     pub api_downtime: Option<TimeSpan>,
     /// About how long it all takes, at typical Azure times.
     pub estimate: TimeSpan,
+    /// For `kube/inspect-workloads`.
+    #[serde(default)]
+    pub drains: Vec<Stage>,
     /// All this in words.
     pub summary: String,
 }
@@ -183,6 +195,7 @@ pub(crate) fn make_plan(
                 it.successor_index.is_none(),
                 it.problems.is_empty(),
                 !it.drained,
+                choices.last.contains(&it.name),
                 it.index,
             )
         });
@@ -194,7 +207,10 @@ pub(crate) fn make_plan(
         let surge =
             if pool.scale_set.is_some() { batch_size(surge, &pool.machines) } else { surge };
         let (mut nodes, scale_set) = match &pool.scale_set {
-            None => (replacements(&old, pool, surge > 0, assignments), None),
+            None => {
+                let surges = |it: &Machine| surge > 0 && !choices.tied.contains_key(&it.name);
+                (replacements(&old, pool, surges, assignments), None)
+            }
             Some(_) if surge == 0 && !old.is_empty() => {
                 return Err(format!(
                     "the pool `{name}` is a scale set, which needs a --max-surge of at least 1"
@@ -230,7 +246,9 @@ pub(crate) fn make_plan(
         let to_add =
             nodes.iter().filter(|node| !node.in_place).take(surge as usize).skip(begun).count();
         let extra_vms = u32::try_from(to_add).ok().filter(|count| *count > 0);
-        plan.samples.extend(nodes.first().map(|node| Sample {
+        let sample =
+            nodes.iter().find(|node| extra_vms.is_some() && !node.in_place).or(nodes.first());
+        plan.samples.extend(sample.map(|node| Sample {
             name: node.successor.clone(),
             pool: name.to_owned(),
             extra_vms,
@@ -242,10 +260,17 @@ pub(crate) fn make_plan(
             plan.masters = nodes;
         } else {
             plan.old_agents.extend(nodes.iter().map(|node| node.name.clone()));
-            let limit =
-                (surge == 0).then(|| Limit::of(pool, &old, choices.max_unavailable.of(size)));
-            let window = limit.as_ref().map_or(surge, |limit| limit.spare().max(1));
-            plan.pools.insert(name.to_owned(), PoolPlan { window, nodes, scale_set, limit });
+            let max_unavailable = choices.max_unavailable.of(size);
+            let (window, limit) = if surge == 0 {
+                let limit = Limit::of(pool, &old, max_unavailable);
+                (limit.spare().max(1), Some(limit))
+            } else {
+                (surge, Limit::of_tied(&nodes, &choices.tied, max_unavailable))
+            };
+            let goes_last = nodes.iter().any(|node| choices.last.contains(&node.name))
+                && old.iter().all(|it| !it.under_way && !it.drained);
+            plan.pools
+                .insert(name.to_owned(), PoolPlan { window, nodes, scale_set, limit, goes_last });
         }
     }
     plan.selects_nothing = choices.selection.is_empty();
@@ -258,7 +283,7 @@ pub(crate) fn make_plan(
 fn replacements(
     old: &[&Machine],
     pool: &Pool,
-    surge: bool,
+    surges: impl Fn(&Machine) -> bool,
     assignments: &mut Assignments,
 ) -> Vec<Replacement> {
     let prefix = pool.prefixes.first().map_or("", String::as_str);
@@ -273,7 +298,7 @@ fn replacements(
             .copied()
             .filter(|index| !pool.used_indices.contains(index));
         let index = match machine.successor_index {
-            None if surge && !machine.under_way => promised.or_else(|| free.next()),
+            None if surges(machine) && !machine.under_way => promised.or_else(|| free.next()),
             begun => begun,
         };
         assignments.extend(index.map(|index| (machine.name.clone(), index)));
@@ -293,6 +318,21 @@ impl Limit {
             down: among.clone().filter(stays_down).map(|it| it.name.clone()).collect(),
             among: among.map(|it| it.name.clone()).collect(),
         }
+    }
+
+    /// In a pool that surges only the machines that keep their names count, since the others leave it.
+    fn of_tied(
+        nodes: &[Replacement],
+        tied: &BTreeMap<String, WorkloadId>,
+        max_unavailable: u32,
+    ) -> Option<Self> {
+        let among = nodes.iter().filter(|it| it.in_place && tied.contains_key(&it.name));
+        let among = Vec::from_iter(among.map(|it| it.name.clone()));
+        (!among.is_empty()).then(|| Self {
+            max_unavailable: max_unavailable.max(1),
+            among,
+            down: Vec::new(),
+        })
     }
 
     /// How many more may go down.

@@ -9,6 +9,7 @@ use replank_engine::{Amount, Finding, StepError, Version, suggest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::drain_forecast::{Departure, Group, Stage, Way};
 use super::marks::Mark;
 use super::names::MASTER;
 use super::node::{
@@ -28,6 +29,9 @@ pub(crate) struct Scope {
     /// How many workers may be down at once. One that is down already counts.
     #[serde(default = "one")]
     pub max_unavailable: Amount,
+    /// Whether the run leads the workers with one alone, which `drains` then says.
+    #[serde(default)]
+    pub canary: bool,
 }
 
 fn one() -> Amount {
@@ -73,6 +77,10 @@ pub(crate) struct Rota {
     pub under_way: Vec<String>,
     /// The nodes that are due, and out of scope.
     pub left: Vec<String>,
+    /// The nodes that go last, since a drain waits for one of their pods to end.
+    pub last: Vec<String>,
+    /// For `kube/inspect-workloads`.
+    pub drains: Vec<Stage>,
     /// For `core/verdict`.
     pub findings: Vec<Finding>,
 }
@@ -104,10 +112,13 @@ impl Scope {
 /// A node that is down costs nothing to take, and one that is half done must not wait.
 ///
 /// One that is `unverified` is back in service, but may be a canary whose pods never came up, so it goes again.
+/// Those in `last` follow the others.
 pub(crate) fn make_rota(
     nodes: &[Node],
     scope: &Scope,
+    way: Way,
     unverified: &BTreeSet<String>,
+    last: &BTreeSet<String>,
     is_due: impl Fn(&Node) -> bool,
     is_chosen: impl Fn(&Node) -> bool,
 ) -> Result<Rota, StepError> {
@@ -118,6 +129,7 @@ pub(crate) fn make_rota(
             !Mark::Cordoned.is_on(node),
             is_serving(node),
             !unverified.contains(&node.name_any()),
+            last.contains(&node.name_any()),
             node.name_any(),
         )
     });
@@ -163,6 +175,7 @@ pub(crate) fn make_rota(
             if is_master(node) { &mut rota.masters } else { &mut rota.workers }
                 .push(Turn::of(node));
             rota.under_way.extend(is_under_way.then(|| name.clone()));
+            rota.last.extend((last.contains(&name) && !is_under_way).then(|| name.clone()));
             rota.names.push(name);
         }
     }
@@ -172,6 +185,10 @@ pub(crate) fn make_rota(
         rota.findings.push(none_to_spare("the workers".to_owned(), &down, limit));
     }
     rota.window = spare.max(1);
+    let going =
+        |turns: &[Turn]| Vec::from_iter(turns.iter().map(|it| Departure::new(&it.name, way)));
+    let workers = Group { nodes: going(&rota.workers), window: rota.window, canary: scope.canary };
+    rota.drains = vec![vec![Group::one_at_a_time(going(&rota.masters))], vec![workers]];
     Ok(rota)
 }
 
@@ -205,6 +222,9 @@ impl Rota {
         if !self.workers.is_empty() {
             let (window, workers) = (self.window, names(&self.workers));
             lines.push(format!("Drain the workers {window} at a time: {workers}"));
+        }
+        if !self.last.is_empty() {
+            lines.push(format!("Last, since a pod there is waited for: {}", self.last.join(", ")));
         }
         if !self.left.is_empty() {
             lines.push(format!("Left as they are: {}", self.left.join(", ")));

@@ -113,6 +113,8 @@ impl Fleet {
             scale_set: Some(ScaleSetState {
                 name: self.set.name.clone(),
                 model_version: tagged_version(&self.set.tags),
+                zones: serde_json::from_value(self.set.document["zones"].clone())
+                    .unwrap_or_default(),
             }),
             machines,
             ..Pool::default()

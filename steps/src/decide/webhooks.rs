@@ -1,15 +1,12 @@
-//! Admission webhooks that fail closed, and have one pod that a drain would move.
+//! Admission webhooks that fail closed.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
-use replank_engine::Finding;
-use replank_engine::Severity::{Blocker, Warning};
+use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
-
-use super::budgets::selects;
-use super::eviction;
 
 pub(crate) const CHECK: &str = "webhooks";
 
@@ -22,31 +19,6 @@ pub(crate) fn vital_service(webhook: &Value) -> Option<(&str, &str)> {
         .filter(|_| webhook["failurePolicy"] != "Ignore")
 }
 
-/// `pod` is the only one that serves the webhook, and `namespace_labels` are those of its namespace.
-pub(crate) fn judge(
-    webhook: &Value,
-    pod: &Pod,
-    namespace_labels: &BTreeMap<String, String>,
-) -> Finding {
-    let object = format!("webhook {}", webhook["name"].as_str().unwrap_or_default());
-    let admits_itself = admits(webhook, pod, namespace_labels);
-    let pod = eviction::name(pod);
-    match admits_itself {
-        true => Blocker.finding(
-            CHECK,
-            object,
-            format!("it fails closed and must admit the successor of its only pod, {pod}, so once that is evicted no pod can start"),
-            "add a replica, or leave its own namespace out of it",
-        ),
-        false => Warning.finding(
-            CHECK,
-            object,
-            format!("it fails closed, so what it admits is rejected while its only pod, {pod}, moves"),
-            "add a replica",
-        ),
-    }
-}
-
 /// Whether a new pod like this one has to pass the webhook.
 pub(crate) fn admits(
     webhook: &Value,
@@ -57,6 +29,12 @@ pub(crate) fn admits(
     webhook["rules"].as_array().into_iter().flatten().any(covers_new_pods)
         && picks("namespaceSelector", namespace_labels)
         && picks("objectSelector", pod.labels())
+}
+
+/// A selector that cannot be read is taken to pick them, so that nothing is overlooked.
+fn selects(selector: &Value, labels: &BTreeMap<String, String>) -> bool {
+    let selector = serde_json::from_value::<LabelSelector>(selector.clone()).ok();
+    selector.and_then(|it| Selector::try_from(it).ok()).is_none_or(|it| it.matches(labels))
 }
 
 fn covers_new_pods(rule: &Value) -> bool {

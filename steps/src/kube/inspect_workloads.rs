@@ -2,33 +2,44 @@
 
 use std::collections::BTreeSet;
 
-use http::StatusCode;
-use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::{Namespace, Pod, Service};
+use k8s_openapi::api::core::v1::{Node, ResourceQuota};
 use kube::ResourceExt;
 use replank_engine::Severity::{Blocker, Warning};
-use replank_engine::{Context, Effect, Finding, Findings, Step, StepError};
-use serde_json::Value;
+use replank_engine::{Context, Effect, Finding, FindingGroup, Step, StepError, Waivers};
 
+use super::forecast_note::announce;
+use super::workload_cache::{Scope, WorkloadCache};
 use crate::Connection;
-use crate::clients::{Kube, KubeError};
-use crate::decide::eviction::{self, Consent, Verdict};
-use crate::decide::{budgets, webhooks};
+use crate::decide::drain_forecast::{
+    CHECKS, Consent, Departure, Group, Outset, Stage, Way, foresee,
+};
+use crate::decide::workloads::{Store, holds, local_data, namespace_of, outage};
 
-const LOST_PODS: &str = "lost_pods";
-const PODS_NAMED: usize = 5;
-
-/// The checks of what would stop the drains of some nodes, or be lost in them: `budgets`, `lost_pods` and `webhooks`.
+/// Foresees what the drains of some nodes do to the workloads: which will be down, what would be lost, what is waited for, and what would stop a drain.
+///
+/// Its checks are `budgets`, `do_not_evict`, `local_data`, `lost_pods`, `outages` and `webhooks`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The nodes that are going to be drained.
     nodes: BTreeSet<String>,
+    /// The `drains` of a plan, whose run pauses the autoscaler. The run's drains then cause no avoidable outage that is not named here. Without it, the nodes are taken to go one at a time and to come back as they are, and a lack of room only warns.
+    drains: Option<Vec<Stage>>,
     /// As for `kube/drain`.
-    #[serde(default)]
-    delete_emptydir_data: bool,
+    delete_emptydir_data: Option<bool>,
     /// As for `kube/drain`.
     #[serde(default)]
     evict_unmanaged_pods: bool,
+    /// As for `kube/drain`, which evicts a pod whose `do_not_evict` is waived. It is `core/verdict` that waives findings.
+    #[serde(default)]
+    skip_checks: Waivers,
+}
+
+#[derive(Default, serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// For `core/verdict`.
+    findings: Vec<Finding>,
+    /// The outages and the waits in words, each after a line break, to follow a plan's `summary`.
+    summary: String,
 }
 
 pub(super) struct InspectWorkloads;
@@ -37,152 +48,90 @@ impl Step for InspectWorkloads {
     const NAME: &'static str = "kube/inspect-workloads";
     const EFFECT: Effect = Effect::Reads;
     type Inputs = Inputs;
-    type Outputs = Findings;
+    type Outputs = Outputs;
 
-    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Findings, StepError> {
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
         if inputs.nodes.is_empty() {
-            return Ok(Findings::default());
+            return Ok(Outputs::default());
         }
         let kube = Connection::kube(context).await?;
-        let checks = [budgets::CHECK, LOST_PODS, webhooks::CHECK];
-        let unchecked = |check, error| Warning.unless_refused(check, "the workloads", error);
-        let (pods, daemon_sets) = match futures::try_join!(
-            kube.list::<Pod>(None, &[]),
-            kube.list::<DaemonSet>(None, &[])
-        ) {
-            Ok(listed) => listed,
+        let (nodes, quotas) =
+            futures::join!(kube.list::<Node>(None, &[]), kube.list::<ResourceQuota>(None, &[]));
+        let seen = async {
+            Ok((nodes?, WorkloadCache::look_patiently(context, Scope::EverythingNow).await?))
+        };
+        let (nodes, cache) = match seen.await {
+            Ok(seen) => seen,
+            Err(error) => return Ok(Outputs { findings: unchecked(error), ..Outputs::default() }),
+        };
+        let (mut by_namespace, mut unread) = (Store::default(), None);
+        match quotas {
+            Ok(quotas) => {
+                for quota in quotas {
+                    let (namespace, name) = (namespace_of(&quota).to_owned(), quota.name_any());
+                    by_namespace.set(&namespace, &name, Some(quota));
+                }
+            }
             Err(error) => {
-                let error = StepError::from(error);
-                return Ok(checks
-                    .map(|check| unchecked(check, error.clone()))
-                    .into_iter()
-                    .collect());
+                let error = StepError::from(error)
+                    .help("let the credential list resourcequotas in every namespace");
+                unread = Some(Warning.unless_refused(outage::CHECK, "the quotas", error));
             }
-        };
-        let daemon_sets =
-            BTreeSet::from_iter(daemon_sets.iter().map(|it| (it.namespace(), it.name_any())));
-        let verdict = |pod: &Pod, consent| {
-            let is_gone = |name: &str| !daemon_sets.contains(&(pod.namespace(), name.to_owned()));
-            eviction::judge(pod, eviction::daemon_set(pod).is_some_and(is_gone), consent)
-        };
-        let leaving = Vec::from_iter(pods.iter().filter(|pod| {
-            let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref());
-            node.is_some_and(|node| inputs.nodes.contains(node))
-                && pod.metadata.deletion_timestamp.is_none()
-                && verdict(pod, Consent::default()) != Verdict::Stays
-        }));
-        let (budgets, webhooks) = futures::join!(
-            inspect_budgets(&kube, &leaving),
-            inspect_webhooks(&kube, &pods, &leaving)
-        );
-        let answers =
-            checks.into_iter().zip([budgets, Ok(lost_pods(&inputs, &leaving, verdict)), webhooks]);
-        Ok(answers
-            .flat_map(|(check, answer)| {
-                answer.unwrap_or_else(|error| vec![unchecked(check, error.into())])
-            })
-            .collect())
-    }
-}
-
-/// A cluster-wide list under `v1`, or on an older server under `v1beta1`. It says whether it was the former.
-async fn list_versioned(
-    kube: &Kube,
-    group: &str,
-    plural: &str,
-) -> Result<(Vec<Value>, bool), KubeError> {
-    match kube.list_at(&format!("/apis/{group}/v1/{plural}"), &[]).await {
-        Err(too_old) if too_old.is(StatusCode::NOT_FOUND) => {
-            Ok((kube.list_at(&format!("/apis/{group}/v1beta1/{plural}"), &[]).await?, false))
         }
-        listed => Ok((listed?, true)),
+
+        let (mut findings, forecast) = foresee(&Outset {
+            objects: &cache.objects,
+            nodes: &nodes,
+            quotas: &by_namespace,
+            stages: &inputs.stages(),
+            is_planned: inputs.drains.is_some(),
+            consent: Consent {
+                unmanaged_pods: inputs.evict_unmanaged_pods,
+                emptydir_data: inputs.delete_emptydir_data,
+            },
+            waivers: &inputs.skip_checks,
+            now: context.clock().now(),
+        });
+        drop(cache);
+        findings.extend(unread);
+        if inputs.drains.is_some() {
+            announce(context, &forecast)?;
+        }
+        let told = findings
+            .iter()
+            .filter(|it| [outage::CHECK, holds::CHECK, local_data::CHECK].contains(&&*it.check));
+        let lines = FindingGroup::lines(&FindingGroup::all(told), |group| group.to_string());
+        Ok(Outputs { summary: lines.iter().map(|line| format!("\n{line}")).collect(), findings })
     }
 }
 
-async fn inspect_budgets(kube: &Kube, leaving: &[&Pod]) -> Result<Vec<Finding>, KubeError> {
-    let (all, is_v1) = list_versioned(kube, "policy", "poddisruptionbudgets").await?;
-    Ok(budgets::inspect_budgets(&all, is_v1, leaving))
+impl Inputs {
+    /// Those of `nodes` that `drains` leaves out go last.
+    fn stages(&self) -> Vec<Stage> {
+        let mut stages = self.drains.clone().unwrap_or_default();
+        let planned = BTreeSet::from_iter(
+            stages.iter().flatten().flat_map(|it| &it.nodes).map(|it| &it.name),
+        );
+        let rest = self.nodes.iter().filter(|name| !planned.contains(name));
+        let rest = Group::one_at_a_time(rest.map(|name| Departure::new(name, Way::Restarted)));
+        stages.push(vec![rest]);
+        stages
+    }
 }
 
-fn lost_pods(
-    inputs: &Inputs,
-    leaving: &[&Pod],
-    verdict: impl Fn(&Pod, Consent) -> Verdict,
-) -> Vec<Finding> {
-    let losses = [
-        (
-            Verdict::Unmanaged,
-            "no controller would make them again",
-            "evict_unmanaged_pods",
-            inputs.evict_unmanaged_pods,
-        ),
-        (
-            Verdict::LocalData,
-            "the data in their emptyDir would be lost",
-            "delete_emptydir_data",
-            inputs.delete_emptydir_data,
-        ),
-    ];
-    let finding = |(loss, problem, input, is_accepted)| {
-        let all_but_this = Consent {
-            unmanaged_pods: loss != Verdict::Unmanaged,
-            emptydir_data: loss != Verdict::LocalData,
-        };
-        let mut names = Vec::from_iter(
-            leaving
-                .iter()
-                .filter(|pod| verdict(pod, all_but_this) == loss)
-                .map(|pod| eviction::name(pod)),
-        );
-        let more = names.len().saturating_sub(PODS_NAMED);
-        names.truncate(PODS_NAMED);
-        names.extend((more > 0).then(|| format!("{more} more")));
-        let (severity, remedy) = match is_accepted {
-            true => (
-                Warning,
-                format!("if that matters, move them first, or turn the input `{input}` off"),
-            ),
-            false => (
-                Blocker,
-                format!("move or delete them, or accept the loss with the input `{input}`"),
-            ),
-        };
-        (!names.is_empty()).then(|| {
-            severity.finding(LOST_PODS, format!("pods {}", names.join(", ")), problem, remedy)
-        })
+/// What cannot be read may be a node's only copy of some data.
+fn unchecked(error: StepError) -> Vec<Finding> {
+    let path = error.message.split_whitespace().find(|word| word.starts_with("/api"));
+    let resource = path.and_then(|path| path.split(['?', ':']).next()?.rsplit('/').next());
+    let error = match resource.filter(|_| error.message.contains("answered 403")) {
+        Some(resource) => error
+            .clone()
+            .help(format!("let the credential list and watch {resource} in the whole cluster")),
+        None => error,
     };
-    losses.into_iter().filter_map(finding).collect()
-}
-
-async fn inspect_webhooks(
-    kube: &Kube,
-    pods: &[Pod],
-    leaving: &[&Pod],
-) -> Result<Vec<Finding>, KubeError> {
-    let mut findings = Vec::new();
-    for plural in ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"] {
-        let (configurations, _) =
-            list_versioned(kube, "admissionregistration.k8s.io", plural).await?;
-        let all = Vec::from_iter(
-            configurations.iter().filter_map(|it| it["webhooks"].as_array()).flatten(),
-        );
-        for webhook in all {
-            let Some((namespace, name)) = webhooks::vital_service(webhook) else { continue };
-            let selector =
-                kube.get::<Service>(Some(namespace), name).await?.and_then(|it| it.spec?.selector);
-            let Some(selector) = selector else { continue };
-            let serving = Vec::from_iter(pods.iter().filter(|pod| {
-                pod.metadata.namespace.as_deref() == Some(namespace)
-                    && eviction::is_ready(pod)
-                    && selector.iter().all(|(key, value)| pod.labels().get(key) == Some(value))
-            }));
-            if let [only] = serving[..]
-                && leaving.iter().any(|pod| pod.metadata.uid == only.metadata.uid)
-            {
-                let namespace = kube.get::<Namespace>(None, namespace).await?.unwrap_or_default();
-                findings.push(webhooks::judge(webhook, only, namespace.labels()));
-            }
-        }
-    }
-    Ok(findings)
+    let checks =
+        CHECKS.map(|check| (Warning, check)).into_iter().chain([(Blocker, local_data::CHECK)]);
+    checks
+        .map(|(severity, check)| severity.unless_refused(check, "the workloads", error.clone()))
+        .collect()
 }

@@ -31,6 +31,7 @@ mod lock_check;
 mod logs;
 mod mark_outdated;
 mod monitor;
+mod node_needs;
 mod node_poll;
 mod nodes;
 mod note_finished;
@@ -75,6 +76,7 @@ pub(crate) use finished::{Finished, finished_names, guard_finished, look_for_fai
 pub(crate) use guards::{guard_quorum, guard_sparing, master_turn};
 pub(crate) use lock::LockState;
 pub(crate) use lock_check::{Needs, check_lock, check_lock_with};
+pub(crate) use node_needs::{nodes_to_drain_last, nodes_to_keep_named};
 pub(crate) use node_poll::NodePoll;
 pub(crate) use nodes::{
     delete_node, existing_node, no_such_node, obstacle_to_service, pods_on, update_all_nodes,

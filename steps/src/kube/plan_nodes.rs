@@ -7,8 +7,11 @@ use kube::ResourceExt;
 use replank_engine::Severity::{Blocker, Warning};
 use replank_engine::{Context, Effect, Step, StepError};
 
-use super::{Layout, api_server_pods, describe_pause, external_etcd, unverified_nodes};
+use super::{
+    Layout, api_server_pods, describe_pause, external_etcd, nodes_to_drain_last, unverified_nodes,
+};
 use crate::Connection;
+use crate::decide::drain_forecast::Way;
 use crate::decide::node::boot_id;
 use crate::decide::rota::{Rota, Scope, make_rota};
 
@@ -50,7 +53,11 @@ impl Step for PlanNodes {
         // A node that the earlier plan did not have is due, since this run's scope may be wider.
         let is_due =
             |node: &Node| earlier(&node.name_any()).is_none_or(|old| boot_id(node) == Some(&old));
-        let mut rota = make_rota(&nodes, &scope, &unverified, is_due, |node| scope.holds(node))?;
+        let last = nodes_to_drain_last(context).await;
+        let mut rota =
+            make_rota(&nodes, &scope, Way::Rebooted, &unverified, &last, is_due, |node| {
+                scope.holds(node)
+            })?;
         for turn in rota.masters.iter_mut().chain(&mut rota.workers) {
             turn.boot_id = earlier(&turn.name).or(turn.boot_id.take());
         }

@@ -9,12 +9,13 @@ use replank_engine::{Context, Effect, Step, StepError, Version};
 
 use super::cluster::{Begun, configured_version, running_versions};
 use crate::Connection;
+use crate::decide::drain_forecast::Way;
 use crate::decide::hop::objection_to_hop;
 use crate::decide::kubeadm::skew::worker_skew;
 use crate::decide::kubeadm::{Running, behind, is_untouched};
 use crate::decide::node::{is_master, is_ready, is_windows, kubelet_version};
 use crate::decide::rota::{Rota, Scope, Turn, make_rota, names};
-use crate::kube::{describe_pause, unverified_nodes};
+use crate::kube::{describe_pause, nodes_to_drain_last, unverified_nodes};
 
 /// Reads the nodes from the API, and fixes which of them are upgraded, in what order and how many at once.
 ///
@@ -68,7 +69,8 @@ impl Step for Plan {
             (kube.list::<Node>(None, &[]).await?, running_versions(&kube).await?);
         let begun = Begun::read(&kube, &inputs.version).await?.map(|begun| begun.node);
         let unverified = unverified_nodes(context, &kube, &nodes).await?;
-        let mut plan = decide(&inputs, &nodes, &running, configured, begun, &unverified)?;
+        let last = nodes_to_drain_last(context).await;
+        let mut plan = decide(&inputs, &nodes, &running, configured, begun, &unverified, &last)?;
         if !plan.nothing_to_do {
             plan.summary.extend(describe_pause(&kube).await.iter().map(|line| format!("\n{line}")));
         }
@@ -84,6 +86,7 @@ fn decide(
     configured: Version,
     begun: Option<String>,
     unverified: &BTreeSet<String>,
+    last: &BTreeSet<String>,
 ) -> Result<Outputs, StepError> {
     let mut masters = Vec::from_iter(nodes.iter().filter(|node| is_master(node)));
     if let Some(master) = masters.iter().find(|node| scope.except.contains(&node.name_any())) {
@@ -95,7 +98,7 @@ fn decide(
     }
     let is_due = |node: &Node| kubelet_version(node).as_ref() != Some(version);
     let is_chosen = |node: &Node| is_master(node) || !control_plane_only && scope.holds(node);
-    let mut rota = make_rota(nodes, scope, unverified, is_due, is_chosen)?;
+    let mut rota = make_rota(nodes, scope, Way::Restarted, unverified, last, is_due, is_chosen)?;
 
     let components =
         running.iter().flat_map(|(name, all)| all.values().flatten().map(move |it| (name, it)));

@@ -87,21 +87,16 @@ async fn vms_without_nodes_and_nodes_without_vms_are_reported() {
 async fn f20_a_budget_that_can_never_allow_an_eviction_blocks() {
     let under =
         |replicas, budget| running(Workload::deployment("ledger", replicas).with_budget(budget));
-    for (replicas, budget) in [
-        (1, Budget::MinAvailable(Amount::Count(1))),
-        (3, Budget::MinAvailable(Amount::Percent(90))),
-        (2, Budget::MaxUnavailable(Amount::Count(0))),
+    for (replicas, budget, words) in [
+        (3, Budget::MinAvailable(Amount::Percent(90)), "it needs 3 of 3 pods"),
+        (1, Budget::MinAvailable(Amount::Percent(100)), "it allows no disruption"),
+        (2, Budget::MaxUnavailable(Amount::Count(0)), "it allows no disruption"),
     ] {
         let stage = under(replicas, budget);
-        trips(
-            &stage,
-            "budgets",
-            "blocker",
-            &format!("budget default/ledger: it needs {replicas} of {replicas} pods"),
-        )
-        .await;
+        trips(&stage, "budgets", "blocker", &format!("budget default/ledger: {words}")).await;
         assert_eq!(found_with(&stage, "budgets", &[("control_plane_only", "true")]).await, [""; 0]);
     }
+    passes(&under(1, Budget::MinAvailable(Amount::Count(1))), "budgets").await;
     let stage = under(2, Budget::MinAvailable(Amount::Count(1)));
     passes(&stage, "budgets").await;
     let second = json!({"metadata": {"name": "other"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "ledger"}}}});
@@ -112,22 +107,20 @@ async fn f20_a_budget_that_can_never_allow_an_eviction_blocks() {
 #[tokio::test(start_paused = true)]
 async fn pods_that_a_drain_would_lose_block_unless_the_loss_is_accepted() {
     let stage = running(Workload::bare_pod("debug"));
-    trips(&stage, "lost_pods", "blocker", "pods default/debug: no controller").await;
+    trips(&stage, "lost_pods", "blocker", "pod default/debug: no controller").await;
     let accepted = found_with(&stage, "lost_pods", &[("evict_unmanaged_pods", "true")]).await;
     assert!(accepted.len() == 1 && accepted[0].starts_with("warning"), "{accepted:?}");
 
     let stage = running(Workload { empty_dir: true, ..Workload::deployment("cache", 1) });
-    trips(&stage, "lost_pods", "warning", "emptyDir").await;
-    assert!(
-        found_with(&stage, "lost_pods", &[("delete_emptydir_data", "false")]).await[0]
-            .starts_with("blocker")
-    );
-    passes(&running(Workload { empty_dir: true, ..Workload::daemon_set("logs") }), "lost_pods")
-        .await;
+    passes(&stage, "local_data").await;
+    let refused = [("delete_emptydir_data", "false")];
+    assert!(found_with(&stage, "local_data", &refused).await[0].starts_with("blocker"));
+    let stage = running(Workload { empty_dir: true, ..Workload::daemon_set("logs") });
+    assert_eq!(found_with(&stage, "local_data", &refused).await, [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_webhook_that_fails_closed_needs_a_second_replica() {
+async fn a_webhook_that_fails_closed_needs_a_second_node() {
     let with = |replicas, policy: &str, resource: &str| {
         let stage = running(Workload::deployment("policy", replicas));
         let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "policy", "namespace": "default"},
@@ -140,15 +133,17 @@ async fn a_webhook_that_fails_closed_needs_a_second_replica() {
         stage.twin().load([service, configuration]).unwrap();
         stage
     };
-    trips(
-        &with(1, "Fail", "pods"),
-        "webhooks",
-        "blocker",
-        "webhook policy.example: it fails closed and must admit",
-    )
-    .await;
-    trips(&with(1, "Fail", "services"), "webhooks", "warning", "while its only pod").await;
-    passes(&with(2, "Fail", "pods"), "webhooks").await;
+    for (resource, start) in [
+        ("pods", "blocker [webhooks] webhook policy.example: it fails closed and must admit"),
+        (
+            "services",
+            "warning [webhooks] webhook policy.example: it fails closed, so what it admits",
+        ),
+    ] {
+        let found = found_with(&with(2, "Fail", resource), "webhooks", &[("max_surge", "0")]).await;
+        assert!(found.len() == 1 && found[0].starts_with(start), "{found:?}");
+    }
+    trips(&with(1, "Fail", "pods"), "webhooks", "warning", "only one node serves it").await;
     passes(&with(1, "Ignore", "pods"), "webhooks").await;
 }
 

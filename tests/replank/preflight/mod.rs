@@ -3,6 +3,7 @@
 mod azure;
 mod cluster;
 mod templates;
+mod workloads;
 
 use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Outcome};
@@ -63,6 +64,14 @@ async fn a_sound_cluster_of_any_shape_trips_no_check() {
         findings.retain(|it| {
             !it.starts_with("warning [disk_quota] managed disks: the check could not run")
         });
+        // Its one pod has a disk that only one node can mount.
+        let ledger = "warning [outages] Deployment shop/ledger: will be down";
+        let outages = findings.extract_if(.., |it| it.starts_with(ledger)).count();
+        assert_eq!(
+            outages,
+            usize::from(["three-masters", "scale-set", "data-disks"].contains(&name)),
+            "{name}: {findings:?}"
+        );
         let migration = "warning [addon_migrations] calico: the upgrade migrates it from 2.6.3 to 3.1.1, and the hop to 3.1.1 is irreversible";
         assert_eq!(
             findings,

@@ -38,6 +38,7 @@ steps:
     uses: ../cluster-checks.yaml
     with:
       nodes: ${{ inputs.plan.names }}
+      drains: ${{ inputs.plan.get("drains") }}
       from: ${{ if !inputs.plan.control_plane.is_empty && inputs.plan.under_way.is_empty { inputs.plan.from } }}
       to: ${{ inputs.version }}
       options: ${{ inputs.options }}
@@ -55,8 +56,8 @@ steps:
         ${{ inputs.plan.findings + steps.hosts.outputs.findings + steps.control_plane.outputs.findings + steps.nodes.outputs.findings
           + steps.cluster.outputs.findings }}
       skip: ${{ inputs.skip_checks }}
-      # These must not keep a half-upgraded node down.
-      warn_only: ${{ if inputs.plan.under_way.is_empty { [] } else { ["budgets", "lost_pods", "webhooks", "addon_migrations", "max_unavailable"] } }}
+      # These must not keep a half-upgraded node down. Each drain guards its own node's data.
+      warn_only: ${{ if inputs.plan.under_way.is_empty { [] } else { ["budgets", "local_data", "lost_pods", "outages", "webhooks", "addon_migrations", "max_unavailable"] } }}
       checks: ${{ steps.known.outputs.names }}
       elsewhere: ${{ steps.known.outputs.of_outcome + steps.known.outputs.of_programs }}
 
@@ -65,3 +66,4 @@ outputs:
   hops: ${{ steps.cluster.outputs.hops }}
   waiting_hops: ${{ steps.cluster.outputs.waiting_hops }}
   hops_summary: ${{ steps.cluster.outputs.hops_summary }}
+  workloads_summary: ${{ steps.cluster.outputs.workloads_summary }}

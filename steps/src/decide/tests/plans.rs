@@ -37,6 +37,8 @@ fn choices(agents: bool) -> Choices {
         selection: Default::default(),
         surge_limits: Default::default(),
         also_replace: BTreeSet::new(),
+        last: Default::default(),
+        tied: Default::default(),
     }
 }
 
@@ -192,4 +194,35 @@ fn a_new_instance_succeeds_an_old_one_of_its_zone_even_under_an_id_that_was_used
     instances.remove(0);
     surge.pair_up(&instances);
     assert_eq!(json!(surge.successors), json!({"a": "y"}));
+}
+
+#[test]
+fn a_scale_set_with_fewer_instances_than_zones_may_leave_a_zone_empty() {
+    use crate::decide::inventory::{Pool, ScaleSetState};
+    for (now, expected) in
+        [("123", ["", "", ""].as_slice()), ("1", &["23"]), ("12", &["123", "123"])]
+    {
+        let machine = |(index, zone): (u32, char)| Machine {
+            name: index.to_string(),
+            vm_id: index.to_string(),
+            zone: Some(zone.into()),
+            ..Machine::default()
+        };
+        let zones = "123".chars().map(String::from).collect();
+        let pool = Pool {
+            machines: (0..).zip(now.chars()).map(machine).collect(),
+            scale_set: Some(ScaleSetState { name: "set".into(), model_version: None, zones }),
+            ..Pool::default()
+        };
+        let survey = Survey { vms: vms(&["k8s-master-37431234-0"]), ..Survey::default() };
+        let cluster =
+            Inventory { pools: [("web".to_owned(), pool)].into(), ..inventory(&survey, json!([])) };
+        let plan = make_plan(&cluster, &choices(true), &mut Assignments::new()).unwrap();
+        let stages = crate::decide::plan_drains::drains(&plan, &cluster, true, true);
+        assert_eq!(
+            Vec::from_iter(stages[0][0].nodes.iter().map(|it| it.zones.concat())),
+            expected,
+            "{now}"
+        );
+    }
 }

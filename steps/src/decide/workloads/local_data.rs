@@ -122,31 +122,32 @@ pub(crate) fn of_pod(
 
 /// The claimed PersistentVolumes that are on this node's own disks, whether or not a pod uses them.
 pub(crate) fn on_node(node: &Node, objects: &Objects) -> Vec<LocalData> {
-    let data = |volume: &PersistentVolume| {
-        let claim = volume.spec.as_ref()?.claim_ref.as_ref()?;
-        let (namespace, claim) = (claim.namespace.as_deref()?, claim.name.as_deref()?);
-        let mut users = objects.pods.in_namespace(namespace).filter_map(|pod| {
-            let is_it = |it: &PersistentVolumeClaim| {
-                it.name_any() == claim && namespace_of(it) == namespace
-            };
-            Some((pod, volumes_of(pod).find(|it| objects.claim_of(pod, it).is_some_and(is_it))?))
-        });
-        let workload = match users.next() {
-            Some((pod, used)) if used.ephemeral.is_some() || may_be_lost(pod, used) => return None,
-            Some((pod, _)) => WorkloadId::of(pod),
-            None => WorkloadId::new(namespace, "PersistentVolumeClaim", claim),
-        };
-        Some(LocalData {
-            workload,
-            place: Place::Volume { name: volume.name_any(), claim: claim.to_owned() },
-        })
-    };
     objects
         .volumes
         .iter()
-        .filter(|it| is_on(it, node) && !is_being_deleted(it))
-        .filter_map(data)
+        .filter(|it| is_on(it, node))
+        .filter_map(|it| of_volume(it, objects))
         .collect()
+}
+
+/// What is lost with a volume, if it is claimed.
+pub(crate) fn of_volume(volume: &PersistentVolume, objects: &Objects) -> Option<LocalData> {
+    let claim = volume.spec.as_ref()?.claim_ref.as_ref().filter(|_| !is_being_deleted(volume))?;
+    let (namespace, claim) = (claim.namespace.as_deref()?, claim.name.as_deref()?);
+    let mut users = objects.pods.in_namespace(namespace).filter_map(|pod| {
+        let is_it =
+            |it: &PersistentVolumeClaim| it.name_any() == claim && namespace_of(it) == namespace;
+        Some((pod, volumes_of(pod).find(|it| objects.claim_of(pod, it).is_some_and(is_it))?))
+    });
+    let workload = match users.next() {
+        Some((pod, used)) if used.ephemeral.is_some() || may_be_lost(pod, used) => return None,
+        Some((pod, _)) => WorkloadId::of(pod),
+        None => WorkloadId::new(namespace, "PersistentVolumeClaim", claim),
+    };
+    Some(LocalData {
+        workload,
+        place: Place::Volume { name: volume.name_any(), claim: claim.to_owned() },
+    })
 }
 
 /// A CSI driver for local disks shows itself only by tying each volume to one node.

@@ -1,0 +1,109 @@
+//! Whether the pods that move may use up the room that another needs, while nodes are down in place.
+//!
+//! To keep a pod off a node, the others must take so much of a resource that less than its request is left.
+//! If together they are too few or too small to do that on every node, it has room however they are placed.
+
+use std::collections::HashMap;
+
+use super::amounts::Amounts;
+use super::cluster::{Cluster, PodInfo};
+use super::node_info::NodeInfo;
+use super::worst_case::{Places, most_down};
+
+pub(super) struct Pressure<'a> {
+    cluster: &'a Cluster<'a>,
+    /// By reach and resource.
+    demands: HashMap<(usize, &'a str), Share>,
+    /// By reach and size, for each resource of that size. It is empty where no node goes down in place.
+    supplies: HashMap<(usize, &'a Amounts), Vec<Share>>,
+}
+
+/// An amount of a resource, and among how many pods or nodes it is.
+#[derive(Debug, Clone, Copy, Default)]
+struct Share {
+    amount: i128,
+    count: i128,
+}
+
+impl<'a> Pressure<'a> {
+    pub fn new(cluster: &'a Cluster<'a>) -> Self {
+        Self { cluster, demands: HashMap::new(), supplies: HashMap::new() }
+    }
+
+    /// The resource that may run out.
+    pub fn scarce(&mut self, pod: &'a PodInfo<'a>, places: Places<'a>) -> Option<String> {
+        let (cluster, reach) = (self.cluster, pod.reach?);
+        let supplies = self.supplies.entry((reach, &pod.size)).or_insert_with(|| {
+            let nodes = Vec::from_iter(places.iter());
+            let is_ever_short = nodes.iter().any(|node| node.goes_in_place().is_some());
+            pod.size
+                .iter()
+                .filter(|_| is_ever_short)
+                .map(|(resource, amount)| supply(&nodes, resource, amount))
+                .collect()
+        });
+        let fits = &cluster.reaches[reach].fits;
+        let own = cluster.pods_of(pod.workload).iter();
+        let own = own.filter(|it| it.leaves && it.node.is_some_and(|at| fits[at].before));
+        let (resource, _) =
+            pod.size.iter().map(|it| it.0).zip(supplies).find(|(resource, supply)| {
+                let all = *self
+                    .demands
+                    .entry((reach, resource))
+                    .or_insert_with(|| demand(cluster, reach, resource));
+                let own = share(own.clone(), resource);
+                all.amount - own.amount >= supply.amount && all.count - own.count >= supply.count
+            })?;
+        Some(resource.to_owned())
+    }
+}
+
+/// What it takes to close every node that is up to a pod that needs this amount.
+fn supply(nodes: &[&NodeInfo], resource: &str, needed: i128) -> Share {
+    let at_least = |weight: &dyn Fn(&NodeInfo) -> i128| {
+        let weighed = nodes.iter().map(|node| (*node, weight(node)));
+        weighed.clone().map(|(_, weight)| weight).sum::<i128>() - most_down(weighed)
+    };
+    Share {
+        amount: at_least(&|node| node.free(resource, &node.fixed) - needed + 1),
+        count: at_least(&|_| 1),
+    }
+}
+
+/// The pods that move among the nodes of a reach, and those that one window of other nodes may send there.
+///
+/// More do not gather there, since the scheduler prefers the emptied nodes once they are back.
+fn demand(cluster: &Cluster, reach: usize, resource: &str) -> Share {
+    let fits = &cluster.reaches[reach].fits;
+    let mut meets = HashMap::new();
+    let (mut inside, mut outside) = (Share::default(), Vec::new());
+    for (node, fit) in cluster.nodes.iter().zip(fits).filter(|(node, _)| node.turn.is_some()) {
+        let moving = node.pods.iter().map(|it| &cluster.pods[*it]).filter(|pod| {
+            pod.reach.is_some_and(|own| {
+                *meets
+                    .entry(own)
+                    .or_insert_with(|| cluster.reaches[own].nodes.iter().any(|at| fits[*at].after))
+            })
+        });
+        let load = share(moving, resource);
+        match fit.before {
+            true => {
+                inside =
+                    Share { amount: inside.amount + load.amount, count: inside.count + load.count }
+            }
+            false => outside.push((node, load)),
+        }
+    }
+    Share {
+        amount: inside.amount + most_down(outside.iter().map(|(node, load)| (*node, load.amount))),
+        count: inside.count + most_down(outside.iter().map(|(node, load)| (*node, load.count))),
+    }
+}
+
+fn share<'a>(pods: impl Iterator<Item = &'a PodInfo<'a>>, resource: &str) -> Share {
+    let amounts = pods.map(|pod| pod.size.get(resource)).filter(|amount| *amount > 0);
+    amounts.fold(Share::default(), |all, amount| Share {
+        amount: all.amount + amount,
+        count: all.count + 1,
+    })
+}
