@@ -51,7 +51,7 @@ async fn the_estimate_is_within_a_fifth_of_the_rehearsed_time() {
         let outcome = stage.run("preflight", &[]).await.outputs.to_plain_json();
         let (_, estimate) = outcome["plan"].as_str().unwrap().rsplit_once("in about ").unwrap();
         let estimate: replank::engine::TimeSpan =
-            estimate.trim_end_matches(" at typical Azure times").parse().unwrap();
+            estimate.split_once(" at typical Azure times").unwrap().0.parse().unwrap();
         stage.assert_upgraded(&stage.upgrade(&[]).await).await;
         let ratio = stage.twin().elapsed().as_secs_f64() / estimate.0.as_secs_f64();
         assert!((0.8..1.2).contains(&ratio), "{sample}: {ratio}");

@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::amounts::{Amounts, is_host_port};
 use super::cluster::PodInfo;
+use super::neighbours::Spread;
 use super::quotas::Shortfall;
 use super::worst_case::{Shortage, WorstCase};
 use super::{Facts, best_case};
@@ -145,8 +146,17 @@ fn may_gather(facts: &Facts, pods: &[&PodInfo]) -> bool {
             && reaches.iter().all(|it| cluster.reaches[*it].fits[*at].before)
             && node.room(&size, &node.fixed) > 0
     };
+    let neighbours = &facts.neighbours[pods[0].workload];
+    let keeps_apart = |spread: &Spread| {
+        let domains = pods.iter().filter_map(|it| cluster.nodes[it.node?].domain(spread.key));
+        spread.counts_closed_nodes
+            && spread.others == 0
+            && pods.len() > spread.max_skew
+            && BTreeSet::from_iter(domains).len() > 1
+    };
     BTreeSet::from_iter(pods.iter().map(|it| it.node)).len() <= GATHERS_FROM
-        && facts.neighbours[pods[0].workload].apart.is_empty()
+        && neighbours.apart.is_empty()
+        && !neighbours.spreads.iter().any(keeps_apart)
         && !size.iter().any(|(resource, _)| is_host_port(resource))
         && reaches.first().is_some_and(|it| cluster.reaches[*it].nodes.iter().any(takes_all))
 }
