@@ -33,7 +33,7 @@ steps:
   lock:
     uses: kube/lock
 
-  monitor:                                   # ready nodes and etcd members, for the report
+  monitor:                                   # ready nodes, etcd members and replicas, for the report
     uses: kube/monitor
     needs: [lock]
 

@@ -64,7 +64,7 @@ steps:
     uses: kube/lock
     needs: [revive]
 
-  monitor:                                   # ready nodes and etcd members, for the report
+  monitor:                                   # ready nodes, etcd members and replicas, for the report
     uses: kube/monitor
     needs: [lock]
 

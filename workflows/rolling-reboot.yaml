@@ -15,6 +15,7 @@ inputs:
 
 steps:
   lock: { uses: kube/lock }
+  monitor: { uses: kube/monitor, needs: [lock] }   # for the report
   operation: { uses: kube/operation, with: { name: rolling-reboot, nodes: "${{ inputs.nodes }}" } }
   earlier: { uses: kube/recall, needs: [lock, operation], with: { key: old-boots, per_operation: true } }   # so that a rerun reboots no node twice
   plan:

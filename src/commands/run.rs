@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use replank_engine::host::{Decision, Processes};
-use replank_engine::{Pipeline, Registry, Run, RunError, Status, Stopper, Type};
+use replank_engine::{EventKind, Pipeline, Registry, Run, RunError, Status, Stopper, Type};
 
 use super::choice::Choice;
 use crate::cli::{Global, Output, RunOptions};
 use crate::connect::{connect, may_belong_to};
 use crate::exit::{Exit, Fatal};
 use crate::machine::{RealProcesses, Signals, StopAfter};
-use crate::progress::{Prompt, Screen, eprint, outputs_text, print, verdict_text};
+use crate::outages::Availability;
+use crate::progress::{Prompt, Screen, eprint, outputs_text, print, printable, verdict_text};
 use crate::state::StateDir;
 
 const RESUME: &str = "run the same command again to resume";
@@ -34,7 +35,8 @@ pub(super) fn run(
         true => Arc::new(Decision::Approved { by: format!("{}, with --yes", host.operator) }),
         false => Arc::new(Prompt::on(&screen)),
     };
-    let run = Run::new(pipeline.clone(), inputs, host, state.journal()?)
+    let (journal, (tell, numbers)) = (state.journal()?, std::sync::mpsc::channel());
+    let run = Run::new(pipeline.clone(), inputs, host, journal.clone())
         .cluster(cluster.clone())
         .claiming(move |run| may_belong_to(&cluster, run))
         .command(command_line(
@@ -43,11 +45,20 @@ pub(super) fn run(
         ))
         .fresh(options.fresh)
         .stopper(stopper.clone())
-        .on_event(screen.listener());
+        .on_event(screen.listener())
+        .on_event(move |event| {
+            if let EventKind::RunStarted { run, .. } = event.kind {
+                tell.send(run).ok();
+            }
+        });
     let result = attend(run.execute(), options.stop_after, &stopper, &screen);
     let verdict = screen.finish();
     let outcome = result?;
 
+    // The journal also has what the run saw before it was resumed.
+    let events = numbers.try_iter().last().and_then(|run| journal.events(run).ok());
+    let availability = Availability::of(&events.unwrap_or_default());
+    availability.lines().iter().for_each(|line| eprint(printable(line)));
     verdict_text(&outcome).into_iter().for_each(eprint);
     if !matches!(outcome.status, Status::Succeeded | Status::Refused) {
         eprint(
@@ -62,7 +73,11 @@ pub(super) fn run(
     }
     match global.output {
         Output::Human => outputs_text(&outcome.outputs).into_iter().for_each(print),
-        Output::Json => verdict.iter().for_each(|event| print(event.to_plain_json())),
+        Output::Json => verdict.iter().for_each(|event| {
+            let mut event = event.to_plain_json();
+            event["workloads"] = availability.to_json();
+            print(event);
+        }),
     }
     Ok(outcome.status.into())
 }

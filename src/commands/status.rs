@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::cli::{Global, Output};
 use crate::exit::{Exit, Fatal};
+use crate::outages::Availability;
 use crate::progress::{print, printable};
 use crate::state::StateDir;
 
@@ -30,7 +31,8 @@ pub(super) fn status(wanted: Option<i64>, global: &Global) -> Result<Exit, Fatal
             ));
         }
         (Some(_), [run, ..], Output::Json) => {
-            print(json!({"run": run, "steps": run.steps, "owed": run.owed()}))
+            let (owed, workloads) = (run.owed(), run.availability.to_json());
+            print(json!({"run": run, "steps": run.steps, "owed": owed, "workloads": workloads}))
         }
         (Some(_), [run, ..], Output::Human) => {
             run.in_full().iter().for_each(|line| print(printable(line)))
@@ -56,6 +58,8 @@ struct RunReport {
     /// Unless it has ended for good, or is still going.
     next_command: Option<String>,
     #[serde(skip)]
+    availability: Availability,
+    #[serde(skip)]
     steps: Vec<StepReport>,
     #[serde(skip)]
     cleanups: BTreeMap<u64, Cleanup>,
@@ -74,6 +78,7 @@ impl RunReport {
             id,
             status: "crashed".to_owned(),
             last_event: events.last().map(|event| event.time),
+            availability: Availability::of(events),
             ..Self::default()
         };
         let mut positions = BTreeMap::new();
@@ -193,6 +198,12 @@ impl RunReport {
             .rev()
             .map(|it| format!("still owed: {} ({} of {})", it.uses, it.kind, it.step));
         let next = self.next_command.iter().map(|command| format!("to resume: {command}"));
-        [self.headline()].into_iter().chain(steps).chain(owed).chain(next).collect()
+        [self.headline()]
+            .into_iter()
+            .chain(steps)
+            .chain(self.availability.lines())
+            .chain(owed)
+            .chain(next)
+            .collect()
     }
 }

@@ -12,7 +12,7 @@
 //! let play = Play::load("upgrade", Default::default(), &sample, replank::App::new().registry())?;
 //! let rehearsal = Rehearsal::new(sample)?;
 //! rehearsal.prepare(&play).execute().await?;
-//! assert_eq!((rehearsal.replaced().len(), rehearsal.twin().harm()), (4, vec![]));
+//! assert_eq!((rehearsal.replaced().len(), rehearsal.judge().harm), (4, vec![]));
 //! # Ok(())
 //! # }
 //! ```
@@ -22,6 +22,7 @@ mod ending;
 mod fault;
 mod files;
 mod hosts;
+mod judgement;
 mod link;
 mod pattern;
 mod performance;
@@ -38,6 +39,8 @@ use balancers::WithBalancers;
 pub use fault::PlannedFault;
 use files::MemoryFiles;
 use hosts::Hosts;
+use judgement::Judge;
+pub use judgement::Judgement;
 use link::Link;
 pub use performance::{Approval, Performance, perform};
 use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
@@ -56,6 +59,7 @@ pub use tripwire::Strike;
 use tripwire::Tripwire;
 pub(crate) use yaml::parse_yaml;
 
+pub use crate::outages::Outage;
 use crate::workflows::Workflows;
 
 /// The folder of the generator's output for the cluster as it is, in a rehearsal's files.
@@ -160,6 +164,7 @@ pub struct Rehearsal {
     web: Option<Arc<dyn Http>>,
     programs: Option<Arc<dyn Processes>>,
     stub_calls: Calls,
+    judge: Judge,
     uses_ssh: bool,
 }
 
@@ -198,6 +203,7 @@ impl Rehearsal {
             web: None,
             programs: None,
             stub_calls: Calls::default(),
+            judge: Judge::default(),
             uses_ssh: false,
         })
     }
@@ -281,9 +287,16 @@ impl Rehearsal {
         host.operator = self.operator.clone();
         let tripwire = tripwire.clone();
         let journal = self.journal.failing_when(move || tripwire.before_commit());
+        let judge = self.judge.clone();
         Run::new(play.pipeline.clone(), play.inputs.clone(), host, journal)
             .cluster(&self.cluster)
             .stopper(stopper)
+            .on_event(move |event| judge.hear(event))
+    }
+
+    /// The harm and the outages so far, by the twin's own record.
+    pub fn judge(&self) -> Judgement {
+        self.judge.judge(&self.twin, self.clock.now())
     }
 
     /// The cluster's VMs that are gone since the start, by the twin's own record.

@@ -11,7 +11,7 @@ use replank_twin::{Api, Harm, Machine, Sample};
 use super::ending::{Ending, difference, ending};
 use super::fault::{Kind, When};
 use super::tripwire::{Moment, Strike, Tripwire};
-use super::{PlannedFault, Play, Rehearsal, Replaced};
+use super::{Judgement, Outage, PlannedFault, Play, Rehearsal, Replaced};
 
 /// What came of a rehearsal.
 #[derive(Debug, Clone)]
@@ -23,8 +23,12 @@ pub struct Performance {
     pub replaced: Vec<Replaced>,
     /// How long it would have taken.
     pub simulated: Duration,
-    /// The twin's record of harm.
+    /// See [`Judgement::harm`].
     pub harm: Vec<Harm>,
+    /// See [`Judgement::accepted`].
+    pub accepted: Vec<Harm>,
+    /// Every outage, the worst first.
+    pub outages: Vec<Outage>,
     /// What came of each fault.
     pub faults: Vec<Strike>,
     /// How the cluster ended otherwise than without the faults, where they should have left no trace.
@@ -229,11 +233,14 @@ impl Rehearsal {
         let unmodelled = requests.iter().filter(|request| request.status == Some(501));
         let mut approvals = audience.lock().unwrap_or_else(PoisonError::into_inner).1.clone();
         approvals.dedup();
+        let Judgement { harm, accepted, outages } = self.judge();
         Ok(Performance {
             outcome,
             replaced: self.replaced(),
             simulated: Duration::from_secs(self.twin.elapsed().as_secs()),
-            harm: self.twin.harm(),
+            harm,
+            accepted,
+            outages,
             faults: tripwire.strikes(),
             difference: None,
             approvals,

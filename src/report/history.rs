@@ -8,7 +8,9 @@ use replank_engine::{
     ErrorKind, Event, EventKind, LoopItem, Outcome, Outline, StepError, StepPath, TimeSpan, Value,
 };
 
+use crate::outages::Availability;
 use crate::progress::describe;
+use crate::run_clock::timed;
 
 const LOG_LINES: usize = 40;
 
@@ -34,6 +36,7 @@ pub(super) struct History<'a> {
     pub items: BTreeMap<StepPath, &'a LoopItem>,
     /// By name. `None` is a time without an answer.
     pub readings: BTreeMap<&'a str, Vec<(Duration, Option<i64>)>>,
+    pub availability: Availability,
     /// The last of each `core/verdict`.
     pub findings: BTreeMap<&'a StepPath, &'a Value>,
 }
@@ -128,18 +131,13 @@ impl<'a> Reader<'a> {
 impl<'a> History<'a> {
     pub fn of(events: &'a [Event], outline: &'a [Outline], is_running: bool) -> Self {
         let began = events.first().map(|event| event.time).unwrap_or_default();
-        let (mut history, mut reader) =
-            (Self { events, began, ..Self::default() }, Reader::default());
+        let (mut history, mut reader) = (
+            Self { events, began, availability: Availability::of(events), ..Self::default() },
+            Reader::default(),
+        );
         reader.learn("", outline);
-        let mut previous = began;
-        for (position, event) in events.iter().enumerate() {
-            if !matches!(event.kind, EventKind::RunStarted { .. } | EventKind::RunAbandoned { .. })
-            {
-                // A machine's clock can be set back.
-                let passed = Duration::try_from(previous.duration_until(event.time));
-                history.length += passed.unwrap_or_default();
-            }
-            previous = event.time;
+        for (position, (time, _)) in timed(events).enumerate() {
+            history.length = time;
             history.read(position, &mut reader);
         }
         let state = if is_running { State::Running } else { State::Stopped };

@@ -6,11 +6,13 @@ use maud::{Markup, PreEscaped, html};
 
 use super::history::{History, Span, State};
 use super::verdict::Verdict;
+use crate::outages;
 
 struct Case {
     name: String,
     time: Duration,
     fate: Fate,
+    output: Option<String>,
 }
 
 enum Fate {
@@ -36,7 +38,8 @@ pub(super) fn document(history: &History<'_>, verdict: &Verdict) -> Markup {
         State::Done => Fate::Passed,
         _ => Fate::Failed { message: verdict.headline.clone(), details },
     };
-    let whole = Case { name: "the whole run".to_owned(), time: Duration::ZERO, fate };
+    let output = Some(outages::lines(&verdict.outage_summary, &verdict.outages).join("\n"));
+    let whole = Case { name: "the whole run".to_owned(), time: Duration::ZERO, fate, output };
     suites.push((history.pipeline.to_owned(), vec![whole]));
 
     let [tests, failures, skipped] = counts(suites.iter().flat_map(|(_, cases)| cases));
@@ -70,7 +73,7 @@ fn case(history: &History<'_>, span: &Span<'_>) -> Case {
         (State::Skipped, _) => Fate::Skipped("its `if` is false"),
         _ => Fate::Skipped("it did not finish"),
     };
-    Case { name: span.path.to_string(), time: span.length(), fate }
+    Case { name: span.path.to_string(), time: span.length(), fate, output: None }
 }
 
 fn suite(history: &History<'_>, name: &str, cases: &[Case]) -> Markup {
@@ -87,6 +90,7 @@ fn suite(history: &History<'_>, name: &str, cases: &[Case]) -> Markup {
                         Fate::Skipped(why) => { skipped message=(why) {} }
                         Fate::Failed { message, details } => { failure message=(message) { (details) } }
                     }
+                    @if let Some(output) = &case.output { system-out { (output) } }
                 }
             }
             "\n"

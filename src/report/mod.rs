@@ -12,6 +12,8 @@ use history::History;
 use replank_engine::{Event, Outline, Status};
 use verdict::Verdict;
 
+use crate::outages::Outage;
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
     /// One page that needs no network
@@ -46,6 +48,8 @@ pub(crate) struct Rehearsed {
     pub status: Status,
     /// What went wrong that the run itself did not see.
     pub problems: Vec<String>,
+    /// By the twin's own record, the worst first.
+    pub outages: Vec<Outage>,
     /// Lists, each under its heading.
     pub notes: Vec<(&'static str, Vec<String>)>,
 }

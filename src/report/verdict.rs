@@ -4,12 +4,17 @@ use replank_engine::Status;
 
 use super::Subject;
 use super::history::{History, State};
+use crate::outages::{Outage, tally};
 
 pub(super) struct Verdict {
     pub state: State,
     pub headline: String,
     /// What went wrong.
     pub problems: Vec<String>,
+    /// The worst first.
+    pub outages: Vec<Outage>,
+    /// How many there were, and what is not known.
+    pub outage_summary: String,
     /// What to do, in order.
     pub advice: Vec<String>,
     /// The command that resumes the run, where that is the last thing to do.
@@ -60,7 +65,13 @@ impl Verdict {
         advice.dedup();
         advice.push(last.to_owned());
         let resumes = is_real && matches!(state, State::Failed | State::Suspended);
+        let (outages, outage_summary) = match subject {
+            Subject::Rehearsal(it) => (it.outages.clone(), tally(&it.outages)),
+            Subject::Run { .. } => (history.availability.outages(), history.availability.summary()),
+        };
         Self {
+            outages,
+            outage_summary,
             state,
             headline: format!("{noun} {ending}"),
             problems: problems.chain(seen_outside.iter().cloned()).chain(owed).collect(),

@@ -20,6 +20,8 @@ pub use decide::apimodel::ApiModel;
 pub use decide::manifest::objects_of;
 pub use decide::minors::hops_through_minors;
 pub use decide::room::family as quota_family;
+pub use decide::workloads::WorkloadId;
+pub use decide::workloads::readings::{Accepted, Count, Replicas, WorkloadReading};
 use replank_engine::Registry;
 
 /// Adds the steps of this crate, apart from those that a [`Shelf`] adds.

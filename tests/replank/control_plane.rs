@@ -244,7 +244,7 @@ async fn a_master_is_restored_only_while_etcd_still_speaks_its_version() {
     );
     assert_eq!(stage.version_of("master-2").as_deref(), Some(NEW));
     assert!(
-        stage.twin().harm().iter().all(|harm| matches!(harm, Harm::ResourceLeaked { .. })),
+        stage.harm().iter().all(|harm| matches!(harm, Harm::ResourceLeaked { .. })),
         "only its old disk is kept"
     );
     stage.twin().clear_faults();

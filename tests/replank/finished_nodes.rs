@@ -184,5 +184,5 @@ async fn kubeadm_stops_once_an_upgraded_api_server_or_worker_has_died() {
     assert!(said(&outcome).contains("its Node is not Ready"), "{}", said(&outcome));
     let upgraded = stage.pool("worker").into_iter().filter(|it| it.version.as_deref() == Some(NEW));
     assert!(upgraded.count() <= 3, "{}", said(&outcome));
-    assert!(!stage.twin().harm().iter().any(|it| matches!(it, Harm::QuorumLost { .. })));
+    assert!(!stage.harm().iter().any(|it| matches!(it, Harm::QuorumLost { .. })));
 }

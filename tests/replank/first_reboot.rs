@@ -39,7 +39,7 @@ async fn a_reboot_that_the_apimodel_does_not_foretell_kills_pods() {
         sample.after.apimodel = apimodel;
     });
     stage.upgrade(&[("settle", "1s"), ("max_surge", "1")]).await;
-    assert!(stage.twin().harm().iter().any(|it| matches!(it, Harm::PodKilled { .. })));
+    assert!(stage.harm().iter().any(|it| matches!(it, Harm::PodKilled { .. })));
 }
 
 #[tokio::test(start_paused = true)]

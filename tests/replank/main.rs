@@ -39,6 +39,7 @@ mod lock;
 mod loopback;
 mod manifests;
 mod migrations;
+mod outages;
 mod over_the_wire;
 mod own_tags;
 mod passed_on;

@@ -23,8 +23,10 @@ fn an_upgrade_trusts_a_private_ca_keeps_the_file_mode_and_shows_no_secret() {
     let served = serve(desk.path(), Group::Full);
     let line = format!("{} --debug --output json --state-dir state", upgrade_line(&served));
     let ran = Ran::of(desk.command(&line).env("SSL_CERT_FILE", "ca.pem").spawn().unwrap())
-        .expect(0, &["DEBUG"]);
-    assert_eq!(ran.events().pop().unwrap()["outputs"]["version"], "1.34.3");
+        .expect(0, &["DEBUG", "\nOutages: "]);
+    let end = ran.events().pop().unwrap();
+    assert_eq!(end["outputs"]["version"], "1.34.3");
+    assert!(end["workloads"]["outages"].is_array(), "{end}");
     assert_eq!(served.twin.harm(), []);
     assert!(
         served.twin.machines().iter().all(|machine| machine.version.as_deref() == Some("1.34.3"))

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::stage::{OLD, Stage};
 
 fn replaced(stage: &Stage) -> Vec<String> {
-    assert_eq!(stage.twin().harm(), []);
+    assert_eq!(stage.harm(), []);
     stage.rehearsal.replaced().into_iter().map(|it| it.name).collect()
 }
 

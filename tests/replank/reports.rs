@@ -40,7 +40,7 @@ Promise.all([frame('r.html', 1200), frame('r.html', 420), frame('odd.html', 1200
     headings: all(page, 'h2').map(it => it.textContent),
     lanes: all(page, '.lane > span').map(it => it.textContent),
     failed: all(page, '.amiss > span').map(it => it.textContent),
-    drawn: ['.lane i', '.lane u', '.reading path', 'g.failed rect'].map(
+    drawn: ['.lane i', '.lane u', '.reading path', '.workload path', 'g.failed rect'].map(
       selector => all(page, selector).some(it => it.getBoundingClientRect().width > 5)),
     colours: [style.color, style.backgroundColor],
     overflows: [page, narrow, odd].map(it => it.documentElement.scrollWidth > it.documentElement.clientWidth),
@@ -90,15 +90,23 @@ fn chromium_shows_the_report_in_light_and_dark_and_takes_no_text_for_markup() {
 
     let facts = browse(&chromium, &desk, &[]);
     let masters = [0, 1, 2].map(|index| format!("k8s-master-14142135-{index}"));
-    let headings =
-        ["What to do next", "Timeline", "Findings", "Failures", "Faults", "Not modelled", "Graph"];
+    let headings = [
+        "What to do next",
+        "Timeline",
+        "Workloads",
+        "Findings",
+        "Failures",
+        "Faults",
+        "Not modelled",
+        "Graph",
+    ];
     assert_eq!(
         (&facts["first"], &facts["headings"]),
         (&json!("The rehearsal failed"), &json!(headings))
     );
     assert_eq!(json!(facts["lanes"].as_array().unwrap()[..3]), json!(masters));
     assert_eq!(facts["failed"], json!(["k8s-web-14142135-0"]));
-    assert_eq!(facts["drawn"], json!([true, true, true, true]));
+    assert_eq!(facts["drawn"], json!([true, true, true, true, true]));
     assert_eq!(facts["overflows"], json!([false, false, false]));
     assert_eq!((&facts["fetched"], &facts["intruders"]), (&json!(0), &json!(0)));
     assert!(

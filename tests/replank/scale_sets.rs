@@ -59,7 +59,7 @@ async fn a_set_keeps_its_real_size_and_what_was_added_to_it_and_an_empty_one_get
             json!({"type": "UserAssigned", "userAssignedIdentities": {"/identities/pods": {}}});
     });
     scale(&stage, WEB, 5).await;
-    assert_eq!((stage.upgrade(&[]).await.status, stage.twin().harm()), (Status::Succeeded, vec![]));
+    assert_eq!((stage.upgrade(&[]).await.status, stage.harm()), (Status::Succeeded, vec![]));
     assert_eq!(versions(&stage, "web"), [NEW; 5]);
     let set = stage.azure("GET", &path(WEB), Value::Null).await;
     assert_eq!(
@@ -119,7 +119,7 @@ async fn a_stopped_instance_and_one_that_has_failed_are_replaced() {
         .inject(Fault::FailDeployment { vm: "vmss".into(), times: 1 })
         .inject(Fault::PowerOff { vm: "vmss000000".into() });
     scale(&stage, WEB, 4).await;
-    assert_eq!((stage.upgrade(&[]).await.status, stage.twin().harm()), (Status::Succeeded, vec![]));
+    assert_eq!((stage.upgrade(&[]).await.status, stage.harm()), (Status::Succeeded, vec![]));
     assert_eq!((versions(&stage, "web"), stage.pool("web").len()), (vec![NEW.to_owned(); 4], 4));
 }
 

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use replank::engine::{Event, EventKind, Outcome, Run, Status};
 use replank::rehearsal::twin::{
-    Api, Endpoint, Fault, IdentitySystem, Machine, Sample, Twin, samples,
+    Api, Endpoint, Fault, Harm, IdentitySystem, Machine, Sample, Twin, samples,
 };
 use replank::rehearsal::{Play, Rehearsal};
 use serde_json::{Value, json};
@@ -49,6 +49,11 @@ impl Stage {
 
     pub fn twin(&self) -> &Twin {
         self.rehearsal.twin()
+    }
+
+    /// As `replank rehearse` judges it.
+    pub fn harm(&self) -> Vec<Harm> {
+        self.rehearsal.judge().harm
     }
 
     pub fn inject(&self, fault: Fault) -> &Self {
@@ -262,7 +267,7 @@ impl Stage {
                 .as_str()
                 .unwrap();
         assert_eq!((outcome.status, said(outcome)), (Status::Succeeded, String::new()));
-        assert_eq!(self.twin().harm(), []);
+        assert_eq!(self.harm(), []);
         let own: Vec<Machine> =
             self.twin().machines().into_iter().filter(|machine| !machine.foreign).collect();
         let runs_new = |it: &Machine| {
@@ -293,7 +298,7 @@ impl Stage {
             "{}: {said}",
             outcome.status
         );
-        assert_eq!((self.twin().harm(), &outcome.owed), (vec![], &vec![]));
+        assert_eq!((self.harm(), &outcome.owed), (vec![], &vec![]));
     }
 
     pub fn assert_refused_untouched(&self, outcome: &Outcome, words: &[&str]) {

@@ -156,7 +156,7 @@ async fn a_cluster_from_before_leases_is_locked_with_a_config_map() {
     let stage = Stage::with("minimal", |sample| {
         *sample = samples::get_at("minimal", "1.13.12", "1.14.8").unwrap()
     });
-    assert_eq!((stage.upgrade(&[]).await.status, stage.twin().harm()), (Status::Succeeded, vec![]));
+    assert_eq!((stage.upgrade(&[]).await.status, stage.harm()), (Status::Succeeded, vec![]));
     let lock = stage
         .kube("GET", "/api/v1/namespaces/kube-system/configmaps/replank-lock", Value::Null)
         .await;

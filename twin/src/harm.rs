@@ -64,6 +64,15 @@ pub enum Harm {
         /// What held it.
         data: LocalData,
     },
+    /// A drain left a workload without a ready pod, and the run had not said that it might.
+    ///
+    /// The twin knows no plan, so this comes only from whoever holds [`crate::Twin::outages`] against one.
+    UnnamedOutage {
+        /// Whose.
+        workload: WorkloadName,
+        /// How long it lasted.
+        seconds: u64,
+    },
     /// An eviction made a Job fail for good.
     JobEnded {
         /// The Job.
@@ -191,6 +200,12 @@ impl fmt::Display for Harm {
             Self::DataDiskLost { disk } => write!(out, "the data on disk {disk} was lost"),
             Self::DataLost { workload, node, data } => {
                 write!(out, "{workload} lost its data in {data} on {node}")
+            }
+            Self::UnnamedOutage { workload, seconds } => {
+                write!(
+                    out,
+                    "a drain left {workload} with no ready pod for {seconds}s, which the plan had not named"
+                )
             }
             Self::JobEnded { workload, pod } => {
                 write!(out, "{workload} failed for good because pod {pod} was evicted")

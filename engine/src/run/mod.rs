@@ -149,9 +149,14 @@ impl Run {
         Self { stopper, ..self }
     }
 
-    /// Calls `listener` with each event, once the journal has it.
-    pub fn on_event(self, listener: impl FnMut(&Event) + Send + 'static) -> Self {
-        Self { listener: Arc::new(Mutex::new(listener)), ..self }
+    /// Calls `listener` with each event, once the journal has it, and after any listener that was added before.
+    pub fn on_event(self, mut listener: impl FnMut(&Event) + Send + 'static) -> Self {
+        let earlier = self.listener.clone();
+        let both = move |event: &Event| {
+            earlier.lock().unwrap_or_else(std::sync::PoisonError::into_inner)(event);
+            listener(event);
+        };
+        Self { listener: Arc::new(Mutex::new(both)), ..self }
     }
 
     /// Runs to the end. Dropping the future is a crash: nothing is cleaned up, and the run can be resumed.

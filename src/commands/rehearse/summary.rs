@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use replank_engine::{Status, TimeSpan};
 use serde_json::{Value, json};
 
+use crate::outages;
 use crate::progress::{between, outputs_text};
 use crate::rehearsal::{Performance, Replaced, Strike};
 use crate::report::Rehearsed;
@@ -35,6 +36,8 @@ pub(super) fn to_json(performance: &Performance) -> Value {
         "replaced": performance.replaced,
         "simulated_seconds": performance.simulated.as_secs(),
         "harm": performance.harm,
+        "accepted": performance.accepted,
+        "outages": performance.outages,
         "ssh_commands": performance.ssh_commands,
         "azure_requests": performance.azure_requests,
         "throttled_requests": performance.throttled_requests,
@@ -58,6 +61,7 @@ pub(super) fn lines(performance: &Performance, start: Timestamp) -> Vec<String> 
     lines.extend(notes.flat_map(|(heading, items)| section(heading, items)));
     lines.push(format!("Simulated duration: {}", TimeSpan(performance.simulated)));
     lines.extend(difference.iter().map(|it| format!("{UNLIKE}, {it}")));
+    lines.extend(outages::lines(&outages::tally(&performance.outages), &performance.outages));
     lines.extend(harm.is_empty().then(|| "Harm: none".to_owned()));
     lines.extend(section("Harm", harm.iter().map(ToString::to_string).collect()));
     lines
@@ -73,6 +77,7 @@ pub(super) fn for_report(performance: &Performance, start: Timestamp) -> Rehears
     Rehearsed {
         status: if idle.is_some() { Status::Failed } else { performance.status() },
         problems: problems.collect(),
+        outages: performance.outages.clone(),
         notes: notes(performance, start),
     }
 }
@@ -82,6 +87,10 @@ fn notes(performance: &Performance, start: Timestamp) -> Vec<(&'static str, Vec<
     vec![
         ("Faults", performance.faults.iter().map(|it| strike(it, start)).collect()),
         ("Approvals granted, which a real run would wait for", asked.collect()),
+        (
+            "Losses that a waiver or an input accepts",
+            performance.accepted.iter().map(ToString::to_string).collect(),
+        ),
         ("Not modelled", not_modelled(performance)),
     ]
 }

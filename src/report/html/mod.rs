@@ -1,10 +1,12 @@
 //! The page. It has no script, and maud escapes every text that goes into it.
 
+mod axis;
 mod failures;
 mod findings;
 mod graph;
 mod readings;
 mod timeline;
+mod workloads;
 
 use std::time::Duration;
 
@@ -13,6 +15,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::history::History;
 use super::verdict::Verdict;
 use super::{Report, Subject};
+use crate::outages::Outage;
 use crate::progress::{outputs_text, rounded};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -41,6 +44,7 @@ pub(super) fn page(report: &Report<'_>, history: &History<'_>, verdict: &Verdict
             body {
                 (opening(&title, history, verdict, &report.subject))
                 (timeline::section(history))
+                (workloads::section(history, &verdict.outages, matches!(report.subject, Subject::Rehearsal(_))))
                 (findings::section(history))
                 (failures::section(history))
                 @for (heading, lines) in notes { (list(heading, lines)) }
@@ -72,6 +76,10 @@ fn opening(title: &str, history: &History<'_>, verdict: &Verdict, subject: &Subj
                     times => { " · resumed " (times) " times" }
                 }
             }
+            p .outages.amiss[verdict.outages.iter().any(Outage::is_surprise)] {
+                @if verdict.outages.is_empty() { b { "Outages" } } @else { a href="#outages" { b { "Outages" } } }
+                ": " (verdict.outage_summary) "."
+            }
             @for problem in &verdict.problems { pre .problem { (problem) } }
             h2 { "What to do next" }
             ol .single[verdict.advice.len() == 1] { @for step in &verdict.advice { li { (prose(step)) } } }
@@ -100,4 +108,10 @@ fn prose(text: &str) -> Markup {
 /// How far through the run, from 0 to 100.
 fn percent(time: Duration, history: &History<'_>) -> f64 {
     if history.length.is_zero() { 0.0 } else { 100.0 * time.div_duration_f64(history.length) }
+}
+
+/// The style that places a bar on a track.
+fn between(start: Duration, end: Duration, history: &History<'_>) -> String {
+    let (left, width) = (percent(start, history), percent(end.saturating_sub(start), history));
+    format!("left:{left:.2}%;width:{width:.2}%")
 }

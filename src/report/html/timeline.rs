@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::{percent, readings};
+use super::{axis, between, percent, readings};
 use crate::progress::rounded;
 use crate::report::history::{History, Span, State};
 use crate::report::lanes::{Group, Lane, extent, groups};
@@ -15,8 +15,6 @@ use crate::report::lanes::{Group, Lane, extent, groups};
 const COLOURS: usize = 7;
 /// Beyond this many rows, only the groups with a failure start unfolded.
 const MOST_ROWS_OPEN: usize = 60;
-const MOST_TICKS: u64 = 9;
-const TICK_SECONDS: [u64; 14] = [1, 2, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400];
 
 struct Chart<'a> {
     history: &'a History<'a>,
@@ -36,17 +34,8 @@ pub(super) fn section(history: &History<'_>) -> Markup {
     }
     let chart = Chart { history, coloured };
     let is_small = groups.iter().map(|group| group.lanes.len()).sum::<usize>() <= MOST_ROWS_OPEN;
-    let seconds = history.length.as_secs();
-    let tick = TICK_SECONDS.into_iter().find(|tick| seconds / tick < MOST_TICKS);
-    let tick = Duration::from_secs(tick.unwrap_or(seconds.div_ceil(MOST_TICKS * 3600) * 3600));
-    let ticks = (0..).map(|count| tick * count).take_while(|time| percent(*time, history) < 97.0);
-    let is_covered = |time: &Duration| {
-        let distance = |resume: &Duration| percent(*time, history) - percent(*resume, history);
-        history.resumes.iter().any(|resume| (-5.0..8.0).contains(&distance(resume)))
-    };
-    let ticks = ticks.filter(|time| !is_covered(time));
     html! {
-        section #timeline .dense[!is_small] style={ "--tick:" (format!("{:.3}%", percent(tick, history))) } {
+        section #timeline .dense[!is_small] style=(axis::grid(history)) {
             h2 { "Timeline" }
             p .legend {
                 @for step in &chart.coloured { span { i .(chart.colour(step)) {} (step) } }
@@ -54,15 +43,7 @@ pub(super) fn section(history: &History<'_>) -> Markup {
                 span { i .failed {} "failed" }
                 span { i .path {} "critical path" }
             }
-            .row.axis {
-                span {}
-                div {
-                    @for time in ticks { span style=(chart.at(time)) { (rounded(time)) } }
-                    @for time in &history.resumes {
-                        b style=(chart.at(*time)) title="The run was resumed here. The pause is left out." { "resumed" }
-                    }
-                }
-            }
+            (axis::row(history))
             @for group in &groups {
                 details open[is_small || group.lanes.iter().any(Lane::has_failed)] {
                     (chart.heading(group))
@@ -110,12 +91,8 @@ impl Chart<'_> {
         position.map_or("rest".to_owned(), |position| format!("c{position}"))
     }
 
-    fn at(&self, time: Duration) -> String {
-        format!("left:{:.2}%", percent(time, self.history))
-    }
-
     fn between(&self, (start, end): (Duration, Duration)) -> String {
-        format!("{};width:{:.2}%", self.at(start), percent(end - start, self.history))
+        between(start, end, self.history)
     }
 
     fn heading(&self, group: &Group<'_>) -> Markup {

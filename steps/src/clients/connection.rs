@@ -23,7 +23,7 @@ use crate::addon::Watches;
 use crate::aks_engine::LastOpened;
 use crate::decide::drain::Drains;
 use crate::kube::workload_cache::WorkloadCache;
-use crate::kube::{LockState, Needs, NodePoll, check_lock};
+use crate::kube::{LockState, Needs, NodePoll, ReplicaWatch, check_lock};
 
 /// Every rerun waits this long during an outage, before its first step.
 const UID_LIMIT: Duration = Duration::from_secs(5);
@@ -119,6 +119,7 @@ pub struct Connection {
     pub(crate) node_poll: Mutex<NodePoll>,
     pub(crate) workloads: Mutex<WorkloadCache>,
     drains: std::sync::Mutex<Drains>,
+    pub(crate) replica_watch: ReplicaWatch,
     pub(crate) templates: LastOpened,
     pub(crate) watches: Watches,
 }
@@ -145,6 +146,7 @@ impl Connection {
             node_poll: Mutex::default(),
             workloads: Mutex::default(),
             drains: std::sync::Mutex::default(),
+            replica_watch: ReplicaWatch::default(),
             templates: LastOpened::default(),
             watches: Watches::default(),
         }

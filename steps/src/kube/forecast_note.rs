@@ -6,8 +6,8 @@ use replank_engine::{Context, StepError};
 
 use crate::decide::workloads::WorkloadId;
 use crate::decide::workloads::outage::Forecast;
+use crate::decide::workloads::readings::FORECAST;
 
-const READING: &str = "forecast";
 const NOTE: &str = "named-outages";
 
 /// Names these outages. From then on, no drain of the run causes one that it could have avoided and that is not named.
@@ -19,7 +19,7 @@ pub(crate) fn announce(context: &Context, forecast: &Forecast) -> Result<(), Ste
 }
 
 pub(super) fn observe(context: &Context, forecast: &Forecast) {
-    context.observe_json(READING, forecast);
+    context.observe_json(FORECAST, forecast);
 }
 
 /// `None` if the run has made no forecast.

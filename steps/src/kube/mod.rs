@@ -46,6 +46,7 @@ mod recall;
 mod record_baseline;
 mod recreate;
 mod remember;
+mod replica_watch;
 mod reserve_node;
 mod restore_node;
 mod resume_autoscaler;
@@ -84,6 +85,7 @@ pub(crate) use nodes::{
 };
 pub(crate) use quorum::QuorumWatch;
 use replank_engine::Registry;
+pub(crate) use replica_watch::ReplicaWatch;
 pub(crate) use save_node::save_node;
 pub(crate) use unmark::owe_uncordon;
 pub(crate) use wait_node::wait_for_node;

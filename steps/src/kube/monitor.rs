@@ -9,6 +9,7 @@ use replank_engine::{Context, Effect, Step, StepError, TimeSpan, Value};
 
 use super::Layout;
 use super::control_plane::{HEALTHY_MEMBERS, Ports, api_server_pods, etcd_problem};
+use super::replica_watch::Watcher;
 use crate::Connection;
 use crate::clients::Kube;
 use crate::decide::names::Slot;
@@ -17,12 +18,12 @@ use crate::decide::node::{is_master, is_ready};
 const READINGS: [&str; 2] = ["ready_nodes", HEALTHY_MEMBERS];
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Counts the Ready nodes and the healthy etcd members until its block ends, for the report.
+/// Counts the Ready nodes, the healthy etcd members and each workload's ready replicas until its block ends, for the report.
 ///
-/// It never stops a run. While the API does not answer, both counts are recorded as unknown.
+/// It never stops a run. While the API does not answer, the counts are recorded as unknown.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
-    /// The pause between two counts.
+    /// The pause between two counts of nodes and members. Replicas are watched, so none of their changes is missed.
     #[serde(default = "default_pause")]
     every: TimeSpan,
     #[serde(flatten)]
@@ -61,12 +62,17 @@ impl Step for Monitor {
                 own.clock().sleep(every.0.max(SHORTEST_PAUSE)).await;
             }
         };
+        let own = context.clone();
         context.hold(|release| async move {
+            let replicas = Watcher::join(&own, &Connection::of(&own)?.replica_watch);
             tokio::select! {
                 biased;
-                () = release.requested() => Ok(()),
+                () = release.requested() => {}
                 never = watch => never,
+                never = replicas.keep_looking() => match never {},
             }
+            replicas.leave().await;
+            Ok(())
         })
     }
 }

@@ -26,6 +26,7 @@ const SLOW_PAUSE: Duration = Duration::from_secs(10);
 /// Which kinds to look at. Each scope holds those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Scope {
+    Pods,
     /// Pods, Deployments and StatefulSets.
     Replicas,
     /// All that a drain goes by. What is not a pod may be ten seconds old.
@@ -111,6 +112,17 @@ impl WorkloadCache {
         context.wait_until(Kube::PATIENCE, Duration::from_secs(2), look).await
     }
 
+    /// Brings the Deployments and StatefulSets up to date: to this moment, or else to within ten seconds.
+    pub async fn follow_controllers(&mut self, kube: &Kube, now: bool) -> Result<(), KubeError> {
+        let pause = if now { Duration::ZERO } else { SLOW_PAUSE };
+        let Self { objects, watches: [_, deployments, stateful_sets, ..], .. } = self;
+        futures::try_join!(
+            keep(deployments, kube, pause, &mut objects.deployments),
+            keep(stateful_sets, kube, pause, &mut objects.stateful_sets),
+        )
+        .map(drop)
+    }
+
     async fn follow(&mut self, kube: &Kube, scope: Scope) -> Result<(), KubeError> {
         let pause = if scope == Scope::EverythingNow { Duration::ZERO } else { SLOW_PAUSE };
         let Self { objects, changes, has_listed_pods, watches, .. } = self;
@@ -140,6 +152,9 @@ impl WorkloadCache {
                 });
             }
         });
+        if scope == Scope::Pods {
+            return pods.await;
+        }
         let replicas = futures::future::try_join3(
             pods,
             keep(deployments, kube, pause, &mut objects.deployments),

@@ -101,7 +101,7 @@ async fn rehearsed_requests() -> BTreeSet<Permission> {
             let outcome = stage.elsewhere().upgrade(&[part, ("skip_migrations", &skipped)]).await;
             assert_eq!((outcome.status, said(&outcome)), (Status::Succeeded, String::new()));
         }
-        assert_eq!(stage.twin().harm(), []);
+        assert_eq!(stage.harm(), []);
         assert!(
             stage
                 .twin()

@@ -22,7 +22,7 @@ async fn run(stage: &Stage, short: &str, steps: &[&str]) -> String {
     let desk = crate::desk::Desk::new().file("w.yaml", steps.replace("INSTALL", "install.yaml"));
     let desk = desk.file("install.yaml", INSTALL);
     let outcome = stage.elsewhere().run(desk.path().join("w.yaml").to_str().unwrap(), &[]).await;
-    assert_eq!(stage.twin().harm(), []);
+    assert_eq!(stage.harm(), []);
     said(&outcome)
 }
 
@@ -65,7 +65,7 @@ async fn kubeadm_by_itself_stalls_the_kubelets_and_the_step_does_not() {
     let unit = "systemd-run --remain-after-exit --unit=u --description=d";
     by_hand.on("master-0", &format!("{unit} -- kubeadm upgrade apply v1.34.3 --yes")).unwrap();
     crate::stage::sleep(600).await;
-    assert_eq!(by_hand.twin().harm(), [Harm::KubeletsStalled { master: by_hand.vm("master-0") }]);
+    assert_eq!(by_hand.harm(), [Harm::KubeletsStalled { master: by_hand.vm("master-0") }]);
 
     assert_eq!(run(&by_step, "master-0", &["INSTALL", UPGRADE]).await, "");
     assert_eq!(by_step.ran("pkill"), ["master-0"]);

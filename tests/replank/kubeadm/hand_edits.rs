@@ -37,7 +37,7 @@ async fn a_waived_edit_is_lost() {
     encrypt_secrets(&stage, "master-1");
     stage.kubeadm_upgrade(&[("skip_checks", "hand_edits")]).await;
     let setting = "--encryption-provider-config".to_owned();
-    assert_eq!(stage.twin().harm(), [Harm::SettingLost { node: stage.vm("master-1"), setting }]);
+    assert_eq!(stage.harm(), [Harm::SettingLost { node: stage.vm("master-1"), setting }]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -87,7 +87,7 @@ impl Stage {
     #[track_caller]
     fn assert_done(&self, outcome: &Outcome) -> Value {
         assert_eq!((outcome.status, said(outcome)), (Status::Succeeded, String::new()));
-        assert_eq!(self.twin().harm(), []);
+        assert_eq!(self.harm(), []);
         outcome.outputs.to_plain_json()
     }
 }

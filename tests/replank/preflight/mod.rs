@@ -120,7 +120,7 @@ async fn a_waiver_lifts_no_guard_of_a_step_that_deletes() {
         "{}",
         said(&outcome)
     );
-    assert_eq!((stage.rehearsal.replaced(), stage.twin().harm()), (vec![], vec![]));
+    assert_eq!((stage.rehearsal.replaced(), stage.harm()), (vec![], vec![]));
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,19 +13,22 @@ use crate::decide::eviction;
 
 /// A Deployment across its ReplicaSets, or else a pod's controller, or else the pod itself.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct WorkloadId {
+pub struct WorkloadId {
+    /// That of its pods.
     pub namespace: String,
+    /// Such as `Deployment`.
     pub kind: String,
+    /// The controller's name.
     pub name: String,
 }
 
 impl WorkloadId {
-    pub fn new(namespace: &str, kind: &str, name: &str) -> Self {
+    pub(crate) fn new(namespace: &str, kind: &str, name: &str) -> Self {
         Self { namespace: namespace.to_owned(), kind: kind.to_owned(), name: name.to_owned() }
     }
 
     /// A Deployment names each ReplicaSet after itself and its template's hash, so none has to be read.
-    pub fn of(pod: &Pod) -> Self {
+    pub(crate) fn of(pod: &Pod) -> Self {
         let namespace = namespace_of(pod);
         if let Some(origin) = released_from(pod) {
             return Self::new(namespace, "Deployment", origin.deployment);
@@ -47,12 +50,12 @@ impl WorkloadId {
         }
     }
 
-    pub fn is_deployment(&self) -> bool {
+    pub(crate) fn is_deployment(&self) -> bool {
         self.kind == "Deployment"
     }
 
     /// `NAMESPACE/NAME`, as a waiver has it.
-    pub fn object(&self) -> String {
+    pub(crate) fn object(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
 }

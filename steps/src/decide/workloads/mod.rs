@@ -7,9 +7,11 @@ mod id;
 pub(crate) mod local_data;
 pub(crate) mod outage;
 mod pods;
+pub(crate) mod readings;
 mod store;
 pub(crate) mod successor;
 pub(crate) mod vital;
+pub(crate) mod wants;
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
@@ -21,7 +23,8 @@ use kube::core::DynamicObject;
 use replank_engine::Version;
 
 use self::budget::Budget;
-pub(crate) use self::id::{WorkloadId, controller, is_replica};
+pub use self::id::WorkloadId;
+pub(crate) use self::id::{controller, is_replica};
 pub(crate) use self::pods::{Pods, node_of, serves};
 pub(crate) use self::store::{Store, namespace_of};
 use super::eviction;

@@ -180,8 +180,9 @@ impl Drainer<'_> {
                         "{workload} will have no ready pod once {} is evicted, since {reason}",
                         pod.name_any()
                     ));
-                    let is_waived = self.rules.waivers.covers(outage::CHECK, &workload.object());
-                    if self.rules.named.is_none() || is_waived {
+                    if self.rules.waivers.covers(outage::CHECK, &workload.object()) {
+                        record_accepted(self.context, outage::CHECK, &workload)?;
+                    } else if self.rules.named.is_none() {
                         record_outage(self.context, workload, reason)?;
                     }
                 }

@@ -18,10 +18,10 @@ use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Waivers}
 pub(crate) use self::guards::{guard_drained, guard_local_data};
 use self::notes::Left;
 use super::controllers::wait_for_controllers;
-use super::forecast_note;
 use super::nodes::{no_such_node, update_node};
 use super::unmark::owe_uncordon;
 use super::workload_cache::{Scope, WorkloadCache};
+use super::{forecast_note, replica_watch};
 use crate::Connection;
 use crate::clients::Kube;
 use crate::decide::drain::{Consent, Displacements, Losses, Rules, still_attached};
@@ -124,7 +124,13 @@ pub(crate) async fn drain(
     let cordoned = update_node(&kube, node, |node| Mark::Cordoned.put(node)).await?;
     let result = match &cordoned {
         None => Ok(()),
-        Some(cordoned) => drain_cordoned(context, &kube, cordoned, options).await,
+        Some(cordoned) => {
+            replica_watch::during(
+                context,
+                Box::pin(drain_cordoned(context, &kube, cordoned, options)),
+            )
+            .await
+        }
     };
     let lift_cordon = async {
         let lifted = update_node(&kube, node, |node| Mark::Cordoned.remove(node)).await?;
@@ -207,7 +213,7 @@ async fn evict_once_more(
     let cache = WorkloadCache::look_patiently(context, Scope::EverythingNow).await?;
     let _entered = Connection::of(context)?.drains().begin_again(&name, &cache.objects);
     drop(cache);
-    empty::empty(context, kube, node, &rules).await?;
+    replica_watch::during(context, Box::pin(empty::empty(context, kube, node, &rules))).await?;
     Connection::of(context)?.drains().emptied(&name);
     Ok(())
 }

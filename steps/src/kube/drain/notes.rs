@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use replank_engine::{Context, StepError, Waivers};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::decide::workloads::WorkloadId;
 use crate::decide::workloads::local_data::LocalData;
 use crate::decide::workloads::outage::{Forecast, Outage};
+use crate::decide::workloads::readings::{ACCEPTED, Accepted};
 use crate::kube::forecast_note;
 
 const WAIVERS: &str = "drain-waivers";
@@ -28,10 +28,8 @@ pub(super) fn record_accepted(
     check: &str,
     workload: &WorkloadId,
 ) -> Result<(), StepError> {
-    context.observe_json(
-        "accepted",
-        &json!({"check": check, "namespace": workload.namespace, "name": workload.name}),
-    );
+    let (namespace, name) = (workload.namespace.clone(), workload.name.clone());
+    context.observe_json(ACCEPTED, &Accepted { check: check.to_owned(), namespace, name });
     commit_readings(context)
 }
 

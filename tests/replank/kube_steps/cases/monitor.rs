@@ -1,11 +1,11 @@
-//! Counting nodes and etcd members in the background.
+//! Counting nodes, etcd members and replicas in the background.
 
 use replank_engine::Value;
 use serde_json::json;
 
 use crate::kube_steps::harness::*;
 
-on_both!(in_namespace: it_follows_nodes_and_members);
+on_both!(in_namespace: it_follows_nodes_and_members, it_tells_a_lost_replica_from_a_scale_to_zero);
 
 async fn it_follows_nodes_and_members(cluster: &impl Cluster) {
     let (step, operator) = ("kube/monitor", Operator::new(cluster, "ann"));
@@ -22,5 +22,29 @@ async fn it_follows_nodes_and_members(cluster: &impl Cluster) {
     sees("ready_nodes", 7).await;
     cluster.stop_etcd(MASTERS[2]).await;
     sees("healthy_etcd_members", 2).await;
+    succeeded(&run.go_on().await);
+}
+
+async fn it_tells_a_lost_replica_from_a_scale_to_zero(cluster: &impl Cluster) {
+    const SOLO: &str = "/apis/apps/v1/namespaces/default/deployments/solo";
+    let (api, operator) = (cluster.api(), Operator::new(cluster, "ann"));
+    let spec = json!({"selector": {"matchLabels": {"app": "solo"}}, "template": template("solo")});
+    let solo = json!({"metadata": {"name": "solo"}, "spec": spec});
+    api.create(SOLO.trim_end_matches("/solo"), solo).await;
+    let ready =
+        async || api.list(PODS).await.into_iter().find(|it| is_ready(it) && !is_terminating(it));
+    until("its pod is ready", async || ready().await.is_some()).await;
+    let steps = json!({"count": {"uses": "kube/monitor"}, "gate": {"uses": "test/gate"}});
+    let run = operator.run_to_gate(&json!({"steps": steps}).to_string()).await;
+    let counts = || {
+        let readings = operator.readings("ready_replicas").into_iter().map(|it| it.to_plain_json());
+        let rows = readings.flat_map(|it| [items(&it["all"]), items(&it["changed"])].concat());
+        json!(Vec::from_iter(rows.filter(|row| row[2] == "solo").map(|row| row[3].clone())))
+    };
+    until("it is counted", async || counts() == json!([1])).await;
+    api.delete(&format!("{PODS}/{}", name(&ready().await.unwrap()))).await;
+    until("its loss is counted", async || counts() == json!([1, 0, 1])).await;
+    api.patch(SOLO, json!({"spec": {"replicas": 0}})).await;
+    until("it wants no pod", async || counts() == json!([1, 0, 1, null])).await;
     succeeded(&run.go_on().await);
 }
