@@ -15,7 +15,7 @@ fn with_workload(workload: Workload) -> Stage {
 #[tokio::test(start_paused = true)]
 async fn a_budget_that_allows_nothing_keeps_its_vm_and_is_named() {
     let stage = with_workload(
-        Workload::deployment("ledger", 1).with_budget(Budget::MinAvailable(Amount::Count(1))),
+        Workload::deployment("ledger", 1).with_budget(Budget::MaxUnavailable(Amount::Count(0))),
     );
     let outcome = stage.upgrade(&[("drain_timeout", "5m"), ("skip_checks", "budgets")]).await;
     stage.assert_stopped(
@@ -40,7 +40,7 @@ async fn a_budget_that_allows_nothing_keeps_its_vm_and_is_named() {
 #[tokio::test(start_paused = true)]
 async fn f20_no_flag_overrides_a_budget_and_a_step_that_deletes_the_pod_does() {
     let stage = with_workload(
-        Workload::deployment("ledger", 1).with_budget(Budget::MinAvailable(Amount::Count(1))),
+        Workload::deployment("ledger", 1).with_budget(Budget::MaxUnavailable(Amount::Count(0))),
     );
     let pod = async || {
         stage.kube("GET", "/api/v1/namespaces/default/pods", Value::Null).await["items"][0].clone()
