@@ -30,7 +30,6 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list, watch]
-  - { apiGroups: [""], resources: [services, namespaces], verbs: [get] }
   # To foresee which successors a quota would refuse.
   - { apiGroups: [""], resources: [resourcequotas], verbs: [list] }
   # To verify that what was ready is ready again.

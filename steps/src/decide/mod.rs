@@ -54,5 +54,4 @@ mod tests;
 pub(crate) mod unit;
 pub(crate) mod way_back;
 pub(crate) mod webhooks;
-#[allow(dead_code, unused_imports)]
 pub(crate) mod workloads;

@@ -15,7 +15,6 @@ mod etcd_layout;
 mod exclude_from_load_balancers;
 pub(crate) mod external_etcd;
 mod finished;
-#[allow(dead_code)]
 pub(crate) mod forecast_note;
 mod forget;
 mod get;
@@ -60,7 +59,6 @@ mod verify_versions;
 pub(crate) mod wait;
 mod wait_displaced;
 mod wait_node;
-#[allow(dead_code)]
 pub(crate) mod workload_cache;
 mod write;
 

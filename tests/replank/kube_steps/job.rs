@@ -94,7 +94,12 @@ async fn rehearsed_requests() -> BTreeSet<Permission> {
     let skipped = profile["inputs"]["skip_migrations"].to_string();
     let mut needed = BTreeSet::new();
     let others = ["one-master", "scale-set", "data-disks"].map(Stage::of);
-    for stage in others.into_iter().chain([with_keys_and_a_webhook()]) {
+    // It leaves a pod that has to be given back to its ReplicaSet.
+    let killed = Stage::of("minimal");
+    killed
+        .crash_when(&[("skip_migrations", &skipped)], |stage| stage.said("starting the successor"))
+        .await;
+    for stage in others.into_iter().chain([with_keys_and_a_webhook(), killed]) {
         let pools = items(&stage.sample.before.apimodel["properties"]["agentPoolProfiles"]);
         let pools = Value::from_iter(pools.iter().map(|pool| pool["name"].clone())).to_string();
         for part in [("control_plane_only", "true"), ("pools", &pools)] {
@@ -111,7 +116,10 @@ async fn rehearsed_requests() -> BTreeSet<Permission> {
         );
         let requests = stage.twin().requests().into_iter();
         let requests = requests.filter(|it| it.api == twin::Api::Kubernetes);
-        needed.extend(requests.map(|it| Permission::of(&it.method, &it.path)));
+        needed.extend(
+            requests
+                .map(|it| Permission::of(if it.watch { "WATCH" } else { &it.method }, &it.path)),
+        );
     }
     needed
 }

@@ -31,6 +31,9 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 #[derive(Serialize, Deserialize)]
 struct Note {
     node_uid: Option<String>,
+    /// Whether the node is to take pods again.
+    #[serde(default)]
+    returns: bool,
     /// By `NAMESPACE/KIND/NAME`: the fields of a [`Displacement`].
     #[serde(default)]
     replicas: BTreeMap<String, (u32, u32, Option<String>)>,
@@ -59,13 +62,13 @@ fn applies(noted: &Owned<Note>, reader: &Owner) -> bool {
     noted.owner.as_ref().is_none_or(|earlier| reader.shares_goal_with(earlier))
 }
 
-async fn read_all(context: &Context, kube: &Kube) -> Result<BTreeMap<String, Note>, StepError> {
-    let (noted, reader) = (store::read_all(kube, KEY_PREFIX).await?, owner(context)?);
-    Ok(noted
-        .into_iter()
-        .filter(|(_, it)| applies(it, &reader))
-        .map(|(node, it)| (node, it.record))
-        .collect())
+async fn read_all(
+    context: &Context,
+    kube: &Kube,
+) -> Result<BTreeMap<String, Owned<Note>>, StepError> {
+    let (mut noted, reader) = (store::read_all(kube, KEY_PREFIX).await?, owner(context)?);
+    noted.retain(|_, it| applies(it, &reader));
+    Ok(noted)
 }
 
 /// Those of `nodes` that this operation has drained, and whose evicted pods have yet to be seen ready.
@@ -75,8 +78,9 @@ pub(crate) async fn unverified_nodes(
     nodes: &[Node],
 ) -> Result<BTreeSet<String>, StepError> {
     let noted = read_all(context, kube).await?;
-    let is_noted =
-        |node: &&Node| noted.get(&node.name_any()).is_some_and(|it| it.node_uid == node.uid());
+    let is_noted = |node: &&Node| {
+        noted.get(&node.name_any()).is_some_and(|it| it.record.node_uid == node.uid())
+    };
     Ok(nodes.iter().filter(is_noted).map(Node::name_any).collect())
 }
 
@@ -101,11 +105,17 @@ async fn inherit(
     context: &Context,
     kube: &Kube,
 ) -> Result<BTreeMap<String, Displacements>, StepError> {
-    let notes = read_all(context, kube).await?;
-    let nodes = if notes.is_empty() { Vec::new() } else { kube.list::<Node>(None, &[]).await? };
-    let out_of_service =
+    let (notes, run) = (read_all(context, kube).await?, context.run_name());
+    // Only this run's own steps will be seen to end the work on a node.
+    let is_own =
+        |it: &Owned<Note>| it.record.returns && it.owner.as_ref().is_some_and(|it| it.run == run);
+    let nodes =
+        if notes.values().any(is_own) { kube.list::<Node>(None, &[]).await? } else { Vec::new() };
+    let mut out_of_service =
         BTreeSet::from_iter(nodes.iter().filter(|node| is_drained(node)).map(Node::name_any));
-    let all = BTreeMap::from_iter(notes.into_iter().map(|(node, note)| (node, note.displaced())));
+    out_of_service.retain(|node| notes.get(node).is_some_and(is_own));
+    let all =
+        BTreeMap::from_iter(notes.into_iter().map(|(node, it)| (node, it.record.displaced())));
     let mut drains = Connection::of(context)?.drains();
     if !std::mem::replace(&mut drains.has_read_notes, true) {
         for (node, displaced) in &all {
@@ -119,12 +129,13 @@ pub(super) async fn write(
     context: &Context,
     kube: &Kube,
     node: &Node,
+    returns: bool,
     displaced: &Displacements,
 ) -> Result<(), StepError> {
     let replicas = displaced.iter().map(|(WorkloadId { namespace, kind, name }, it)| {
         (format!("{namespace}/{kind}/{name}"), (it.ready, it.here, it.api_version.clone()))
     });
-    let note = Note { node_uid: node.uid(), replicas: replicas.collect() };
+    let note = Note { node_uid: node.uid(), returns, replicas: replicas.collect() };
     store::write_owned(context, kube, &key(&node.name_any()), &note).await
 }
 

@@ -186,7 +186,7 @@ async fn drain_cordoned(
 
     let is_noted = is_noted || options.note_displaced || !taken.is_empty();
     if is_noted {
-        displaced::write(context, kube, node, &taken).await?;
+        displaced::write(context, kube, node, options.note_displaced, &taken).await?;
     }
     let staying = empty::empty(context, kube, node, &rules).await?;
     let look = || volumes_detached(context, kube, name, &staying);
