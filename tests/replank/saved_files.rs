@@ -172,9 +172,9 @@ fn a_stored_snapshot_of_format_1_is_rehearsed() {
     let snapshot = stored("snapshot-1.json");
     let later = snapshot.replace(r#""format": 1"#, r#""format": 1000"#);
     let desk = Desk::new().file("stored.json", snapshot).file("later.json", later);
+    desk.run("rehearse upgrade --cluster stored.json --max-surge 0")
+        .expect(3, &["[webhooks] webhook guard.example", "once Deployment own/a is down"]);
     desk.run("rehearse upgrade --cluster stored.json")
-        .expect(3, &["[webhooks] webhook guard.example", "own/a-72f87d1f"]);
-    desk.run("rehearse upgrade --cluster stored.json --skip-check webhooks")
         .expect(0, &["Replaced: 4 VMs", "k8s-web-14142135-0 (1.33.4) by", "Harm: none"]);
     desk.run("rehearse upgrade --cluster later.json").expect(2, &["it has format 1000"]);
 }

@@ -138,7 +138,7 @@ fn workloads_of_every_kind_and_their_webhook_reach_the_rehearsal() {
     });
     desk.run("rehearse w.yaml --cluster cluster.json").expect(0, &["pods: a, b, c, d\n"]);
     desk.run("rehearse upgrade --cluster cluster.json")
-        .expect(3, &["[webhooks] webhook guard.example"]);
+        .expect(0, &["[webhooks] webhook guard.example: it fails closed and only one node"]);
 }
 
 #[test]

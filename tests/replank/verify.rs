@@ -54,8 +54,8 @@ async fn what_a_dead_run_left_is_found_from_any_machine() {
         &[("version", NEW), ("except", &except)],
         &[
             "[marks] the autoscaler: it is paused",
-            &format!("[marks] {}", stage.vm("web-0")),
-            &format!("[new_boots] {}", stage.vm("web-1")),
+            &format!("marks:{}", stage.vm("web-0")),
+            &format!("new_boots:{}", stage.vm("web-1")),
         ],
     )
     .await;
