@@ -26,13 +26,16 @@ async fn it_follows_nodes_and_members(cluster: &impl Cluster) {
 }
 
 async fn it_tells_a_lost_replica_from_a_scale_to_zero(cluster: &impl Cluster) {
-    const SOLO: &str = "/apis/apps/v1/namespaces/default/deployments/solo";
     let (api, operator) = (cluster.api(), Operator::new(cluster, "ann"));
     let spec = json!({"selector": {"matchLabels": {"app": "solo"}}, "template": template("solo")});
     let solo = json!({"metadata": {"name": "solo"}, "spec": spec});
-    api.create(SOLO.trim_end_matches("/solo"), solo).await;
-    let ready =
-        async || api.list(PODS).await.into_iter().find(|it| is_ready(it) && !is_terminating(it));
+    api.create(DEPLOYMENTS, solo).await;
+    let ready = async || {
+        api.list(&format!("{SYSTEM_PODS}?labelSelector=app%3Dsolo"))
+            .await
+            .into_iter()
+            .find(|it| is_ready(it) && !is_terminating(it))
+    };
     until("its pod is ready", async || ready().await.is_some()).await;
     let steps = json!({"count": {"uses": "kube/monitor"}, "gate": {"uses": "test/gate"}});
     let run = operator.run_to_gate(&json!({"steps": steps}).to_string()).await;
@@ -42,9 +45,9 @@ async fn it_tells_a_lost_replica_from_a_scale_to_zero(cluster: &impl Cluster) {
         json!(Vec::from_iter(rows.filter(|row| row[2] == "solo").map(|row| row[3].clone())))
     };
     until("it is counted", async || counts() == json!([1])).await;
-    api.delete(&format!("{PODS}/{}", name(&ready().await.unwrap()))).await;
+    api.delete(&format!("{SYSTEM_PODS}/{}", name(&ready().await.unwrap()))).await;
     until("its loss is counted", async || counts() == json!([1, 0, 1])).await;
-    api.patch(SOLO, json!({"spec": {"replicas": 0}})).await;
+    api.patch(&format!("{DEPLOYMENTS}/solo"), json!({"spec": {"replicas": 0}})).await;
     until("it wants no pod", async || counts() == json!([1, 0, 1, null])).await;
     succeeded(&run.go_on().await);
 }

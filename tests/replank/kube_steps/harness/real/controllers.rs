@@ -51,6 +51,11 @@ pub async fn keep_replicas(api: &Api) -> Result<(), String> {
         for _ in pods.len()..wanted {
             let mut pod = deployment["spec"]["template"].clone();
             pod["metadata"]["generateName"] = json!(format!("{}-", name(&deployment)));
+            pod["metadata"]["labels"]["pod-template-hash"] = json!("1");
+            pod["metadata"]["ownerReferences"] = json!([{
+                "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{}-1", name(&deployment)),
+                "uid": deployment["metadata"]["uid"], "controller": true,
+            }]);
             pod["spec"]["nodeName"] = json!(AGENTS[0]);
             api.send(Method::POST, SYSTEM_PODS, pod).await?;
         }
