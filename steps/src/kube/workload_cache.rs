@@ -201,7 +201,8 @@ async fn keep<T: Resource + DeserializeOwned + Clone>(
 
 fn apply<T: Resource, K>(store: &mut Store<K>, change: Change<T>, kept: impl Fn(T) -> K) {
     let put = |store: &mut Store<K>, object: T| {
-        store.set(&namespace_of(&object).to_owned(), &object.name_any(), Some(kept(object)));
+        let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
+        store.set(&namespace, &name, Some(kept(object)));
     };
     match change {
         Change::Listed(all) => {
