@@ -1,4 +1,4 @@
-# Fetches Kubernetes from conda-forge, and etcd and the nodes' root file system from Debian.
+# Fetches Kubernetes and CoreDNS from conda-forge, and etcd and the nodes' root file system from Debian.
 # Nothing is installed on the host.
 
 node_packages=(
@@ -7,26 +7,30 @@ node_packages=(
   busybox-static haproxy
 )
 debian_tools=$lab_cache/debian-tools
+coredns_prefix=$lab_cache/conda-coredns
 
 kubernetes_programs() { echo "$lab_cache/conda-$1/bin"; }
 
 download_everything() {
   local version
   for version in "$first_version" "$next_version"; do
-    build_once "$lab_cache/conda-$version" "server client" download_kubernetes "$version"
+    build_once "$lab_cache/conda-$version" "server client" \
+      download_from_conda "$lab_cache/conda-$version" "kubernetes-server=$version" "kubernetes-client=$version"
   done
+  build_once "$coredns_prefix" "$coredns_version" download_from_conda "$coredns_prefix" "coredns=$coredns_version"
   build_once "$debian_tools" "$etcd_tag" download_debian_tools
   build_once "$debian_root" "${node_packages[*]} $(declare -f prepare_debian_root | sha256sum)" bootstrap_debian
 }
 
-download_kubernetes() {
-  command -v micromamba >/dev/null || die "micromamba fetches Kubernetes. Install it, and put it on root's PATH."
-  say "Fetching Kubernetes $1"
+# Takes an empty folder, and packages.
+download_from_conda() {
+  command -v micromamba >/dev/null || die "micromamba fetches $2. Install it, and put it on root's PATH."
+  say "Fetching ${*:2}"
   # micromamba refuses a folder that it did not make.
-  rmdir "$lab_cache/conda-$1"
-  logged micromamba within 900 "Kubernetes $1 from conda-forge" \
-    micromamba create --yes --quiet --root-prefix "$lab_cache/micromamba" --prefix "$lab_cache/conda-$1" \
-    --override-channels -c conda-forge "kubernetes-server=$1" "kubernetes-client=$1"
+  rmdir "$1"
+  logged micromamba within 900 "$2 from conda-forge" \
+    micromamba create --yes --quiet --root-prefix "$lab_cache/micromamba" --prefix "$1" \
+    --override-channels -c conda-forge "${@:2}"
 }
 
 debian_mirror() {

@@ -35,8 +35,7 @@ runs_with_flag() {
 
 # Takes the name of a run, `plan` or `run`, and any further arguments.
 exec_kubeadm_upgrade() {
-  exec_replank "$1" "$2" kubeadm-upgrade --set "version=$next_version" --set "install.folder=$next_release" \
-    --set ignore_preflight_errors=CoreDNSUnsupportedPlugins,CoreDNSMigration "${@:3}"
+  exec_replank "$1" "$2" kubeadm-upgrade --set "version=$next_version" --set "install.folder=$next_release" "${@:3}"
 }
 
 # Takes the name of a run, and any further arguments.

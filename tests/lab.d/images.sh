@@ -17,6 +17,8 @@ build_first_release() {
   copy_node_programs "$first_version" "$first_release/root/usr/bin"
   make_kubernetes_images "$first_version" "$first_release/images"
   make_image "$first_release/images" "etcd:$etcd_tag" '"Cmd": ["etcd"]' add_etcd
+  make_image "$first_release/images" "coredns:v$coredns_version" '"Entrypoint": ["coredns"]' \
+    add_programs "$coredns_prefix/bin/coredns"
   make_image "$first_release/images" busybox:1 '"Cmd": ["sh"]' add_busybox
 }
 

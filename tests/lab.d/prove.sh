@@ -25,8 +25,7 @@ exec_replank() {
 # Takes the name of a run, and any further arguments.
 exec_upgrade_test() {
   exec_replank "$1" run upgrade-test --set upgrade=kubeadm-upgrade --set "version=$next_version" \
-    --set "image=$registry/busybox:1" --set load_balancer=false \
-    --set upgrade.ignore_preflight_errors=CoreDNSUnsupportedPlugins,CoreDNSMigration "${@:2}"
+    --set "image=$registry/busybox:1" --set load_balancer=false "${@:2}"
 }
 
 # Takes the name of a run, and a command that makes it.
@@ -38,10 +37,35 @@ succeeds() {
 }
 
 prove_upgrade() {
-  client_start
+  local before
+  ((${#workers[@]} > 1)) || die "This proof needs two workers. Unset REPLANK_LAB_SIZE, or set it to medium."
+  deploy_unbudgeted
+  before=$(deployment_facts)
+  client_start "${control_planes[-1]}" web single pair dns
   succeeds upgrade exec_upgrade_test upgrade --set "upgrade.install.folder=$next_release"
   client_stop || die "Requests were lost."
   judge_upgrade
+  diff <(echo "$before") <(deployment_facts) || die "A Deployment was changed, or has other pods than it asks for."
+}
+
+# All their pods start on the first worker.
+deploy_unbudgeted() {
+  local service
+  say "Deploying single and pair"
+  logged unbudgeted lab_kubectl cordon "${workers[@]:1}"
+  logged unbudgeted lab_kubectl apply --filename "$lab_parts/unbudgeted.yaml"
+  for service in single pair; do
+    logged unbudgeted lab_kubectl rollout status --timeout=180s "deployment/$service"
+    wait_until 60 "$service to answer" answers "$service" "${control_planes[-1]}"
+  done
+  logged unbudgeted lab_kubectl uncordon "${workers[@]:1}"
+}
+
+# The generation of each of the lab's Deployments, and the owner of each of their pods.
+deployment_facts() {
+  lab_kubectl get deployments web single pair --output 'jsonpath={range .items[*]}{.metadata.name} {.metadata.generation}{"\n"}{end}'
+  lab_kubectl get pods --selector 'app in (web, single, pair)' \
+    --output 'jsonpath={range .items[*]}{.metadata.labels} {.metadata.annotations} {.metadata.ownerReferences[*].name}{"\n"}{end}'
 }
 
 prove_killed() {
