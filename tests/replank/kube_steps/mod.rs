@@ -4,6 +4,7 @@
 
 mod calico;
 mod cases;
+mod drains;
 mod harness;
 mod job;
 mod snapshot;

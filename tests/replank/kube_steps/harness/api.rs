@@ -9,6 +9,8 @@ pub const SYSTEM_PODS: &str = "/api/v1/namespaces/kube-system/pods";
 pub const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 pub const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/default/daemonsets";
 pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/kube-system/deployments";
+pub const VOLUMES: &str = "/api/v1/persistentvolumes";
+pub const ATTACHMENTS: &str = "/apis/storage.k8s.io/v1/volumeattachments";
 pub const HEARTBEATS: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 pub const LOCK: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/replank-lock";
 pub const STORE: &str = "/api/v1/namespaces/kube-system/configmaps/replank";
@@ -98,6 +100,14 @@ pub fn text(value: &Value) -> &str {
 
 pub fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])
+}
+
+pub fn path_of(pod: &Value) -> String {
+    format!("/api/v1/namespaces/{}/pods/{}", text(&pod["metadata"]["namespace"]), name(pod))
+}
+
+pub fn node_of(pod: &Value) -> &str {
+    text(&pod["spec"]["nodeName"])
 }
 
 pub fn boot_id(node: &Value) -> &str {

@@ -4,6 +4,7 @@ mod api;
 mod permission;
 pub mod real;
 mod runs;
+mod site;
 pub mod twin;
 
 use std::time::Duration;
@@ -12,6 +13,7 @@ pub use api::*;
 pub use permission::Permission;
 use replank_engine::host::Clock;
 pub use runs::*;
+pub use site::*;
 
 /// What every kubelet reports, and every API server's image is tagged with.
 pub const VERSION: &str = "1.34.3";
@@ -56,12 +58,19 @@ pub async fn until(what: &str, condition: impl AsyncFn() -> bool) {
 }
 
 /// Makes the tests `twin::CASE` and `real::CASE` of each case. `$plane` is a function of [`real`].
+/// With `sites`, each case is given a [`Site`].
 macro_rules! on_both {
+    (sites: $($case:ident),+ $(,)?) => {
+        on_both!(on_site, on_site: $($case),+);
+    };
     ($plane:ident: $($case:ident),+ $(,)?) => {
+        on_both!(run, $plane: $($case),+);
+    };
+    ($twin:ident, $plane:ident: $($case:ident),+) => {
         mod twin {
             $(#[test]
             fn $case() {
-                $crate::kube_steps::harness::twin::run(async |it| super::$case(it).await);
+                $crate::kube_steps::harness::twin::$twin(async |it| super::$case(it).await);
             })+
         }
         mod real {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use replank_engine::host::Host;
+use replank_engine::host::{Clock, Host};
 use replank_engine::{
-    Context, Effect, Event, EventKind, Journal, Outcome, Pipeline, Registry, Run, SourceSet,
+    Context, Effect, Event, EventKind, Journal, Level, Outcome, Pipeline, Registry, Run, SourceSet,
     Status, Step, StepError,
 };
 use replank_steps::{Connection, Settings};
@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use super::Cluster;
+use super::{Api, Cluster, until};
 
 type Verdict = oneshot::Sender<Result<(), StepError>>;
 
@@ -33,15 +33,26 @@ impl Step for Gate {
 }
 
 /// Someone at a machine with a journal of its own. Each run is a new process there.
-pub struct Operator<'a, C> {
-    cluster: &'a C,
+pub struct Operator {
+    api: Api,
+    clock: Clock,
     name: &'static str,
     journal: Journal,
 }
 
-impl<'a, C: Cluster> Operator<'a, C> {
-    pub fn new(cluster: &'a C, name: &'static str) -> Self {
-        Self { cluster, name, journal: Journal::in_memory().unwrap() }
+impl Operator {
+    pub fn new(cluster: &impl Cluster, name: &'static str) -> Self {
+        Self::with(cluster.api().clone(), cluster.clock(), name)
+    }
+
+    pub fn with(api: Api, clock: Clock, name: &'static str) -> Self {
+        Self { api, clock, name, journal: Journal::in_memory().unwrap() }
+    }
+
+    /// Starts a run, which goes on beside the case.
+    pub fn start(&self, workflow: &str) -> Running {
+        let run = self.spawn(workflow, mpsc::unbounded_channel().0);
+        Running { run, journal: self.journal.clone() }
     }
 
     pub async fn run(&self, workflow: &str) -> Outcome {
@@ -67,19 +78,60 @@ impl<'a, C: Cluster> Operator<'a, C> {
         self.journal.events(1).unwrap().into_iter().filter_map(reading).collect()
     }
 
+    /// The warnings of the first run, a line each.
+    pub fn warnings(&self) -> String {
+        let warning = |event: Event| match event.kind {
+            EventKind::Log { level: Level::Warning, message } => Some(message + "\n"),
+            _ => None,
+        };
+        self.journal.events(1).unwrap().into_iter().filter_map(warning).collect()
+    }
+
     fn spawn(&self, workflow: &str, gate: mpsc::UnboundedSender<Verdict>) -> JoinHandle<Outcome> {
         let registry = replank_steps::register(Registry::core()).with(Gate(gate));
         let (mut sources, given) = (SourceSet::default(), BTreeMap::new());
         sources.files.insert("case.yaml".into(), workflow.into());
         let pipeline = Pipeline::load("case.yaml", &given, &sources, &registry).unwrap();
         let inputs = pipeline.bind(&given).unwrap();
-        let client = self.cluster.api().0.clone();
+        let client = self.api.0.clone();
         let connection =
             Connection::new(Settings::default(), move || std::future::ready(Ok(client.clone())));
-        let mut host = Host::isolated(self.cluster.clock()).with_client(connection);
+        let mut host = Host::isolated(self.clock).with_client(connection);
         host.operator = self.name.to_owned();
         let run = Run::new(pipeline, inputs, host, self.journal.clone());
         tokio::spawn(async { run.execute().await.unwrap() })
+    }
+}
+
+/// A run that goes on beside the case.
+pub struct Running {
+    run: JoinHandle<Outcome>,
+    journal: Journal,
+}
+
+impl Running {
+    /// Returns once a step has said that it waits for something with this phrase in it.
+    pub async fn waits_for(&mut self, phrase: &str) {
+        let (journal, what) = (&self.journal, format!("a step waits for {phrase:?}"));
+        let says = |event: &Event| matches!(&event.kind, EventKind::Waiting { what } if what.contains(phrase));
+        let has_said = async || {
+            let run = journal.runs().unwrap().into_iter().max();
+            run.is_some_and(|run| journal.events(run).unwrap().iter().any(says))
+        };
+        tokio::select! {
+            () = until(&what, has_said) => {}
+            outcome = &mut self.run => panic!("the run ended before {what}: {outcome:#?}"),
+        }
+    }
+
+    pub async fn ends(self) -> Outcome {
+        self.run.await.unwrap()
+    }
+
+    /// Drops the run's future, so that nothing is cleaned up.
+    pub async fn crash(self) {
+        self.run.abort();
+        assert!(self.run.await.unwrap_err().is_cancelled());
     }
 }
 

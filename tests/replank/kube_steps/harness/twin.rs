@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use replank_engine::host::Clock;
-use replank_twin::{Fault, Twin, samples};
+use replank_twin::{Fault, Outcome, Twin, samples};
 
-use super::{Api, Cluster, VERSION};
+use super::{AGENTS, Api, Cluster, Platform, Site, VERSION};
 
 const CASE_LIMIT: Duration = Duration::from_secs(3600);
 
@@ -27,6 +27,26 @@ pub fn run(case: impl AsyncFnOnce(&Simulated)) {
         let api = Api(kube::Client::new(twin.kubernetes(), "default"));
         let cluster = Simulated { twin, api, clock };
         tokio::time::timeout(CASE_LIMIT, case(&cluster)).await.expect("the case did not end");
+    });
+}
+
+pub fn on_site(case: impl AsyncFnOnce(&Site)) {
+    run(async |cluster| {
+        let nodes = [AGENTS[0], AGENTS[1], AGENTS[2]].map(str::to_owned);
+        let platform = Platform::Twin(cluster.twin.clone());
+        let site = Site::open("shop", nodes, cluster.api.clone(), cluster.clock, platform).await;
+        case(&site).await;
+    });
+}
+
+/// The twin asks for no credentials, so it is told to answer as RBAC would.
+pub(super) fn forbid_evictions(twin: &Twin) {
+    twin.inject(Fault::Request {
+        method: "POST".to_owned(),
+        path_contains: "/eviction".to_owned(),
+        skip: 0,
+        times: u32::MAX,
+        outcome: Outcome::Status(403),
     });
 }
 

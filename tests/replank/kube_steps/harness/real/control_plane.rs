@@ -137,6 +137,13 @@ impl ControlPlane {
         Api(kube::Client::try_from(self.config.clone()).unwrap())
     }
 
+    /// The same, with the rights of another user.
+    pub fn api_of(&self, user: &str) -> Api {
+        let mut config = self.config.clone();
+        config.auth_info.impersonate = Some(user.to_owned());
+        Api(kube::Client::try_from(config).unwrap())
+    }
+
     pub fn kubeconfig(&self) -> String {
         let kube::Config { cluster_url, auth_info, .. } = &self.config;
         let authority = self.api_server.file("cert");

@@ -1,11 +1,14 @@
 //! A real etcd and kube-apiserver, on the real clock.
 
+mod attacher;
 mod control_plane;
 mod controllers;
+mod kubelets;
 mod machines;
 mod namespace;
 mod old_server;
 mod process;
+mod whole_plane;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
@@ -17,6 +20,7 @@ use machines::Machines;
 pub use old_server::of_calicos_time;
 use replank_engine::host::Clock;
 use serde_json::{Value, json};
+pub use whole_plane::{WholePlane, on_site};
 
 use super::*;
 use crate::left_out::leave_out;

@@ -1,0 +1,81 @@
+//! Several replicas with no budget.
+
+use replank_engine::Status;
+
+use super::*;
+
+on_both!(sites:
+    half_of_the_replicas_stay_ready_rounded_up,
+    two_drains_at_once_keep_one_of_two_replicas,
+    a_replica_that_a_quota_refuses_is_not_back,
+    a_workload_that_was_not_ready_holds_nothing_up,
+    a_budget_that_says_never_blocks_several_replicas,
+);
+
+async fn half_of_the_replicas_stay_ready_rounded_up(site: &Site) {
+    let [node, ..] = site.nodes();
+    site.deploy("web", &[node; 3]).await;
+
+    succeeded(&site.operator().run(&drain(json!({"node": node}))).await);
+
+    assert_moved_off(site, node, "web", 3).await;
+    assert_eq!(site.pods.extremes("web").await, Extremes { fewest_ready: 2, made: 3 });
+}
+
+async fn two_drains_at_once_keep_one_of_two_replicas(site: &Site) {
+    let [first, second, third] = site.nodes();
+    site.deploy("web", &[first, second]).await;
+
+    succeeded(&site.operator().run(&drain_both(first, second)).await);
+
+    assert!(site.wait_for_pods("web", 2).await.iter().all(|pod| node_of(pod) == third));
+    assert_eq!(site.pods.extremes("web").await.fewest_ready, 1);
+}
+
+async fn a_replica_that_a_quota_refuses_is_not_back(site: &Site) {
+    let [node, ..] = site.nodes();
+    site.deploy("web", &[node; 2]).await;
+    site.create("resourcequotas", "pods", json!({"hard": {"pods": "1"}})).await;
+    until("the quota is in force", async || {
+        site.get("resourcequotas/pods").await["status"]["used"]["pods"] == "2"
+    })
+    .await;
+
+    let mut run = site.operator().start(&drain(json!({"node": node})));
+    run.waits_for("exceeded quota").await;
+    assert_eq!(site.pods.extremes("web").await, Extremes { fewest_ready: 1, made: 0 });
+    site.api.delete(&site.path("resourcequotas/pods")).await;
+
+    succeeded(&run.ends().await);
+    assert_moved_off(site, node, "web", 2).await;
+    assert_eq!(site.pods.extremes("web").await.fewest_ready, 1);
+}
+
+async fn a_workload_that_was_not_ready_holds_nothing_up(site: &Site) {
+    let ([node, ..], mut spec) = (site.nodes(), site.spec("web"));
+    site.keep_pods_from_starting().await;
+    tie_to(&mut spec["template"], node);
+    spec["replicas"] = json!(2);
+    site.create("deployments", "web", spec).await;
+    let on_node =
+        async || site.pods.now("web").await.iter().filter(|it| node_of(it) == node).count();
+    until("its pods have a node", async || on_node().await == 2).await;
+
+    succeeded(&site.operator().run(&drain(json!({"node": node, "workload_timeout": "10m"}))).await);
+
+    assert_eq!(on_node().await, 0);
+}
+
+async fn a_budget_that_says_never_blocks_several_replicas(site: &Site) {
+    let [node, other, _] = site.nodes();
+    site.deploy("web", &[node, other]).await;
+    site.budget("web", json!({"maxUnavailable": 0})).await;
+
+    let with =
+        json!({"node": node, "timeout": site.a_while(), "skip_checks": ["budgets", "outages"]});
+    let outcome = site.operator().run(&drain(with)).await;
+
+    ended(&outcome, Status::Failed, &["budget web needs 2 healthy pods and has 2"]);
+    assert_untouched(site, "web", 2).await;
+    assert_in_service(site, node).await;
+}
