@@ -91,6 +91,11 @@ impl Request<'_> {
         if let Some(members) = object.as_object_mut() {
             members.retain(|field, _| kind.declares(field));
         }
+        for map in ["labels", "annotations"] {
+            if object["metadata"][map] == json!({}) {
+                object.put(&["metadata", map], Value::Null);
+            }
+        }
         if !kind.is_custom() {
             object.put(&["status"], old["status"].clone());
         }
