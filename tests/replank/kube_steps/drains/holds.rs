@@ -32,13 +32,14 @@ async fn job_is(site: &Site, end: &str) -> bool {
 async fn a_job_with_no_retry_left_is_waited_for(site: &Site) {
     let pod = start_job(site, 0).await;
     let node = node_of(&pod);
+    assert_plan_only_warns(site, node, &["do_not_evict"]).await;
 
     let outcome =
-        site.operator().run(&drain(json!({"node": node, "timeout": site.a_while()}))).await;
+        site.operator().run(&site.drain(json!({"node": node, "timeout": site.a_while()}))).await;
     ended(&outcome, Status::Failed, &[name(&pod), NO_RETRY, "do_not_evict:"]);
     assert_in_service(site, node).await;
 
-    let mut run = site.operator().start(&drain(json!({"node": node})));
+    let mut run = site.operator().start(&site.drain(json!({"node": node})));
     run.waits_for(NO_RETRY).await;
     assert_untouched(site, "export", 1).await;
     finish(site, &pod).await;
@@ -51,7 +52,10 @@ async fn a_waived_job_is_ended(site: &Site) {
     let waiver = format!("do_not_evict:{}/export", site.namespace);
 
     succeeded(
-        &site.operator().run(&drain(json!({"node": node_of(&pod), "skip_checks": [waiver]}))).await,
+        &site
+            .operator()
+            .run(&site.drain(json!({"node": node_of(&pod), "skip_checks": [waiver]})))
+            .await,
     );
 
     until("the Job has failed", async || job_is(site, "Failed").await).await;
@@ -60,11 +64,15 @@ async fn a_waived_job_is_ended(site: &Site) {
 async fn a_job_with_a_retry_left_is_evicted_and_then_has_none(site: &Site) {
     let first = start_job(site, 1).await;
 
-    succeeded(&site.operator().run(&drain(json!({"node": node_of(&first)}))).await);
+    succeeded(&site.operator().run(&site.drain(json!({"node": node_of(&first)}))).await);
 
     let second = site.wait_for_pods("export", 1).await.remove(0);
     let with = json!({"node": node_of(&second), "timeout": site.a_while()});
-    ended(&site.operator().run(&drain(with)).await, Status::Failed, &[name(&second), NO_RETRY]);
+    ended(
+        &site.operator().run(&site.drain(with)).await,
+        Status::Failed,
+        &[name(&second), NO_RETRY],
+    );
     assert!(!job_is(site, "Failed").await);
 }
 
@@ -80,16 +88,19 @@ async fn marked_pods_stay_until_each_is_waived(site: &Site) {
         spec["template"]["metadata"][place][key] = json!(value);
         site.start("deployments", spec, &[node]).await;
     }
+    assert_plan_only_warns(site, node, &["do_not_evict"]).await;
 
     let outcome =
-        site.operator().run(&drain(json!({"node": node, "timeout": site.a_while()}))).await;
+        site.operator().run(&site.drain(json!({"node": node, "timeout": site.a_while()}))).await;
     for (app, _, key, value) in marks {
         ended(&outcome, Status::Failed, &[&format!("it is marked {key}={value}")]);
         assert_untouched(site, app, 1).await;
     }
 
     let waivers = marks.map(|(app, ..)| format!("do_not_evict:{}/{app}", site.namespace));
-    succeeded(&site.operator().run(&drain(json!({"node": node, "skip_checks": waivers}))).await);
+    succeeded(
+        &site.operator().run(&site.drain(json!({"node": node, "skip_checks": waivers}))).await,
+    );
     for (app, ..) in marks {
         assert_moved_off(site, node, app, 1).await;
         assert_eq!(site.pods.extremes(app).await.fewest_ready, 1);

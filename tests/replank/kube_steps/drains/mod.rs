@@ -8,15 +8,11 @@ mod successors;
 mod vital;
 mod volumes;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::harness::*;
-
-/// A workflow that drains two nodes at once.
-fn drain_both(first: &str, second: &str) -> String {
-    let step = |node| json!({"uses": "kube/drain", "with": {"node": node}});
-    json!({"steps": {"first": step(first), "second": step(second)}}).to_string()
-}
 
 /// Leaves the pods of a template one node to run on.
 fn tie_to(template: &mut Value, node: &str) {
@@ -48,6 +44,26 @@ async fn finish(site: &Site, pod: &Value) {
     let status =
         json!({"phase": "Succeeded", "conditions": [{"type": "Ready", "status": "False"}]});
     site.api.patch(&format!("{}/status", path_of(pod)), json!({"status": status})).await;
+}
+
+/// What a plan that restarts this node says of the site's workloads, each finding as `severity check`.
+async fn foreseen(site: &Site, node: &str) -> BTreeSet<String> {
+    let drains = json!([[{"nodes": [{"name": node, "way": "restarted"}], "window": 1}]]);
+    let workflow = alone("kube/inspect-workloads", &json!({"nodes": [node], "drains": drains}));
+    let outputs = succeeded(&site.operator().run(&workflow).await);
+    let is_ours = |it: &&Value| text(&it["object"]).contains(&format!("{}/", site.namespace));
+    let findings = items(&outputs["findings"]).iter().filter(is_ours);
+    findings.map(|it| format!("{} {}", text(&it["severity"]), text(&it["check"]))).collect()
+}
+
+async fn assert_plan_blocks(site: &Site, node: &str) {
+    let findings = foreseen(site, node).await;
+    assert!(findings.contains("blocker budgets"), "{findings:?}");
+}
+
+async fn assert_plan_only_warns(site: &Site, node: &str, checks: &[&str]) {
+    let warnings = checks.iter().map(|check| format!("warning {check}"));
+    assert_eq!(foreseen(site, node).await, warnings.collect());
 }
 
 async fn assert_untouched(site: &Site, app: &str, replicas: usize) {

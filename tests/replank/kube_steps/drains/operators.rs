@@ -40,8 +40,10 @@ async fn an_operator_lifts_its_budget_and_its_successor_is_awaited(site: &Site) 
     let (node, budget) = (two_instances(site).await, "poddisruptionbudgets/orders");
     site.budget("orders", json!({"minAvailable": 2})).await;
     site.patch(budget, json!({"metadata": {"ownerReferences": owners()}})).await;
+    assert_plan_only_warns(site, node, &["budgets"]).await;
 
-    let mut run = site.operator().start(&drain(json!({"node": node, "workload_timeout": "10m"})));
+    let mut run =
+        site.operator().start(&site.drain(json!({"node": node, "workload_timeout": "10m"})));
     run.waits_for("budget orders needs 2 healthy pods").await;
     assert_eq!(site.api.settings(node).await["cordoned"], true);
     site.patch(budget, json!({"spec": {"minAvailable": 1}})).await;
@@ -87,7 +89,7 @@ async fn deny_evictions(site: &Site) -> String {
 async fn an_eviction_that_admission_denies_is_tried_again(site: &Site) {
     let (node, binding) = (two_instances(site).await, deny_evictions(site).await);
 
-    let mut run = site.operator().start(&drain(json!({"node": node})));
+    let mut run = site.operator().start(&site.drain(json!({"node": node})));
     run.waits_for(DENIAL).await;
     assert_untouched(site, "orders", 2).await;
     site.api.delete(&binding).await;
@@ -101,7 +103,7 @@ async fn an_eviction_that_admission_denies_fails_at_the_deadline(site: &Site) {
     deny_evictions(site).await;
 
     let outcome =
-        site.operator().run(&drain(json!({"node": node, "timeout": site.a_while()}))).await;
+        site.operator().run(&site.drain(json!({"node": node, "timeout": site.a_while()}))).await;
 
     ended(&outcome, Status::Failed, &["gave up after", "orders-1", DENIAL]);
     assert_untouched(site, "orders", 2).await;
@@ -111,7 +113,7 @@ async fn an_eviction_that_admission_denies_fails_at_the_deadline(site: &Site) {
 async fn an_eviction_that_rbac_denies_is_final(site: &Site) {
     let (node, operator) = (two_instances(site).await, site.operator_who_may_not_evict().await);
 
-    let outcome = operator.run(&drain(json!({"node": node}))).await;
+    let outcome = operator.run(&site.drain(json!({"node": node}))).await;
 
     ended(&outcome, Status::Failed, &["orders-1 cannot be evicted"]);
     assert_untouched(site, "orders", 2).await;

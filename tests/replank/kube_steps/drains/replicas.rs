@@ -16,7 +16,7 @@ async fn half_of_the_replicas_stay_ready_rounded_up(site: &Site) {
     let [node, ..] = site.nodes();
     site.deploy("web", &[node; 3]).await;
 
-    succeeded(&site.operator().run(&drain(json!({"node": node}))).await);
+    succeeded(&site.operator().run(&site.drain(json!({"node": node}))).await);
 
     assert_moved_off(site, node, "web", 3).await;
     assert_eq!(site.pods.extremes("web").await, Extremes { fewest_ready: 2, made: 3 });
@@ -26,7 +26,7 @@ async fn two_drains_at_once_keep_one_of_two_replicas(site: &Site) {
     let [first, second, third] = site.nodes();
     site.deploy("web", &[first, second]).await;
 
-    succeeded(&site.operator().run(&drain_both(first, second)).await);
+    succeeded(&site.operator().run(&site.drain_at_once(&[first, second])).await);
 
     assert!(site.wait_for_pods("web", 2).await.iter().all(|pod| node_of(pod) == third));
     assert_eq!(site.pods.extremes("web").await.fewest_ready, 1);
@@ -41,7 +41,7 @@ async fn a_replica_that_a_quota_refuses_is_not_back(site: &Site) {
     })
     .await;
 
-    let mut run = site.operator().start(&drain(json!({"node": node})));
+    let mut run = site.operator().start(&site.drain(json!({"node": node})));
     run.waits_for("exceeded quota").await;
     assert_eq!(site.pods.extremes("web").await, Extremes { fewest_ready: 1, made: 0 });
     site.api.delete(&site.path("resourcequotas/pods")).await;
@@ -61,7 +61,9 @@ async fn a_workload_that_was_not_ready_holds_nothing_up(site: &Site) {
         async || site.pods.now("web").await.iter().filter(|it| node_of(it) == node).count();
     until("its pods have a node", async || on_node().await == 2).await;
 
-    succeeded(&site.operator().run(&drain(json!({"node": node, "workload_timeout": "10m"}))).await);
+    succeeded(
+        &site.operator().run(&site.drain(json!({"node": node, "workload_timeout": "10m"}))).await,
+    );
 
     assert_eq!(on_node().await, 0);
 }
@@ -70,10 +72,11 @@ async fn a_budget_that_says_never_blocks_several_replicas(site: &Site) {
     let [node, other, _] = site.nodes();
     site.deploy("web", &[node, other]).await;
     site.budget("web", json!({"maxUnavailable": 0})).await;
+    assert_plan_blocks(site, node).await;
 
     let with =
         json!({"node": node, "timeout": site.a_while(), "skip_checks": ["budgets", "outages"]});
-    let outcome = site.operator().run(&drain(with)).await;
+    let outcome = site.operator().run(&site.drain(with)).await;
 
     ended(&outcome, Status::Failed, &["budget web needs 2 healthy pods and has 2"]);
     assert_untouched(site, "web", 2).await;

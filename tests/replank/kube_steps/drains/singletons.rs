@@ -27,8 +27,9 @@ async fn a_true_singleton_goes_first_and_its_outage_is_announced(site: &Site) {
         site.start("deployments", spec, &[node]).await;
     }
     site.start("statefulsets", stateful, &[node]).await;
+    assert_plan_only_warns(site, node, &["outages"]).await;
 
-    succeeded(&operator.run(&drain(json!({"node": node}))).await);
+    succeeded(&operator.run(&site.drain(json!({"node": node}))).await);
 
     for app in apps {
         assert_moved_off(site, node, app, 1).await;
@@ -49,9 +50,10 @@ async fn a_budget_blocks_a_true_singleton(site: &Site) {
     let [node, ..] = site.nodes();
     site.start("statefulsets", site.spec("ledger"), &[node]).await;
     site.budget("ledger", json!({"minAvailable": 1})).await;
+    assert_plan_blocks(site, node).await;
 
     let outcome =
-        site.operator().run(&drain(json!({"node": node, "timeout": site.a_while()}))).await;
+        site.operator().run(&site.drain(json!({"node": node, "timeout": site.a_while()}))).await;
 
     ended(&outcome, Status::Failed, &["ledger-0", "budget ledger needs 1 healthy pods and has 1"]);
     assert_untouched(site, "ledger", 1).await;
@@ -69,8 +71,9 @@ async fn tied_to_a_node(site: &Site, tolerations: Value) -> &str {
 
 async fn a_pod_with_nowhere_to_go_is_evicted_and_its_outage_announced(site: &Site) {
     let (node, operator) = (tied_to_a_node(site, json!([])).await, site.operator());
+    assert_plan_only_warns(site, node, &["outages"]).await;
 
-    succeeded(&operator.run(&drain(json!({"node": node}))).await);
+    succeeded(&operator.run(&site.drain(json!({"node": node}))).await);
 
     assert_eq!(announced(&operator), ["Deployment kiosk"]);
     assert_eq!(Vec::from_iter(site.pods.now("kiosk").await.iter().map(node_of)), [""]);
@@ -82,9 +85,10 @@ async fn a_pod_with_nowhere_to_go_is_evicted_and_its_outage_announced(site: &Sit
 async fn a_budget_blocks_a_pod_with_nowhere_to_go(site: &Site) {
     let node = tied_to_a_node(site, json!([])).await;
     site.budget("kiosk", json!({"minAvailable": 1})).await;
+    assert_plan_blocks(site, node).await;
     let before = site.pods.now("kiosk").await.remove(0);
 
-    let mut run = site.operator().start(&drain(json!({"node": node})));
+    let mut run = site.operator().start(&site.drain(json!({"node": node})));
     run.waits_for("budget kiosk needs 1 healthy pods and has 1").await;
     run.crash().await;
     succeeded(&site.operator().run(&alone("kube/uncordon", &json!({"node": node}))).await);
@@ -99,7 +103,7 @@ async fn a_pod_that_tolerates_the_cordon_is_evicted_once(site: &Site) {
     let node = tied_to_a_node(site, json!([{"operator": "Exists"}])).await;
     let (before, operator) = (site.pods.now("kiosk").await.remove(0), site.operator());
 
-    succeeded(&operator.run(&drain(json!({"node": node}))).await);
+    succeeded(&operator.run(&site.drain(json!({"node": node}))).await);
 
     let after = site.wait_for_pods("kiosk", 1).await.remove(0);
     assert!(node_of(&after) == node && name(&after) != name(&before));

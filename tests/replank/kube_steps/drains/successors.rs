@@ -36,11 +36,11 @@ impl<'a> Till<'a> {
     }
 
     fn drain(&self) -> String {
-        drain(json!({"node": self.node}))
+        self.site.drain(json!({"node": self.node}))
     }
 
     fn drain_briefly(&self) -> String {
-        drain(json!({"node": self.node, "timeout": self.site.a_while()}))
+        self.site.drain(json!({"node": self.node, "timeout": self.site.a_while()}))
     }
 
     /// Starts a drain, and returns once the successor is there and cannot start.
@@ -48,7 +48,7 @@ impl<'a> Till<'a> {
         self.site.keep_pods_from_starting().await;
         let mut run = operator.start(&self.drain());
         run.waits_for(TAKE_OVER).await;
-        until("the successor is made", async || self.site.pods.now("till").await.len() == 2).await;
+        self.site.pods.once("till", "a successor", |pods| pods.len() == 2).await;
         run
     }
 
@@ -101,6 +101,7 @@ async fn the_successor_is_ready_before_the_only_pod_goes(site: &Site) {
 async fn goes_through_under(site: &Site, limit: Value) {
     let till = Till::deploy(site).await;
     site.budget("till", limit).await;
+    assert_plan_only_warns(site, till.node, &[]).await;
     succeeded(&site.operator().run(&till.drain()).await);
     till.assert_moved().await;
 }
@@ -119,9 +120,9 @@ async fn a_reset_of_replicas_takes_no_ready_pod(site: &Site) {
     let run = till.drain_half_way(&site.operator()).await;
 
     site.patch("deployments/till/scale", json!({"spec": {"replicas": 2}})).await;
-    until("there is a third pod", async || site.pods.now("till").await.len() == 3).await;
+    site.pods.once("till", "a third pod", |pods| pods.len() == 3).await;
     site.patch("deployments/till", json!({"spec": till.deployment["spec"]})).await;
-    until("it has gone", async || site.pods.now("till").await.len() == 2).await;
+    site.pods.once("till", "two pods again", |pods| pods.len() == 2).await;
     till.deployment = site.get("deployments/till").await;
     site.let_pods_start().await;
 
@@ -171,6 +172,7 @@ async fn a_failure_gives_the_pod_back(site: &Site) {
 async fn is_blocked_by(site: &Site, limit: Value) {
     let till = Till::deploy(site).await;
     site.budget("till", limit).await;
+    assert_plan_blocks(site, till.node).await;
     let outcome = site.operator().run(&till.drain_briefly()).await;
     ended(&outcome, Status::Failed, &["budget till needs 1 healthy pods and has 1"]);
     till.assert_stayed(0).await;

@@ -10,7 +10,7 @@ async fn counts_nodes(site: &Site, app: &str, role: &str) {
     site.deploy(app, &[first, second, third, third]).await;
     site.keep_pods_from_starting().await;
 
-    let mut run = site.operator().start(&drain_both(first, second));
+    let mut run = site.operator().start(&site.drain_at_once(&[first, second]));
     run.waits_for(&format!("{role} to be served by more nodes")).await;
     assert!(site.pods.extremes(app).await.fewest_ready >= 3);
     site.let_pods_start().await;

@@ -34,7 +34,7 @@ async fn a_daemon_sets_ephemeral_volume_is_not_waited_for(site: &Site) {
     .await;
     until("its disk is attached", async || attached(site, node).await == [1, 1]).await;
 
-    succeeded(&site.operator().run(&drain(json!({"node": node}))).await);
+    succeeded(&site.operator().run(&site.drain(json!({"node": node}))).await);
 
     assert_eq!(attached(site, node).await, [1, 1]);
     assert_untouched(site, "logs", 1).await;
@@ -55,7 +55,7 @@ async fn a_daemon_sets_nfs_claim_hides_no_attached_disk(site: &Site) {
     site.start("statefulsets", ledger, &[node]).await;
     until("the disk is attached", async || attached(site, node).await == [1, 1]).await;
 
-    succeeded(&site.operator().run(&drain(json!({"node": node}))).await);
+    succeeded(&site.operator().run(&site.drain(json!({"node": node}))).await);
 
     assert_eq!(attached(site, node).await, [0, 0]);
     assert_untouched(site, "logs", 1).await;
@@ -70,9 +70,9 @@ async fn a_finished_pod_that_a_finalizer_holds_is_not_waited_for(site: &Site) {
     site.wait_for_pods("build", 1).await;
     finish(site, &pod).await;
 
-    succeeded(&site.operator().run(&drain(json!({"node": node}))).await);
+    succeeded(&site.operator().run(&site.drain(json!({"node": node}))).await);
     site.api.delete(&path_of(&pod)).await;
-    succeeded(&site.operator().run(&drain(json!({"node": node}))).await);
+    succeeded(&site.operator().run(&site.drain(json!({"node": node}))).await);
 
     assert!(is_terminating(&site.get("pods/build").await));
 }

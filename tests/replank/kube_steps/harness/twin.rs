@@ -35,7 +35,7 @@ pub fn on_site(case: impl AsyncFnOnce(&Site)) {
         let nodes = [AGENTS[0], AGENTS[1], AGENTS[2]].map(str::to_owned);
         let platform = Platform::Twin(cluster.twin.clone());
         let site = Site::open("shop", nodes, cluster.api.clone(), cluster.clock, platform).await;
-        case(&site).await;
+        Box::pin(case(&site)).await;
     });
 }
 

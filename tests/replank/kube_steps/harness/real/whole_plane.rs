@@ -39,7 +39,7 @@ pub fn on_site(_test: &str, case: impl AsyncFnOnce(&Site)) {
         }
         let site = Site::open(&name, nodes, api, Clock::system(), Platform::Real(whole)).await;
         tokio::spawn(kubelets::run_pods(site.api.clone(), site.pods.clone()));
-        case(&site).await;
+        Box::pin(case(&site)).await;
     };
     if block_on(async { tokio::time::timeout(CASE_LIMIT, run).await }).is_err() {
         let said = whole.programs.each_ref().map(Process::output);
@@ -69,6 +69,7 @@ impl WholePlane {
         let (api, rbac) = (self.plane.api(), "/apis/rbac.authorization.k8s.io/v1");
         let rules = json!([
             {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch", "patch", "update"]},
+            {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create", "delete"]},
         ]);
         let role = json!({"metadata": {"name": user}, "rules": rules});
         api.create(&format!("{rbac}/clusterroles"), role).await;

@@ -9,7 +9,7 @@ use replank_twin::Twin;
 use serde_json::{Value, json};
 
 use super::real::WholePlane;
-use super::{Api, Operator, alone, text, twin};
+use super::{Api, Operator, text, twin};
 
 /// It is on a site's nodes and pods, with the site's name.
 const SITE: &str = "shop.example/site";
@@ -75,7 +75,7 @@ impl Site {
     pub fn a_while(&self) -> &'static str {
         match self.platform {
             Platform::Twin(_) => "45s",
-            Platform::Real(_) => "4s",
+            Platform::Real(_) => "10s",
         }
     }
 
@@ -124,6 +124,26 @@ impl Site {
         &self.name
     }
 
+    /// A workflow that drains one node.
+    pub fn drain(&self, with: Value) -> String {
+        self.workflow([with])
+    }
+
+    pub fn drain_at_once(&self, nodes: &[&str]) -> String {
+        self.workflow(nodes.iter().map(|node| json!({"node": node})))
+    }
+
+    /// Drains of one operation read each other's notes, so each site has an operation of its own.
+    fn workflow(&self, drains: impl IntoIterator<Item = Value>) -> String {
+        let mut steps =
+            json!({"operation": {"uses": "kube/operation", "with": {"name": self.name}}});
+        for (number, with) in drains.into_iter().enumerate() {
+            steps[format!("drain_{number}")] =
+                json!({"uses": "kube/drain", "needs": ["operation"], "with": with});
+        }
+        json!({"steps": steps}).to_string()
+    }
+
     pub fn operator(&self) -> Operator {
         Operator::with(self.api.clone(), self.clock, "ada")
     }
@@ -141,9 +161,4 @@ impl Site {
             ),
         }
     }
-}
-
-/// A workflow that drains one node.
-pub fn drain(with: Value) -> String {
-    alone("kube/drain", &with)
 }

@@ -100,6 +100,26 @@ impl PodRecord {
         self.api.list(&format!("{},app%3D{app}", self.collection)).await
     }
 
+    /// Gives the application's pods once `condition` holds of them. The server is asked only to confirm it.
+    pub async fn once(
+        &self,
+        app: &str,
+        what: &str,
+        condition: impl Fn(&[Value]) -> bool,
+    ) -> Vec<Value> {
+        let is_seen = async || {
+            let seen = self.seen.lock().unwrap();
+            condition(&Vec::from_iter(seen.pods.values().filter(|pod| app_of(pod) == app).cloned()))
+        };
+        loop {
+            until(&format!("{app} has {what}"), is_seen).await;
+            match self.now(app).await {
+                pods if condition(&pods) => return pods,
+                _ => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+
     pub async fn start_counting(&self, app: &str) {
         self.catch_up().await;
         let mut seen = self.seen.lock().unwrap();

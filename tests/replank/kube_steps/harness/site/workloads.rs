@@ -51,15 +51,12 @@ impl Site {
 
     /// Gives its name.
     async fn next_pod_on(&self, node: &str, app: &str, placed: &[String]) -> String {
+        let is_new =
+            |pod: &Value| !node_of(pod).is_empty() && !placed.iter().any(|it| it == name(pod));
         loop {
-            let new = async || {
-                let mut pods = self.pods.now(app).await.into_iter();
-                pods.find(|pod| {
-                    !node_of(pod).is_empty() && !placed.iter().any(|it| it == name(pod))
-                })
-            };
-            until("one more pod has a node", async || new().await.is_some()).await;
-            match new().await.unwrap() {
+            let pods =
+                self.pods.once(app, "one more pod on a node", |pods| pods.iter().any(is_new)).await;
+            match pods.into_iter().find(is_new).unwrap() {
                 pod if node_of(&pod) == node => return name(&pod).to_owned(),
                 // The scheduler had not heard of the cordons yet.
                 pod => self.api.delete(&path_of(&pod)).await,
@@ -69,12 +66,8 @@ impl Site {
 
     /// Waits until the application has just so many pods, all ready, and gives them.
     pub async fn wait_for_pods(&self, app: &str, count: usize) -> Vec<Value> {
-        until(&format!("{app} has {count} pods, all ready"), async || {
-            let pods = self.pods.now(app).await;
-            pods.len() == count && pods.iter().all(serves)
-        })
-        .await;
-        self.pods.now(app).await
+        let are_ready = |pods: &[Value]| pods.len() == count && pods.iter().all(serves);
+        self.pods.once(app, &format!("{count} pods, all ready"), are_ready).await
     }
 
     /// A budget over the application's pods. `limit` has `minAvailable` or `maxUnavailable`.
