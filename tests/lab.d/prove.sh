@@ -8,6 +8,8 @@ lab_prove() {
   replank=$(realpath --canonicalize-existing "$2") || die "Build replank first, and give the path of its binary."
   [[ $scenario =~ ^(upgrade|killed|reboot|edits)$ ]] ||
     die "There is no proof \`$scenario\`. Give upgrade, killed, reboot or edits."
+  [[ $scenario != upgrade || ${#workers[@]} -gt 1 ]] ||
+    die "This proof needs two workers. Unset REPLANK_LAB_SIZE, or set it to medium."
   (lab_down)
   (lab_up)
   rm -rf "$proof" && mkdir -p "$proof"
@@ -38,7 +40,6 @@ succeeds() {
 
 prove_upgrade() {
   local before
-  ((${#workers[@]} > 1)) || die "This proof needs two workers. Unset REPLANK_LAB_SIZE, or set it to medium."
   deploy_unbudgeted
   before=$(deployment_facts)
   client_start "${control_planes[-1]}" web single pair dns
