@@ -27,7 +27,7 @@ pub(super) struct Losses {
     folders: BTreeMap<String, BTreeSet<(WorkloadName, String)>>,
     /// By claim: the workload that used it last; none if that can do without it.
     users: BTreeMap<Key, Option<WorkloadName>>,
-    /// By cordoned node and workload: the revision at which a pod that had come back was first evicted.
+    /// By cordoned node and workload: the revision from which a pod that came back, and was evicted, has a successor.
     returns: BTreeMap<String, BTreeMap<WorkloadName, u64>>,
 }
 
@@ -106,7 +106,8 @@ impl World {
         let workload = self.workload_of(pod);
         if self.timers.pods.get(key).and_then(|it| it.arrival).is_some_and(|it| it.despite_cordon) {
             let returns = self.losses.returns.entry(node_of(pod).to_owned()).or_default();
-            returns.entry(workload.clone()).or_insert(self.store.revision());
+            let released = self.timers.pods.get(key).and_then(|it| it.released);
+            returns.entry(workload.clone()).or_insert(released.unwrap_or(self.store.revision()));
         }
         if is_marked(pod, self.clock.timestamp(self.clock.now)) {
             self.record(Harm::MarkedPodEvicted { workload, pod: key.to_string() });
@@ -115,7 +116,7 @@ impl World {
         }
     }
 
-    /// Whether it came to its cordoned node after another that had come back was evicted too. No drain can be rid of it.
+    /// Whether it came to its cordoned node in place of another that had come back and was evicted too. No drain can be rid of it.
     pub(super) fn keeps_coming_back(&self, key: &Key, pod: &Value) -> bool {
         let evicted =
             self.losses.returns.get(node_of(pod)).and_then(|it| it.get(&self.workload_of(pod)));

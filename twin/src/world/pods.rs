@@ -19,6 +19,8 @@ const DEFAULT_GRACE_SECONDS: u64 = 30;
 #[derive(Default)]
 pub(super) struct PodTimers {
     pub arrival: Option<Arrival>,
+    /// The revision at which its ReplicaSet released it, and so made its successor.
+    pub released: Option<u64>,
     /// When a kubelet first saw it.
     pub started_at: Option<Duration>,
     /// The end of its grace period.

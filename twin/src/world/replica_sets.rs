@@ -52,6 +52,9 @@ impl World {
             }
         }
         for (pod, owners) in changes {
+            let is_released = owners.iter().all(|owner| owner["controller"] != true);
+            let timers = self.timers.pods.entry(pod.clone()).or_default();
+            timers.released = is_released.then(|| self.store.revision());
             let owners = if owners.is_empty() { Value::Null } else { json!(owners) };
             self.store.set(Kind::Pod, &pod, &["metadata", "ownerReferences"], owners);
         }

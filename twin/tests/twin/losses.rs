@@ -134,3 +134,21 @@ async fn a_pod_that_came_back_is_killed_with_its_machine_unless_it_did_so_twice(
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_successor_that_starts_before_the_eviction_counts_as_a_return() {
+    for (rounds, killed) in [(1, 1), (2, 0)] {
+        let operator = cluster([workload("Deployment", "net", 1, clinging_to(WEB_0))]);
+        operator.cordon(WEB_0).await;
+        for _ in 0..rounds {
+            let pod = operator.only_pod("net").await;
+            let release = json!({ "metadata": { "labels": { "pod-template-hash": null } } });
+            operator.patch_pod(&pod, release).await;
+            sleep(15).await;
+            operator.evict(&pod).await;
+            sleep(60).await;
+        }
+        operator.delete(VMS, WEB_0).await;
+        assert_eq!(operator.harm().len(), killed);
+    }
+}
