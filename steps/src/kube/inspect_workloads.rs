@@ -58,7 +58,10 @@ impl Step for InspectWorkloads {
         let (nodes, quotas) =
             futures::join!(kube.list::<Node>(None, &[]), kube.list::<ResourceQuota>(None, &[]));
         let seen = async {
-            Ok((nodes?, WorkloadCache::look_patiently(context, Scope::EverythingNow).await?))
+            Ok((
+                nodes?,
+                Box::pin(WorkloadCache::look_patiently(context, Scope::EverythingNow)).await?,
+            ))
         };
         let (nodes, cache) = match seen.await {
             Ok(seen) => seen,

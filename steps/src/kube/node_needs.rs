@@ -14,7 +14,7 @@ use crate::decide::workloads::WorkloadId;
 
 /// The nodes with a pod that a drain waits for.
 pub(crate) async fn nodes_to_drain_last(context: &Context) -> BTreeSet<String> {
-    let cache = WorkloadCache::look_patiently(context, Scope::Everything).await;
+    let cache = Box::pin(WorkloadCache::look_patiently(context, Scope::Everything)).await;
     cache.map(|cache| nodes_with_holds(&cache.objects, context.clock().now())).unwrap_or_default()
 }
 
@@ -22,7 +22,7 @@ pub(crate) async fn nodes_to_drain_last(context: &Context) -> BTreeSet<String> {
 pub(crate) async fn nodes_to_keep_named(context: &Context) -> BTreeMap<String, WorkloadId> {
     let look = async {
         let nodes = Connection::kube(context).await?.list::<Node>(None, &[]).await?;
-        let cache = WorkloadCache::look_patiently(context, Scope::Everything).await?;
+        let cache = Box::pin(WorkloadCache::look_patiently(context, Scope::Everything)).await?;
         Ok::<_, StepError>(tied_nodes(&cache.objects, &nodes))
     };
     look.await.unwrap_or_default()

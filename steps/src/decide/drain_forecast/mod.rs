@@ -113,6 +113,7 @@ pub(crate) fn foresee(outset: &Outset) -> (Vec<Finding>, Forecast) {
         {
             findings.push(outages::comes_back(id));
         }
+        findings.extend(outlook::awaits_room(facts, at).then(|| outages::takes_room(id)));
         down.extend(outage.map(|outlook| (id, outlook)));
     }
     let vitals = Vitals::inspect(cluster, &down);

@@ -56,3 +56,12 @@ pub(super) fn comes_back(workload: &WorkloadId) -> Finding {
         "to have them move once, take its toleration of node.kubernetes.io/unschedulable away",
     )
 }
+
+pub(super) fn takes_room(workload: &WorkloadId) -> Finding {
+    Warning.finding(
+        CHECK,
+        workload.to_string(),
+        "it has a pod that is pending for lack of room, which may take the place of an evicted pod on a new or emptied node; the run then stops",
+        "add a node, or scale it down to what fits",
+    )
+}

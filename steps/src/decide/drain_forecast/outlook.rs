@@ -88,8 +88,18 @@ pub(super) fn outage<'a>(
     let (cluster, neighbours) = (&facts.cluster, &facts.neighbours[workload]);
     let mut pods = Vec::from_iter(cluster.ready(workload));
     if pods.is_empty() {
-        // They may be ready by the time of the drain.
-        pods.extend(cluster.pods_of(workload).iter().filter(|it| is_replica(it.object)));
+        // They may be ready by the time of the drain, unless they fit no node at all.
+        let fits = |pod: &PodInfo| {
+            let mut nodes = pod
+                .reach
+                .iter()
+                .flat_map(|it| &cluster.reaches[*it].nodes)
+                .map(|at| &cluster.nodes[*at]);
+            pod.node.is_some() || nodes.any(|node| node.room(&pod.size, &node.fixed) > 0)
+        };
+        pods.extend(
+            cluster.pods_of(workload).iter().filter(|it| is_replica(it.object) && fits(it)),
+        );
     }
     let first = *pods.first()?;
     let may_leave = |it: &&PodInfo| {
@@ -191,4 +201,18 @@ fn seconds_to_move(pod: &Pod) -> u64 {
 
 fn rounded(seconds: u64) -> u64 {
     seconds.next_multiple_of(if seconds <= 30 { 30 } else { 60 })
+}
+
+/// Whether one of its pods fits no node today, and would fit one whose turn has emptied it.
+pub(super) fn awaits_room(facts: &Facts, workload: usize) -> bool {
+    let cluster = &facts.cluster;
+    let is_unschedulable = |pod: &&PodInfo| {
+        let mut conditions = pod.object.status.iter().flat_map(|it| it.conditions.iter().flatten());
+        pod.node.is_none() && conditions.any(|it| it.reason.as_deref() == Some("Unschedulable"))
+    };
+    cluster.pods_of(workload).iter().filter(is_unschedulable).any(|pod| {
+        let reach = pod.reach.iter().flat_map(|it| &cluster.reaches[*it].nodes);
+        let mut nodes = reach.map(|at| &cluster.nodes[*at]);
+        nodes.any(|node| node.turn.is_some() && node.room(&pod.size, &node.fixed) > 0)
+    })
 }

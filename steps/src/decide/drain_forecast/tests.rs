@@ -561,6 +561,24 @@ fn pods_that_tolerate_the_cordon_are_said_to_come_back() {
 }
 
 #[test]
+fn a_pending_pod_that_would_take_an_emptied_node_is_named() {
+    for (size, expected) in [
+        ("1", &["Warning [outages] Deployment shop/web: it has a pod that is pending"][..]),
+        ("3", &[]),
+    ] {
+        let mut world =
+            World::of(1).deployment("x", &[0], cpu("2")).deployment("web", &[0], cpu(size));
+        let mut pod = world.objects.pods.get("shop", "web-0").unwrap().clone();
+        pod.spec.as_mut().unwrap().node_name = None;
+        let condition =
+            json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+        pod.status = Some(typed(json!({"phase": "Pending", "conditions": [condition]})));
+        world.objects.pods.set("shop", "web-0", Some(pod), None);
+        world.assert(Replaced, expected);
+    }
+}
+
+#[test]
 fn the_autoscaler_that_the_run_pauses_has_no_outage() {
     World::of(1)
         .recreated("cluster-autoscaler", &[0])
