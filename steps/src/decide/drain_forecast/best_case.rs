@@ -1,7 +1,7 @@
 //! The most room that a workload can find while one node is drained. What does not fit here cannot fit in any run.
 //!
 //! A pod leaves its node only by that node's drain. So a node whose turn has yet to come holds at least what
-//! it holds today, and one whose turn may be over is taken to be empty.
+//! it holds today, and one whose turn may be over is taken to hold only the pods that had to return to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +11,10 @@ use super::constraints::HOSTNAME;
 use super::neighbours::{Neighbours, Spread};
 use super::node_info::NodeInfo;
 use super::schedule::{Order, Turn};
+use crate::decide::workloads::{is_replica, serves};
+
+/// Each pod is tried on every node, so past this many nodes the returning ones are not looked for.
+const MOST_NODES_FOLLOWED: usize = 30;
 
 /// A value of a topology key. Under the hostname, a successor is a domain of its own.
 type Domain<'a> = (&'a str, bool);
@@ -35,6 +39,32 @@ struct Search<'a> {
     reach: &'a Reach,
     drained: usize,
     turn: Turn,
+}
+
+/// Finds the pods that fit nowhere else while their node is down. The next drain begins only once they are back on it.
+pub(super) fn mark_returning(cluster: &mut Cluster, neighbours: &[Neighbours]) {
+    if cluster.nodes.len() > MOST_NODES_FOLLOWED {
+        return;
+    }
+    let turns =
+        cluster.nodes.iter().enumerate().filter_map(|(at, node)| Some((node.goes_in_place()?, at)));
+    let mut turns = Vec::from_iter(turns);
+    turns.sort_by_key(|(turn, _)| (turn.round, turn.position));
+    for (_, node) in turns {
+        for at in cluster.nodes[node].pods.clone() {
+            let pod = &cluster.pods[at];
+            let own = &neighbours[pod.workload];
+            // What only its predecessor keeps it from is open once that is gone.
+            let is_bound_by_others =
+                own.spreads.is_empty() && own.apart.iter().all(|key| *key == HOSTNAME);
+            let returns = is_replica(pod.object)
+                && serves(pod.object)
+                && pod.reach.is_some_and(|it| cluster.reaches[it].fits[node].after)
+                && is_bound_by_others
+                && room(cluster, own, pod, 1) == 0;
+            cluster.pods[at].returns = returns;
+        }
+    }
 }
 
 /// How many pods like `pod`, up to `wanted`, can start while its node is drained and still has one of them.
@@ -64,8 +94,18 @@ pub(super) fn room(
     let spread = neighbours.spreads.iter().filter_map(|it| search.limit_of(it));
     let mut limits = Vec::from_iter(apart.chain(shunned).chain(spread));
 
+    let partners = neighbours.partners.iter();
+    let partners = Vec::from_iter(
+        partners.filter_map(|(key, all)| Some((*key, search.domains_of(key, all)?))),
+    );
+    let has_partners = |offer: &Offer| {
+        partners
+            .iter()
+            .all(|(key, domains)| offer.node.domain(key).is_some_and(|it| domains.contains(it)))
+    };
+
     let mut found = 0;
-    for offer in search.offers() {
+    for offer in search.offers().filter(has_partners) {
         let left = |limit: &Limit| match offer.domain(limit.key) {
             Some(domain) => {
                 limit.each.saturating_sub(limit.taken.get(&domain).copied().unwrap_or(0))
@@ -109,19 +149,23 @@ impl<'a> Search<'a> {
                 is_successor,
                 room: node.room(&self.pod.size, taken),
             };
-            let old = (is_old_there && fit.before).then(|| offer(false, &self.load(node)));
-            let new = (is_new_there && fit.after_at_best).then(|| offer(is_replaced, &node.fixed));
+            let old =
+                (is_old_there && fit.before).then(|| offer(false, &self.load(node, |_| true)));
+            let is_there = |it: &PodInfo| !it.leaves || (it.returns && order == Order::Before);
+            let new = (is_new_there && fit.after_at_best)
+                .then(|| offer(is_replaced, &self.load(node, is_there)));
             new.into_iter().chain(old)
         })
     }
 
     /// What the pods on a node take, apart from those that may end by themselves or be preempted.
-    fn load(&self, node: &NodeInfo) -> Amounts {
+    fn load(&self, node: &NodeInfo, is_there: impl Fn(&PodInfo) -> bool) -> Amounts {
         let priority =
             |it: &PodInfo| it.object.spec.as_ref().and_then(|spec| spec.priority).unwrap_or(0);
         let policy = self.pod.object.spec.as_ref().and_then(|it| it.preemption_policy.as_deref());
         let stays = |it: &&PodInfo| {
-            self.cluster.id_of(it).kind != "Job"
+            is_there(it)
+                && self.cluster.id_of(it).kind != "Job"
                 && (policy == Some("Never") || priority(it) >= priority(self.pod))
         };
         let mut load = Amounts::default();
@@ -133,9 +177,28 @@ impl<'a> Search<'a> {
         load
     }
 
+    /// Whether it is still on its node, or is there again.
     fn has_not_moved(&self, pod: &PodInfo) -> bool {
+        let order = self.turn.order_of(self.cluster.turn_of(pod));
         pod.node == Some(self.drained)
-            || self.turn.order_of(self.cluster.turn_of(pod)) == Order::AfterOrNever
+            || order == Order::AfterOrNever
+            || (order == Order::Before && pod.returns)
+    }
+
+    /// The domains of these pods, unless one of them may be anywhere.
+    fn domains_of(&self, key: &str, pods: &[usize]) -> Option<BTreeSet<&'a str>> {
+        let domain = |at: &usize| {
+            let pod = &self.cluster.pods[*at];
+            let stays = !pod.leaves
+                || pod.returns
+                || (pod.node != Some(self.drained) && self.has_not_moved(pod));
+            self.cluster.nodes[pod.node.filter(|_| stays && pod.workload != self.pod.workload)?]
+                .domain(key)
+        };
+        pods.iter()
+            .map(domain)
+            .collect::<Option<BTreeSet<_>>>()
+            .filter(|domains| !domains.is_empty())
     }
 
     /// How many of these pods are sure to be in each domain.

@@ -32,6 +32,8 @@ pub(super) struct PodInfo<'a> {
     pub size: Amounts,
     /// Whether a drain has to get it off its node.
     pub leaves: bool,
+    /// Whether its successor is sure to wait for this same node, and so be there again once that is back.
+    pub returns: bool,
     /// Where its successor may run. `None` if it stays where it is.
     pub reach: Option<usize>,
 }
@@ -92,6 +94,7 @@ impl<'a> Cluster<'a> {
                     node,
                     size,
                     leaves,
+                    returns: false,
                     reach,
                 });
             }

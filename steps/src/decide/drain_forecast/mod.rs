@@ -89,10 +89,12 @@ pub(crate) fn foresee(outset: &Outset) -> (Vec<Finding>, Forecast) {
     let Outset { objects, nodes, quotas, stages, is_planned, consent, waivers, now } = *outset;
     let is_paused =
         |id: &WorkloadId| is_planned && objects.deployment(id).is_some_and(is_autoscaler);
-    let cluster = Cluster::new(objects, nodes, stages, is_paused);
+    let mut cluster = Cluster::new(objects, nodes, stages, is_paused);
+    let neighbours = Neighbours::of_all(&cluster);
+    best_case::mark_returning(&mut cluster, &neighbours);
     let is_whole =
         is_planned && Turn::all(stages).all(|(it, _)| cluster.node_named.contains_key(&*it.name));
-    let facts = &Facts { neighbours: Neighbours::of_all(&cluster), cluster, quotas, is_whole };
+    let facts = &Facts { neighbours, cluster, quotas, is_whole };
     let (cluster, mut worst) = (&facts.cluster, WorstCase::new(&facts.cluster));
 
     let (mut findings, mut down) =

@@ -84,7 +84,7 @@ pub(super) struct Turn {
     pub round: usize,
     pub group: usize,
     pub window: usize,
-    position: usize,
+    pub position: usize,
 }
 
 /// When one node's turn comes, as seen from another's.

@@ -293,7 +293,7 @@ fn host_ports_and_anti_affinity_keep_a_pod_off_the_nodes_of_others() {
             )
         };
         on(2)
-            .assert(Rebooted, &[WILL, "Warning [outages] Deployment shop/x: may be down"])
+            .assert(Rebooted, &[WILL, "Warning [outages] Deployment shop/x: will be down"])
             .assert(Replaced, &[]);
         on(3).assert(Rebooted, &[]);
     }
@@ -417,6 +417,19 @@ fn replicas_with_nowhere_to_go_block_under_a_budget() {
     let full = |needs| World::of(2).deployment("web", &[0, 0, 1, 1], cpu("1")).budget("web", needs);
     full(3).assert(Rebooted, &[NEVER]).assert(Replaced, &[]);
     full(2).assert(Rebooted, &[]);
+}
+
+#[test]
+fn a_pod_that_had_to_return_to_an_earlier_node_leaves_no_room_there() {
+    let world =
+        World::of(2).deployment("x", &[0], cpu("1200m")).deployment("web", &[1], cpu("1200m"));
+    world
+        .budget("web", 1)
+        .assert(Rebooted, &[WILL, "Warning [outages] Deployment shop/x: will", NEVER]);
+
+    let tied = World::of(3).deployment("x", &[1], json!({"nodeSelector": {HOST: "n1"}}));
+    let world = tied.deployment("web", &[1, 1], term("podAffinity", "x", HOST)).budget("web", 1);
+    world.assert(Rebooted, &[WILL, "Warning [outages] Deployment shop/x: will", NEVER]);
 }
 
 #[test]
