@@ -23,12 +23,12 @@ impl Snapshot {
             }),
             (!strangers.is_empty()).then(|| {
                 format!(
-                    "the controllers of {}: their pods are not made again",
+                    "the controllers of {}: one simple operator stands in for them",
                     Vec::from_iter(strangers).join(", ")
                 )
             }),
             (!self.objects.is_empty())
-                .then(|| "preemption, and limits other than cores".to_owned()),
+                .then(|| "priorities and preemption, how many volumes a node can attach, and limits other than cores".to_owned()),
         ];
         caveats.into_iter().flatten().collect()
     }

@@ -12,14 +12,15 @@ pub(super) const ASSUMED_MINUTES: u32 = 10;
 
 /// Keeps the Jobs running into the rehearsal, and tells how many did not say for how long.
 pub(super) fn keep_running(objects: &mut [Value]) -> usize {
-    let seconds = |pod: &Value| pod["metadata"]["annotations"].get(RUNS_FOR).cloned();
+    let seconds = |of: &Value| of["metadata"]["annotations"].get(RUNS_FOR).cloned();
     let assumed = json!((ASSUMED_MINUTES * 60).to_string());
     let (mut silent, mut lengths) = (0, Vec::new());
     for job in objects.iter_mut().filter(|object| object["kind"] == "Job") {
-        let uid = job["metadata"]["uid"].clone();
+        let (uid, own) = (job["metadata"]["uid"].clone(), seconds(job));
         let Some(template) = job.pointer_mut("/spec/template") else { continue };
-        silent += usize::from(seconds(template).is_none());
-        let length = seconds(template).unwrap_or_else(|| assumed.clone());
+        let said = seconds(template).or(own);
+        silent += usize::from(said.is_none());
+        let length = said.unwrap_or_else(|| assumed.clone());
         annotate(template, &length);
         lengths.push((uid, length));
     }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// Objects are merged key by key, and anything else is replaced.
@@ -78,6 +79,11 @@ pub fn pod(kind: &str, template: &Value, ordinal: usize, node: Option<&str>) -> 
     )
 }
 
+pub fn budget(app: &str, rule: Value) -> Value {
+    let spec = with(json!({"selector": {"matchLabels": {"app": app}}}), rule);
+    object("policy/v1", "PodDisruptionBudget", app, spec)
+}
+
 pub fn one_of(label: &str, value: &str) -> Value {
     let expression = json!({"key": label, "operator": "In", "values": [value]});
     json!({"nodeSelectorTerms": [{"matchExpressions": [expression]}]})
@@ -98,6 +104,12 @@ pub fn bound_claim(name: &str, mode: &str, volume: Value) -> [Value; 2] {
 /// The spec of a volume on the disk of the node that has this label.
 pub fn local(label: &str, node: &str) -> Value {
     json!({"local": {"path": "/srv/data"}, "nodeAffinity": {"required": one_of(label, node)}})
+}
+
+/// The spec of a managed disk, which may be in a zone.
+pub fn disk(name: &str, zone: Option<&str>) -> Value {
+    let affinity = zone.map(|zone| json!({"required": one_of(ZONE, zone)}));
+    json!({"csi": {"driver": "disk.csi.azure.com", "volumeHandle": name}, "nodeAffinity": affinity})
 }
 
 /// One master, and a pool `web` of these agents, named as by [`agent`].

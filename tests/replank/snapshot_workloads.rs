@@ -1,8 +1,10 @@
 //! What snapshots and descriptions say of the workloads: their volumes, Jobs, marks and places.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use crate::desk::{Desk, until};
 use crate::loopback::{Group, serve};
 use crate::manifests::*;
 
@@ -264,4 +266,93 @@ fn a_successor_asks_for_what_admission_gave_the_pod_before_it() {
         (&pods[0]["spec"]["nodeName"], &pods[0]["spec"]["containers"]),
         (&json!(agent(1)), &expected)
     );
+}
+
+#[test]
+fn a_described_job_still_runs_and_has_used_up_its_retries() {
+    let tired = with(job(2, &plain("tired")), json!({"status": {"failed": 2}}));
+    let cluster = cluster(2, [tired, job(2, &plain("fresh"))]);
+    let ran =
+        Desk::new().file("c.json", cluster.to_string()).run("rehearse preflight --cluster c.json");
+    let ran = ran.expect(0, &["[do_not_evict] Job default/tired", "how long 2 Job(s) run"]);
+    assert!(!ran.stdout.contains("default/fresh"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_mark_that_lasts_for_a_time_has_as_much_left_as_when_the_snapshot_was_taken() {
+    let marked = |app: &str, started: &str| {
+        let mark = json!({"annotations": {"karpenter.sh/do-not-disrupt": "2h"}});
+        with(
+            pod("Base", &plain(app), 0, Some(&agent(0))),
+            json!({"metadata": mark, "status": {"startTime": started}}),
+        )
+    };
+    let pods = [marked("young", "2020-03-01T11:00:00Z"), marked("old", "2020-03-01T09:00:00Z")];
+    let cluster = with(cluster(2, pods), json!({"taken": "2020-03-01T12:00:00Z"}));
+    let ran =
+        Desk::new().file("c.json", cluster.to_string()).run("rehearse preflight --cluster c.json");
+    let ran = ran.expect(0, &["[do_not_evict] Base default/young"]);
+    assert!(!ran.stdout.contains("[do_not_evict] Base default/old"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_snapshot_is_rehearsed_to_the_findings_and_outages_of_its_cluster() {
+    const NODE: &str = "k8s-web-14142135-0";
+    let claimed = |app: &str| writing_to(app, json!({"persistentVolumeClaim": {"claimName": app}}));
+    let recreate = json!({"spec": {"strategy": {"type": "Recreate"}}});
+    let may_go = json!({"metadata": {"annotations": {SAFE_TO_EVICT: "true"}}});
+    let owned = json!({"metadata": {"ownerReferences": [owner("Base", "leader")]}});
+    let mut objects = vec![
+        controller("Deployment", 2, &plain("pair")),
+        with(controller("Deployment", 1, &plain("ledger")), recreate),
+        controller("Deployment", 1, &claimed("disk")),
+        controller("Deployment", 1, &claimed("share")),
+        controller(
+            "StatefulSet",
+            1,
+            &writing_to("archive", json!({"hostPath": {"path": "/srv/a"}})),
+        ),
+        controller("StatefulSet", 1, &with(writing_to("cache", json!({"emptyDir": {}})), may_go)),
+        pod("Base", &plain("leader"), 0, Some(NODE)),
+        with(budget("leader", json!({"minAvailable": 1})), owned),
+    ];
+    objects.extend(bound_claim("disk", "ReadWriteOnce", disk("disk", None)));
+    objects.extend(bound_claim(
+        "share",
+        "ReadWriteMany",
+        json!({"nfs": {"server": "s", "path": "/"}}),
+    ));
+    objects.extend(bound_claim("unused", "ReadWriteOnce", local(HOSTNAME, NODE)));
+    let desk = Desk::new().file("objects.json", list(objects.clone()).to_string());
+    let served = serve(desk.path(), Group::Full);
+    served.twin.load(objects).unwrap();
+    until(|| {
+        desk.run("snapshot -b kubeconfig --to c.json").expect(0, &[]);
+        !desk.read("c.json").contains(r#""status":"False""#)
+    });
+
+    let [own, of_snapshot] = ["minimal --load objects.json", "c.json"].map(|cluster| {
+        let line =
+            format!("rehearse upgrade --skip-check local_data --cluster {cluster} --output json");
+        let events = desk.run(&line).expect(0, &[]).events();
+        let findings = &events.iter().find(|it| it["name"] == "findings").unwrap()["value"];
+        let outages = &events.last().unwrap()["rehearsal"]["outages"];
+        [(findings, ["check", "severity", "object"]), (outages, ["kind", "name", "named"])].map(
+            |(list, keys)| {
+                let lines = list
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|it| json!(keys.map(|key| &it[key])).to_string());
+                lines
+                    .filter(|line| line.contains("default/") || keys[0] == "kind")
+                    .collect::<BTreeSet<_>>()
+            },
+        )
+    });
+    assert_eq!(own, of_snapshot);
+    let [findings, outages] = own.map(String::from_iter);
+    let has = |text: &str, apps: &[&str]| apps.iter().all(|app| text.contains(app));
+    assert!(has(&findings, &["archive", "unused", "leader"]), "{findings}");
+    assert!(has(&outages, &["ledger", "disk", "cache"]) && !outages.contains("share"), "{outages}");
 }

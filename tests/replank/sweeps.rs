@@ -7,6 +7,7 @@ use replank::rehearsal::twin::{Sample, samples};
 use replank::rehearsal::{Depth, Play, Sweep, sweep};
 use serde_json::json;
 
+use crate::manifests::{budget, controller, plain, pod, template};
 use crate::migrations::{CALICO, calico_node};
 
 /// `quick` or `full`, to run every case of that depth in place of a sample.
@@ -105,6 +106,35 @@ fn a_kubeadm_upgrade_survives() {
 fn a_rolling_reboot_survives() {
     let inputs = [("nodes", "k8s-master-34641016-0,k8s-worker-34641016-0"), ("settle", "1s")];
     assert_survives("kubeadm", "rolling-reboot", &inputs);
+}
+
+/// The sweep holds each case to the specs and the pods of an undisturbed run, and an outage is harm.
+#[test]
+fn a_drain_that_starts_successors_first_survives() {
+    const NODE: &str = "k8s-web-14142135-0";
+    let mut sample = samples::get("minimal").unwrap();
+    crate::stage::resize(&mut sample, "web", 2);
+    let toleration = json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"});
+    let tied =
+        json!({"tolerations": [toleration], "nodeSelector": {"kubernetes.io/hostname": NODE}});
+    let description = &mut sample.description;
+    description.workloads.clear();
+    description.objects.push(budget("till", json!({"minAvailable": 1})));
+    for (template, replicas) in [
+        (plain("solo"), 1),
+        (plain("till"), 1),
+        (plain("pair"), 2),
+        (template("returning", json!({}), tied), 1),
+    ] {
+        description.objects.push(controller("Deployment", replicas, &template));
+        description
+            .objects
+            .extend((0..replicas).map(|at| pod("Deployment", &template, at, Some(NODE))));
+    }
+    let mut file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    write!(file, "steps: {{ drain: {{ uses: kube/drain, with: {{ node: {NODE} }} }} }}").unwrap();
+    let play = play(&sample, file.path().to_str().unwrap(), &[]);
+    assert_sweep_holds(&sample, &play, SAMPLE_SIZE);
 }
 
 #[test]
