@@ -127,6 +127,15 @@ fn an_api_outage_is_waited_out() {
 }
 
 #[test]
+fn evictions_that_admission_denies_for_a_while_are_asked_for_again() {
+    upgrade(
+        "--fault deny-evictions:pod=shop/storefront,for=3m",
+        0,
+        &["to be let go", "Harm: none"],
+    );
+}
+
+#[test]
 fn a_stuck_pod_fails_the_drain_and_its_machine_stays() {
     upgrade(
         "--fault stuck-pod:pod=shop/storefront",

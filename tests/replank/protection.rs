@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use replank::engine::{Outcome, Status};
-use replank::rehearsal::twin::samples;
+use replank::rehearsal::twin::{self, Fault, samples};
 use serde_json::{Value, json};
 
 use crate::stage::{OLD, Stage, resize, said, sleep};
@@ -228,4 +228,82 @@ async fn a_pod_that_keeps_coming_back_is_evicted_twice_and_the_run_goes_on() {
     assert_eq!(evictions.count(), 2);
     assert!(stage.said("has come back to the cordoned node"));
     stage.assert_as_deployed("sticky", 1).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_that_had_no_room_before_the_run_is_not_waited_for() {
+    let stage = Stage::with("minimal", |sample| resize(sample, "web", 2));
+    let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "spread"}}});
+    let affinity =
+        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}});
+    stage.create(workload("Deployment", "spread", 3, json!({"affinity": affinity}))).await;
+    assert_eq!(stage.ready_pods_of("spread").await, 2);
+    let (outcome, fewest) = stage.watching("spread", stage.upgrade(&[])).await;
+    stage.assert_stopped(&outcome, Status::Succeeded, &[]);
+    assert!(fewest >= 1 && stage.ready_pods_of("spread").await == 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_machine_that_is_off_is_not_deleted_with_a_workloads_data() {
+    let stage = Stage::of("minimal");
+    stage.create(workload("StatefulSet", "archive", 1, writing_to("/srv/archive"))).await;
+    let name = stage.pods_of("archive").await[0]["spec"]["nodeName"].as_str().unwrap().to_owned();
+    let id = stage.pool("web").into_iter().find(|it| it.name == name).unwrap().vm_id;
+    stage.inject(Fault::PowerOff { vm: name.clone() });
+    let delete = format!(
+        "  delete: {{ uses: aks-engine/delete-vm, with: {{ name: {name}, vm_id: {id} }} }}"
+    );
+    let outcome = stage.steps(&delete).await;
+    assert!(said(&outcome).contains("--skip-check local_data:default/archive"), "{outcome:?}");
+    assert!(stage.pool("web").iter().any(|it| it.name == name));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiver_holds_for_the_failed_attempt_that_an_earlier_run_left() {
+    let stage = Stage::of("minimal");
+    let here =
+        json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [stage.vm("web-0")]});
+    let spec = json!({"local": {"path": "/srv/old"}, "claimRef": {"namespace": "default", "name": "old"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}});
+    let volume = json!({"metadata": {"name": "old"}, "spec": spec});
+    stage.kube("POST", "/api/v1/persistentvolumes", volume).await;
+    stage.inject(Fault::FailDeployment { vm: "web".into(), times: 1 });
+    let inputs = [("max_surge", "0"), ("skip_checks", "local_data:default/old")];
+    stage.crash_when(&inputs, |stage| stage.said("removing the failed attempt")).await;
+    let outcome = stage.elsewhere().upgrade(&inputs).await;
+    assert_eq!((outcome.status, said(&outcome)), (Status::Succeeded, String::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rebuild_that_takes_two_attempts_still_waits_for_its_evicted_pods() {
+    let stage = Stage::of("minimal");
+    stage.create(deployment("catalogue", 4)).await;
+    stage.inject(Fault::FailDeployment { vm: "web".into(), times: 1 });
+    let freeze = async {
+        stage.until(|stage| stage.has_started("/exclude")).await;
+        let quota = json!({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}});
+        stage.kube("POST", "/api/v1/namespaces/default/resourcequotas", quota).await;
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&[("max_surge", "0")]), freeze);
+    assert!(stage.said("removing the failed attempt"));
+    stage.assert_stopped(&outcome, Status::Failed, &["default/catalogue", "`workload_timeout`"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_whose_labels_may_not_change_stays_until_its_outage_is_waived() {
+    let stage = Stage::of("minimal");
+    stage.create(deployment("solo", 1)).await;
+    stage.inject(Fault::Request {
+        method: "PATCH".into(),
+        path_contains: "/pods/solo-".into(),
+        skip: 0,
+        times: u32::MAX,
+        outcome: twin::Outcome::Status(403),
+    });
+    let words = ["cannot start the successor", "--skip-check outages:default/solo"];
+    stage.assert_stopped(&stage.upgrade(&[]).await, Status::Failed, &words);
+    assert!(!stage.was_down("solo"));
+    let outcome = stage.upgrade(&[("skip_checks", "outages:default/solo")]).await;
+    stage.assert_stopped(&outcome, Status::Succeeded, &[]);
+    assert!(stage.was_down("solo"));
 }

@@ -1,14 +1,15 @@
 //! How the forecast reaches the drains and the report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use replank_engine::{Context, StepError};
 
-use crate::decide::workloads::WorkloadId;
 use crate::decide::workloads::outage::Forecast;
 use crate::decide::workloads::readings::FORECAST;
+use crate::decide::workloads::{Objects, WorkloadId, is_unschedulable};
 
 const NOTE: &str = "named-outages";
+const ROOM: &str = "had-room-for";
 
 /// Names these outages. From then on, no drain of the run causes one that it could have avoided and that is not named.
 pub(crate) fn announce(context: &Context, forecast: &Forecast) -> Result<(), StepError> {
@@ -25,4 +26,22 @@ pub(super) fn observe(context: &Context, forecast: &Forecast) {
 /// `None` if the run has made no forecast.
 pub(super) fn named(context: &Context) -> Result<Option<BTreeSet<WorkloadId>>, StepError> {
     context.recall_for_run(NOTE)
+}
+
+/// Notes how many replicas are ready of each workload that has a pod which fits no node. The run's first word stands.
+pub(super) fn note_room(context: &Context, objects: &Objects) -> Result<(), StepError> {
+    if context.recall_for_run::<Vec<(WorkloadId, u32)>>(ROOM)?.is_some() {
+        return Ok(());
+    }
+    let pending = objects.pods.iter().filter(|pod| is_unschedulable(pod)).map(WorkloadId::of);
+    let ready = BTreeSet::from_iter(pending).into_iter().map(|it| {
+        let ready = objects.pods.ready(&it);
+        (it, ready)
+    });
+    context.remember_for_run(ROOM, &Vec::from_iter(ready))
+}
+
+pub(super) fn had_room_for(context: &Context) -> Result<BTreeMap<WorkloadId, u32>, StepError> {
+    let noted = context.recall_for_run::<Vec<(WorkloadId, u32)>>(ROOM)?;
+    Ok(noted.into_iter().flatten().collect())
 }

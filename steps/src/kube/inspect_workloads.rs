@@ -7,7 +7,8 @@ use kube::ResourceExt;
 use replank_engine::Severity::{Blocker, Warning};
 use replank_engine::{Context, Effect, Finding, FindingGroup, Step, StepError, Waivers};
 
-use super::forecast_note::announce;
+use super::drain;
+use super::forecast_note::{announce, note_room};
 use super::workload_cache::{Scope, WorkloadCache};
 use crate::Connection;
 use crate::decide::drain_forecast::{
@@ -51,6 +52,8 @@ impl Step for InspectWorkloads {
     type Outputs = Outputs;
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+        // A machine that an earlier run left half built is removed before any drain is given them.
+        drain::waivers(context, inputs.skip_checks.iter().next().map(|_| &inputs.skip_checks))?;
         if inputs.nodes.is_empty() {
             return Ok(Outputs::default());
         }
@@ -95,11 +98,12 @@ impl Step for InspectWorkloads {
             waivers: &inputs.skip_checks,
             now: context.clock().now(),
         });
-        drop(cache);
         findings.extend(unread);
         if inputs.drains.is_some() {
             announce(context, &forecast)?;
+            note_room(context, &cache.objects)?;
         }
+        drop(cache);
         let told = findings
             .iter()
             .filter(|it| [outage::CHECK, holds::CHECK, local_data::CHECK].contains(&&*it.check));

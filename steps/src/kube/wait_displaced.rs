@@ -37,9 +37,9 @@ impl Step for WaitDisplaced {
             None => displaced::noted_nodes(context, &kube).await?,
         };
         for node in &nodes {
-            let Some(taken) = displaced::noted(context, &kube, node).await? else { continue };
+            let Some(noted) = displaced::noted(context, &kube, node).await? else { continue };
             if !inputs.timeout.0.is_zero() {
-                displaced::wait(context, &kube, node, taken, inputs.timeout).await?;
+                displaced::wait(context, &kube, node, noted.displaced, inputs.timeout).await?;
             }
             displaced::forget(&kube, node).await?;
         }

@@ -1,4 +1,4 @@
-//! The StatefulSet controller, as under the policy `Parallel`.
+//! The StatefulSet controller.
 
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ impl World {
         self.stirred(Kind::StatefulSet).iter().for_each(|key| self.keep_ordinals(key));
     }
 
-    /// A pod is made again only once the old one of its name is gone.
+    /// A pod is made again only once the old one of its name is gone, and by default only once all earlier ones are ready.
     fn keep_ordinals(&mut self, key: &Key) {
         let Some(set) = self.store.get(Kind::StatefulSet, key) else { return };
         let (wanted, pods) = (replicas_of(set), self.members_of(set));
@@ -35,7 +35,11 @@ impl World {
             stop.extend(last_old.map(|pod| pod.key.clone()));
         }
         let mut claims = Vec::new();
-        let missing = (0..wanted).filter(|ordinal| places[*ordinal].is_none());
+        let first_unready = places.iter().position(|it| !it.is_some_and(|it| it.ready));
+        let is_due = |ordinal: usize| {
+            set["spec"]["podManagementPolicy"] == "Parallel" || first_unready == Some(ordinal)
+        };
+        let missing = (0..wanted).filter(|ordinal| places[*ordinal].is_none() && is_due(*ordinal));
         let start = Vec::from_iter(missing.map(|ordinal| {
             let mut pod = pod_from(Kind::StatefulSet, set, &[(REVISION_HASH, &revision)]);
             let name = format!("{}-{ordinal}", key.name);

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 
 use super::replacements::{Missing, REPLACES, available};
 use super::{Drains, Rules};
 use crate::decide::workloads::successor::{self, Obstacle, released_from};
 use crate::decide::workloads::vital::{Vital, vital_services};
-use crate::decide::workloads::{Objects, WorkloadId, node_of, outage, serves};
+use crate::decide::workloads::{Objects, WorkloadId, node_of, ordinals, outage, serves};
 use crate::decide::{eviction, webhooks};
 
 /// Every kube-proxy has to hear of a new pod before the one that it relieves may stop.
@@ -80,6 +81,10 @@ impl Floor<'_> {
             );
             return Decision::Hold(Held { what, is_behind_others: false, has_no_room: false });
         }
+        let is_waived = self.rules.waivers.covers(outage::CHECK, &workload.object());
+        if let Some(held) = self.would_not_be_made_again(pod, target).filter(|_| !is_waived) {
+            return Decision::Hold(held);
+        }
         let others =
             self.dependable(workload, &going_down).filter(|it| it.metadata.uid != pod.metadata.uid);
         if target == 0 || others.take(floor).count() == floor {
@@ -91,14 +96,18 @@ impl Floor<'_> {
             .of(workload)
             .any(|it| it.metadata.uid != pod.metadata.uid && self.stays_ready(it));
         let is_released = released_from(pod).is_some();
-        let is_waived = self.rules.waivers.covers(outage::CHECK, &workload.object());
         let is_foreseen =
             is_waived || self.rules.named.as_ref().is_none_or(|named| named.contains(workload));
         if is_last && target == 1 && !is_released {
             let Some(obstacle) = successor::obstacle(pod, objects) else {
                 return Decision::StartSuccessor;
             };
-            let is_singleton = objects.desired(workload).is_none_or(|desired| desired == 1);
+            let is_live =
+                |it: &&Pod| !eviction::is_finished(it) && it.metadata.deletion_timestamp.is_none();
+            let is_singleton = match objects.desired(workload) {
+                Some(desired) => desired == 1,
+                None => objects.pods.of(workload).filter(is_live).count() == 1,
+            };
             if let Some(held) =
                 vitals.iter().find_map(|vital| self.would_shut_itself_out(vital, pod))
             {
@@ -163,13 +172,32 @@ impl Floor<'_> {
     }
 
     /// The replicas that this drain can count on.
+    ///
+    /// One whose eviction was refused is among them, since its operator may need this pod moved first.
     fn dependable<'b>(
         &'b self,
         workload: &'b WorkloadId,
         going_down: &'b BTreeSet<&str>,
     ) -> impl Iterator<Item = &'b Pod> {
         available(workload, self.objects, ENDPOINTS_SPREAD, self.now).filter(|pod| {
-            node_of(pod).is_some_and(|node| !going_down.contains(node)) && self.stays_ready(pod)
+            let stays = |node| !going_down.contains(node) || self.drains.is_refused(pod, node);
+            node_of(pod).is_some_and(stays) && self.stays_ready(pod)
+        })
+    }
+
+    /// Earlier pods that a drain has moved are on their way. Any other would leave this one's place empty.
+    fn would_not_be_made_again(&self, pod: &Pod, target: u32) -> Option<Held> {
+        let workload = WorkloadId::of(pod);
+        let moved = target.saturating_sub(self.objects.pods.ready(&workload));
+        let unready = ordinals::unready_before(pod, self.objects);
+        (unready.len() > moved as usize).then(|| Held {
+            what: format!(
+                "{} to be ready, since {workload} would not make pod {} again until then",
+                unready.join(" and "),
+                pod.name_any()
+            ),
+            is_behind_others: false,
+            has_no_room: false,
         })
     }
 

@@ -40,6 +40,9 @@ pub(crate) struct Drains {
     short: Displacements,
     /// By the Job's UID: the retries that it had, and the pods that were evicted since. Its status lags behind.
     jobs: BTreeMap<String, (u32, BTreeSet<String>)>,
+    /// The ready replicas, before the run, of the workloads that then had a pod which fitted no node.
+    /// A new node gives that pod room only until an old one goes, so they need no more than this.
+    pub had_room_for: BTreeMap<WorkloadId, u32>,
     /// Whether the notes of an earlier process have been read.
     pub has_read_notes: bool,
 }
@@ -49,10 +52,27 @@ struct Entry {
     displaced: Displacements,
     /// The UIDs of the pods that it is evicting, which may still be seen as ready.
     evicting: BTreeSet<String>,
+    /// Those whose eviction has been refused.
+    refused: BTreeSet<String>,
     /// Whether the node will take pods again.
     returns: bool,
     /// It is alive while the step runs, however that ends. `None` once the node is empty and out of service.
     step: Option<Weak<()>>,
+}
+
+impl Entry {
+    fn new(node: &str, displaced: Displacements, returns: bool, step: Option<Weak<()>>) -> Self {
+        let (evicting, refused) = Default::default();
+        Self { node: node.to_owned(), displaced, evicting, refused, returns, step }
+    }
+
+    /// How many of the workload's ready replicas have left its node.
+    fn taken(&self, workload: &WorkloadId, objects: &Objects) -> u32 {
+        let Some(displacement) = self.displaced.get(workload) else { return 0 };
+        let left =
+            objects.pods.on(&self.node).filter(|it| serves(it) && WorkloadId::of(it) == *workload);
+        displacement.here.saturating_sub(left.count().try_into().unwrap_or(u32::MAX))
+    }
 }
 
 impl Drains {
@@ -75,9 +95,10 @@ impl Drains {
         for (workload, pods) in found {
             let earlier =
                 self.entries.iter().map(|entry| &entry.displaced).chain([&self.short, &displaced]);
+            let room = self.had_room_for.get(&workload).copied().unwrap_or(u32::MAX);
             let ready = earlier
                 .filter_map(|it| Some(it.get(&workload)?.ready))
-                .fold(objects.pods.ready(&workload), u32::max);
+                .fold(objects.pods.ready(&workload).min(room), u32::max);
             let here = u32::try_from(pods.len())
                 .unwrap_or(u32::MAX)
                 .max(displaced.get(&workload).map_or(0, |it| it.here));
@@ -88,9 +109,7 @@ impl Drains {
             );
         }
         let running = Arc::new(());
-        let step = Some(Arc::downgrade(&running));
-        let entry =
-            Entry { node: node.to_owned(), displaced, evicting: BTreeSet::new(), returns, step };
+        let entry = Entry::new(node, displaced, returns, Some(Arc::downgrade(&running)));
         match self.entry_mut(node) {
             Some(earlier) => *earlier = entry,
             None => self.entries.push(entry),
@@ -100,22 +119,18 @@ impl Drains {
 
     /// [`Drains::begin`], for a node that has been drained before.
     pub fn begin_again(&mut self, node: &str, objects: &Objects) -> Arc<()> {
-        let returns = self.entry(node).is_some_and(|entry| entry.returns);
-        self.begin(node, returns, self.displaced(node), objects)
+        self.begin(node, self.is_to_return(node), self.displaced(node), objects)
+    }
+
+    pub fn is_to_return(&self, node: &str) -> bool {
+        self.entry(node).is_some_and(|entry| entry.returns)
     }
 
     /// Takes over what an earlier process noted of a node.
     pub fn inherit(&mut self, node: &str, displaced: Displacements, is_out_of_service: bool) {
         self.note_short(displaced.clone());
         if is_out_of_service && self.entry(node).is_none() {
-            let node = node.to_owned();
-            self.entries.push(Entry {
-                node,
-                displaced,
-                evicting: BTreeSet::new(),
-                returns: true,
-                step: None,
-            });
+            self.entries.push(Entry::new(node, displaced, true, None));
         }
     }
 
@@ -188,10 +203,33 @@ impl Drains {
         self.before(node).chain(empty.map(|entry| entry.node.as_str())).collect()
     }
 
-    /// The workload's replicas from other nodes that have yet to return, and may be the only place for them.
-    pub(super) fn awaiting_their_nodes(&self, workload: &WorkloadId, node: &str) -> u32 {
-        let others = self.entries.iter().filter(|entry| entry.returns && entry.node != node);
-        others.filter_map(|entry| Some(entry.displaced.get(workload)?.here)).sum()
+    /// Whether an earlier drain has replicas of the workload too, and so may be using up its budget.
+    pub(super) fn is_claimed_earlier(&self, workload: &WorkloadId, node: &str) -> bool {
+        let mut earlier = self.entries.iter().take_while(|entry| entry.node != node);
+        earlier.any(|entry| entry.displaced.contains_key(workload))
+    }
+
+    /// The workload's replicas that others will wait for: later drains, and those whose nodes have yet to return.
+    ///
+    /// The last of them waits for all, so none is missed.
+    pub(super) fn awaited_by_others(
+        &self,
+        workload: &WorkloadId,
+        node: &str,
+        objects: &Objects,
+    ) -> u32 {
+        let own = self.entries.iter().position(|entry| entry.node == node);
+        let others = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(at, entry)| Some(*at) != own && (entry.returns || Some(*at) > own));
+        others.map(|(_, entry)| entry.taken(workload, objects)).sum()
+    }
+
+    pub(super) fn is_refused(&self, pod: &Pod, node: &str) -> bool {
+        let uid = pod.metadata.uid.as_deref().unwrap_or_default();
+        self.entry(node).is_some_and(|entry| entry.refused.contains(uid))
     }
 
     pub(super) fn is_evicting(&self, pod: &Pod, node: &str) -> bool {
@@ -216,7 +254,10 @@ impl Drains {
         controller(pod)
             .and_then(|job| self.jobs.get_mut(&job.uid))
             .map(|(_, pods)| pods.remove(&uid));
-        self.entry_mut(node).map(|entry| entry.evicting.remove(&uid));
+        if let Some(entry) = self.entry_mut(node) {
+            entry.evicting.remove(&uid);
+            entry.refused.insert(uid);
+        }
     }
 
     /// The retries that evictions of its Job's other pods have used, and that the Job does not show yet.

@@ -96,7 +96,7 @@ pub(crate) fn awaited<'a>(
     displaced.iter().filter_map(move |(workload, displacement)| {
         let target = displacement
             .target(workload, objects)
-            .saturating_sub(drains.awaiting_their_nodes(workload, node));
+            .saturating_sub(drains.awaited_by_others(workload, node, objects));
         let is_back = objects.pods.ready(workload) >= target
             && available(workload, objects, SignedDuration::ZERO, now)
                 .take(target as usize)

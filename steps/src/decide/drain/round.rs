@@ -39,6 +39,8 @@ pub(crate) struct Progress {
     moved: BTreeSet<WorkloadId>,
     evicted: BTreeSet<String>,
     released: BTreeSet<String>,
+    /// By UID: why the cluster would not let the pod's successor start first.
+    not_released: BTreeMap<String, String>,
     /// By UID: why the pod's eviction was refused, and when to ask again.
     refused: BTreeMap<String, (String, Timestamp)>,
     first_refusal: Option<Timestamp>,
@@ -64,7 +66,7 @@ pub(crate) struct Eviction {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Wait {
-    Refused { pod: String, reason: String },
+    Refused { pod: String, reason: String, is_behind_others: bool },
     NotEvicted { pod: String, workload: WorkloadId, hold: Hold },
     Floor { workload: WorkloadId, held: Held },
     Stopping { pod: String, is_terminating: bool },
@@ -74,7 +76,7 @@ impl Wait {
     /// Words that follow "waiting for".
     pub fn describe(&self) -> String {
         match self {
-            Self::Refused { pod, reason } => format!("pod {pod} to be let go ({reason})"),
+            Self::Refused { pod, reason, .. } => format!("pod {pod} to be let go ({reason})"),
             Self::NotEvicted { pod, hold, .. } => {
                 format!("pod {pod} to end by itself, since {hold}")
             }
@@ -96,6 +98,15 @@ impl Wait {
             Self::Stopping { .. } => "see what holds the pod with `kubectl describe pod`, such as a finalizer or a long grace period".to_owned(),
         };
         format!("{first}, then run the same command again")
+    }
+
+    /// Whether the work on a node that was drained earlier may yet end it.
+    pub fn is_behind_others(&self) -> bool {
+        match self {
+            Self::Refused { is_behind_others, .. } => *is_behind_others,
+            Self::Floor { held, .. } => held.is_behind_others,
+            Self::NotEvicted { .. } | Self::Stopping { .. } => false,
+        }
     }
 
     fn rank(&self) -> u8 {
@@ -137,6 +148,11 @@ impl Progress {
 
     pub fn was_released(&mut self, pod: &Pod) {
         self.released.insert(uid(pod).to_owned());
+    }
+
+    /// The pod is then evicted as it is, so this is only for a workload whose outage is waived.
+    pub fn was_not_released(&mut self, pod: &Pod, reason: String) {
+        self.not_released.insert(uid(pod).to_owned(), reason);
     }
 
     /// A budget that other drains have used up often has room again in a moment.
@@ -192,8 +208,11 @@ impl Progress {
                 continue;
             }
             let refused = self.refused.get(uid(pod));
-            let refusal =
-                refused.map(|(reason, _)| Wait::Refused { pod: name(), reason: reason.clone() });
+            let refusal = refused.map(|(reason, _)| Wait::Refused {
+                pod: name(),
+                reason: reason.clone(),
+                is_behind_others: drains.is_claimed_earlier(&workload, node),
+            });
             if refused.is_some_and(|(_, again)| now < *again) {
                 round.waits.extend(refusal);
                 waited.extend(self.waited.get(&workload).map(|it| (workload.clone(), *it)));
@@ -204,6 +223,12 @@ impl Progress {
             let decision = match is_replica(pod) && serves(pod) && !rules.is_beyond_protecting {
                 true => Floor { node, rules, drains, objects, now }.judge(pod, earlier),
                 false => Decision::Evict(None),
+            };
+            let decision = match (decision, self.not_released.get(uid(pod))) {
+                (Decision::StartSuccessor, Some(reason)) => {
+                    Decision::Evict(Some(Concession::Outage(reason.clone())))
+                }
+                (decision, _) => decision,
             };
             match decision {
                 Decision::Evict(concession) => {

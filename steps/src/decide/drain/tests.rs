@@ -256,3 +256,75 @@ fn admission_may_deny_an_eviction_with_any_code_and_rbac_is_final() {
     let rbac = "pods \"p\" is forbidden: User \"u\" cannot create resource \"pods/eviction\"";
     assert_eq!(refusal(403, rbac), Refusal::Never);
 }
+
+/// An operator's pods `p0`, `p1` and so on.
+fn with_instances_on(nodes: &[&str]) -> Objects {
+    let mut objects = Objects::default();
+    for (index, node) in nodes.iter().enumerate() {
+        let name = format!("p{index}");
+        objects.pods.set("n", &name, Some(pod("Cluster", &name, node, json!({}))), None);
+    }
+    objects
+}
+
+fn look(node: &str, rules: &Rules, drains: &mut Drains, objects: &Objects) -> Round {
+    let first = Vec::from_iter(objects.pods.on(node).cloned());
+    Progress::new(&first).next(node, rules, drains, objects, NOW)
+}
+
+#[test]
+fn a_replica_may_move_while_the_primary_on_an_earlier_node_is_refused() {
+    let (objects, mut drains, rules) =
+        (with_instances_on(&["a", "b"]), Drains::default(), Rules::default());
+    let _running = ["a", "b"].map(|it| drains.begin(it, false, Displacements::new(), &objects));
+    let primary = look("a", &rules, &mut drains, &objects).evict.remove(0).pod;
+    assert!(look("b", &rules, &mut drains, &objects).evict.is_empty());
+
+    drains.was_refused("a", &primary);
+    assert_eq!(look("b", &rules, &mut drains, &objects).evict.len(), 1);
+    assert!(look("a", &rules, &mut drains, &objects).evict.is_empty());
+}
+
+#[test]
+fn an_operators_pod_is_no_singleton_while_another_is_starting() {
+    let rules = Rules { named: Some(Default::default()), ..Rules::default() };
+    let evicts = |objects: &Objects| {
+        let mut drains = Drains::default();
+        let _running = drains.begin("a", false, Displacements::new(), objects);
+        look("a", &rules, &mut drains, objects).evict.len()
+    };
+    let mut objects = with_instances_on(&["a"]);
+    assert_eq!(evicts(&objects), 1);
+    let starting = pod("Cluster", "p1", "b", json!({"status": {"conditions": []}}));
+    objects.pods.set("n", "p1", Some(starting), None);
+    assert_eq!(evicts(&objects), 0);
+}
+
+#[test]
+fn a_budget_that_an_earlier_drain_may_be_using_costs_a_later_one_no_time() {
+    let (objects, mut drains) = (with_replicas_on(&["a", "b", "c", "d"]), Drains::default());
+    let _running = ["a", "b"].map(|it| drains.begin(it, false, Displacements::new(), &objects));
+    let are_behind = ["a", "b"].map(|node| {
+        let first = Vec::from_iter(objects.pods.on(node).cloned());
+        let mut progress = Progress::new(&first);
+        progress.was_refused(&first[0], "no room".to_owned(), NOW);
+        progress.next(node, &Rules::default(), &mut drains, &objects, NOW).waits[0]
+            .is_behind_others()
+    });
+    assert_eq!(are_behind, [false, true]);
+}
+
+#[test]
+fn a_drain_waits_for_its_own_replacements_and_the_last_one_for_all() {
+    let (mut objects, mut drains) = (with_replicas_on(&["a", "b", "c", "d"]), Drains::default());
+    let _running = ["a", "b"].map(|it| drains.begin(it, false, Displacements::new(), &objects));
+    let waiting = |objects: &Objects| {
+        ["a", "b"].map(|it| awaited(it, &drains.displaced(it), &drains, objects, NOW).count())
+    };
+    objects.pods.set("n", "p0", None, None);
+    assert_eq!(waiting(&objects), [1, 1]);
+    objects.pods.set("n", "p1", None, None);
+    assert_eq!(waiting(&objects), [1, 1]);
+    objects.pods.set("n", "p4", Some(pod("ReplicaSet", "p4", "c", json!({}))), None);
+    assert_eq!(waiting(&objects), [0, 1]);
+}

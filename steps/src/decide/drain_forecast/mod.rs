@@ -116,6 +116,8 @@ pub(crate) fn foresee(outset: &Outset) -> (Vec<Finding>, Forecast) {
             findings.push(outages::comes_back(id));
         }
         findings.extend(outlook::awaits_room(facts, at).then(|| outages::takes_room(id)));
+        let predecessor = outlook::unready_predecessor(facts, at);
+        findings.extend(predecessor.map(|pod| outages::waits_for_predecessor(id, &pod)));
         down.extend(outage.map(|outlook| (id, outlook)));
     }
     let vitals = Vitals::inspect(cluster, &down);

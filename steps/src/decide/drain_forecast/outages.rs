@@ -65,3 +65,12 @@ pub(super) fn takes_room(workload: &WorkloadId) -> Finding {
         "add a node, or scale it down to what fits",
     )
 }
+
+pub(super) fn waits_for_predecessor(workload: &WorkloadId, pod: &str) -> Finding {
+    Warning.finding(
+        CHECK,
+        workload.to_string(),
+        format!("its pod {pod} is not ready, and it makes no later pod until then, so the drains of those wait"),
+        "bring that pod back before the drain, or the run stops there",
+    )
+}

@@ -12,7 +12,7 @@ use super::quotas::Shortfall;
 use super::worst_case::{Shortage, WorstCase};
 use super::{Facts, best_case};
 use crate::decide::workloads::successor::{self, Obstacle};
-use crate::decide::workloads::{is_replica, serves, volumes_of};
+use crate::decide::workloads::{is_replica, is_unschedulable, ordinals, serves, volumes_of};
 
 /// A workload on more nodes than this does not gather on one, since the scheduler spreads replicas where it can.
 const GATHERS_FROM: usize = 3;
@@ -206,13 +206,18 @@ fn rounded(seconds: u64) -> u64 {
 /// Whether one of its pods fits no node today, and would fit one whose turn has emptied it.
 pub(super) fn awaits_room(facts: &Facts, workload: usize) -> bool {
     let cluster = &facts.cluster;
-    let is_unschedulable = |pod: &&PodInfo| {
-        let mut conditions = pod.object.status.iter().flat_map(|it| it.conditions.iter().flatten());
-        pod.node.is_none() && conditions.any(|it| it.reason.as_deref() == Some("Unschedulable"))
-    };
-    cluster.pods_of(workload).iter().filter(is_unschedulable).any(|pod| {
+    cluster.pods_of(workload).iter().filter(|it| is_unschedulable(it.object)).any(|pod| {
         let reach = pod.reach.iter().flat_map(|it| &cluster.reaches[*it].nodes);
         let mut nodes = reach.map(|at| &cluster.nodes[*at]);
         nodes.any(|node| node.turn.is_some() && node.room(&pod.size, &node.fixed) > 0)
     })
+}
+
+/// The pod of an ordered StatefulSet that is not ready, and that a pod which has to move would wait for.
+pub(super) fn unready_predecessor(facts: &Facts, workload: usize) -> Option<String> {
+    let (cluster, objects) = (&facts.cluster, facts.cluster.objects);
+    let id = cluster.workloads[workload].id;
+    let is_short = objects.desired(id).is_some_and(|desired| objects.pods.ready(id) < desired);
+    let mut leaving = cluster.ready(workload).filter(|it| is_short && it.leaves);
+    leaving.find_map(|it| ordinals::unready_before(it.object, objects).into_iter().next())
 }

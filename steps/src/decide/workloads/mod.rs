@@ -5,6 +5,7 @@ pub(crate) mod budget;
 pub(crate) mod holds;
 mod id;
 pub(crate) mod local_data;
+pub(crate) mod ordinals;
 pub(crate) mod outage;
 mod pods;
 pub(crate) mod readings;
@@ -25,7 +26,7 @@ use replank_engine::Version;
 use self::budget::Budget;
 pub use self::id::WorkloadId;
 pub(crate) use self::id::{controller, is_replica};
-pub(crate) use self::pods::{Pods, node_of, serves};
+pub(crate) use self::pods::{Pods, is_unschedulable, node_of, serves};
 pub(crate) use self::store::{Store, namespace_of};
 use super::eviction;
 

@@ -31,6 +31,12 @@ pub(crate) fn serves(pod: &Pod) -> bool {
     eviction::is_ready(pod) && pod.metadata.deletion_timestamp.is_none()
 }
 
+/// Whether the scheduler has found no node for it.
+pub(crate) fn is_unschedulable(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|it| it.conditions.iter().flatten());
+    node_of(pod).is_none() && conditions.any(|it| it.reason.as_deref() == Some("Unschedulable"))
+}
+
 impl Pods {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Pod> {
         self.all.get(namespace, name).map(Box::as_ref)

@@ -39,8 +39,14 @@ struct Note {
     replicas: BTreeMap<String, (u32, u32, Option<String>)>,
 }
 
+/// What a drain has noted of its node.
+pub(crate) struct Noted {
+    pub returns: bool,
+    pub displaced: Displacements,
+}
+
 impl Note {
-    fn displaced(self) -> Displacements {
+    fn read(self) -> Noted {
         let read = |(key, (ready, here, api_version)): (String, _)| {
             let (namespace, rest) = key.split_once('/')?;
             let (kind, name) = rest.split_once('/')?;
@@ -49,7 +55,10 @@ impl Note {
                 Displacement { ready, here, api_version },
             ))
         };
-        self.replicas.into_iter().filter_map(read).collect()
+        Noted {
+            returns: self.returns,
+            displaced: self.replicas.into_iter().filter_map(read).collect(),
+        }
     }
 }
 
@@ -92,19 +101,16 @@ pub(crate) async fn noted(
     context: &Context,
     kube: &Kube,
     node: &str,
-) -> Result<Option<Displacements>, StepError> {
+) -> Result<Option<Noted>, StepError> {
     if !Connection::of(context)?.drains().has_read_notes {
         return Ok(inherit(context, kube).await?.remove(node));
     }
     let (noted, reader) = (store::read(kube, &key(node)).await?, owner(context)?);
-    Ok(noted.filter(|it| applies(it, &reader)).map(|it| it.record.displaced()))
+    Ok(noted.filter(|it| applies(it, &reader)).map(|it| it.record.read()))
 }
 
 /// Tells this process's drains what those of an earlier one had under way.
-async fn inherit(
-    context: &Context,
-    kube: &Kube,
-) -> Result<BTreeMap<String, Displacements>, StepError> {
+async fn inherit(context: &Context, kube: &Kube) -> Result<BTreeMap<String, Noted>, StepError> {
     let (notes, run) = (read_all(context, kube).await?, context.run_name());
     // Only this run's own steps will be seen to end the work on a node.
     let is_own =
@@ -114,12 +120,11 @@ async fn inherit(
     let mut out_of_service =
         BTreeSet::from_iter(nodes.iter().filter(|node| is_drained(node)).map(Node::name_any));
     out_of_service.retain(|node| notes.get(node).is_some_and(is_own));
-    let all =
-        BTreeMap::from_iter(notes.into_iter().map(|(node, it)| (node, it.record.displaced())));
+    let all = BTreeMap::from_iter(notes.into_iter().map(|(node, it)| (node, it.record.read())));
     let mut drains = Connection::of(context)?.drains();
     if !std::mem::replace(&mut drains.has_read_notes, true) {
-        for (node, displaced) in &all {
-            drains.inherit(node, displaced.clone(), out_of_service.contains(node));
+        for (node, noted) in &all {
+            drains.inherit(node, noted.displaced.clone(), out_of_service.contains(node));
         }
     }
     Ok(all)

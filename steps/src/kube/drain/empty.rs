@@ -140,12 +140,7 @@ impl Drainer<'_> {
                 memory.scales.ask(self.context, &self.kube, workload, &displacement).await;
             }
         }
-        if is_behind
-            != round
-                .waits
-                .iter()
-                .any(|it| matches!(it, Wait::Floor { held, .. } if held.is_behind_others))
-        {
+        if is_behind != round.waits.iter().any(Wait::is_behind_others) {
             return Ok(Check::Done(Stage::Changed));
         }
         let more = round.waits.len().saturating_sub(WAITS_NAMED);
@@ -205,12 +200,29 @@ impl Drainer<'_> {
         outgoing::mark(&self.kube, self.node).await?;
         let releases = Vec::from_iter(pods.iter().map(|pod| outgoing::release(&self.kube, pod)));
         let results: Vec<_> = stream::iter(releases).buffered(REQUESTS_AT_ONCE).collect().await;
-        for (pod, _) in pods.iter().zip(&results).filter(|(_, result)| result.is_ok()) {
-            self.context
-                .log(format!("starting the successor of pod {} first", eviction::name(pod)));
-            memory.progress.was_released(pod);
+        let mut failure = None;
+        for (pod, result) in pods.iter().zip(results) {
+            let (name, object) = (eviction::name(pod), WorkloadId::of(pod).object());
+            match result {
+                Ok(None) => {
+                    self.context.log(format!("starting the successor of pod {name} first"));
+                    memory.progress.was_released(pod);
+                }
+                Ok(Some(denial)) if self.rules.waivers.covers(outage::CHECK, &object) => {
+                    let reason = format!("its successor may not start first ({denial})");
+                    memory.progress.was_not_released(pod, reason);
+                }
+                Ok(Some(denial)) => {
+                    let problem = format!("cannot start the successor of pod {name}: {denial}");
+                    failure = Some(StepError::failed(problem).help(format!(
+                        "let replank patch that pod's labels, or accept an outage with --skip-check {}:{object}",
+                        outage::CHECK
+                    )));
+                }
+                Err(error) => failure = failure.or(Some(error)),
+            }
         }
-        results.into_iter().collect()
+        failure.map_or(Ok(()), Err)
     }
 
     async fn evict(&self, evictions: &[Eviction], memory: &mut Memory) -> Result<(), StepError> {

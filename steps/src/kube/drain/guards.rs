@@ -66,7 +66,10 @@ pub(crate) async fn guard_local_data(context: &Context, node: &Node) -> Result<(
     );
     let folders = left.data.iter().filter(|it| !matches!(it.place, Place::Volume { .. })).cloned();
     let volumes = local_data::on_node(node, &cache.objects);
-    let data = folders.chain(volumes.iter().map(|it| left.as_first_seen(it)));
+    // A machine that is off needs no drain, so no drain may have seen its pods.
+    let pods = cache.objects.pods.on(&name);
+    let undrained = pods.flat_map(|pod| local_data::of_pod(pod, &cache.objects, Some(true)));
+    let data = folders.chain(undrained).chain(volumes.iter().map(|it| left.as_first_seen(it)));
     let mut losses = Losses::default();
     losses.add_data(data, true, &waivers);
     if let Some(refusal) = losses.refusal(&format!("deleting {name}")) {

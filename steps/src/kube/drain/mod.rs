@@ -17,6 +17,7 @@ use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Waivers}
 
 pub(crate) use self::guards::{guard_drained, guard_local_data};
 use self::notes::Left;
+pub(super) use self::notes::waivers;
 use super::controllers::wait_for_controllers;
 use super::nodes::{no_such_node, update_node};
 use super::unmark::owe_uncordon;
@@ -169,13 +170,18 @@ async fn drain_cordoned(
     let rules = rules(context, options, !is_ready(node) || !are_controllers_at_work)?;
     let noted = displaced::noted(context, kube, name).await?;
     let is_noted = noted.is_some();
+    // A failed attempt at a node is drained in the middle of the work on it, whose wait is still to come.
+    let is_within_work = options.is_unavoidable && noted.as_ref().is_some_and(|it| it.returns);
+    let returns =
+        options.note_displaced || (is_within_work && connection.drains().is_to_return(name));
+    connection.drains().had_room_for = forecast_note::had_room_for(context)?;
 
     let cache = WorkloadCache::look_patiently(context, Scope::EverythingNow).await?;
     look_at_volumes(context, node, &cache.objects, &rules)?;
     let _entered = connection.drains().begin(
         name,
-        options.note_displaced,
-        noted.unwrap_or_default(),
+        returns,
+        noted.map(|it| it.displaced).unwrap_or_default(),
         &cache.objects,
     );
     let taken = connection.drains().displaced(name);
@@ -184,7 +190,7 @@ async fn drain_cordoned(
     }
     drop(cache);
 
-    let is_noted = is_noted || options.note_displaced || !taken.is_empty();
+    let is_noted = !is_within_work && (is_noted || options.note_displaced || !taken.is_empty());
     if is_noted {
         displaced::write(context, kube, node, options.note_displaced, &taken).await?;
     }

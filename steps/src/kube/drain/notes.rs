@@ -13,8 +13,8 @@ use crate::kube::forecast_note;
 
 const WAIVERS: &str = "drain-waivers";
 
-/// The waivers that the run's last drain was given. `given` takes their place.
-pub(super) fn waivers(context: &Context, given: Option<&Waivers>) -> Result<Waivers, StepError> {
+/// The waivers that the run's last drain, or else its forecast, was given. `given` takes their place.
+pub(crate) fn waivers(context: &Context, given: Option<&Waivers>) -> Result<Waivers, StepError> {
     let noted: Waivers = context.recall_for_run(WAIVERS)?.unwrap_or_default();
     match given.filter(|given| **given != noted) {
         Some(given) => context.remember_for_run(WAIVERS, given).map(|()| given.clone()),

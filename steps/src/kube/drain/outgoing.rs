@@ -28,11 +28,16 @@ pub(super) async fn mark(kube: &Kube, node: &str) -> Result<(), KubeError> {
         .map(drop)
 }
 
-pub(super) async fn release(kube: &Kube, pod: &Pod) -> Result<(), StepError> {
-    patch(kube, pod, successor::release(pod)).await.map_err(|error| {
-        StepError::from(error)
-            .context(format!("cannot start the successor of pod {}", eviction::name(pod)))
-    })
+/// Gives the reason, if RBAC or admission denies it.
+pub(super) async fn release(kube: &Kube, pod: &Pod) -> Result<Option<String>, StepError> {
+    match patch(kube, pod, successor::release(pod)).await {
+        Ok(()) => Ok(None),
+        Err(KubeError::Status { status, .. }) if matches!(status.code, 400 | 403 | 422) => {
+            Ok(Some(status.message.clone()))
+        }
+        Err(error) => Err(StepError::from(error)
+            .context(format!("cannot start the successor of pod {}", eviction::name(pod)))),
+    }
 }
 
 /// Gives each released pod that is left back to its ReplicaSet, which then deletes the one too many.

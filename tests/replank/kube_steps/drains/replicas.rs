@@ -10,6 +10,8 @@ on_both!(sites:
     a_replica_that_a_quota_refuses_is_not_back,
     a_workload_that_was_not_ready_holds_nothing_up,
     a_budget_that_says_never_blocks_several_replicas,
+    a_pod_that_its_stateful_set_would_not_make_again_stays,
+    a_stateful_set_makes_no_pod_while_an_earlier_one_is_not_ready,
 );
 
 async fn half_of_the_replicas_stay_ready_rounded_up(site: &Site) {
@@ -81,4 +83,44 @@ async fn a_budget_that_says_never_blocks_several_replicas(site: &Site) {
     ended(&outcome, Status::Failed, &["budget web needs 2 healthy pods and has 2"]);
     assert_untouched(site, "web", 2).await;
     assert_in_service(site, node).await;
+}
+
+/// Gives the node of `db-1`, which is the only ready pod.
+async fn stateful_set_whose_first_pod_cannot_start(site: &Site) -> &str {
+    let [first, second, _] = site.nodes();
+    site.start("statefulsets", site.spec("db"), &[first, second]).await;
+    site.keep_pods_from_starting().await;
+    let path = site.path("pods/db-0");
+    let old = site.get("pods/db-0").await["metadata"]["uid"].clone();
+    site.api.delete(&path).await;
+    let is_new = |pod: &Value| name(pod) == "db-0" && pod["metadata"]["uid"] != old;
+    site.pods.once("db", "a new first pod", |pods| pods.iter().any(is_new)).await;
+    second
+}
+
+async fn a_pod_that_its_stateful_set_would_not_make_again_stays(site: &Site) {
+    let node = stateful_set_whose_first_pod_cannot_start(site).await;
+    assert_plan_only_warns(site, node, &["outages"]).await;
+
+    let mut run = site.operator().start(&site.drain(json!({"node": node})));
+    run.waits_for("db-0 to be ready, since StatefulSet").await;
+    site.let_pods_start().await;
+
+    succeeded(&run.ends().await);
+    assert_moved_off(site, node, "db", 2).await;
+    assert_eq!(site.pods.extremes("db").await.fewest_ready, 1);
+}
+
+async fn a_stateful_set_makes_no_pod_while_an_earlier_one_is_not_ready(site: &Site) {
+    let node = stateful_set_whose_first_pod_cannot_start(site).await;
+
+    let with = json!({"node": node, "skip_checks": ["outages"]});
+    succeeded(&site.operator().run(&site.drain(with)).await);
+
+    until("its controller has seen the pod go", async || {
+        site.get("statefulsets/db").await["status"]["replicas"] == 1
+    })
+    .await;
+    site.let_pods_start().await;
+    assert_moved_off(site, node, "db", 2).await;
 }
