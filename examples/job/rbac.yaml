@@ -30,6 +30,8 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list, watch]
+  # To tell this cluster from another, by the UID of that namespace.
+  - { apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
   # To foresee which successors a quota would refuse.
   - { apiGroups: [""], resources: [resourcequotas], verbs: [list] }
   # To verify that what was ready is ready again.

@@ -12,6 +12,15 @@ fn with_workload(workload: Workload) -> Stage {
     Stage::with("minimal", |sample| sample.description.workloads.push(workload))
 }
 
+/// Its one pod is evicted before the next is made.
+async fn without_overlap() -> Stage {
+    let (stage, strategy) =
+        (Stage::of("minimal"), json!({"type": "Recreate", "rollingUpdate": null}));
+    let path = "/apis/apps/v1/namespaces/shop/deployments/storefront";
+    stage.kube("PATCH", path, json!({"spec": {"strategy": strategy}})).await;
+    stage
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_budget_that_allows_nothing_keeps_its_vm_and_is_named() {
     let stage = with_workload(
@@ -163,7 +172,7 @@ async fn an_agent_that_never_joins_is_removed_and_the_pool_goes_no_further() {
 
 #[tokio::test(start_paused = true)]
 async fn the_old_vm_stays_if_its_pods_do_not_come_up_elsewhere() {
-    let stage = Stage::of("minimal");
+    let stage = without_overlap().await;
     let leave_no_room = async {
         stage.until(|stage| stage.has_started("/exclude")).await;
         stage
@@ -185,7 +194,7 @@ async fn the_old_vm_stays_if_its_pods_do_not_come_up_elsewhere() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rerun_still_waits_for_the_pods_that_an_earlier_drain_displaced() {
-    let stage = Stage::of("minimal");
+    let stage = without_overlap().await;
     stage.crash_when(&[], |stage| stage.has_started("/exclude")).await;
     stage
         .kube(

@@ -27,6 +27,12 @@ fn writing_to(path: &str) -> Value {
         "containers": [{"name": "main", "image": "registry.example/main:1", "volumeMounts": mounts}]})
 }
 
+fn forbidden(method: &str, path: &str) -> Fault {
+    let (method, path_contains) = (method.to_owned(), path.to_owned());
+    let outcome = twin::Outcome::Status(403);
+    Fault::Request { method, path_contains, skip: 0, times: u32::MAX, outcome }
+}
+
 impl Stage {
     async fn create(&self, workload: Value) {
         let plural = workload["kind"].as_str().unwrap().to_lowercase();
@@ -166,6 +172,13 @@ async fn reruns_do_not_wear_down_replicas_that_cannot_be_replaced() {
     stage.assert_stopped(&outcome, Status::Failed, &["default/catalogue", "exceeded quota"]);
     stage.assert_stopped(
         &stage.elsewhere().upgrade(&inputs).await,
+        Status::Refused,
+        &["quota none"],
+    );
+    // The drain has to hold by itself where preflight cannot see the quota.
+    stage.inject(forbidden("GET", "/resourcequotas"));
+    stage.assert_stopped(
+        &stage.elsewhere().upgrade(&inputs).await,
         Status::Failed,
         &["default/catalogue"],
     );
@@ -276,8 +289,8 @@ async fn a_waiver_holds_for_the_failed_attempt_that_an_earlier_run_left() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rebuild_that_takes_two_attempts_still_waits_for_its_evicted_pods() {
-    let stage = Stage::of("minimal");
-    stage.create(deployment("catalogue", 4)).await;
+    let stage = Stage::with("minimal", |sample| resize(sample, "web", 2));
+    stage.create(deployment("catalogue", 2)).await;
     stage.inject(Fault::FailDeployment { vm: "web".into(), times: 1 });
     let freeze = async {
         stage.until(|stage| stage.has_started("/exclude")).await;
@@ -285,7 +298,7 @@ async fn a_rebuild_that_takes_two_attempts_still_waits_for_its_evicted_pods() {
         stage.kube("POST", "/api/v1/namespaces/default/resourcequotas", quota).await;
     };
     let (outcome, ()) = tokio::join!(stage.upgrade(&[("max_surge", "0")]), freeze);
-    assert!(stage.said("removing the failed attempt"));
+    assert!(stage.said("removing the failed attempt"), "{outcome:?}");
     stage.assert_stopped(&outcome, Status::Failed, &["default/catalogue", "`workload_timeout`"]);
 }
 
@@ -293,13 +306,7 @@ async fn a_rebuild_that_takes_two_attempts_still_waits_for_its_evicted_pods() {
 async fn a_pod_whose_labels_may_not_change_stays_until_its_outage_is_waived() {
     let stage = Stage::of("minimal");
     stage.create(deployment("solo", 1)).await;
-    stage.inject(Fault::Request {
-        method: "PATCH".into(),
-        path_contains: "/pods/solo-".into(),
-        skip: 0,
-        times: u32::MAX,
-        outcome: twin::Outcome::Status(403),
-    });
+    stage.inject(forbidden("PATCH", "/pods/solo-"));
     let words = ["cannot start the successor", "--skip-check outages:default/solo"];
     stage.assert_stopped(&stage.upgrade(&[]).await, Status::Failed, &words);
     assert!(!stage.was_down("solo"));

@@ -97,7 +97,9 @@ async fn rehearsed_requests() -> BTreeSet<Permission> {
     // It leaves a pod that has to be given back to its ReplicaSet.
     let killed = Stage::of("minimal");
     killed
-        .crash_when(&[("skip_migrations", &skipped)], |stage| stage.said("starting the successor"))
+        .crash_when(&[("skip_migrations", &skipped)], |stage| {
+            stage.said("starting the successor of pod shop/")
+        })
         .await;
     for stage in others.into_iter().chain([with_keys_and_a_webhook(), killed]) {
         let pools = items(&stage.sample.before.apimodel["properties"]["agentPoolProfiles"]);
@@ -222,6 +224,7 @@ fn steps_of_an_upgrade() -> Vec<(&'static str, Value)> {
         ("kube/wait-node", json!({"node": new, "version": VERSION})),
         ("kube/exclude-from-load-balancers", json!({"node": old})),
         ("kube/drain", json!({"node": old, "workload_timeout": "1m"})),
+        ("kube/wait-displaced", json!({"node": old})),
         ("kube/delete-node", json!({"node": old})),
         ("kube/resume-autoscaler", json!({})),
         ("kube/unmark", json!({"marks": ["cordoned", "outdated"]})),
@@ -285,7 +288,7 @@ fn the_steps_work_with_the_jobs_token_and_others_are_forbidden() {
 
         let other_map = json!({"kind": "ConfigMap", "namespace": "kube-system", "name": "coredns"});
         for (verb, with) in [
-            ("delete", json!({"kind": "Namespace", "name": "replank"})),
+            ("delete", json!({"kind": "Namespace", "name": "kube-system"})),
             ("list", json!({"kind": "Secret", "namespace": "kube-system"})),
             ("get", other_map),
         ] {

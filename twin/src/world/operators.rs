@@ -62,9 +62,10 @@ impl World {
         }
         self.timers.operators.sizes.extend(sizes);
         let is_guard = |(key, budget): &(&Key, &Value)| {
-            // Some operators only name a budget after the resource that owns its pod.
-            let is_namesake = |(_, pod): (&Key, &Value)| {
-                Operator::of(pod).is_some_and(|it| it.workload.name == key.name)
+            // Longhorn's budget has no owner. It shares one name with its pod and that pod's resource.
+            let is_namesake = |(its, pod): (&Key, &Value)| {
+                its.name == key.name
+                    && Operator::of(pod).is_some_and(|it| it.workload.name == key.name)
             };
             let is_owned = budget["metadata"]["ownerReferences"].items().iter().any(is_custom)
                 || self.pods_under(key, budget).into_iter().any(is_namesake);

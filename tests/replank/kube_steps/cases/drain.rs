@@ -87,15 +87,23 @@ async fn evicts_all_but_daemon_set_and_mirror_pods(cluster: &impl Cluster) {
     assert_eq!(api.settings(node).await["cordoned"], true);
 }
 
+const LOSES_POD: &str = "would lose pod default/precious";
+
 /// `pod` is called `precious`.
-async fn blocks_until(cluster: &impl Cluster, pod: Value, consent: &str, other_consent: &str) {
+async fn blocks_until(
+    cluster: &impl Cluster,
+    pod: Value,
+    loss: &str,
+    consent: &str,
+    other_consent: &str,
+) {
     let api = cluster.api();
     start(api, [web_pod("harmless", NODE), pod]).await;
     let before = api.settings(NODE).await;
 
     for with in [json!({"node": NODE}), json!({"node": NODE, other_consent: true})] {
         let outcome = once(cluster, DRAIN, with).await;
-        ended(&outcome, Status::Failed, &["would lose pod default/precious", consent]);
+        ended(&outcome, Status::Failed, &[loss, consent]);
         assert_eq!(pods(api).await, ["harmless", "precious"]);
         assert_eq!(api.settings(NODE).await, before);
     }
@@ -106,18 +114,19 @@ async fn blocks_until(cluster: &impl Cluster, pod: Value, consent: &str, other_c
 
 async fn a_bare_pod_blocks_until_consent(cluster: &impl Cluster) {
     let pod = bare_pod("precious", "job", NODE);
-    blocks_until(cluster, pod, "evict_unmanaged_pods", "delete_emptydir_data").await;
+    blocks_until(cluster, pod, LOSES_POD, "evict_unmanaged_pods", "delete_emptydir_data").await;
 }
 
 async fn an_empty_dir_blocks_until_consent(cluster: &impl Cluster) {
     let mut pod = web_pod("precious", NODE);
     pod["spec"]["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
-    blocks_until(cluster, pod, "delete_emptydir_data", "evict_unmanaged_pods").await;
+    let loss = "would lose the data of ReplicaSet default/web in the emptyDir `scratch`";
+    blocks_until(cluster, pod, loss, "delete_emptydir_data", "evict_unmanaged_pods").await;
 }
 
 async fn the_pod_of_a_deleted_daemon_set_counts_as_bare(cluster: &impl Cluster) {
     let pod = owned(bare_pod("precious", "logs", NODE), "DaemonSet", "gone", "uid-of-gone");
-    blocks_until(cluster, pod, "evict_unmanaged_pods", "delete_emptydir_data").await;
+    blocks_until(cluster, pod, LOSES_POD, "evict_unmanaged_pods", "delete_emptydir_data").await;
 }
 
 async fn a_spent_budget_fails_it_and_lifts_its_cordon<C: Cluster>(cluster: &C) {
