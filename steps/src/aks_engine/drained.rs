@@ -5,7 +5,7 @@ use replank_engine::{Context, StepError};
 
 use crate::Connection;
 use crate::clients::arm::{Power, Vm};
-use crate::decide::node::is_ready;
+use crate::decide::node::{is_cordoned, is_ready};
 
 /// Refuses unless the machine is off, or its Node is cordoned and empty; and unless no workload's data goes with it.
 pub(super) async fn guard_drained(
@@ -24,6 +24,19 @@ pub(super) async fn guard_drained(
         Ok(())
     } else {
         crate::kube::guard_drained(context, &node).await
+    }
+}
+
+/// Azure takes its time over each write, and a pod that tolerates the cordon may have landed since the guard.
+pub(super) async fn guard_still_drained(
+    context: &Context,
+    name: &str,
+    vm: &Vm,
+) -> Result<(), StepError> {
+    let node = Connection::kube(context).await?.get::<Node>(None, name).await?;
+    match node.filter(|it| vm.power != Some(Power::Off) && is_cordoned(it) && is_ready(it)) {
+        Some(node) => crate::kube::guard_drained(context, &node).await,
+        None => Ok(()),
     }
 }
 

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::{Check, Context, ErrorKind, StepError};
 
-use super::drained::guard_drained;
+use super::drained::{guard_drained, guard_still_drained};
 use super::own_tags::Replaced;
 use super::templates::Templates;
 use crate::Connection;
@@ -170,6 +170,9 @@ impl<'a> Site<'a> {
         self.tag_data_disks(vm, &record).await?;
         if let Some(os_disk) = &vm.os_disk.id {
             self.tag_os_disk(os_disk, &record, vm).await?;
+        }
+        if !self.slot.is_master() {
+            guard_still_drained(self.context, &self.name, vm).await?;
         }
         self.arm.delete_vm(&self.name, DELETE_LIMIT).await?;
         // An ephemeral OS disk leaves no record to come back to.

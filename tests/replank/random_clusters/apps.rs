@@ -186,6 +186,9 @@ impl Maker<'_> {
         if draft.kind == "Job" {
             draft.template["spec"]["restartPolicy"] = json!("Never");
             let seconds = self.pick(&["900", "1500", "36000"]);
+            // No plan can know that a Job will be done with its data before its node's turn.
+            let seconds =
+                if draft.template["spec"]["volumes"].is_null() { seconds } else { "36000" };
             draft.template["metadata"]["annotations"] = json!({"twin.replank/runs-for": seconds});
         } else if self.one_in(30) {
             *notes = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"});

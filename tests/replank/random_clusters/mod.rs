@@ -23,6 +23,8 @@ const COUNT: &str = "REPLANK_TEST_CLUSTERS";
 const USUAL_COUNT: u64 = 10;
 /// The checks whose warnings say that a drain may wait in vain.
 const WAITS: [&str; 2] = ["do_not_evict", "budgets"];
+/// The words with which a warning of `outages` says so.
+const NO_RETURN: [&str; 2] = ["lose pods for good", "the run then stops"];
 
 #[derive(Clone)]
 struct Cluster {
@@ -104,7 +106,10 @@ impl Cluster {
     }
 
     fn failed_at_named_wait(&self, run: &Rehearsed) -> bool {
-        let is_warned = |app: &&str| run.checks("warning", app).iter().any(|it| WAITS.contains(it));
+        let is_warned = |app: &&str| {
+            run.checks("warning", app).iter().any(|it| WAITS.contains(it))
+                || NO_RETURN.iter().any(|words| run.warned(app, words))
+        };
         run.failure().is_some_and(|why| self.names().filter(is_warned).any(|app| why.contains(app)))
     }
 

@@ -83,6 +83,7 @@ impl Nodes {
         };
         json!({
             "format": 1, "version": "1.33.4", "kubeadm": self.kubeadm,
+            "zones": self.is_scale_set && self.agents[0].zone.is_some(),
             "pools": Vec::from_iter(pools.into_iter().flatten()),
             "nodes": Vec::from_iter(self.agents.iter().map(node)),
         })

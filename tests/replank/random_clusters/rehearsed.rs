@@ -40,6 +40,12 @@ impl Rehearsed {
         findings.filter(is_about).filter_map(|it| it["check"].as_str()).collect()
     }
 
+    pub fn warned(&self, app: &str, words: &str) -> bool {
+        let has = |it: &Value, key: &str, part: &str| it[key].to_string().contains(part);
+        let app = format!("/{app}");
+        self.findings.iter().any(|it| has(it, "object", &app) && has(it, "problem", words))
+    }
+
     pub fn named(&self, app: &str) -> bool {
         self.forecast.iter().any(|outage| outage["name"] == app)
     }

@@ -56,10 +56,14 @@ impl World {
                 .count()
         };
         let namesakes = self.settings_of(name).map(zone_of);
-        let zone = (zones.iter().find(|it| vm.zone().is_some() && number_of(it) == vm.zone()))
-            .or(namesakes.as_ref())
-            .or_else(|| zones.iter().min_by_key(members));
+        let numbered = zones.iter().find(|it| vm.zone().is_some() && number_of(it).is_some());
+        let zone = numbered.or(namesakes.as_ref()).or_else(|| zones.iter().min_by_key(members));
         for (key, value) in zone.filter(|_| !self.founding).into_iter().flatten() {
+            // The VM's zone may be one that had no described node.
+            let value = match value.rsplit_once('-').zip(numbered.and(vm.zone())) {
+                Some(((region, _), number)) => format!("{region}-{number}"),
+                None => (*value).to_owned(),
+            };
             node.put(&["metadata", "labels", key], json!(value));
         }
     }

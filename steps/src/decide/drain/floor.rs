@@ -8,9 +8,12 @@ use kube::ResourceExt;
 
 use super::replacements::{Missing, REPLACES, available};
 use super::{Drains, Rules};
+use crate::decide::workloads::budget::Budget;
 use crate::decide::workloads::successor::{self, Obstacle, released_from};
 use crate::decide::workloads::vital::{Vital, vital_services};
-use crate::decide::workloads::{Objects, WorkloadId, node_of, ordinals, outage, serves};
+use crate::decide::workloads::{
+    Objects, WorkloadId, is_replica, namespace_of, node_of, ordinals, outage, serves,
+};
 use crate::decide::{eviction, webhooks};
 
 /// Every kube-proxy has to hear of a new pod before the one that it relieves may stop.
@@ -80,6 +83,9 @@ impl Floor<'_> {
                 eviction::name(pod)
             );
             return Decision::Hold(Held { what, is_behind_others: false, has_no_room: false });
+        }
+        if let Some(held) = objects.budgets_of(pod).find_map(|it| self.is_needed_earlier(it, pod)) {
+            return Decision::Hold(held);
         }
         let is_waived = self.rules.waivers.covers(outage::CHECK, &workload.object());
         if let Some(held) = self.would_not_be_made_again(pod, target).filter(|_| !is_waived) {
@@ -182,6 +188,26 @@ impl Floor<'_> {
         available(workload, self.objects, ENDPOINTS_SPREAD, self.now).filter(|pod| {
             let stays = |node| !going_down.contains(node) || self.drains.is_refused(pod, node);
             node_of(pod).is_some_and(stays) && self.stays_ready(pod)
+        })
+    }
+
+    /// An earlier drain that found its budget used up by this one could be waiting for this node, and this for it.
+    fn is_needed_earlier(&self, budget: &Budget, pod: &Pod) -> Option<Held> {
+        let covered = |node| {
+            self.objects.pods.on(node).filter(move |it| {
+                namespace_of(*it) == namespace_of(pod)
+                    && is_replica(it)
+                    && serves(it)
+                    && budget.covers(it)
+            })
+        };
+        let earlier = self.drains.before(self.node).find(|node| covered(node).next().is_some())?;
+        let needed = self.drains.before(self.node).flat_map(covered).count()
+            + covered(self.node).filter(|it| !self.stays_ready(it)).count();
+        (needed >= budget.allowed()).then(|| Held {
+            what: format!("the drain of {earlier} to be done with the budget {}", budget.name()),
+            is_behind_others: true,
+            has_no_room: false,
         })
     }
 

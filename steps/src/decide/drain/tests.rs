@@ -328,3 +328,13 @@ fn a_drain_waits_for_its_own_replacements_and_the_last_one_for_all() {
     objects.pods.set("n", "p4", Some(pod("ReplicaSet", "p4", "c", json!({}))), None);
     assert_eq!(waiting(&objects), [0, 1]);
 }
+
+#[test]
+fn a_later_drain_leaves_an_earlier_one_its_share_of_a_budget() {
+    for (allowed, expected) in [(1, [1, 0]), (2, [1, 1]), (3, [1, 2])] {
+        let mut objects = with_replicas_on(&["a", "b", "b", "c"]);
+        let budget = json!({"spec": {"selector": {}}, "status": {"disruptionsAllowed": allowed}});
+        objects.budgets.set("n", "any", Some(Budget::new(budget, true)));
+        assert_eq!(evictions(&objects, &["a", "b"]), expected, "{allowed}");
+    }
+}

@@ -8,11 +8,15 @@ use kube::ResourceExt;
 use crate::decide::eviction::is_finished;
 use crate::decide::workloads::{Objects, volumes_of};
 
-/// How many are attached that none of the `staying` pods uses.
+/// How many are attached that none of the `staying` pods uses, nor one that has come back since.
 pub(crate) fn still_attached(node: &Node, staying: &[Pod], objects: &Objects) -> usize {
     let (mut names, mut handles, mut unknown) = (BTreeSet::new(), Vec::new(), 0);
     let mut has_inline_disk = false;
-    for pod in staying.iter().filter(|pod| !is_finished(pod)) {
+    let come_back = objects
+        .pods
+        .on(&node.name_any())
+        .filter(|pod| objects.comes_back(pod) && pod.metadata.deletion_timestamp.is_none());
+    for pod in staying.iter().chain(come_back).filter(|pod| !is_finished(pod)) {
         for volume in volumes_of(pod) {
             has_inline_disk |= volume.azure_disk.is_some();
             handles.extend(volume.azure_disk.iter().map(|disk| disk.disk_uri.to_lowercase()));

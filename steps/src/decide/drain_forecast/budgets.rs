@@ -136,12 +136,14 @@ impl<'a> Covered<'a> {
 
         let nodes = BTreeMap::from_iter(held.iter().filter_map(|it| Some((it.node?, *it))));
         if let Some((node, pod)) = nodes.iter().find(|(node, _)| self.is_stuck_on(**node)) {
+            // Its successor may also land on the cordoned node.
+            let is_certain = facts.is_whole && !cluster.objects.comes_back(pod.object);
             let (node, pod) = (cluster.nodes[*node].name, eviction::name(pod.object));
             let problem = format!(
                 "it needs {desired} ready pods, and too few have anywhere to go while {node} is drained, so it can never let pod {pod} go"
             );
             let remedy = "make room for the pods on another node, or loosen the budget";
-            return Some((if facts.is_whole { Blocker } else { Warning }, problem, remedy));
+            return Some((if is_certain { Blocker } else { Warning }, problem, remedy));
         } else if healthy <= desired && !(starts_first && healthy == desired) {
             let problem = format!(
                 "it needs {desired} healthy pods and has {healthy}, so pod {pod} could not go now"

@@ -74,3 +74,12 @@ pub(super) fn waits_for_predecessor(workload: &WorkloadId, pod: &str) -> Finding
         "bring that pod back before the drain, or the run stops there",
     )
 }
+
+pub(super) fn loses_room(workload: &WorkloadId, resource: &str) -> Finding {
+    Warning.finding(
+        CHECK,
+        workload.to_string(),
+        format!("pods of other nodes may use up the {resource} of the new nodes that it can run on; the run then stops"),
+        "add a node that it can run on, or replace one machine at a time",
+    )
+}

@@ -1,13 +1,14 @@
-//! Whether the pods that move may use up the room that another needs, while nodes are down in place.
+//! Whether the pods that move may use up the room that another needs.
 //!
 //! To keep a pod off a node, the others must take so much of a resource that less than its request is left.
 //! If together they are too few or too small to do that on every node, it has room however they are placed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::amounts::Amounts;
 use super::cluster::{Cluster, PodInfo};
 use super::node_info::NodeInfo;
+use super::schedule::{Order, Turn};
 use super::worst_case::{Places, most_down};
 
 pub(super) struct Pressure<'a> {
@@ -16,6 +17,8 @@ pub(super) struct Pressure<'a> {
     demands: HashMap<(usize, &'a str), Share>,
     /// By reach and size, for each resource of that size. It is empty where no node goes down in place.
     supplies: HashMap<(usize, &'a Amounts), Vec<Share>>,
+    /// By reach and size.
+    taken: HashMap<(usize, &'a Amounts), Option<String>>,
 }
 
 /// An amount of a resource, and among how many pods or nodes it is.
@@ -27,10 +30,10 @@ struct Share {
 
 impl<'a> Pressure<'a> {
     pub fn new(cluster: &'a Cluster<'a>) -> Self {
-        Self { cluster, demands: HashMap::new(), supplies: HashMap::new() }
+        Self { cluster, demands: HashMap::new(), supplies: HashMap::new(), taken: HashMap::new() }
     }
 
-    /// The resource that may run out.
+    /// The resource that may run out while nodes are down in place.
     pub fn scarce(&mut self, pod: &'a PodInfo<'a>, places: Places<'a>) -> Option<String> {
         let (cluster, reach) = (self.cluster, pod.reach?);
         let supplies = self.supplies.entry((reach, &pod.size)).or_insert_with(|| {
@@ -56,6 +59,44 @@ impl<'a> Pressure<'a> {
             })?;
         Some(resource.to_owned())
     }
+
+    /// The resource that may run out where nodes are replaced.
+    ///
+    /// A node's pods fit its successor, unless those of another node in the window get there first.
+    pub fn taken_by_others(&mut self, pod: &'a PodInfo<'a>, places: Places<'a>) -> Option<String> {
+        let (cluster, reach) = (self.cluster, pod.reach?);
+        let find = || {
+            let nodes = Vec::from_iter(places.iter());
+            let turn = nodes.iter().find_map(|node| node.turn)?;
+            if nodes.iter().any(|node| node.goes_in_place().is_some()) {
+                return None;
+            }
+            let (resource, _) = pod.size.iter().find(|(resource, amount)| {
+                let (inside, outside) = loads(cluster, reach, resource);
+                let others = most_beside(turn, &outside);
+                others > 0
+                    && inside.amount - amount + others >= supply(&nodes, resource, *amount).amount
+            })?;
+            Some(resource.to_owned())
+        };
+        self.taken.entry((reach, &pod.size)).or_insert_with(find).clone()
+    }
+}
+
+/// The most that these nodes can send off during `turn`.
+fn most_beside(turn: Turn, loads: &[(&NodeInfo, Share)]) -> i128 {
+    let mut groups = BTreeMap::<_, Vec<i128>>::new();
+    for (node, load) in loads {
+        if let Some(other) = node.turn.filter(|it| turn.order_of(Some(*it)) == Order::Beside) {
+            let places = other.window - usize::from(other.group == turn.group);
+            groups.entry((other.group, places)).or_default().push(load.amount);
+        }
+    }
+    let largest = |((_, places), mut amounts): (_, Vec<i128>)| {
+        amounts.sort_unstable();
+        amounts.iter().rev().take(places).sum::<i128>()
+    };
+    groups.into_iter().map(largest).sum()
 }
 
 /// What it takes to close every node that is up to a pod that needs this amount.
@@ -73,7 +114,20 @@ fn supply(nodes: &[&NodeInfo], resource: &str, needed: i128) -> Share {
 /// The pods that move among the nodes of a reach, and those that one window of other nodes may send there.
 ///
 /// More do not gather there, since the scheduler prefers the emptied nodes once they are back.
-fn demand(cluster: &Cluster, reach: usize, resource: &str) -> Share {
+fn demand<'a>(cluster: &'a Cluster<'a>, reach: usize, resource: &str) -> Share {
+    let (inside, outside) = loads(cluster, reach, resource);
+    Share {
+        amount: inside.amount + most_down(outside.iter().map(|(node, load)| (*node, load.amount))),
+        count: inside.count + most_down(outside.iter().map(|(node, load)| (*node, load.count))),
+    }
+}
+
+/// The moving pods that may land in a reach: those that are in it already, and those of each other node.
+fn loads<'a>(
+    cluster: &'a Cluster<'a>,
+    reach: usize,
+    resource: &str,
+) -> (Share, Vec<(&'a NodeInfo<'a>, Share)>) {
     let fits = &cluster.reaches[reach].fits;
     let mut meets = HashMap::new();
     let (mut inside, mut outside) = (Share::default(), Vec::new());
@@ -94,10 +148,7 @@ fn demand(cluster: &Cluster, reach: usize, resource: &str) -> Share {
             false => outside.push((node, load)),
         }
     }
-    Share {
-        amount: inside.amount + most_down(outside.iter().map(|(node, load)| (*node, load.amount))),
-        count: inside.count + most_down(outside.iter().map(|(node, load)| (*node, load.count))),
-    }
+    (inside, outside)
 }
 
 fn share<'a>(pods: impl Iterator<Item = &'a PodInfo<'a>>, resource: &str) -> Share {

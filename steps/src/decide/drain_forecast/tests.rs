@@ -617,3 +617,20 @@ fn an_ordinary_cluster_of_a_thousand_nodes_gets_no_finding() {
     assert_eq!(world.objects.pods.iter().count(), 30_000);
     world.assert_in(world.all(Rebuilt, 10), &[]);
 }
+
+#[test]
+fn pods_from_another_node_of_the_window_may_fill_the_only_successor_that_fits() {
+    let tied = merged(cpu("1"), &json!({"nodeSelector": {ZONE: "east-1"}}));
+    let with = |others| {
+        World::in_zones(&[1, 2]).deployment("web", &[0], tied.clone()).deployment(
+            "api",
+            &[1],
+            cpu(others),
+        )
+    };
+    let stops = "Warning [outages] Deployment shop/web: pods of other nodes may use up the cpu";
+    let (large, small) = (with("1500m"), with("1"));
+    large.assert_in(large.all(Replaced, 2), &[stops]);
+    large.assert_in(large.all(Replaced, 1), &[]);
+    small.assert_in(small.all(Replaced, 2), &[]);
+}

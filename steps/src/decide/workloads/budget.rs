@@ -37,6 +37,12 @@ impl Budget {
             || spec["minAvailable"] == "100%"
     }
 
+    /// How many of its pods may be evicted now.
+    pub fn allowed(&self) -> usize {
+        let allowed = self.object["status"]["disruptionsAllowed"].as_u64();
+        allowed.and_then(|it| it.try_into().ok()).unwrap_or(0)
+    }
+
     /// Whether Kubernetes works it out from the scale of each pod's controller.
     pub fn needs_scale(&self) -> bool {
         let spec = &self.object["spec"];
