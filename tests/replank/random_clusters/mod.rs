@@ -96,7 +96,7 @@ impl Cluster {
     /// With its checks waived, the app must really stop the run or come to harm.
     fn check_blocker(&self, app: &str, checks: &[&str]) -> Result<(), Breach> {
         let run = self.rehearse(checks);
-        let seen = [run.failure(), run.record("harm"), run.record("accepted")];
+        let seen = [Some(run.errors.clone()), run.record("harm"), run.record("accepted")];
         // The room that the other blocked apps took may have been the reason, and another wait may come first.
         let is_shown = seen.iter().flatten().any(|it| it.contains(app))
             || self.failed_at_named_wait(&run)

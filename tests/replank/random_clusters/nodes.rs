@@ -33,7 +33,10 @@ impl Nodes {
     pub fn random(dice: &mut Rng) -> Self {
         let (kubeadm, surge) =
             *dice.choice(&[(true, 0), (false, 0), (false, 1), (false, 2)]).unwrap();
-        let (has_zones, mut agents) = (dice.u8(..3) == 0, Vec::new());
+        let is_scale_set = surge > 0 && dice.bool();
+        // A VM of an availability set has no zone that its successor could be given.
+        let has_zones = dice.u8(..3) == 0 && (surge == 0 || is_scale_set);
+        let mut agents = Vec::new();
         for (pool, count) in
             [("web", dice.usize(1..=4)), ("batch", dice.usize(..4).saturating_sub(1))]
         {
@@ -46,7 +49,7 @@ impl Nodes {
         Self {
             agents,
             is_tainted: dice.bool(),
-            is_scale_set: surge > 0 && dice.bool(),
+            is_scale_set,
             kubeadm,
             surge,
             window: 1 + u32::from(dice.u8(..3) == 0),

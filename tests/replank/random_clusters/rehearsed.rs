@@ -9,6 +9,8 @@ pub struct Rehearsed {
     /// Those before the first drain.
     findings: Vec<Value>,
     forecast: Vec<Value>,
+    /// The errors of all steps, also of those that failed after the first.
+    pub errors: String,
     /// The event that ends the run, or else what was printed.
     end: Value,
 }
@@ -28,6 +30,9 @@ impl Rehearsed {
             forecast: readings("forecast")
                 .flat_map(|it| items(&it["value"]["outages"]))
                 .cloned()
+                .collect(),
+            errors: (events.iter().filter(|it| it["event"] == "step_failed"))
+                .map(|it| it["error"]["message"].to_string())
                 .collect(),
             end: events.pop().unwrap_or(Value::String(ran.stderr)),
         }

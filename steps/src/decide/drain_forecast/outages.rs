@@ -79,7 +79,7 @@ pub(super) fn loses_room(workload: &WorkloadId, resource: &str) -> Finding {
     Warning.finding(
         CHECK,
         workload.to_string(),
-        format!("pods of other nodes may use up the {resource} of the new nodes that it can run on; the run then stops"),
-        "add a node that it can run on, or replace one machine at a time",
+        format!("pods of other nodes may use up the {resource} of the nodes that it can run on; the run then stops"),
+        "add a node that it can run on, or take one node at a time",
     )
 }

@@ -60,22 +60,19 @@ impl<'a> Pressure<'a> {
         Some(resource.to_owned())
     }
 
-    /// The resource that may run out where nodes are replaced.
+    /// The resource that may be short even once every node is up.
     ///
-    /// A node's pods fit its successor, unless those of another node in the window get there first.
+    /// A node's pods fit it again, or its successor, unless those of another node in the window get there first.
     pub fn taken_by_others(&mut self, pod: &'a PodInfo<'a>, places: Places<'a>) -> Option<String> {
         let (cluster, reach) = (self.cluster, pod.reach?);
         let find = || {
             let nodes = Vec::from_iter(places.iter());
             let turn = nodes.iter().find_map(|node| node.turn)?;
-            if nodes.iter().any(|node| node.goes_in_place().is_some()) {
-                return None;
-            }
             let (resource, _) = pod.size.iter().find(|(resource, amount)| {
                 let (inside, outside) = loads(cluster, reach, resource);
                 let others = most_beside(turn, &outside);
-                others > 0
-                    && inside.amount - amount + others >= supply(&nodes, resource, *amount).amount
+                let room = nodes.iter().map(|node| node.free(resource, &node.fixed) - amount + 1);
+                others > 0 && inside.amount - amount + others >= room.sum()
             })?;
             Some(resource.to_owned())
         };

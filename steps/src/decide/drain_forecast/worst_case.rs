@@ -88,7 +88,7 @@ impl<'a> WorstCase<'a> {
             .or_else(|| self.pressure.scarce(pod, places).map(Shortage::Resource))
     }
 
-    /// The resource that other nodes' pods may use up on the successors that this pod needs.
+    /// The resource that other nodes' pods may use up on the nodes that this pod needs.
     pub fn taken_by_others(&mut self, pod: &'a PodInfo<'a>) -> Option<String> {
         let cluster = self.cluster;
         let places = Places { cluster, reach: &cluster.reaches[pod.reach?], size: &pod.size };
