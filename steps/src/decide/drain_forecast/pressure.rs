@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::amounts::Amounts;
+use super::amounts::{Amounts, is_host_port};
 use super::cluster::{Cluster, PodInfo};
 use super::node_info::NodeInfo;
 use super::schedule::{Order, Turn};
@@ -68,11 +68,13 @@ impl<'a> Pressure<'a> {
         let find = || {
             let nodes = Vec::from_iter(places.iter());
             let turn = nodes.iter().find_map(|node| node.turn)?;
-            let (resource, _) = pod.size.iter().find(|(resource, amount)| {
+            let mut turns = cluster.nodes.iter().filter_map(|it| it.turn);
+            turns.find(|it| turn.order_of(Some(*it)) == Order::Beside)?;
+            let mut requests = pod.size.iter().filter(|(resource, _)| !is_host_port(resource));
+            let (resource, _) = requests.find(|(resource, amount)| {
                 let (inside, outside) = loads(cluster, reach, resource);
-                let others = most_beside(turn, &outside);
                 let room = nodes.iter().map(|node| node.free(resource, &node.fixed) - amount + 1);
-                others > 0 && inside.amount - amount + others >= room.sum()
+                inside.amount - amount + most_beside(turn, &outside) >= room.sum()
             })?;
             Some(resource.to_owned())
         };
