@@ -230,7 +230,7 @@ fn a_volume_follows_its_claims_new_uid_and_its_nodes_new_name() {
 }
 
 #[test]
-fn new_machines_are_in_the_zones_of_the_described_ones() {
+fn new_machines_are_in_their_predecessors_zones_unless_a_scale_set_decides() {
     const OF_DRIVER: &str = "topology.disk.csi.azure.com/zone";
     for (scale_set, surge) in [(false, 0), (true, 1)] {
         let node = |zone| json!({"name": format!("in-{zone}"), "pool": "web", "labels": {ZONE: zone, OF_DRIVER: zone}});
@@ -241,10 +241,12 @@ fn new_machines_are_in_the_zones_of_the_described_ones() {
         let nodes = listed(&with(cluster(2, []), more), "Node", upgrade);
         let agents =
             nodes.iter().map(|it| &it["metadata"]["labels"]).filter(|it| it["agentpool"] == "web");
-        for labels in agents {
-            let is_known = ["north-1", "north-2"].iter().any(|zone| labels[ZONE] == *zone);
-            assert!(is_known && labels[OF_DRIVER] == labels[ZONE], "{labels}");
-        }
+        let mut zones =
+            Vec::from_iter(agents.map(|it| [ZONE, OF_DRIVER].map(|key| it[key].to_string())));
+        zones.sort();
+        // A scale set has three zones, and fills the emptiest first.
+        let expected = if scale_set { ["north-2", "north-3"] } else { ["north-1", "north-2"] };
+        assert_eq!(zones, expected.map(|zone| [0; 2].map(|_| json!(zone).to_string())));
     }
 }
 

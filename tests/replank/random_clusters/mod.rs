@@ -20,7 +20,7 @@ use crate::manifests::with;
 const SEED: &str = "REPLANK_TEST_SEED";
 /// How many to try from there on.
 const COUNT: &str = "REPLANK_TEST_CLUSTERS";
-const USUAL_COUNT: u64 = 10;
+const USUAL_COUNT: u64 = 20;
 /// The checks whose warnings say that a drain may wait in vain.
 const WAITS: [&str; 2] = ["do_not_evict", "budgets"];
 /// The words with which a warning of `outages` says so.

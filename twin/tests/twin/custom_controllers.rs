@@ -63,12 +63,12 @@ async fn a_lone_pods_budget_is_lifted_until_the_pod_has_moved() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_budget_that_is_only_named_after_the_owner_is_lifted_and_a_users_is_not() {
-    for (name, status) in [("orders", 201), ("mine", 429)] {
-        let manager = with(
-            instance("one", WEB_0, "primary"),
-            json!({ "spec": { "restartPolicy": "Never" } }),
-        );
+async fn a_budget_that_is_only_named_after_the_pod_and_its_owner_is_lifted_and_a_users_is_not() {
+    for (name, pod, status) in
+        [("orders", "orders", 201), ("orders", "one", 429), ("mine", "orders", 429)]
+    {
+        let manager =
+            with(instance(pod, WEB_0, "primary"), json!({ "spec": { "restartPolicy": "Never" } }));
         let named = json!({ "metadata": { "name": name } });
         let operator =
             cluster([manager, with(budget("orders", json!({ "minAvailable": 1 })), named)]);
@@ -77,10 +77,8 @@ async fn a_budget_that_is_only_named_after_the_owner_is_lifted_and_a_users_is_no
         assert_eq!(operator.evict(&operator.only_pod("orders").await).await.status, status);
         sleep(600).await;
         assert_eq!(operator.pods_of("orders").await.len(), usize::from(status == 429));
-        assert_eq!(
-            (&operator.read(BUDGET).await["code"], operator.twin.outages()),
-            (&json!(404), vec![])
-        );
+        let budget = operator.read(&BUDGET.replace("orders", name)).await;
+        assert_eq!((budget["code"] == 404, operator.twin.outages()), (status == 201, vec![]));
     }
 }
 
