@@ -70,7 +70,7 @@ impl Snapshot {
         }));
         let usual = Description::from_generated(deployed).map_err(|error| error.to_string())?;
         let mut objects = self.objects.clone();
-        objects.extend(self.workloads.iter().flat_map(|workload| workload.objects()));
+        objects.extend(self.workloads.iter().flat_map(|workload| workload.objects(self)));
         objects.iter_mut().for_each(|object| names.rename_in(object));
         if let Some(taken) = self.taken {
             admission::copy_to_templates(&mut objects);

@@ -1,9 +1,12 @@
 //! An application in one line, for descriptions that are written by hand.
 
+use std::collections::BTreeSet;
+
 use replank_twin::parse_quantity;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Snapshot;
 use super::format::MASTER;
 
 const MOST_REPLICAS: u32 = 10_000;
@@ -63,8 +66,27 @@ impl Workload {
         matches!(self.kind, Kind::Deployment | Kind::StatefulSet)
     }
 
+    /// It names its pool's taints, since to tolerate all would let it land on a cordoned node.
+    fn tolerations(&self, cluster: &Snapshot) -> Option<Value> {
+        if self.kind == Kind::DaemonSet {
+            return Some(json!([{ "operator": "Exists", "effect": "NoSchedule" }]));
+        }
+        let name = self.pool.as_deref()?;
+        let pools = cluster.pools.iter().filter(|it| it.name == name);
+        let nodes = cluster.nodes.iter().filter(|it| it.pool == name);
+        let taints =
+            pools.flat_map(|it| it.taints.iter().flatten()).chain(nodes.flat_map(|it| &it.taints));
+        let of_masters = (name == MASTER).then_some("node-role.kubernetes.io/master");
+        let keys = BTreeSet::from_iter(taints.map(|it| it.key.as_str()).chain(of_masters));
+        Some(
+            keys.iter()
+                .map(|key| json!({ "key": key, "operator": "Exists", "effect": "NoSchedule" }))
+                .collect(),
+        )
+    }
+
     /// Itself, and its budget. The twin drops what is null.
-    pub fn objects(&self) -> impl Iterator<Item = Value> {
+    pub fn objects(&self, cluster: &Snapshot) -> impl Iterator<Item = Value> {
         let (name, namespace) = (&self.name, self.namespace.as_deref().unwrap_or("default"));
         let metadata = json!({ "name": name, "namespace": namespace, "labels": { "app": name } });
         let selector = json!({ "matchLabels": { "app": name } });
@@ -80,8 +102,7 @@ impl Workload {
                 "resources": { "requests": { "cpu": self.cpu, "memory": self.memory } },
             }],
             "nodeSelector": self.pool.as_ref().map(in_pool),
-            "tolerations": (self.pool.is_some() || self.kind == Kind::DaemonSet)
-                .then(|| json!([{ "operator": "Exists", "effect": "NoSchedule" }])),
+            "tolerations": self.tolerations(cluster),
             "affinity": self.one_per_node.then(|| {
                 json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": [apart] } })
             }),

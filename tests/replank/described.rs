@@ -141,3 +141,11 @@ fn a_bad_description_is_explained() {
     }
     rehearse("", "upgrade --generator mine").expect(2, &["needs --api-model"]);
 }
+
+#[test]
+fn a_workload_tolerates_its_pools_taints_and_not_a_cordon() {
+    let pool = "  - { name: gpu, count: 1, taints: [{ key: gpu, effect: NoSchedule }] }";
+    let workloads = "workloads: [{ name: model, replicas: 2, pool: gpu, min_available: 1 }]";
+    rehearse(&format!("{pool}\n{workloads}"), "upgrade --max-surge 0")
+        .expect(3, &["budget default/model", "too few have anywhere to go"]);
+}

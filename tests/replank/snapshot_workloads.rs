@@ -245,7 +245,7 @@ fn new_machines_are_in_their_predecessors_zones_unless_a_scale_set_decides() {
             Vec::from_iter(agents.map(|it| [ZONE, OF_DRIVER].map(|key| it[key].to_string())));
         zones.sort();
         // A scale set has three zones, and fills the emptiest first.
-        let expected = if scale_set { ["north-2", "north-3"] } else { ["north-1", "north-2"] };
+        let expected = if scale_set { ["north-1", "north-3"] } else { ["north-1", "north-2"] };
         assert_eq!(zones, expected.map(|zone| [0; 2].map(|_| json!(zone).to_string())));
     }
 }
