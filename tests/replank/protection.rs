@@ -33,6 +33,12 @@ fn forbidden(method: &str, path: &str) -> Fault {
     Fault::Request { method, path_contains, skip: 0, times: u32::MAX, outcome }
 }
 
+/// Of a pod that shares no node with another of `app`.
+fn apart(app: &str) -> Value {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app}}});
+    json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
 impl Stage {
     async fn create(&self, workload: Value) {
         let plural = workload["kind"].as_str().unwrap().to_lowercase();
@@ -109,10 +115,7 @@ async fn every_pipeline_keeps_a_lone_pod_and_a_pair_serving() {
 #[tokio::test(start_paused = true)]
 async fn replicas_that_fit_only_on_their_own_nodes_wait_for_those_to_return() {
     let stage = Stage::with("minimal", |sample| resize(sample, "web", 4));
-    let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "spread"}}});
-    let affinity =
-        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}});
-    stage.create(workload("Deployment", "spread", 4, json!({"affinity": affinity}))).await;
+    stage.create(workload("Deployment", "spread", 4, apart("spread"))).await;
     let inputs = [
         ("max_surge", "0"),
         ("max_unavailable", "3"),
@@ -246,10 +249,7 @@ async fn a_pod_that_keeps_coming_back_is_evicted_twice_and_the_run_goes_on() {
 #[tokio::test(start_paused = true)]
 async fn a_replica_that_had_no_room_before_the_run_is_not_waited_for() {
     let stage = Stage::with("minimal", |sample| resize(sample, "web", 2));
-    let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "spread"}}});
-    let affinity =
-        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}});
-    stage.create(workload("Deployment", "spread", 3, json!({"affinity": affinity}))).await;
+    stage.create(workload("Deployment", "spread", 3, apart("spread"))).await;
     assert_eq!(stage.ready_pods_of("spread").await, 2);
     let (outcome, fewest) = stage.watching("spread", stage.upgrade(&[])).await;
     stage.assert_stopped(&outcome, Status::Succeeded, &[]);
@@ -313,4 +313,40 @@ async fn a_pod_whose_labels_may_not_change_stays_until_its_outage_is_waived() {
     let outcome = stage.upgrade(&[("skip_checks", "outages:default/solo")]).await;
     stage.assert_stopped(&outcome, Status::Succeeded, &[]);
     assert!(stage.was_down("solo"));
+}
+
+const TWO_IN_PLACE: [(&str, &str); 3] =
+    [("max_surge", "0"), ("max_unavailable", "2"), ("canary", "false")];
+
+#[tokio::test(start_paused = true)]
+async fn a_short_denial_does_not_make_two_drains_wait_for_each_other() {
+    let stage = Stage::with("minimal", |sample| {
+        resize(sample, "web", 2);
+        sample.description.workloads.clear();
+    });
+    for app in ["first", "second"] {
+        stage.create(workload("Deployment", app, 2, apart(app))).await;
+    }
+    let duration = std::time::Duration::from_secs(30);
+    stage.inject(Fault::EvictionsDenied { pod: "default/first".into(), duration });
+    stage.assert_stopped(&stage.upgrade(&TWO_IN_PLACE).await, Status::Succeeded, &[]);
+    assert!(!stage.was_down("first") && !stage.was_down("second"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_that_a_killed_run_evicted_is_not_taken_for_one_that_never_had_room() {
+    let stage = Stage::with("minimal", |sample| resize(sample, "web", 3));
+    stage.create(workload("Deployment", "spread", 3, apart("spread"))).await;
+    let inputs = [("max_surge", "0")];
+    stage.crash_when(&inputs, |stage| stage.has_started("-0]/in_place/rebuild/recreate")).await;
+    assert_eq!(stage.ready_pods_of("spread").await, 2);
+    let stage = stage.elsewhere();
+    let freeze = async {
+        stage.until(|stage| stage.has_started("-1]/in_place/exclude")).await;
+        let quota = json!({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}});
+        stage.kube("POST", "/api/v1/namespaces/default/resourcequotas", quota).await;
+    };
+    let (outcome, ()) = tokio::join!(stage.upgrade(&inputs), freeze);
+    stage.assert_stopped(&outcome, Status::Failed, &["default/spread", "`workload_timeout`"]);
+    assert_eq!(stage.version_of("web-2").as_deref(), Some(OLD));
 }

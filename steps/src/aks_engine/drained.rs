@@ -35,7 +35,7 @@ pub(super) async fn guard_still_drained(
 ) -> Result<(), StepError> {
     let node = Connection::kube(context).await?.get::<Node>(None, name).await?;
     match node.filter(|it| vm.power != Some(Power::Off) && is_cordoned(it) && is_ready(it)) {
-        Some(node) => crate::kube::guard_drained(context, &node).await,
+        Some(node) => crate::kube::guard_late_pods(context, &node).await,
         None => Ok(()),
     }
 }

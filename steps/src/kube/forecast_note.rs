@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use replank_engine::{Context, StepError};
 
+use super::drain::displaced;
+use crate::clients::Kube;
 use crate::decide::workloads::outage::Forecast;
 use crate::decide::workloads::readings::FORECAST;
 use crate::decide::workloads::{Objects, WorkloadId, is_unschedulable};
@@ -28,16 +30,26 @@ pub(super) fn named(context: &Context) -> Result<Option<BTreeSet<WorkloadId>>, S
     context.recall_for_run(NOTE)
 }
 
-/// Notes how many replicas are ready of each workload that has a pod which fits no node. The run's first word stands.
-pub(super) fn note_room(context: &Context, objects: &Objects) -> Result<(), StepError> {
+/// The ready replicas of each workload that has a pod which fits no node.
+pub(super) fn short_of_room(objects: &Objects) -> BTreeMap<WorkloadId, u32> {
+    let pending = objects.pods.iter().filter(|pod| is_unschedulable(pod)).map(WorkloadId::of);
+    pending.map(|it| (it.clone(), objects.pods.ready(&it))).collect()
+}
+
+/// Notes what [`short_of_room`] gave before the run's first drain. A pod that an earlier run evicted had room.
+pub(super) async fn note_room(
+    context: &Context,
+    kube: &Kube,
+    mut ready: BTreeMap<WorkloadId, u32>,
+) -> Result<(), StepError> {
     if context.recall_for_run::<Vec<(WorkloadId, u32)>>(ROOM)?.is_some() {
         return Ok(());
     }
-    let pending = objects.pods.iter().filter(|pod| is_unschedulable(pod)).map(WorkloadId::of);
-    let ready = BTreeSet::from_iter(pending).into_iter().map(|it| {
-        let ready = objects.pods.ready(&it);
-        (it, ready)
-    });
+    if !ready.is_empty() {
+        for (workload, earlier) in displaced::noted_ready(context, kube).await? {
+            ready.entry(workload).and_modify(|it| *it = earlier.max(*it));
+        }
+    }
     context.remember_for_run(ROOM, &Vec::from_iter(ready))
 }
 

@@ -8,7 +8,7 @@ use replank_engine::Severity::{Blocker, Warning};
 use replank_engine::{Context, Effect, Finding, FindingGroup, Step, StepError, Waivers};
 
 use super::drain;
-use super::forecast_note::{announce, note_room};
+use super::forecast_note::{announce, note_room, short_of_room};
 use super::workload_cache::{Scope, WorkloadCache};
 use crate::Connection;
 use crate::decide::drain_forecast::{
@@ -98,12 +98,13 @@ impl Step for InspectWorkloads {
             waivers: &inputs.skip_checks,
             now: context.clock().now(),
         });
+        let short = short_of_room(&cache.objects);
+        drop(cache);
         findings.extend(unread);
         if inputs.drains.is_some() {
             announce(context, &forecast)?;
-            note_room(context, &cache.objects)?;
+            note_room(context, &kube, short).await?;
         }
-        drop(cache);
         let told = findings
             .iter()
             .filter(|it| [outage::CHECK, holds::CHECK, local_data::CHECK].contains(&&*it.check));

@@ -69,7 +69,7 @@ pub(crate) use control_plane::{
 };
 pub(crate) use controllers::wait_for_controllers;
 pub(crate) use drain::displaced::unverified_nodes;
-pub(crate) use drain::{DrainOptions, drain, guard_drained, guard_local_data};
+pub(crate) use drain::{DrainOptions, drain, guard_drained, guard_late_pods, guard_local_data};
 pub(crate) use etcd_layout::{Layout, kubeadm_config};
 pub(crate) use finished::{Finished, finished_names, guard_finished, look_for_failed};
 pub(crate) use guards::{guard_quorum, guard_sparing, master_turn};

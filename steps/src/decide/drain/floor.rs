@@ -56,6 +56,8 @@ pub(super) struct Floor<'a> {
     pub drains: &'a Drains,
     pub objects: &'a Objects,
     pub now: Timestamp,
+    /// Whether this drain could end before an earlier one, since nothing else holds it.
+    pub may_overtake: bool,
 }
 
 impl Floor<'_> {
@@ -126,7 +128,7 @@ impl Floor<'_> {
         }
 
         let missing = Missing::of(workload, objects);
-        let earlier = self.drains.before(self.node).next();
+        let earlier = self.drains.may_make_room(workload, self.node, objects);
         let has_no_room = earlier.is_none()
             && match missing {
                 Missing::Unschedulable(..) => true,
@@ -179,14 +181,17 @@ impl Floor<'_> {
 
     /// The replicas that this drain can count on.
     ///
-    /// One whose eviction was refused is among them, since its operator may need this pod moved first.
+    /// One whose eviction was refused may be among them, since its operator may need this pod moved first.
     fn dependable<'b>(
         &'b self,
         workload: &'b WorkloadId,
         going_down: &'b BTreeSet<&str>,
     ) -> impl Iterator<Item = &'b Pod> {
         available(workload, self.objects, ENDPOINTS_SPREAD, self.now).filter(|pod| {
-            let stays = |node| !going_down.contains(node) || self.drains.is_refused(pod, node);
+            let stays = |node| {
+                !going_down.contains(node)
+                    || (self.may_overtake && self.drains.is_refused(pod, node))
+            };
             node_of(pod).is_some_and(stays) && self.stays_ready(pod)
         })
     }

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use crate::decide::workloads::holds::retries_left;
-use crate::decide::workloads::{Objects, WorkloadId, controller, is_replica, serves};
+use crate::decide::workloads::{Objects, WorkloadId, controller, is_replica, node_of, serves};
 
 /// What a drain takes from one workload.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -209,22 +209,56 @@ impl Drains {
         earlier.any(|entry| entry.displaced.contains_key(workload))
     }
 
-    /// The workload's replicas that others will wait for: later drains, and those whose nodes have yet to return.
-    ///
-    /// The last of them waits for all, so none is missed.
-    pub(super) fn awaited_by_others(
+    /// The workload's replicas from other nodes that have yet to return, and may be the only place for them.
+    pub(super) fn awaiting_their_nodes(
         &self,
         workload: &WorkloadId,
         node: &str,
         objects: &Objects,
     ) -> u32 {
-        let own = self.entries.iter().position(|entry| entry.node == node);
-        let others = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|(at, entry)| Some(*at) != own && (entry.returns || Some(*at) > own));
-        others.map(|(_, entry)| entry.taken(workload, objects)).sum()
+        let others = self.entries.iter().filter(|entry| entry.returns && entry.node != node);
+        others.map(|entry| entry.taken(workload, objects)).sum()
+    }
+
+    /// How many of the workload's replicas each other drain has taken so far.
+    pub fn taken_by_others(
+        &self,
+        workload: &WorkloadId,
+        node: &str,
+        objects: &Objects,
+    ) -> BTreeMap<String, u32> {
+        let others = self.entries.iter().filter(|entry| entry.node != node);
+        others.map(|entry| (entry.node.clone(), entry.taken(workload, objects))).collect()
+    }
+
+    /// A node whose return may give the workload room, and that does not wait for this one.
+    pub(super) fn may_make_room<'a>(
+        &'a self,
+        workload: &WorkloadId,
+        node: &'a str,
+        objects: &Objects,
+    ) -> Option<&'a str> {
+        let is_all_but_empty = |entry: &Entry| {
+            let mut pods = objects.pods.on(&entry.node);
+            !pods.any(|pod| is_replica(pod) && serves(pod) && !self.is_evicting(pod, &entry.node))
+        };
+        let mut others = self.entries.iter().filter(|entry| entry.returns && entry.node != node);
+        self.before(node).next().or_else(|| {
+            let later =
+                others.find(|it| it.taken(workload, objects) > 0 && is_all_but_empty(it))?;
+            Some(&later.node)
+        })
+    }
+
+    /// Whether another drain has been refused one of the workload's pods.
+    pub(super) fn is_refused_elsewhere(
+        &self,
+        workload: &WorkloadId,
+        node: &str,
+        objects: &Objects,
+    ) -> bool {
+        let mut pods = objects.pods.of(workload);
+        pods.any(|pod| node_of(pod).is_some_and(|it| it != node && self.is_refused(pod, it)))
     }
 
     pub(super) fn is_refused(&self, pod: &Pod, node: &str) -> bool {

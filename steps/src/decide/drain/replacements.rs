@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::{Displacements, Drains};
 use crate::decide::eviction;
-use crate::decide::workloads::{Objects, WorkloadId, node_of, serves};
+use crate::decide::workloads::{Objects, WorkloadId, is_unschedulable, node_of, ordinals, serves};
 
 /// Where a workload's missing replicas are.
 pub(super) enum Missing<'a> {
@@ -94,9 +94,15 @@ pub(crate) fn awaited<'a>(
     now: Timestamp,
 ) -> impl Iterator<Item = (&'a WorkloadId, String)> {
     displaced.iter().filter_map(move |(workload, displacement)| {
-        let target = displacement
-            .target(workload, objects)
-            .saturating_sub(drains.awaited_by_others(workload, node, objects));
+        let elsewhere = drains.awaiting_their_nodes(workload, node, objects);
+        // Its later pods are not made until that node is back, and the work on that node waits for them all.
+        if elsewhere > 0
+            && ordinals::is_ordered(workload, objects)
+            && objects.pods.of(workload).any(is_unschedulable)
+        {
+            return None;
+        }
+        let target = displacement.target(workload, objects).saturating_sub(elsewhere);
         let is_back = objects.pods.ready(workload) >= target
             && available(workload, objects, SignedDuration::ZERO, now)
                 .take(target as usize)

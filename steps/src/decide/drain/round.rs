@@ -45,6 +45,8 @@ pub(crate) struct Progress {
     refused: BTreeMap<String, (String, Timestamp)>,
     first_refusal: Option<Timestamp>,
     waited: BTreeMap<WorkloadId, Waited>,
+    /// Whether the last round was held only by workloads of which another drain has been refused a pod.
+    may_overtake: bool,
 }
 
 #[derive(Default)]
@@ -221,7 +223,10 @@ impl Progress {
 
             let earlier = self.waited.get(&workload).copied();
             let decision = match is_replica(pod) && serves(pod) && !rules.is_beyond_protecting {
-                true => Floor { node, rules, drains, objects, now }.judge(pod, earlier),
+                true => {
+                    Floor { node, rules, drains, objects, now, may_overtake: self.may_overtake }
+                        .judge(pod, earlier)
+                }
                 false => Decision::Evict(None),
             };
             let decision = match (decision, self.not_released.get(uid(pod))) {
@@ -264,6 +269,10 @@ impl Progress {
             }
         }
         self.waited = waited;
+        self.may_overtake = round.waits.iter().all(|wait| match wait {
+            Wait::Floor { workload, .. } => drains.is_refused_elsewhere(workload, node, objects),
+            other => !other.is_behind_others(),
+        });
         round.waits.sort_by_key(Wait::rank);
         round.waits.dedup();
         round

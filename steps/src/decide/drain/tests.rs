@@ -278,10 +278,12 @@ fn a_replica_may_move_while_the_primary_on_an_earlier_node_is_refused() {
         (with_instances_on(&["a", "b"]), Drains::default(), Rules::default());
     let _running = ["a", "b"].map(|it| drains.begin(it, false, Displacements::new(), &objects));
     let primary = look("a", &rules, &mut drains, &objects).evict.remove(0).pod;
-    assert!(look("b", &rules, &mut drains, &objects).evict.is_empty());
+    let mut later = Progress::default();
+    assert!(later.next("b", &rules, &mut drains, &objects, NOW).evict.is_empty());
 
     drains.was_refused("a", &primary);
-    assert_eq!(look("b", &rules, &mut drains, &objects).evict.len(), 1);
+    let rounds = [0; 2].map(|_| later.next("b", &rules, &mut drains, &objects, NOW).evict.len());
+    assert_eq!(rounds, [0, 1]);
     assert!(look("a", &rules, &mut drains, &objects).evict.is_empty());
 }
 
@@ -315,7 +317,7 @@ fn a_budget_that_an_earlier_drain_may_be_using_costs_a_later_one_no_time() {
 }
 
 #[test]
-fn a_drain_waits_for_its_own_replacements_and_the_last_one_for_all() {
+fn the_replacement_of_a_later_drain_does_not_count_for_an_earlier_one() {
     let (mut objects, mut drains) = (with_replicas_on(&["a", "b", "c", "d"]), Drains::default());
     let _running = ["a", "b"].map(|it| drains.begin(it, false, Displacements::new(), &objects));
     let waiting = |objects: &Objects| {
@@ -326,7 +328,9 @@ fn a_drain_waits_for_its_own_replacements_and_the_last_one_for_all() {
     objects.pods.set("n", "p1", None, None);
     assert_eq!(waiting(&objects), [1, 1]);
     objects.pods.set("n", "p4", Some(pod("ReplicaSet", "p4", "c", json!({}))), None);
-    assert_eq!(waiting(&objects), [0, 1]);
+    assert_eq!(waiting(&objects), [1, 1]);
+    objects.pods.set("n", "p5", Some(pod("ReplicaSet", "p5", "d", json!({}))), None);
+    assert_eq!(waiting(&objects), [0, 0]);
 }
 
 #[test]
@@ -336,5 +340,26 @@ fn a_later_drain_leaves_an_earlier_one_its_share_of_a_budget() {
         let budget = json!({"spec": {"selector": {}}, "status": {"disruptionsAllowed": allowed}});
         objects.budgets.set("n", "any", Some(Budget::new(budget, true)));
         assert_eq!(evictions(&objects, &["a", "b"]), expected, "{allowed}");
+    }
+}
+
+#[test]
+fn an_ordered_pod_is_left_to_the_node_that_its_predecessor_waits_for() {
+    for (policy, expected) in [("OrderedReady", 0), ("Parallel", 1)] {
+        let (mut objects, mut drains) = (Objects::default(), Drains::default());
+        let set = json!({"spec": {"replicas": 3, "podManagementPolicy": policy, "selector": {}, "template": {}}});
+        objects.stateful_sets.set("n", "app", Some(parse(set)));
+        for (name, node) in [("app-0", "b"), ("app-1", "a"), ("app-2", "c")] {
+            objects.pods.set("n", name, Some(pod("StatefulSet", name, node, json!({}))), None);
+        }
+        let _running = ["a", "b"].map(|it| drains.begin(it, true, Displacements::new(), &objects));
+        let unplaced =
+            json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+        let pending =
+            pod("StatefulSet", "app-0", "", json!({"status": {"conditions": [unplaced]}}));
+        objects.pods.set("n", "app-0", Some(pending), None);
+        objects.pods.set("n", "app-1", None, None);
+        let displaced = drains.displaced("a");
+        assert_eq!(awaited("a", &displaced, &drains, &objects, NOW).count(), expected, "{policy}");
     }
 }

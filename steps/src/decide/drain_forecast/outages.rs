@@ -71,7 +71,7 @@ pub(super) fn waits_for_predecessor(workload: &WorkloadId, pod: &str) -> Finding
         CHECK,
         workload.to_string(),
         format!("its pod {pod} is not ready, and it makes no later pod until then, so the drains of those wait"),
-        "bring that pod back before the drain, or the run stops there",
+        format!("bring that pod back before the drain, or the run stops there; --skip-check {CHECK}:{} evicts the others all the same", workload.object()),
     )
 }
 

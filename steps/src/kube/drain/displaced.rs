@@ -97,6 +97,19 @@ pub(crate) async fn noted_nodes(context: &Context, kube: &Kube) -> Result<Vec<St
     Ok(read_all(context, kube).await?.into_keys().collect())
 }
 
+/// The most ready replicas that each workload had before a drain of this operation that is still noted.
+pub(crate) async fn noted_ready(
+    context: &Context,
+    kube: &Kube,
+) -> Result<BTreeMap<WorkloadId, u32>, StepError> {
+    let (notes, mut most) = (read_all(context, kube).await?, BTreeMap::<_, u32>::new());
+    for (workload, it) in notes.into_values().flat_map(|it| it.record.read().displaced) {
+        let ready = most.entry(workload).or_default();
+        *ready = it.ready.max(*ready);
+    }
+    Ok(most)
+}
+
 pub(crate) async fn noted(
     context: &Context,
     kube: &Kube,
@@ -158,18 +171,25 @@ pub(crate) async fn wait(
 ) -> Result<(), StepError> {
     let waivers = notes::waivers(context, None)?;
     displaced.retain(|workload, _| !waivers.covers(outage::CHECK, &workload.object()));
-    let (polling, state) = (kube.without_retries(), Mutex::new((displaced, Scales::default())));
+    let waiting = Waiting { displaced, scales: Scales::default(), taken: BTreeMap::new() };
+    let (polling, state) = (kube.without_retries(), Mutex::new(waiting));
     let look = || async {
-        let (displaced, scales) = &mut *state.lock().await;
-        let first = {
+        let Waiting { displaced, scales, taken } = &mut *state.lock().await;
+        let (workload, what) = {
             let cache = WorkloadCache::look(context, Scope::Replicas).await?;
-            let mut drains = Connection::of(context)?.drains();
-            drains.drop_ended(&cache.objects);
-            let first =
-                awaited(node, displaced, &drains, &cache.objects, context.clock().now()).next();
-            first.map(|(workload, what)| (workload.clone(), what))
+            let (objects, mut drains) = (&cache.objects, Connection::of(context)?.drains());
+            drains.drop_ended(objects);
+            let first = awaited(node, displaced, &drains, objects, context.clock().now()).next();
+            let Some((workload, what)) = first else { return Ok(Check::Done(Wait::Over)) };
+            for (other, count) in drains.taken_by_others(workload, node, objects) {
+                let most = taken.entry((workload.clone(), other)).or_default();
+                if count > *most {
+                    *most = count;
+                    return Ok(Check::Done(Wait::BeginsAnew));
+                }
+            }
+            (workload.clone(), what)
         };
-        let Some((workload, what)) = first else { return Ok(Check::Done(())) };
         // One that is back stays back, whatever later drains take from it.
         *displaced = displaced.split_off(&workload);
         if let Some(displacement) = displaced.get_mut(&workload)
@@ -179,7 +199,25 @@ pub(crate) async fn wait(
         }
         Ok(Check::Waiting(what))
     };
-    context.wait_briskly(limit.0, LOOK_EVERY, look).await.map_err(|error| {
-        error.help("find out why with `kubectl describe`; a `workload_timeout` of 0s does not wait for such pods")
-    })
+    loop {
+        let wait = context.wait_briskly(limit.0, LOOK_EVERY, look).await.map_err(|error| {
+            error.help("find out why with `kubectl describe`; a `workload_timeout` of 0s does not wait for such pods")
+        })?;
+        if matches!(wait, Wait::Over) {
+            return Ok(());
+        }
+    }
+}
+
+struct Waiting {
+    displaced: Displacements,
+    scales: Scales,
+    /// By workload and node: the most replicas that another drain has been seen to take.
+    taken: BTreeMap<(WorkloadId, String), u32>,
+}
+
+enum Wait {
+    Over,
+    /// Another drain has evicted one more of the workload's pods, which gets the full time too.
+    BeginsAnew,
 }

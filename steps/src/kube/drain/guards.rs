@@ -57,6 +57,16 @@ pub(crate) async fn guard_drained(context: &Context, node: &Node) -> Result<(), 
     Ok(())
 }
 
+/// [`guard_drained`] once more, if a pod has landed since whose workload has not come back before.
+pub(crate) async fn guard_late_pods(context: &Context, node: &Node) -> Result<(), StepError> {
+    let (name, kube) = (node.name_any(), Connection::kube(context).await?);
+    let (left, pods) = (Left::on(context, &name)?, pods_on(&kube, &name).await?);
+    let is_late = |pod: &Pod| {
+        eviction::would_be_killed(pod) && !left.came_back.contains(&WorkloadId::of(pod))
+    };
+    if pods.iter().any(is_late) { guard_drained(context, node).await } else { Ok(()) }
+}
+
 /// Refuses if data that exists only on this node's disk would be lost with it, unless that is waived.
 pub(crate) async fn guard_local_data(context: &Context, node: &Node) -> Result<(), StepError> {
     let (name, waivers) = (node.name_any(), notes::waivers(context, None)?);

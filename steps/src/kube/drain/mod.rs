@@ -15,7 +15,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
 use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Waivers};
 
-pub(crate) use self::guards::{guard_drained, guard_local_data};
+pub(crate) use self::guards::{guard_drained, guard_late_pods, guard_local_data};
 use self::notes::Left;
 pub(super) use self::notes::waivers;
 use super::controllers::wait_for_controllers;
