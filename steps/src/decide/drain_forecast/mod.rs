@@ -117,7 +117,7 @@ pub(crate) fn foresee(outset: &Outset) -> (Vec<Finding>, Forecast) {
         }
         findings.extend(outlook::awaits_room(facts, at).then(|| outages::takes_room(id)));
         let mut moving = cluster.ready(at).filter(|it| it.leaves);
-        let taken = moving.find_map(|it| worst.taken_by_others(it));
+        let taken = moving.find_map(|it| worst.taken_by_others(it, &facts.neighbours[at]));
         findings.extend(taken.map(|resource| outages::loses_room(id, &resource)));
         let predecessor = outlook::unready_predecessor(facts, at);
         findings.extend(predecessor.map(|pod| outages::waits_for_predecessor(id, &pod)));

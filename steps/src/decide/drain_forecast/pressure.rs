@@ -17,8 +17,8 @@ pub(super) struct Pressure<'a> {
     demands: HashMap<(usize, &'a str), Share>,
     /// By reach and size, for each resource of that size. It is empty where no node goes down in place.
     supplies: HashMap<(usize, &'a Amounts), Vec<Share>>,
-    /// By reach and size.
-    taken: HashMap<(usize, &'a Amounts), Option<String>>,
+    /// By reach, size and the number of nodes that its own replicas close.
+    taken: HashMap<(usize, &'a Amounts, usize), Option<String>>,
 }
 
 /// An amount of a resource, and among how many pods or nodes it is.
@@ -63,7 +63,13 @@ impl<'a> Pressure<'a> {
     /// The resource that may be short even once every node is up.
     ///
     /// A node's pods fit it again, or its successor, unless those of another node in the window get there first.
-    pub fn taken_by_others(&mut self, pod: &'a PodInfo<'a>, places: Places<'a>) -> Option<String> {
+    /// `closed` is the number of nodes that the workload's other replicas keep it off.
+    pub fn taken_by_others(
+        &mut self,
+        pod: &'a PodInfo<'a>,
+        places: Places<'a>,
+        closed: usize,
+    ) -> Option<String> {
         let (cluster, reach) = (self.cluster, pod.reach?);
         let find = || {
             let nodes = Vec::from_iter(places.iter());
@@ -74,12 +80,26 @@ impl<'a> Pressure<'a> {
             let (resource, _) = requests.find(|(resource, amount)| {
                 let (inside, outside) = loads(cluster, reach, resource);
                 let room = nodes.iter().map(|node| node.free(resource, &node.fixed) - amount + 1);
-                inside.amount - amount + most_beside(turn, &outside) >= room.sum()
+                let mut room = Vec::from_iter(room);
+                room.sort_unstable();
+                // The scheduler fills an open node only once the closed ones are within one pod of it.
+                let largest = largest(cluster, reach, resource);
+                for room in room.iter_mut().rev().take(closed.min(nodes.len() - 1)) {
+                    *room = (*room - largest).max(*amount);
+                }
+                inside.amount - amount + most_beside(turn, &outside) >= room.iter().sum()
             })?;
             Some(resource.to_owned())
         };
-        self.taken.entry((reach, &pod.size)).or_insert_with(find).clone()
+        self.taken.entry((reach, &pod.size, closed)).or_insert_with(find).clone()
     }
+}
+
+/// The largest request among the pods that move off the nodes of a reach.
+fn largest(cluster: &Cluster, reach: usize, resource: &str) -> i128 {
+    let pods = cluster.reaches[reach].nodes.iter().flat_map(|at| &cluster.nodes[*at].pods);
+    let moving = pods.map(|at| &cluster.pods[*at]).filter(|pod| pod.leaves);
+    moving.map(|pod| pod.size.get(resource)).max().unwrap_or(0)
 }
 
 /// The most that these nodes can send off during `turn`.

@@ -634,3 +634,19 @@ fn pods_from_another_node_of_the_window_may_fill_the_only_successor_that_fits() 
     large.assert_in(large.all(Replaced, 1), &[]);
     small.assert_in(small.all(Replaced, 2), &[]);
 }
+
+#[test]
+fn pods_from_another_node_may_fill_the_only_node_without_a_replica() {
+    let with = |spec: Value, others| {
+        let world = World::of(2).deployment("db", &[0, 1], merged(cpu("600m"), &spec));
+        world.deployment("api", &[0, 1], cpu(others))
+    };
+    let apart = term("podAntiAffinity", "db", HOST);
+    let stops = "Warning [outages] Deployment shop/db: pods of other nodes may use up the cpu";
+    let (tight, roomy) = (with(apart.clone(), "800m"), with(apart, "400m"));
+    tight.assert_in(tight.all(Replaced, 2), &[stops]);
+    tight.assert_in(tight.all(Replaced, 1), &[]);
+    roomy.assert_in(roomy.all(Replaced, 2), &[]);
+    let together = with(json!({}), "800m");
+    together.assert_in(together.all(Replaced, 2), &[]);
+}

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
-use super::amounts::Amounts;
+use super::amounts::{Amounts, is_host_port};
 use super::cluster::{Cluster, PodInfo, Reach};
 use super::constraints::HOSTNAME;
 use super::neighbours::{Neighbours, Spread};
@@ -89,10 +89,17 @@ impl<'a> WorstCase<'a> {
     }
 
     /// The resource that other nodes' pods may use up on the nodes that this pod needs.
-    pub fn taken_by_others(&mut self, pod: &'a PodInfo<'a>) -> Option<String> {
+    pub fn taken_by_others(
+        &mut self,
+        pod: &'a PodInfo<'a>,
+        neighbours: &Neighbours,
+    ) -> Option<String> {
         let cluster = self.cluster;
         let places = Places { cluster, reach: &cluster.reaches[pod.reach?], size: &pod.size };
-        self.pressure.taken_by_others(pod, places)
+        let is_one_a_node = neighbours.apart.contains(HOSTNAME)
+            || pod.size.iter().any(|(resource, _)| is_host_port(resource));
+        let others = cluster.ready(pod.workload).skip(1).filter(|_| is_one_a_node);
+        self.pressure.taken_by_others(pod, places, others.count())
     }
 }
 
