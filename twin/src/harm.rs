@@ -43,6 +43,11 @@ pub enum Harm {
         /// That node.
         master: String,
     },
+    /// A control-plane node's kubelet lost the API server beside it and nothing renewed its Lease, so its pods left their Services.
+    NodeLeaseLapsed {
+        /// That node.
+        master: String,
+    },
     /// kubeadm wrote a manifest or a kubelet's config anew, without a setting that it had.
     SettingLost {
         /// The node.
@@ -193,6 +198,12 @@ impl fmt::Display for Harm {
             }
             Self::KubeletsStalled { master } => {
                 write!(out, "kubelets hung on the API server of {master} while its etcd was down")
+            }
+            Self::NodeLeaseLapsed { master } => {
+                write!(
+                    out,
+                    "{master} was NotReady while its API server was away, so its pods left their Services"
+                )
             }
             Self::SettingLost { node, setting } => {
                 write!(out, "kubeadm dropped {setting} on {node}")

@@ -18,10 +18,15 @@ use crate::kube::{Ports, look_at_masters, masters, wait_for_controllers};
 const PROCESS: [&str; 6] = ["--ns", "1", "--nslist", "net", "--exact", "kube-apiserver"];
 const NO_PROCESS: i32 = 1;
 /// It gives open watches a minute to end, after any `--shutdown-delay-duration`.
-const LIMIT: TimeSpan = TimeSpan::minutes(10);
+pub(super) const LIMIT: TimeSpan = TimeSpan::minutes(10);
 const LOOK_EVERY: Duration = Duration::from_secs(4);
 
-/// Call it only once the cluster is known to be able to spare this master.
+pub(super) async fn has_other_masters(context: &Context, kube: &Kube) -> Result<bool, StepError> {
+    let look = || async { masters(kube).await.map(Check::Done) };
+    Ok(context.wait_until(LIMIT.0, LOOK_EVERY, look).await?.len() > 1)
+}
+
+/// Call it only once the cluster is known to have other masters, and to be able to spare this one.
 pub(super) async fn send_clients_elsewhere(
     context: &Context,
     kube: &Kube,
@@ -29,9 +34,7 @@ pub(super) async fn send_clients_elsewhere(
     remote: &Remote,
 ) -> Result<(), StepError> {
     let (name, polling) = (&remote.name, kube.without_retries());
-    let look = || async { masters(kube).await.map(Check::Done) };
-    let is_alone = context.wait_until(LIMIT.0, LOOK_EVERY, look).await?.len() == 1;
-    if is_alone || cluster_config(kube).await?.external_etcd().is_some() {
+    if cluster_config(kube).await?.external_etcd().is_some() {
         return Ok(());
     }
     let Some(old) = process(remote).await? else { return Ok(()) };

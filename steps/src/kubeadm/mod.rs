@@ -9,6 +9,7 @@ mod host;
 mod inspect_control_plane;
 mod inspect_nodes;
 mod inspect_programs;
+mod node_lease;
 mod plan;
 mod read_host;
 mod restart_kubelet;

@@ -5,9 +5,10 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Version};
 
-use super::api_server::send_clients_elsewhere;
+use super::api_server::{self, has_other_masters, send_clients_elsewhere};
 use super::cluster::{Begun, configured_version, running_versions};
 use super::host::{Host, manifest_lines};
+use super::node_lease::NodeLease;
 use crate::Connection;
 use crate::clients::{Kube, Remote};
 use crate::decide::kubeadm::arguments::command;
@@ -26,7 +27,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 ///
 /// kubeadm runs as the systemd unit `replank-kubeadm`, which outlives a lost connection or a crash.
 /// Control-plane nodes go one at a time, and only if the rest keep a quorum. The API server of each is restarted
-/// first, so that no kubelet hangs on it while its etcd member is down.
+/// first, so that no kubelet hangs on it while its etcd member is down. Meanwhile the unit `replank-node-lease` renews
+/// the node's Lease, so that it stays Ready and its pods stay in their Services.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The node, whose kubeadm must be at the version already.
@@ -98,7 +100,7 @@ impl Upgrader<'_> {
         let is_applied = configured_version(kube).await? == *version;
         let state = self.unit.status().await?.map(|status| status.state);
         let is_there = behind(&running_versions(kube).await?, node, version).is_none();
-        match &begun {
+        let is_under_way = match &begun {
             Some(other) if other.node != *node => {
                 let message =
                     format!("{node} has to wait, since kubeadm has not finished on {}", other.node);
@@ -108,28 +110,34 @@ impl Upgrader<'_> {
                 return self.unit.clear().await;
             }
             // This kubeadm has its member down, or is done with it.
-            Some(_) if matches!(state, Some(State::Running | State::Ended(0))) => {}
-            _ => {
-                guard_quorum(context, node).await?;
-                self.guard_kubeadm().await?;
-                send_clients_elsewhere(context, kube, master, &self.host.remote).await?;
-                // That took a while.
-                guard_quorum(context, node).await?;
-            }
+            Some(_) => matches!(state, Some(State::Running | State::Ended(0))),
+            None => false,
+        };
+        if !is_under_way {
+            guard_quorum(context, node).await?;
+            self.guard_kubeadm().await?;
         }
         let applies = !is_applied || begun.as_ref().is_some_and(|begun| begun.applies);
-        if begun.is_none() {
-            // A result from before must not pass for this run's.
-            if matches!(state, Some(State::Ended(_))) {
-                self.unit.clear().await?;
+        let lease = NodeLease::of(context, self.host, node);
+        let upgraded = async {
+            if !is_under_way {
+                self.prepare(master, &lease).await?;
             }
-            Begun { node: node.clone(), applies, version: Some(version.clone()) }
-                .write(kube)
-                .await?;
-        }
-        if let Err(error) = self.kubeadm(applies, begun.is_some()).await {
-            return Err(self.with_manifests(error).await);
-        }
+            if begun.is_none() {
+                // A result from before must not pass for this run's.
+                if matches!(state, Some(State::Ended(_))) {
+                    self.unit.clear().await?;
+                }
+                Begun { node: node.clone(), applies, version: Some(version.clone()) }
+                    .write(kube)
+                    .await?;
+            }
+            match self.kubeadm(applies, begun.is_some()).await {
+                Err(error) => Err(self.with_manifests(error).await),
+                done => done,
+            }
+        };
+        upgraded.await.and(lease.stop().await)?;
         let polling = kube.without_retries();
         let look = || async {
             Ok(behind(&running_versions(&polling).await?, node, version)
@@ -144,6 +152,18 @@ impl Upgrader<'_> {
         }
         Begun::clear(kube).await?;
         self.unit.clear().await
+    }
+
+    /// A lone master has no other server for its clients, and no controller manager runs while it is away.
+    async fn prepare(&self, master: &Node, lease: &NodeLease<'_>) -> Result<(), StepError> {
+        let Self { context, kube, inputs, .. } = self;
+        if has_other_masters(context, kube).await? {
+            lease.guard_renewable().await?;
+            lease.keep(UNIT, api_server::LIMIT.0.saturating_add(inputs.timeout.0)).await?;
+            send_clients_elsewhere(context, kube, master, &self.host.remote).await?;
+        }
+        // That took a while.
+        guard_quorum(context, &inputs.node).await
     }
 
     async fn guard_kubeadm(&self) -> Result<(), StepError> {

@@ -75,7 +75,13 @@ impl<'a> Unit<'a> {
         self.follow(&format!("`{program}`"), limit, on_line).await
     }
 
-    /// Call it only once the command has ended.
+    /// Starts the command in place of any earlier one, and does not wait for it.
+    pub async fn restart(&self, words: &[String]) -> Result<(), StepError> {
+        self.clear().await?;
+        self.start(words, &fingerprint(words)).await
+    }
+
+    /// Ends the command if it still runs, and forgets its result.
     pub async fn clear(&self) -> Result<(), StepError> {
         // One of the two fails, since either is enough to unload the unit.
         self.remote.ask(true, &["systemctl", "stop", &self.name]).await?;

@@ -65,10 +65,43 @@ async fn kubeadm_by_itself_stalls_the_kubelets_and_the_step_does_not() {
     let unit = "systemd-run --remain-after-exit --unit=u --description=d";
     by_hand.on("master-0", &format!("{unit} -- kubeadm upgrade apply v1.34.3 --yes")).unwrap();
     crate::stage::sleep(600).await;
-    assert_eq!(by_hand.harm(), [Harm::KubeletsStalled { master: by_hand.vm("master-0") }]);
+    let master = || by_hand.vm("master-0");
+    assert_eq!(
+        by_hand.harm(),
+        [Harm::KubeletsStalled { master: master() }, Harm::NodeLeaseLapsed { master: master() }]
+    );
 
     assert_eq!(run(&by_step, "master-0", &["INSTALL", UPGRADE]).await, "");
     assert_eq!(by_step.ran("pkill"), ["master-0"]);
+    assert!(lease_unit(&by_step, "master-0").contains("not-found"));
+}
+
+fn lease_unit(stage: &Stage, short: &str) -> String {
+    stage.on(short, "systemctl show --property=SubState replank-node-lease.service").unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_masters_lease_is_renewed_after_a_kill_and_not_for_ever() {
+    for command in ["pkill", "kubeadm upgrade apply"] {
+        let stage = stage();
+        stage.kill("kubeadm-upgrade", |stage| !stage.ran(command).is_empty()).await;
+        assert!(lease_unit(&stage, "master-0").contains("SubState=running"));
+        crate::stage::sleep(3600).await;
+        assert!(!lease_unit(&stage, "master-0").contains("SubState=running"));
+        stage.assert_upgraded(&stage.elsewhere().kubeadm_upgrade(&[]).await).await;
+        assert_eq!(stage.harm(), []);
+        assert!(lease_unit(&stage, "master-0").contains("not-found"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_master_that_cannot_renew_its_lease_keeps_its_api_server() {
+    let stage = stage();
+    run(&stage, "master-0", &["INSTALL"]).await;
+    stage.put("master-0", "/usr/bin/kubectl", "half a download");
+    let said = run(&stage, "master-0", &[UPGRADE]).await;
+    assert!(said.contains("renewing the node's Lease") && said.contains("kubectl"), "{said}");
+    assert_eq!([stage.ran("pkill"), stage.ran("kubeadm upgrade apply")], [[""; 0]; 2]);
 }
 
 #[tokio::test(start_paused = true)]

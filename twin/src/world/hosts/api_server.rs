@@ -42,6 +42,7 @@ impl Session<'_> {
     }
 
     pub(super) fn stop_api_server(&mut self) {
+        self.blame_for_lapsed_lease();
         self.unseat_leaders();
         self.guest().into_iter().for_each(|guest| guest.api_server_dead = true);
         self.world.hosts.all.values_mut().for_each(|host| host.api_server.is_deserted = false);

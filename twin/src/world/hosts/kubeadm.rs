@@ -245,6 +245,7 @@ impl Session<'_> {
                 Stage::StopEtcd => {
                     if upgrade.has_etcd {
                         self.blame_for_stalled_clients();
+                        self.blame_for_lapsed_lease();
                         self.unseat_leaders();
                         self.guest()?.etcd_stopped = true;
                     }

@@ -7,6 +7,7 @@ mod files;
 mod kubeadm;
 mod kubeadm_files;
 mod kubelet;
+mod node_lease;
 mod packages;
 mod systemd;
 
@@ -158,6 +159,7 @@ impl<'a> Session<'a> {
             .or_else(|| self.systemd_command(words))
             .or_else(|| self.etcd_command(words))
             .or_else(|| self.api_server_command(words))
+            .or_else(|| self.node_lease_command(words))
             .or_else(|| self.package_command(words))
             .or_else(|| self.kubeadm_command(words))
     }

@@ -1,9 +1,14 @@
 //! Transient units, their logs, and reboots.
 
+use std::time::Duration;
+
 use super::kubeadm::Upgrade;
 use super::{Outcome, Session};
 use crate::HostCommand;
 use crate::world::World;
+
+/// The exit code of `timeout`.
+const TIMED_OUT: i32 = 124;
 
 pub(super) struct Unit {
     description: String,
@@ -11,8 +16,13 @@ pub(super) struct Unit {
     log: String,
     /// Its exit code, once it has one.
     code: Option<i32>,
-    /// The one command that takes time.
-    upgrade: Option<Upgrade>,
+    work: Option<Work>,
+}
+
+/// The commands that take time.
+enum Work {
+    Upgrade(Box<Upgrade>),
+    RenewLease { until: Duration },
 }
 
 impl Unit {
@@ -20,10 +30,14 @@ impl Unit {
         self.code.is_none()
     }
 
+    pub fn renews_lease(&self) -> bool {
+        matches!(self.work, Some(Work::RenewLease { .. }))
+    }
+
     fn end(&mut self, outcome: Outcome) {
         let (code, said) = outcome.map_or_else(|failure| failure, |said| (0, said));
         self.log += &said;
-        (self.code, self.upgrade) = (Some(code), None);
+        (self.code, self.work) = (Some(code), None);
     }
 
     fn show(&self) -> String {
@@ -120,8 +134,12 @@ impl Session<'_> {
         let words = launch.words.clone();
         let words = Vec::from_iter(words.iter().map(String::as_str));
         let inner = self.enter(&words);
-        match self.begin_upgrade(inner) {
-            Some(Ok(upgrade)) => self.add_unit(launch).upgrade = Some(upgrade),
+        let work = match self.end_of_renewals(inner) {
+            Some(until) => Some(Ok(Work::RenewLease { until })),
+            None => self.begin_upgrade(inner).map(|it| it.map(Box::new).map(Work::Upgrade)),
+        };
+        match work {
+            Some(Ok(work)) => self.add_unit(launch).work = Some(work),
             Some(Err(failure)) => self.add_unit(launch).end(Err(failure)),
             None => {
                 let outcome = self.run(&words)?;
@@ -133,7 +151,7 @@ impl Session<'_> {
 
     fn add_unit(&mut self, Launch { unit, description, .. }: Launch) -> &mut Unit {
         let invocation = self.world.ids.uuid().replace('-', "");
-        let new = Unit { description, invocation, log: String::new(), code: None, upgrade: None };
+        let new = Unit { description, invocation, log: String::new(), code: None, work: None };
         self.host().units.entry(unit).insert_entry(new).into_mut()
     }
 
@@ -154,14 +172,18 @@ impl Session<'_> {
             self.restart_kubelet();
         }
         self.revive_api_server();
-        let mut units = std::mem::take(&mut self.host().units);
-        for unit in units.values_mut() {
-            if let Some(outcome) =
-                unit.upgrade.as_mut().and_then(|it| self.continue_upgrade(it, &mut unit.log))
-            {
-                unit.end(outcome);
-            }
+        for name in Vec::from_iter(self.host().units.keys().cloned()) {
+            // One at a time, since an upgrade looks at the other units.
+            let Some(mut unit) = self.host().units.remove(&name) else { continue };
+            let outcome = match &mut unit.work {
+                Some(Work::Upgrade(upgrade)) => self.continue_upgrade(upgrade, &mut unit.log),
+                Some(Work::RenewLease { until }) => {
+                    self.world.clock.reached(*until).then_some(Err((TIMED_OUT, String::new())))
+                }
+                None => None,
+            };
+            outcome.into_iter().for_each(|outcome| unit.end(outcome));
+            self.host().units.insert(name, unit);
         }
-        self.host().units = units;
     }
 }
