@@ -72,7 +72,7 @@ deployment_facts() {
 prove_killed() {
   local victim=${control_planes[1]} job
   put_under_apt
-  client_start
+  client_start "${control_planes[-1]}" web dns
   (exec_upgrade_test killed) &
   job=$!
   say "Running replank, until kubeadm replaces the API server of $victim"
