@@ -37,6 +37,7 @@ pub(crate) fn sandboxed_engine(max_operations: u64) -> Engine {
     register_comparisons(&mut engine);
     register_types(&mut engine);
     register_results(&mut engine);
+    super::joining::register(&mut engine);
     super::oversize::register(&mut engine);
     super::sorting::register(&mut engine);
     super::time::register(&mut engine);

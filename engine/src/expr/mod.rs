@@ -1,6 +1,7 @@
 //! `${{ }}`: rhai expressions inside workflow files.
 
 mod convert;
+mod joining;
 mod keys;
 mod language;
 pub(crate) mod memory;

@@ -44,6 +44,12 @@ async fn values_keep_their_types() {
         ("${{ inputs.code }}", "a string ${{ 1 + 1 }}"),
         ("${{ inputs.none ?? \"else\" }}", "a string else"),
         ("${{ \"x\" + inputs.token }}", "a secret ***"),
+        ("${{ [1, inputs.next, inputs.wait, true].join(\", \") }}", "a string 1, 1.30, 5m, true"),
+        (
+            "${{ inputs.data.pools.web.map(|it| it.name).join('+') + [].join(\"x\") }}",
+            "a string a+b",
+        ),
+        ("${{ [\"Bearer\", inputs.token].join(\" \") }}", "a secret ***"),
     ] {
         assert_eq!(evaluate(scalar).await, expected, "{scalar}");
     }
@@ -63,6 +69,8 @@ async fn what_would_pass_by_accident_is_an_error() {
         ("${{ inputs.token.to_string() }}", "a secret cannot become plain text"),
         ("${{ `t=${inputs.token}` }}", "a secret cannot become plain text"),
         ("'${{ #{t: inputs.token}.to_json() }}'", "a secret cannot become plain text"),
+        ("${{ [1, inputs.none].join(\",\") }}", "cannot join item 1, which is nothing"),
+        ("${{ inputs.data.pools.web.join(\",\") }}", "cannot join item 0, which is a map"),
         ("${{ version(1.30) }}", "put the version in quotes"),
         ("${{ inputs.data.pools.wbe }}", "there is no `wbe`"),
         ("name-${{ inputs.none }}", "`inputs.none` gives nothing to put in the text"),
@@ -119,5 +127,18 @@ async fn texts_split_and_values_print_as_rhai_documents_it() {
             "steps: { s: { uses: ./s.rhai } }\noutputs: { it: '${{ steps.s.outputs.value }}' }";
         let outcome = Bench::new(workflow).file("s.rhai", &source).run().await;
         assert_eq!(outcome.outputs.get("it"), Some(&expected.as_str().into()), "{outcome:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_script_joins_lists_and_may_still_have_a_join_of_its_own() {
+    let workflow =
+        "steps: { s: { uses: ./s.rhai } }\noutputs: { it: '${{ steps.s.outputs.value }}' }";
+    for (source, expected) in [
+        (r#"const ALL = [1, 2]; ALL.join("-")"#, "1-2"),
+        (r#"fn join(all, between) { between } join([1, 2], "own")"#, "own"),
+    ] {
+        let outcome = Bench::new(workflow).file("s.rhai", source).run().await;
+        assert_eq!(outcome.outputs.get("it"), Some(&expected.into()), "{outcome:?}");
     }
 }
