@@ -39,7 +39,7 @@ pub use redactor::Redactor;
 pub use run::{ClusterId, Foreseen, Prospect, Run, RunError, Stopper, UntiedRun};
 pub use script::{Library, ScriptFunction};
 pub use step::{Check, ClusterGuard, Context, Declaration, Effect, Owed, Registry, Release, Step};
-pub use suggestion::suggest;
+pub use suggestion::{suggest, suggest_or};
 pub use text::decode_text;
 pub use value::{Amount, Field, Map, Secret, TimeSpan, Type, Value, Version};
 pub use waivers::Waivers;

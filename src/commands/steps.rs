@@ -1,6 +1,6 @@
 //! `replank steps`.
 
-use replank_engine::{Declaration, Field, Registry, ScriptFunction, Value, suggest};
+use replank_engine::{Declaration, Field, Registry, ScriptFunction, Value, suggest_or};
 use serde_json::json;
 
 use crate::cli::Output;
@@ -17,7 +17,8 @@ pub(super) fn steps(
         registry.declarations().filter(|step| name.is_none_or(|name| name == step.name)),
     );
     if let (Some(name), []) = (name, &chosen[..]) {
-        return Err(Fatal::invalid(format!("unknown step `{name}`"), suggest(name, names())));
+        let help = suggest_or(name, names(), "`replank steps` lists the steps");
+        return Err(Fatal::invalid(format!("unknown step `{name}`"), help));
     }
     let width = names().map(str::len).max().unwrap_or(0);
     for step in chosen {

@@ -125,11 +125,9 @@ fn unmatched(skip: &Waivers, findings: &[Finding], elsewhere: &[String]) -> Vec<
         if names.contains(object) || elsewhere.iter().any(|it| it == check) {
             return None;
         }
-        let bare = |name: &str| name.rsplit('/').next().map(str::to_owned);
-        let advice = match names.iter().find(|name| bare(name) == bare(object)) {
-            Some(namesake) => format!("did you mean `{namesake}`?"),
-            None if names.is_empty() => "that check has found nothing".to_owned(),
-            None => suggest(object, &names),
+        let advice = match names.is_empty() {
+            true => "that check has found nothing".to_owned(),
+            false => suggest(object, &names),
         };
         Some(format!("the waiver `{check}:{object}` matches no finding; {advice}"))
     };

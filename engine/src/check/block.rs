@@ -13,7 +13,7 @@ use crate::builtin::{Hook, Script};
 use crate::event::CleanupKind;
 use crate::expr::Template;
 use crate::script::Role;
-use crate::suggestion::suggest;
+use crate::suggestion::{OTHER_STEPS, suggest, suggest_or};
 use crate::value::{Field, TimeSpan, Type};
 use crate::workflow::{Body, CleanupSyntax, Entry, LoopSyntax, Shape, StepSyntax, Work, Yaml};
 use crate::{Declaration, Effect, Step};
@@ -347,7 +347,11 @@ impl Checker<'_> {
             let known: Vec<&str> = self.loader.registry.names().collect();
             report(
                 format!("unknown step `{text}`"),
-                suggest(text, known.into_iter().chain(self.loader.pipeline_names())),
+                suggest_or(
+                    text,
+                    known.into_iter().chain(self.loader.pipeline_names()),
+                    OTHER_STEPS,
+                ),
             );
             return None;
         }

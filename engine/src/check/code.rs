@@ -4,7 +4,7 @@ use rhai::Position;
 
 use super::scope::BadName;
 use crate::expr::{Argument, Arities, Call, Name, Reference, objection_to_text};
-use crate::suggestion::suggest;
+use crate::suggestion::{OTHER_FUNCTIONS, suggest, suggest_or};
 use crate::value::Type;
 use crate::workflow::{Reporter, Span};
 
@@ -74,7 +74,7 @@ impl Code<'_> {
             None => self.report(
                 &call.name,
                 format!("unknown function `{name}`"),
-                suggest(name, functions.keys()),
+                suggest_or(name, functions.keys(), OTHER_FUNCTIONS),
             ),
         }
     }

@@ -3,7 +3,7 @@
 use super::Pipeline;
 use super::given::{Given, Source, Written};
 use crate::redactor::SHORTEST_SECRET;
-use crate::suggestion::suggest;
+use crate::suggestion::suggest_or;
 use crate::value::{Field, Map, Secret, Secrets, Type, Value};
 use crate::workflow::{Problem, Problems, Reporter, Yaml};
 
@@ -40,7 +40,11 @@ impl Pipeline {
         let mut problems = Vec::from_iter(unknown.map(|(name, source)| {
             source.problem(
                 format!("`{}` has no input `{name}`", self.name()),
-                suggest(name, declared()),
+                suggest_or(
+                    name,
+                    declared(),
+                    &format!("`replank show {}` lists its inputs", self.name()),
+                ),
             )
         }));
         let mut inputs =

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::{ClusterGuard, Context, Effect, Step};
 use crate::builtin::Hook;
 use crate::script::Role;
-use crate::suggestion::suggest;
+use crate::suggestion::{OTHER_STEPS, suggest_or};
 use crate::value::{TimeSpan, Type, describe};
 use crate::{ScriptFunction, StepError};
 
@@ -163,7 +163,7 @@ pub(crate) fn why_not_callable(
                 "a script calls steps, not files; give the file a step of its own in the workflow"
                     .to_owned()
             }
-            false => suggest(name, registry.names()),
+            false => suggest_or(name, registry.names(), OTHER_STEPS),
         };
         return Some((format!("unknown step `{name}`"), help));
     };
