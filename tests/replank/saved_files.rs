@@ -72,7 +72,13 @@ fn every_encoding_and_line_end_gives_the_same_result() {
 #[test]
 fn what_cannot_be_read_is_named() {
     let latin = |text: &str| text.chars().map(|letter| letter as u8).collect();
-    run(|_, text| latin(text)).expect(2, &["save it as UTF-8"]);
+    run(|_, text| latin(text)).expect(2, &["it is not UTF-8 text; save it as UTF-8"]);
+    run(|_, text| utf16(&text.replace('é', "e"), u16::to_le_bytes))
+        .expect(2, &["it has NUL characters", "save it as UTF-8"]);
+    run(|_, text| {
+        utf16(&format!("\u{feff}{text}"), u16::to_le_bytes).split_last().unwrap().1.into()
+    })
+    .expect(2, &["it is not UTF-16LE text"]);
     run(|_, text| text.replace("\n  hook", "\n\thook").into()).expect(2, &["w.yaml:5", "tab"]);
     run(|_, text| text.replace("outputs:\n", "---\noutputs:\n").into())
         .expect(2, &["one workflow"]);

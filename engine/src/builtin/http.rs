@@ -142,9 +142,9 @@ async fn send(
         let message = format!("{host} answered with more than {} MiB", LARGEST_BODY >> 20);
         return Err(StepError::failed(message).help(ASK_FOR_LESS));
     }
-    let (status, body) = (reply.status(), String::from_utf8_lossy(reply.body()).into_owned());
+    let (status, body) = (reply.status(), encoding_rs::UTF_8.decode(reply.body()).0.into_owned());
     if status.is_success() || target.allow.contains(&status.as_u16()) {
-        let json = parse_json(body.trim_start_matches('\u{feff}')).map_err(|problem| {
+        let json = parse_json(&body).map_err(|problem| {
             StepError::failed(format!("{host} answered {status}, but {problem}")).help(ASK_FOR_LESS)
         })?;
         return Ok(Outputs { status: status.as_u16(), json: json.unwrap_or_default(), body });
