@@ -4,6 +4,7 @@
 //! [`Host`] that they are given.
 
 mod approver;
+mod backoff;
 mod clock;
 mod files;
 mod http;
@@ -14,6 +15,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use approver::{Approver, Decision};
+pub use backoff::backoff;
 pub use clock::{Clock, Deadline, TimedOut};
 pub use files::{Files, Scratch};
 pub use http::{BodyLimit, Http, HttpError};
