@@ -7,22 +7,20 @@
 mod cli;
 mod commands;
 mod connect;
-mod cores;
 mod exit;
 mod logging;
 mod machine;
 mod migrations;
-mod outages;
 mod profile;
 mod progress;
 pub mod rehearsal;
 mod report;
 mod run_clock;
-mod snapshot;
 mod state;
 mod workflows;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 pub use progress::Board;
 pub use replank_engine as engine;
@@ -52,7 +50,8 @@ pub struct App {
 impl App {
     /// The program with the built-in steps.
     pub fn new() -> Self {
-        let registry = replank_steps::register(Registry::core()).with(rehearsal::Rehearse);
+        let registry = replank_steps::register(Registry::core())
+            .with(rehearsal::Rehearse(Arc::new(workflows::Workflows)));
         Self { registry: migrations::shelf().register(registry) }
     }
 

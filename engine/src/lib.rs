@@ -7,6 +7,7 @@
 
 mod builtin;
 mod check;
+mod cores;
 mod error;
 mod event;
 mod expr;
@@ -27,6 +28,7 @@ mod waivers;
 mod workflow;
 
 pub use check::{Given, Inputs, Outline, Pipeline, check_script};
+pub use cores::on_every_core;
 pub use error::{ErrorKind, StepError};
 pub use event::{
     Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Outcome, Status,

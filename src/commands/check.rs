@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use replank_engine::{Problems, Registry, Sources, check_script};
+use replank_engine::{Problems, Registry, Sources, check_script, on_every_core};
 use serde_json::json;
 
 use super::choice::Choice;
 use crate::cli::{Global, InputArgs, Output};
-use crate::cores::on_every_core;
 use crate::exit::{Exit, Fatal};
 use crate::migrations::shelf;
 use crate::progress::{eprint, print};

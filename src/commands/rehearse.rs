@@ -3,6 +3,8 @@
 mod cluster;
 mod summary;
 
+use std::sync::Arc;
+
 use cluster::find_cluster;
 use replank_engine::{Registry, Sources, Status};
 use serde_json::json;
@@ -12,7 +14,7 @@ use super::deliver::deliver;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
 use crate::progress::{Screen, eprint, error_text, print, printable, verdict_text};
-use crate::rehearsal::{Depth, Performance, Play, Stubs, SweepFailure, fill_in, perform, sweep};
+use crate::rehearsal::{Depth, RehearsalOutcome, Scenario, Stubs, SweepFailure, fill_in, sweep};
 use crate::report::{Format, Report, Subject};
 use crate::workflows::Workflows;
 
@@ -41,28 +43,29 @@ pub(super) fn rehearse(
     let (pipeline, inputs) = choice.bind(pipeline)?;
     let stubs = args.stubs.as_deref().map(read_stubs).transpose()?;
     let outline = pipeline.outline();
-    let play = Play::new(pipeline, inputs).with_stubs(stubs.unwrap_or_default());
+    let scenario =
+        Scenario::new(pipeline, inputs, Arc::new(Workflows)).with_stubs(stubs.unwrap_or_default());
     if let Some(depth) = args.sweep {
-        return sweep_and_report(&sample, &play, depth, global.output);
+        return sweep_and_report(&sample, &scenario, depth, global.output);
     }
 
     let screen = Screen::new(global.output);
     let (mut show, keeps_events) = (screen.listener(), !args.reports.is_empty());
     let (keep, kept) = std::sync::mpsc::channel();
-    let result = perform(&sample, &play, &args.faults, move |event| {
+    let result = crate::rehearsal::rehearse(&sample, &scenario, &args.faults, move |event| {
         show(event);
         if keeps_events {
             keep.send(event.clone()).ok();
         }
     });
     let verdict = screen.finish();
-    let mut performance = result?;
-    performance.caveats.extend(caveats);
-    let exit = conclude(&performance);
+    let mut result = result?;
+    result.caveats.extend(caveats);
+    let exit = conclude(&result);
     let report = Report {
         events: &Vec::from_iter(kept.try_iter()),
         outline: Some(outline),
-        subject: Subject::Rehearsal(summary::for_report(&performance, sample.description.start)),
+        subject: Subject::Rehearsal(summary::for_report(&result, sample.description.start)),
     };
     for file in &args.reports {
         deliver(&report.render(Format::of_file(file)), Some(file))?;
@@ -70,13 +73,17 @@ pub(super) fn rehearse(
     if global.output == Output::Json {
         let mut event = verdict.map_or_else(|| json!({}), |event| event.to_plain_json());
         event["status"] =
-            if exit == Exit::Invalid { json!("invalid") } else { json!(performance.status()) };
-        event["rehearsal"] = summary::to_json(&performance);
+            if exit == Exit::Invalid { json!("invalid") } else { json!(result.status()) };
+        event["rehearsal"] = summary::to_json(&result);
         print(event);
     } else {
-        let status = performance.status();
-        print(printable(&format!("Rehearsal of {} on {}: {status}", play.name(), args.cluster())));
-        summary::lines(&performance, sample.description.start)
+        let status = result.status();
+        print(printable(&format!(
+            "Rehearsal of {} on {}: {status}",
+            scenario.name(),
+            args.cluster()
+        )));
+        summary::lines(&result, sample.description.start)
             .iter()
             .for_each(|line| print(printable(line)));
     }
@@ -102,34 +109,34 @@ fn read_stubs(file: &str) -> Result<Stubs, Fatal> {
 }
 
 /// Says what went wrong.
-fn conclude(performance: &Performance) -> Exit {
-    let mut outcome = performance.outcome.clone();
-    if performance.missing_stubs.is_some() {
+fn conclude(result: &RehearsalOutcome) -> Exit {
+    let mut outcome = result.outcome.clone();
+    if result.missing_stubs.is_some() {
         outcome.status = Status::Failed;
     }
     verdict_text(&outcome).into_iter().for_each(eprint);
-    if let Some(entries) = &performance.missing_stubs {
+    if let Some(entries) = &result.missing_stubs {
         let help =
             format!("add this, with the answer to rehearse, to a file for --stubs:\n\n{entries}");
         eprint(error_text("the rehearsal stopped at a call that has no stub", Some(&help)));
     }
-    match performance.idle_fault() {
+    match result.idle_fault() {
         Some(idle) => {
             let help = "check its names and its time against a rehearsal without it";
             eprint(error_text(&format!("--fault {} never struck", idle.fault), Some(help)));
             Exit::Invalid
         }
-        None => performance.status().into(),
+        None => result.status().into(),
     }
 }
 
 fn sweep_and_report(
     sample: &replank_twin::Sample,
-    play: &Play,
+    scenario: &Scenario,
     depth: Depth,
     output: Output,
 ) -> Result<Exit, Fatal> {
-    let report = sweep(sample, play, depth, &|done, all| {
+    let report = sweep(sample, scenario, depth, &|done, all| {
         if done % 250 == 0 {
             eprint(format!("{done} of {all} cases"));
         }

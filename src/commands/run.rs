@@ -10,8 +10,8 @@ use crate::cli::{Global, Output, RunOptions};
 use crate::connect::{connect, may_belong_to};
 use crate::exit::{Exit, Fatal};
 use crate::machine::{RealProcesses, Signals, StopAfter};
-use crate::outages::Availability;
 use crate::progress::{Prompt, Screen, eprint, outputs_text, print, printable, verdict_text};
+use crate::report::Availability;
 use crate::state::StateDir;
 
 const RESUME: &str = "run the same command again to resume";

@@ -12,7 +12,7 @@ use crate::connect::connect;
 use crate::exit::{Exit, Fatal};
 use crate::machine::RealFiles;
 use crate::progress::eprint;
-use crate::snapshot::Capture;
+use crate::rehearsal::snapshot::Capture;
 
 pub(super) fn snapshot(
     to: Option<&Path>,

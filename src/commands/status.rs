@@ -9,8 +9,8 @@ use serde_json::json;
 
 use crate::cli::{Global, Output};
 use crate::exit::{Exit, Fatal};
-use crate::outages::Availability;
 use crate::progress::{print, printable};
+use crate::report::Availability;
 use crate::state::StateDir;
 
 pub(super) fn status(wanted: Option<i64>, global: &Global) -> Result<Exit, Fatal> {

@@ -79,15 +79,7 @@ pub(crate) fn between(start: Timestamp, end: Timestamp) -> TimeSpan {
 
 /// In its two largest units, as in `2h 5m`.
 pub(crate) fn rounded(time: Duration) -> String {
-    let seconds = time.as_secs();
-    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
-        (0, 0, 0) if time.subsec_millis() > 0 => format!("{}ms", time.subsec_millis()),
-        (0, 0, seconds) => format!("{seconds}s"),
-        (0, minutes, 0) => format!("{minutes}m"),
-        (0, minutes, seconds) => format!("{minutes}m {seconds}s"),
-        (hours, 0, _) => format!("{hours}h"),
-        (hours, minutes, _) => format!("{hours}h {minutes}m"),
-    }
+    TimeSpan(time).rounded()
 }
 
 /// Progress or an error, on stderr, in one write.

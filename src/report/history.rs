@@ -8,8 +8,8 @@ use replank_engine::{
     ErrorKind, Event, EventKind, LoopItem, Outcome, Outline, StepError, StepPath, TimeSpan, Value,
 };
 
-use crate::outages::Availability;
 use crate::progress::describe;
+use crate::report::Availability;
 use crate::run_clock::timed;
 
 const LOG_LINES: usize = 40;

@@ -6,7 +6,7 @@ use maud::{Markup, PreEscaped, html};
 
 use super::history::{History, Span, State};
 use super::verdict::Verdict;
-use crate::outages;
+use crate::rehearsal::outages;
 
 struct Case {
     name: String,

@@ -1,5 +1,6 @@
 //! A run as a file: a page for people, or JUnit XML for CI. Both are made from its events alone.
 
+mod availability;
 mod history;
 mod html;
 mod junit;
@@ -8,11 +9,12 @@ mod verdict;
 
 use std::path::Path;
 
+pub(crate) use availability::{Availability, Series};
 use history::History;
 use replank_engine::{Event, Outline, Status};
 use verdict::Verdict;
 
-use crate::outages::Outage;
+use crate::rehearsal::outages::Outage;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {

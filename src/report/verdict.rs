@@ -4,7 +4,7 @@ use replank_engine::Status;
 
 use super::Subject;
 use super::history::{History, State};
-use crate::outages::{Outage, tally};
+use crate::rehearsal::outages::{Outage, tally};
 
 pub(super) struct Verdict {
     pub state: State,

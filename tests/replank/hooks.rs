@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use replank::engine::host::{Http, HttpError};
 use replank::engine::{EventKind, Outcome, Status};
-use replank::rehearsal::Play;
 use replank::rehearsal::twin::Fault;
 use serde_json::json;
 
@@ -28,13 +27,17 @@ impl Heard {
 }
 
 async fn upgrade(stage: &Stage, hooks: &str, heard: &Heard) -> Outcome {
-    let play =
-        Play::load("upgrade", Default::default(), &stage.sample, replank::App::new().registry());
-    let play = play
-        .and_then(|play| play.with_hooks(hooks))
+    let scenario = replank::rehearsal::load(
+        "upgrade",
+        Default::default(),
+        &stage.sample,
+        replank::App::new().registry(),
+    );
+    let scenario = scenario
+        .and_then(|scenario| scenario.with_hooks(hooks))
         .unwrap_or_else(|problems| panic!("{problems}"));
     let heard = heard.clone();
-    let run = stage.rehearsal.prepare(&play).on_event(move |event| {
+    let run = stage.rehearsal.prepare(&scenario).on_event(move |event| {
         let id = event.path.as_str().rsplit(['/', ':']).next().unwrap();
         if let EventKind::Log { message: text, .. } | EventKind::Waiting { what: text } =
             &event.kind

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use http::Method;
 use replank::engine::{Context, Effect, Outcome, Status, Step, StepError};
-use replank::rehearsal::Play;
 use replank::rehearsal::twin::Fault;
 use replank::steps::Connection;
 use serde_json::{Value, json};
@@ -74,13 +73,13 @@ async fn run(stage: &Stage, steps: &str) -> (Outcome, bool) {
     write!(file, "name: own\nsteps:{steps}").unwrap();
     let changed = Arc::new(AtomicBool::new(false));
     let app = replank::App::new().step(Change(changed.clone()));
-    let play = Play::load(
+    let scenario = replank::rehearsal::load(
         file.path().to_str().unwrap(),
         Default::default(),
         &stage.sample,
         app.registry(),
     );
-    let outcome = stage.rehearsal.prepare(&play.unwrap()).execute().await.unwrap();
+    let outcome = stage.rehearsal.prepare(&scenario.unwrap()).execute().await.unwrap();
     (outcome, changed.load(Ordering::Relaxed))
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use replank::Board;
 use replank::engine::{Event, EventKind};
+use replank::rehearsal::rehearse;
 use replank::rehearsal::twin::samples;
-use replank::rehearsal::{Play, perform};
 
 use crate::desk::{Desk, Ran, until};
 use crate::left_out::program;
@@ -14,11 +14,16 @@ use crate::left_out::program;
 fn upgrade(sample: &str) -> Vec<Event> {
     let pipeline = if sample == samples::KUBEADM { "kubeadm-upgrade" } else { "upgrade" };
     let sample = samples::get(sample).unwrap();
-    let play =
-        Play::load(pipeline, Default::default(), &sample, replank::App::new().registry()).unwrap();
+    let scenario = replank::rehearsal::load(
+        pipeline,
+        Default::default(),
+        &sample,
+        replank::App::new().registry(),
+    )
+    .unwrap();
     let (keep, kept) = std::sync::mpsc::channel();
-    let performance = perform(&sample, &play, &[], move |event| keep.send(event.clone()).unwrap());
-    assert_eq!(performance.unwrap().problem(), None);
+    let result = rehearse(&sample, &scenario, &[], move |event| keep.send(event.clone()).unwrap());
+    assert_eq!(result.unwrap().problem(), None);
     kept.try_iter().collect()
 }
 

@@ -8,10 +8,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use replank::engine::{Event, EventKind, Outcome, Run, Status};
+use replank::rehearsal::Rehearsal;
 use replank::rehearsal::twin::{
     Api, Endpoint, Fault, Harm, IdentitySystem, Machine, Sample, Twin, samples,
 };
-use replank::rehearsal::{Play, Rehearsal};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -85,9 +85,10 @@ impl Stage {
     pub fn prepare(&self, pipeline: &str, inputs: Inputs<'_>) -> Run {
         let given =
             inputs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        let play = Play::load(pipeline, given, &self.sample, replank::App::new().registry());
+        let scenario =
+            replank::rehearsal::load(pipeline, given, &self.sample, replank::App::new().registry());
         let events = self.events.clone();
-        (self.rehearsal.prepare(&play.unwrap_or_else(|problems| panic!("{problems}"))))
+        (self.rehearsal.prepare(&scenario.unwrap_or_else(|problems| panic!("{problems}"))))
             .on_event(move |event| events.lock().unwrap().push(event.clone()))
     }
 

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use replank::rehearsal::twin::{Sample, samples};
-use replank::rehearsal::{Depth, Play, Sweep, sweep};
+use replank::rehearsal::{Depth, Scenario, Sweep, sweep};
 use serde_json::json;
 
 use crate::manifests::{budget, controller, plain, pod, template};
@@ -17,13 +17,13 @@ const SEED: &str = "REPLANK_TEST_SEED";
 /// Of the crashes, and of the failed requests.
 const SAMPLE_SIZE: usize = 12;
 
-fn play(sample: &Sample, pipeline: &str, inputs: &[(&str, &str)]) -> Play {
+fn scenario(sample: &Sample, pipeline: &str, inputs: &[(&str, &str)]) -> Scenario {
     let given = inputs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    Play::load(pipeline, given, sample, replank::App::new().registry()).unwrap()
+    replank::rehearsal::load(pipeline, given, sample, replank::App::new().registry()).unwrap()
 }
 
 /// The sweep has more than `places` crashes and as many failed requests, and those that are run end well.
-fn assert_sweep_holds(sample: &Sample, play: &Play, places: usize) {
+fn assert_sweep_holds(sample: &Sample, scenario: &Scenario, places: usize) {
     let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let whole = setting(WHOLE).map(|depth| match &*depth {
         "quick" => Depth::Quick,
@@ -31,7 +31,7 @@ fn assert_sweep_holds(sample: &Sample, play: &Play, places: usize) {
         other => panic!("{WHOLE} is `{other}`, and not `quick` or `full`"),
     });
     let seed = setting(SEED).map_or(0, |seed| seed.parse().expect("the seed is a whole number"));
-    let all = Sweep::new(sample, play, whole.unwrap_or(Depth::Quick)).unwrap();
+    let all = Sweep::new(sample, scenario, whole.unwrap_or(Depth::Quick)).unwrap();
     assert!(all.crashes() > places && all.faults() > places, "{}, {}", all.crashes(), all.faults());
     let chosen = if whole.is_some() { all } else { all.choose(SAMPLE_SIZE, seed) };
     let report = chosen.run(&|_, _| {});
@@ -42,7 +42,7 @@ fn assert_sweep_holds(sample: &Sample, play: &Play, places: usize) {
 
 fn assert_survives(sample: &str, pipeline: &str, inputs: &[(&str, &str)]) {
     let sample = samples::get(sample).unwrap();
-    assert_sweep_holds(&sample, &play(&sample, pipeline, inputs), 100);
+    assert_sweep_holds(&sample, &scenario(&sample, pipeline, inputs), 100);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn calico_survives_a_crash_or_a_failed_request_anywhere() {
     sample.description.delays.pod_start = Duration::from_secs(2);
     calico_node(&mut sample)["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] =
         json!(1);
-    assert_sweep_holds(&sample, &play(&sample, CALICO, &[]), 50);
+    assert_sweep_holds(&sample, &scenario(&sample, CALICO, &[]), 50);
 }
 
 #[test]
@@ -83,8 +83,8 @@ steps:
     let mut file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     file.write_all(workflow.as_bytes()).unwrap();
     let sample = samples::get("minimal").unwrap();
-    let play = play(&sample, file.path().to_str().unwrap(), &[]);
-    let report = sweep(&sample, &play, Depth::Quick, &|_, _| {}).unwrap();
+    let scenario = scenario(&sample, file.path().to_str().unwrap(), &[]);
+    let report = sweep(&sample, &scenario, Depth::Quick, &|_, _| {}).unwrap();
     assert!(
         report.failures.iter().any(|failure| failure.case.ends_with("resumed without the journal")),
         "{report:#?}"
@@ -133,8 +133,8 @@ fn a_drain_that_starts_successors_first_survives() {
     }
     let mut file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     write!(file, "steps: {{ drain: {{ uses: kube/drain, with: {{ node: {NODE} }} }} }}").unwrap();
-    let play = play(&sample, file.path().to_str().unwrap(), &[]);
-    assert_sweep_holds(&sample, &play, SAMPLE_SIZE);
+    let scenario = scenario(&sample, file.path().to_str().unwrap(), &[]);
+    assert_sweep_holds(&sample, &scenario, SAMPLE_SIZE);
 }
 
 #[test]

@@ -18,6 +18,20 @@ impl TimeSpan {
     pub const fn minutes(minutes: u64) -> Self {
         Self::seconds(minutes.saturating_mul(60))
     }
+
+    /// In its two largest units, as in `2h 5m`.
+    pub fn rounded(self) -> String {
+        let Self(time) = self;
+        let seconds = time.as_secs();
+        match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+            (0, 0, 0) if time.subsec_millis() > 0 => format!("{}ms", time.subsec_millis()),
+            (0, 0, seconds) => format!("{seconds}s"),
+            (0, minutes, 0) => format!("{minutes}m"),
+            (0, minutes, seconds) => format!("{minutes}m {seconds}s"),
+            (hours, 0, _) => format!("{hours}h"),
+            (hours, minutes, _) => format!("{hours}h {minutes}m"),
+        }
+    }
 }
 
 impl FromStr for TimeSpan {

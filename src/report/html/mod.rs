@@ -15,8 +15,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::history::History;
 use super::verdict::Verdict;
 use super::{Report, Subject};
-use crate::outages::Outage;
 use crate::progress::{outputs_text, rounded};
+use crate::rehearsal::outages::Outage;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 

@@ -7,9 +7,10 @@ use maud::{Markup, html};
 use replank_steps::WorkloadId;
 
 use super::{axis, between, percent};
-use crate::outages::{Availability, Outage, Series};
 use crate::progress::rounded;
+use crate::rehearsal::Outage;
 use crate::report::history::History;
+use crate::report::{Availability, Series};
 
 const MOST_ROWS: usize = 40;
 const MOST_OUTAGES: usize = 100;

@@ -1,0 +1,14 @@
+//! What a run reaches in a rehearsal, in place of the network, SSH, programs and files.
+
+mod balancers;
+mod files;
+mod ssh;
+mod stubs;
+mod transport;
+
+pub(crate) use balancers::WithBalancers;
+pub(crate) use files::MemoryFiles;
+pub(crate) use ssh::TwinSsh;
+pub use stubs::Stubs;
+pub(crate) use stubs::{Calls, Stubbed};
+pub(crate) use transport::TwinTransport;

@@ -1,0 +1,210 @@
+//! A simulated cluster, the runs on it, and what came of them.
+
+mod judgement;
+mod outcome;
+
+use std::sync::Arc;
+
+use judgement::AnnouncementLog;
+pub use judgement::Judgement;
+pub use outcome::{GrantedApproval, RehearsalOutcome, rehearse};
+pub(crate) use outcome::{UndisturbedRun, rehearse_against, simulate};
+use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
+use replank_engine::{Journal, Run, StepError, Stopper};
+use replank_steps::clients::Ssh;
+use replank_steps::{ApiModel, Connection, Settings};
+use replank_twin::{Machine, Sample, Twin};
+
+use crate::faults::FaultInjector;
+use crate::host::{Calls, MemoryFiles, Stubbed, TwinSsh, TwinTransport, WithBalancers};
+use crate::scenario::version_of;
+use crate::{AFTER, BEFORE, Scenario};
+
+/// An old VM that is gone, and a new one in its pool.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Replaced {
+    /// The old VM.
+    pub name: String,
+    /// What its kubelet ran.
+    pub from: Option<String>,
+    /// The new VM of its name, or else the next in its pool.
+    pub by: Option<String>,
+    /// What that one's kubelet runs.
+    pub to: Option<String>,
+}
+
+/// A simulated cluster, and one operator's machine. Clones share both.
+#[derive(Clone)]
+pub struct Rehearsal {
+    twin: Twin,
+    first_machines: Vec<Machine>,
+    settings: Settings,
+    pub(crate) clock: Clock,
+    pub(crate) files: Arc<MemoryFiles>,
+    journal: Journal,
+    operator: String,
+    cluster: String,
+    web: Option<Arc<dyn Http>>,
+    programs: Option<Arc<dyn Processes>>,
+    stub_calls: Calls,
+    announcements: AnnouncementLog,
+    uses_ssh: bool,
+}
+
+impl Rehearsal {
+    /// Builds the cluster, up and settled.
+    pub fn new(Sample { description, before, after }: Sample) -> Result<Self, StepError> {
+        let mut settings = Settings::default();
+        let has_kubeadm = description.kubeadm.is_some();
+        settings.api_model = (!has_kubeadm).then(|| format!("{BEFORE}/apimodel.json").into());
+        settings.subscription = Some(description.subscription.clone());
+        settings.resource_group = Some(description.resource_group.clone());
+        settings.client_id = Some(description.client_id.clone());
+        settings.client_secret = Some(description.client_secret.clone().into());
+        let clock = Clock::simulated(description.start);
+        let twin = Twin::new(description).map_err(|error| {
+            StepError::refused(format!("the twin cannot simulate this cluster: {error}"))
+                .help("docs/twin.md says what it does not model")
+        })?;
+        let files = Arc::new(MemoryFiles::of([(BEFORE, &before), (AFTER, &after)]));
+        if let Some(version) = version_of(&after).filter(|_| has_kubeadm) {
+            files.put_programs(AFTER, &version);
+        }
+        let operator = "the rehearsal".to_owned();
+        let cluster = ApiModel::from_json(before.apimodel)
+            .map(|model| model.dns_prefix().to_owned())
+            .unwrap_or_default();
+        Ok(Self {
+            first_machines: twin.machines(),
+            twin,
+            settings,
+            clock,
+            files,
+            journal: new_journal()?,
+            operator,
+            cluster,
+            web: None,
+            programs: None,
+            stub_calls: Calls::default(),
+            announcements: AnnouncementLog::default(),
+            uses_ssh: false,
+        })
+    }
+
+    /// The same cluster and files, as `operator` sees them from a machine with no journal.
+    pub fn elsewhere(&self, operator: &str) -> Result<Self, StepError> {
+        Ok(Self { journal: new_journal()?, operator: operator.to_owned(), ..self.clone() })
+    }
+
+    /// Lets later runs find what `journal` holds, and record there.
+    pub fn use_journal(&mut self, journal: Journal) {
+        self.journal = journal;
+    }
+
+    /// Lets `server` answer the requests of `http/*` steps and of scripts, in place of the stubs.
+    pub fn serve(&mut self, server: Arc<dyn Http>) {
+        self.web = Some(server);
+    }
+
+    /// Lets `programs` answer for `core/exec`, in place of the stubs.
+    pub fn run_programs(&mut self, programs: Arc<dyn Processes>) {
+        self.programs = Some(programs);
+    }
+
+    /// As if an `--ssh-*` flag were given, so that steps may fall back on SSH.
+    pub fn configure_ssh(&mut self) {
+        self.uses_ssh = true;
+    }
+
+    /// The cluster.
+    pub fn twin(&self) -> &Twin {
+        &self.twin
+    }
+
+    /// The files that steps see.
+    pub fn files(&self) -> &dyn Files {
+        &*self.files
+    }
+
+    /// The connection flags of later runs.
+    pub fn settings(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    /// What one command would be: it starts a run, or resumes the unfinished one.
+    pub fn prepare(&self, scenario: &Scenario) -> Run {
+        self.prepare_with(scenario, &FaultInjector::new(&self.twin, self.clock, &[]))
+    }
+
+    fn prepare_with(&self, scenario: &Scenario, injector: &FaultInjector) -> Run {
+        let kubernetes = TwinTransport::new(self.twin.kubernetes(), injector);
+        let open_kube = move || std::future::ready(Ok(kubernetes.kube_client()));
+        let mut host = Host::isolated(self.clock)
+            .with_client(Connection::new(self.settings.clone(), open_kube));
+        host.http = Arc::new(TwinTransport::new(self.twin.cloud(), injector));
+        let stopper = Stopper::default();
+        let stubbed = Arc::new(Stubbed {
+            stubs: scenario.stubs.clone(),
+            calls: self.stub_calls.clone(),
+            clock: self.clock,
+            redactor: host.redactor.clone(),
+            stopper: stopper.clone(),
+            injector: injector.clone(),
+        });
+        host.web = Arc::new(WithBalancers {
+            twin: self.twin.clone(),
+            // A probe's thousands of requests are no places for a sweep to strike.
+            balancers: TwinTransport::new(
+                self.twin.load_balancers(),
+                &FaultInjector::new(&self.twin, self.clock, &[]),
+            ),
+            rest: self.web.clone().unwrap_or(stubbed.clone()),
+        });
+        host.processes = self.programs.clone().unwrap_or(stubbed);
+        host.files = self.files.clone();
+        let (twin, files, stubs) = (self.twin.clone(), host.files.clone(), host.processes.clone());
+        let mut ssh =
+            Ssh::new(Arc::new(TwinSsh { twin, injector: injector.clone(), files, stubs }));
+        ssh.is_configured = self.uses_ssh;
+        host = host.with_client(ssh);
+        host.approver = Arc::new(Decision::Approved { by: self.operator.clone() });
+        host.operator = self.operator.clone();
+        let injector = injector.clone();
+        let journal = self.journal.failing_when(move || injector.before_commit());
+        let announcements = self.announcements.clone();
+        Run::new(scenario.pipeline.clone(), scenario.inputs.clone(), host, journal)
+            .cluster(&self.cluster)
+            .stopper(stopper)
+            .on_event(move |event| announcements.record(event))
+    }
+
+    /// The harm and the outages so far, by the twin's own record.
+    pub fn judge(&self) -> Judgement {
+        self.announcements.judge(&self.twin, self.clock.now())
+    }
+
+    /// The cluster's VMs that are gone since the start, by the twin's own record.
+    pub fn replaced(&self) -> Vec<Replaced> {
+        let now = self.twin.machines();
+        let is_among = |machine: &Machine, others: &[Machine]| {
+            others.iter().any(|other| other.vm_id == machine.vm_id)
+        };
+        let mut new: Vec<&Machine> =
+            now.iter().filter(|machine| !is_among(machine, &self.first_machines)).collect();
+        let gone = self.first_machines.iter().filter(|machine| !is_among(machine, &now));
+        let replaced = gone.map(|old| {
+            let namesake = new.iter().position(|new| new.name == old.name);
+            let by = namesake
+                .or_else(|| new.iter().position(|new| new.pool == old.pool))
+                .map(|position| new.remove(position));
+            let (by, to) = (by.map(|new| new.name.clone()), by.and_then(|new| new.version.clone()));
+            Replaced { name: old.name.clone(), from: old.version.clone(), by, to }
+        });
+        replaced.collect()
+    }
+}
+
+fn new_journal() -> Result<Journal, StepError> {
+    Journal::in_memory().map_err(|error| StepError::failed(error.to_string()))
+}

@@ -1,0 +1,87 @@
+//! What is rehearsed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Sources, Version};
+use replank_steps::ApiModel;
+use replank_twin::{GeneratorOutput, Sample};
+
+use crate::Stubs;
+
+/// The folder of the generator's output for the cluster as it is, in a rehearsal's files.
+pub const BEFORE: &str = "before";
+/// The folder of its output for the next version.
+pub const AFTER: &str = "after";
+
+/// Where pipelines and hooks are found.
+pub type SharedSources = Arc<dyn Sources + Send + Sync>;
+
+/// A pipeline with its inputs.
+#[derive(Clone)]
+pub struct Scenario {
+    pub(crate) pipeline: Pipeline,
+    pub(crate) inputs: Inputs,
+    pub(crate) stubs: Arc<Stubs>,
+    sources: SharedSources,
+}
+
+pub(crate) fn version_of(output: &GeneratorOutput) -> Option<Version> {
+    Some(ApiModel::from_json(output.apimodel.clone()).ok()?.version().clone())
+}
+
+/// Gives the inputs called `version` and `template_dir` their values for this sample, unless they have one.
+pub fn fill_in(given: &mut Given, pipeline: &Pipeline, sample: &Sample) {
+    let input =
+        |name: &str| pipeline.inputs().iter().find(|field| field.name == name && !given.has(name));
+    let (version, template_dir) =
+        (input("version").filter(|it| it.required), input("template_dir"));
+    if let Some(next) = version.and(version_of(&sample.after)) {
+        given.set("version", &next.to_string());
+    }
+    if let Some(field) = template_dir.filter(|field| field.default.is_none()) {
+        let stays = match given.text("version") {
+            Some(version) => version.parse().ok() == version_of(&sample.before),
+            None => !field.required,
+        };
+        given.set("template_dir", if stays { BEFORE } else { AFTER });
+    }
+}
+
+impl Scenario {
+    /// From a pipeline that has been loaded already.
+    pub fn new(pipeline: Pipeline, inputs: Inputs, sources: SharedSources) -> Self {
+        Self { pipeline, inputs, stubs: Arc::default(), sources }
+    }
+
+    /// Loads a named pipeline or a file. Inputs called `version` and `template_dir` default to the sample's.
+    pub fn load(
+        name: &str,
+        given: BTreeMap<String, String>,
+        sample: &Sample,
+        sources: SharedSources,
+        registry: &Registry,
+    ) -> Result<Self, Problems> {
+        let mut given = Given::from(given);
+        let pipeline = Pipeline::load(name, &given, &*sources, registry)?;
+        fill_in(&mut given, &pipeline, sample);
+        let inputs = pipeline.bind(given)?;
+        Ok(Self::new(pipeline, inputs, sources))
+    }
+
+    /// Adds a file of hooks.
+    pub fn with_hooks(self, file: &str) -> Result<Self, Problems> {
+        let pipeline = self.pipeline.with_hooks(file, &Given::default(), &*self.sources)?;
+        Ok(Self { pipeline, ..self })
+    }
+
+    /// Gives programs and web servers these answers.
+    pub fn with_stubs(self, stubs: Stubs) -> Self {
+        Self { stubs: Arc::new(stubs), ..self }
+    }
+
+    /// The pipeline's name.
+    pub fn name(&self) -> &str {
+        self.pipeline.name()
+    }
+}

@@ -1,0 +1,224 @@
+//! The file's format. Only `format`, `version` and `pools` are required.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use replank_engine::{Version, suggest};
+use replank_twin::{NodeState, Taint, parse_quantity};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::workload::Workload;
+use crate::yaml::parse_yaml;
+
+pub(super) const FORMAT: u32 = 1;
+pub(super) const MASTER: &str = "master";
+/// Azure's limit on a copy loop.
+const LARGEST_POOL: usize = 800;
+
+pub(super) type Labels = BTreeMap<String, String>;
+
+/// A cluster as `replank snapshot` found it, or as a person has described it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Snapshot {
+    pub(super) format: u32,
+    /// The DNS prefix.
+    pub(super) name: Option<String>,
+    pub(super) taken: Option<jiff::Timestamp>,
+    pub(super) version: String,
+    pub(super) etcd_version: Option<String>,
+    #[serde(default)]
+    pub(super) cloud: Cloud,
+    /// Whether kubeadm runs it.
+    #[serde(default)]
+    pub(super) kubeadm: bool,
+    /// The digits in the names of its VMs.
+    pub(super) name_suffix: Option<String>,
+    #[serde(default)]
+    pub(super) zones: bool,
+    #[serde(default)]
+    pub(super) unmanaged_disks: bool,
+    /// What the region's quota has left.
+    pub(super) spare_cores: Option<u32>,
+    /// In the apimodel's order, which the names of Windows machines depend on.
+    pub(super) pools: Vec<Pool>,
+    #[serde(default)]
+    pub(super) nodes: Vec<Node>,
+    #[serde(default)]
+    pub(super) workloads: Vec<Workload>,
+    #[serde(default)]
+    pub(super) objects: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Cloud {
+    #[default]
+    Azure,
+    StackHub,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Pool {
+    pub name: String,
+    /// With those that `nodes` lists.
+    pub count: usize,
+    pub vm_size: Option<String>,
+    /// Of each VM.
+    pub cores: Option<u32>,
+    /// What the quota of that size's family has left.
+    pub spare_family_cores: Option<u32>,
+    #[serde(default)]
+    pub scale_set: bool,
+    #[serde(default)]
+    pub windows: bool,
+    #[serde(default)]
+    pub data_disks: usize,
+    /// This and what follows is what each of its nodes starts with, new ones too.
+    #[serde(default)]
+    pub allocatable: Labels,
+    #[serde(default)]
+    pub labels: Labels,
+    pub taints: Option<Vec<Taint>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Node {
+    pub name: String,
+    pub pool: String,
+    /// The number in its name, or its instance id.
+    pub index: Option<u32>,
+    /// Where it is not the cluster's.
+    pub version: Option<String>,
+    #[serde(default)]
+    pub state: NodeState,
+    #[serde(default)]
+    pub cordoned: bool,
+    #[serde(default)]
+    pub labels: Labels,
+    #[serde(default)]
+    pub taints: Vec<Taint>,
+    /// Where it is not the pool's.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub allocatable: Labels,
+}
+
+fn read<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // A large cluster is more than the YAML parser's limits allow.
+    match serde_json::from_str::<serde::de::IgnoredAny>(text) {
+        Ok(_) => serde_json::from_str(text).map_err(|error| error.to_string()),
+        Err(_) => parse_yaml(text),
+    }
+}
+
+impl Snapshot {
+    /// Reads and checks the text of a file.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: Option<u32>,
+        }
+        match read::<Option<Header>>(text)?.and_then(|header| header.format) {
+            Some(FORMAT) => {}
+            Some(other) => {
+                return Err(format!("it has format {other}, and this replank reads only {FORMAT}"));
+            }
+            None => return Err(format!("it does not say `format: {FORMAT}`")),
+        }
+        let mut snapshot: Self = read(text)?;
+        if snapshot.pools.iter().all(|pool| pool.name != MASTER) {
+            snapshot.pools.push(Pool { name: MASTER.to_owned(), count: 3, ..Pool::default() });
+        }
+        snapshot.check().map(|()| snapshot)
+    }
+
+    /// JSON with a line for each pool, node and object, which can be searched and compared.
+    pub fn to_text(&self) -> String {
+        let Value::Object(mut fields) = serde_json::json!(self) else { return String::new() };
+        fields.retain(|_, value| {
+            !value.is_null() && value.as_array().is_none_or(|it| !it.is_empty())
+        });
+        let field = |(key, value): (String, Value)| match value {
+            Value::Array(items) => {
+                let lines = Vec::from_iter(items.iter().map(|item| format!("    {item}")));
+                format!("  \"{key}\": [\n{}\n  ]", lines.join(",\n"))
+            }
+            value => format!("  \"{key}\": {value}"),
+        };
+        format!("{{\n{}\n}}\n", Vec::from_iter(fields.into_iter().map(field)).join(",\n"))
+    }
+
+    /// What it holds, in a few words.
+    pub fn contents(&self) -> String {
+        let (nodes, pools, objects) = (self.nodes.len(), self.pools.len(), self.objects.len());
+        format!("{nodes} machines in {pools} pools, and {objects} objects")
+    }
+
+    pub(super) fn nodes_of<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = &'a Node> {
+        self.nodes.iter().filter(|node| node.pool == pool.name)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let versions = self.nodes.iter().flat_map(|node| &node.version);
+        versions
+            .chain([&self.version])
+            .chain(&self.etcd_version)
+            .try_for_each(|it| full_version(it).map(drop))?;
+        let is_suffix = |it: &String| it.len() == 8 && it.bytes().all(|byte| byte.is_ascii_digit());
+        if !self.name_suffix.iter().all(is_suffix) {
+            return Err("`name_suffix` must be eight digits".to_owned());
+        }
+        let pools = || self.pools.iter().map(|pool| &pool.name);
+        let mut seen = BTreeSet::new();
+        let names =
+            pools().map(|it| ("pools", it)).chain(self.nodes.iter().map(|it| ("nodes", &it.name)));
+        if let Some((what, name)) = names.into_iter().find(|name| !seen.insert(*name)) {
+            return Err(format!("two {what} are named `{name}`"));
+        }
+        let workloads = self.workloads.iter().flat_map(|workload| &workload.pool);
+        let mut named = self.nodes.iter().map(|node| &node.pool).chain(workloads);
+        if let Some(name) = named.find(|name| pools().all(|known| known != *name)) {
+            return Err(format!("there is no pool `{name}`; {}", suggest(name, pools())));
+        }
+        for pool in &self.pools {
+            let mistake = pool.mistake(self.nodes_of(pool).count());
+            mistake.map_or(Ok(()), |it| Err(format!("the pool `{}` {it}", pool.name)))?;
+        }
+        for node in &self.nodes {
+            let mistake = mistake_in_room(&node.allocatable);
+            mistake.map_or(Ok(()), |it| Err(format!("the node `{}` {it}", node.name)))?;
+        }
+        self.workloads.iter().try_for_each(Workload::check)
+    }
+}
+
+impl Pool {
+    fn mistake(&self, listed: usize) -> Option<String> {
+        let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+        let is_odd_master = ![1, 3, 5].contains(&self.count) || self.scale_set || self.windows;
+        Some(if self.name.is_empty() || !self.name.bytes().all(is_plain) {
+            "must be named with small letters and digits".to_owned()
+        } else if self.name == MASTER && is_odd_master {
+            "must be 1, 3 or 5 Linux VMs, outside any scale set".to_owned()
+        } else if !(listed..=LARGEST_POOL).contains(&self.count) {
+            format!("must have a `count` from {listed} to {LARGEST_POOL}")
+        } else if self.data_disks > 4 {
+            "can have at most 4 `data_disks`".to_owned()
+        } else {
+            mistake_in_room(&self.allocatable)?
+        })
+    }
+}
+
+fn mistake_in_room(allocatable: &Labels) -> Option<String> {
+    let (name, amount) = allocatable.iter().find(|it| parse_quantity(it.1).is_none())?;
+    Some(format!("has `{amount}` of {name}, which is no quantity such as 1500m or 2Gi"))
+}
+
+pub(super) fn full_version(text: &str) -> Result<Version, String> {
+    let version = text.parse::<Version>().ok().filter(|version| version.patch().is_some());
+    version.ok_or_else(|| format!("`{text}` is not a full version, such as 1.33.4"))
+}

@@ -1,0 +1,118 @@
+//! `twin/rehearse`.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use replank_engine::{
+    Context, Effect, Map, Registry, Step, StepError, TimeSpan, Value, Version, suggest,
+};
+use replank_steps::hops_through_minors;
+use replank_twin::{Sample, samples};
+
+use crate::faults::FaultInjector;
+use crate::run::simulate;
+use crate::{AFTER, Rehearsal, Scenario, SharedSources};
+
+thread_local! {
+    /// Whether this thread is busy with such a rehearsal. A pipeline that rehearsed itself would never end.
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Rehearses a pipeline on a twin of its own, from one Kubernetes version to another, and fails on any failure or harm.
+///
+/// The pipeline gets `version` and `template_dir`. Since no API server may skip a minor version, it runs once for each.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub struct Inputs {
+    /// A named pipeline, or a file's path from the working folder.
+    pipeline: String,
+    /// One of the twin's samples.
+    cluster: String,
+    /// The version that the cluster starts at.
+    from: Version,
+    /// The version to end at.
+    to: Version,
+    /// Versions to go through. Of each minor version between the two, it takes the newest.
+    #[serde(default)]
+    through: Vec<Version>,
+    /// The pipeline's other inputs, each as for `--set`.
+    #[serde(default)]
+    inputs: Map,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Outputs {
+    /// The outputs of each run.
+    runs: Vec<Value>,
+    /// How long all of them would have taken.
+    simulated: TimeSpan,
+}
+
+/// The step `twin/rehearse`, which finds its pipelines in these sources.
+pub struct Rehearse(pub SharedSources);
+
+impl Step for Rehearse {
+    const NAME: &'static str = "twin/rehearse";
+    const EFFECT: Effect = Effect::Reads;
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+        if IS_BUSY.get() {
+            return Err(StepError::failed(
+                "a pipeline that `twin/rehearse` runs cannot use it too",
+            )
+            .help("list the rehearsals side by side, in the outer pipeline"));
+        }
+        let (sources, registry) = (self.0.clone(), context.registry().clone());
+        let work = tokio::task::spawn_blocking(move || {
+            IS_BUSY.set(true);
+            let result = simulate(rehearse(&inputs, &sources, &registry));
+            IS_BUSY.set(false);
+            result
+        });
+        work.await.map_err(|error| StepError::failed(format!("the rehearsal broke: {error}")))?
+    }
+}
+
+async fn rehearse(
+    inputs: &Inputs,
+    sources: &SharedSources,
+    registry: &Registry,
+) -> Result<Outputs, StepError> {
+    let Inputs { pipeline, from, to, through, .. } = inputs;
+    let hops = hops_through_minors(from, to, through).map_err(|minor| {
+        StepError::failed(format!("the way from {from} to {to} leads through {minor}"))
+            .help(format!("add a version of {minor} to the list"))
+    })?;
+    let rehearsal = Rehearsal::new(sample_at(inputs, to)?)?;
+    let mut runs = Vec::new();
+    for hop in hops {
+        let sample = sample_at(inputs, &hop)?;
+        rehearsal.files.put(AFTER, &sample.after);
+        let given = inputs.inputs.iter().map(|(name, value)| (name.clone(), value.to_string()));
+        let given = BTreeMap::from_iter(given.chain([("version".to_owned(), hop.to_string())]));
+        let scenario = Scenario::load(pipeline, given, &sample, sources.clone(), registry)
+            .map_err(|problems| {
+                StepError::failed(format!("cannot load `{pipeline}`: {problems}"))
+                    .help("`replank check` shows each mistake in its place")
+            })?;
+        let injector = FaultInjector::new(rehearsal.twin(), rehearsal.clock, &[]);
+        let result = rehearsal.rehearse(&scenario, &injector, |_| {}).await?;
+        if let Some(problem) = result.problem() {
+            return Err(StepError::failed(format!("on the way to {hop}, {problem}")));
+        }
+        runs.push(result.outcome.outputs);
+    }
+    Ok(Outputs { runs, simulated: TimeSpan::seconds(rehearsal.twin().elapsed().as_secs()) })
+}
+
+fn sample_at(Inputs { cluster, from, .. }: &Inputs, to: &Version) -> Result<Sample, StepError> {
+    samples::get_at(cluster, &from.to_string(), &to.to_string()).ok_or_else(|| {
+        match samples::get(cluster) {
+            None => StepError::failed(format!("the twin has no sample `{cluster}`"))
+                .help(suggest(cluster, samples::names())),
+            Some(_) => StepError::failed(format!("the twin cannot go from {from} to {to}"))
+                .help("give each version as three numbers, such as 1.34.3"),
+        }
+    })
+}

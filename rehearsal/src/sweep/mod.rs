@@ -1,0 +1,212 @@
+//! Proof by exhaustion: rehearses once for every place where a run can be killed or a request can fail.
+
+pub(crate) mod final_state;
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use http::{Method, StatusCode};
+use replank_engine::{StepError, on_every_core};
+use replank_twin::Sample;
+use serde::Serialize;
+
+use crate::faults::{Disruption, Moment};
+use crate::run::{UndisturbedRun, rehearse_against};
+use crate::{PlannedFault, Scenario};
+
+/// How many of the places a sweep tries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Depth {
+    /// The first of each kind: each step, and each route.
+    Quick,
+    /// Every crash.
+    Crashes,
+    /// Every failed request.
+    Faults,
+    /// Every one of both.
+    Full,
+}
+
+/// What a sweep found.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SweepReport {
+    /// How many runs were killed and resumed.
+    pub crashes: usize,
+    /// How many had one request fail.
+    pub faults: usize,
+    /// Those that did not end as an undisturbed run does.
+    pub failures: Vec<SweepFailure>,
+}
+
+/// One case that did not end well.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SweepFailure {
+    /// What was made to go wrong.
+    pub case: String,
+    /// The `--fault` that makes it go wrong again, with the same cluster, inputs and seed.
+    pub fault: String,
+    /// What came of it.
+    pub problem: String,
+}
+
+#[derive(Clone, Copy)]
+struct Case {
+    index: usize,
+    disruption: Disruption,
+    /// The run is finished from a machine that has no journal.
+    elsewhere: bool,
+}
+
+/// Kills the run before and after each journal commit and each changing request, and resumes it, with
+/// the journal and without. Then it fails each request in turn, with a 500, a 429 and a lost reply.
+///
+/// Every case must leave the cluster as an undisturbed run does, with no harm and no VM made twice.
+/// It uses every core, and tells `progress` how many cases are done, out of how many.
+pub fn sweep(
+    sample: &Sample,
+    scenario: &Scenario,
+    depth: Depth,
+    progress: &(dyn Fn(usize, usize) + Sync),
+) -> Result<SweepReport, StepError> {
+    Ok(Sweep::new(sample, scenario, depth)?.run(progress))
+}
+
+/// The cases of a [`sweep`], which can be counted and thinned out before they are run.
+pub struct Sweep<'a> {
+    sample: &'a Sample,
+    scenario: &'a Scenario,
+    undisturbed: UndisturbedRun,
+    cases: Vec<Case>,
+}
+
+impl<'a> Sweep<'a> {
+    /// Rehearses once, undisturbed, to learn where the run can go wrong.
+    pub fn new(
+        sample: &'a Sample,
+        scenario: &'a Scenario,
+        depth: Depth,
+    ) -> Result<Self, StepError> {
+        let undisturbed = UndisturbedRun::take(sample, scenario)?;
+        if let Some(problem) = undisturbed.result.problem() {
+            let help = match &undisturbed.result.missing_stubs {
+                Some(entries) => format!("add this to the file of --stubs:\n{entries}"),
+                None => "rehearse without --sweep first".to_owned(),
+            };
+            let message = format!("even undisturbed, the rehearsal does not end well: {problem}");
+            return Err(StepError::refused(message).help(help));
+        }
+        Ok(Self { cases: cases(&undisturbed.moments, depth), sample, scenario, undisturbed })
+    }
+
+    /// How many of its cases kill the run.
+    pub fn crashes(&self) -> usize {
+        self.cases.iter().filter(|case| case.disruption.is_crash()).count()
+    }
+
+    /// How many of its cases fail a request.
+    pub fn faults(&self) -> usize {
+        self.cases.len() - self.crashes()
+    }
+
+    /// Keeps at most `each` crashes and as many failed requests, which `seed` chooses.
+    pub fn choose(self, each: usize, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut cases = [true, false]
+            .map(|crash| {
+                let of_the_kind = self.cases.iter().filter(|it| it.disruption.is_crash() == crash);
+                random.choose_multiple(of_the_kind.copied(), each)
+            })
+            .concat();
+        cases.sort_by_key(|case| case.index);
+        Self { cases, ..self }
+    }
+
+    /// Runs its cases on every core, and tells `progress` how many are done, out of how many.
+    pub fn run(&self, progress: &(dyn Fn(usize, usize) + Sync)) -> SweepReport {
+        let Self { sample, scenario, undisturbed, cases } = self;
+        let done = AtomicUsize::new(0);
+        let failures = on_every_core(cases, |&case| {
+            let fault = PlannedFault::at_moment(case.index, case.disruption, case.elsewhere);
+            let result = rehearse_against(
+                sample,
+                scenario,
+                std::slice::from_ref(&fault),
+                Some(undisturbed),
+                |_| {},
+            );
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, cases.len());
+            let problem = result.map_or_else(|it| Some(it.message), |it| it.problem())?;
+            let case = describe(case, &undisturbed.moments[case.index]);
+            Some(SweepFailure { case, fault: fault.to_string(), problem })
+        });
+        SweepReport {
+            crashes: self.crashes(),
+            faults: self.faults(),
+            failures: failures.into_iter().flatten().collect(),
+        }
+    }
+}
+
+fn cases(moments: &[Moment], depth: Depth) -> Vec<Case> {
+    let (mut cases, mut seen) = (Vec::new(), BTreeSet::new());
+    for (index, moment) in moments.iter().enumerate() {
+        if !seen.insert(kind_of(moment)) && depth == Depth::Quick {
+            continue;
+        }
+        let mut add = |disruptions: &[Disruption], elsewhere| {
+            cases.extend(disruptions.iter().map(|&disruption| Case {
+                index,
+                disruption,
+                elsewhere,
+            }))
+        };
+        let Moment::Request { method, .. } = moment else {
+            add(&[Disruption::CrashBefore, Disruption::CrashAfter], false);
+            continue;
+        };
+        add(
+            &[
+                Disruption::Status(StatusCode::INTERNAL_SERVER_ERROR),
+                Disruption::Status(StatusCode::TOO_MANY_REQUESTS),
+                Disruption::LostReply,
+            ],
+            false,
+        );
+        if method != Method::GET {
+            add(&[Disruption::CrashBefore, Disruption::CrashAfter], false);
+            // Without the journal only the cluster counts, and it changes only here.
+            add(&[Disruption::CrashAfter], true);
+        }
+    }
+    cases.retain(|case| {
+        depth != if case.disruption.is_crash() { Depth::Faults } else { Depth::Crashes }
+    });
+    cases
+}
+
+/// The moment without what differs from one machine or pod to the next.
+fn kind_of(moment: &Moment) -> String {
+    match moment {
+        Moment::Commit(contents) => contents.join(" ").split(['[', ']']).step_by(2).collect(),
+        Moment::Request { method, path } => {
+            let is_name = |part: &&str| {
+                part.len() > 4 && part.contains(|letter: char| letter.is_ascii_digit())
+            };
+            let parts = path.split('/').map(|part| {
+                Some(part)
+                    .filter(is_name)
+                    .map_or(part, |name| if name.contains("master") { "MASTER" } else { "*" })
+            });
+            format!("{method} {}", parts.collect::<Vec<_>>().join("/"))
+        }
+    }
+}
+
+fn describe(Case { index, disruption, elsewhere }: Case, moment: &Moment) -> String {
+    format!(
+        "#{index}, {disruption} {moment}{}",
+        if elsewhere { ", resumed without the journal" } else { "" }
+    )
+}

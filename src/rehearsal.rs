@@ -1,0 +1,53 @@
+//! Runs a pipeline on the twin. A rehearsal has its files and its journal in memory, reaches only
+//! the twin, and can start no program.
+//!
+//! It needs a tokio runtime whose clock is paused.
+//!
+//! ```
+//! use replank::rehearsal::{self, Rehearsal};
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let sample = rehearsal::twin::samples::get("minimal").ok_or("no such sample")?;
+//! let app = replank::App::new();
+//! let scenario = rehearsal::load("upgrade", Default::default(), &sample, app.registry())?;
+//! let rehearsal = Rehearsal::new(sample)?;
+//! rehearsal.prepare(&scenario).execute().await?;
+//! assert_eq!((rehearsal.replaced().len(), rehearsal.judge().harm), (4, vec![]));
+//! # Ok(())
+//! # }
+//! ```
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use replank_engine::{Problems, Registry};
+pub use replank_rehearsal::*;
+
+use crate::workflows::Workflows;
+
+/// Loads a named pipeline or a file. The inputs that a rehearsal gives, such as `version`, default to the sample's.
+pub fn load(
+    name: &str,
+    given: BTreeMap<String, String>,
+    sample: &twin::Sample,
+    registry: &Registry,
+) -> Result<Scenario, Problems> {
+    Scenario::load(name, given, sample, Arc::new(Workflows), registry)
+}
+
+/// The earlier home of [`load`].
+#[doc(hidden)]
+pub enum Play {}
+
+impl Play {
+    #[deprecated = "use `replank::rehearsal::load`"]
+    pub fn load(
+        name: &str,
+        given: BTreeMap<String, String>,
+        sample: &twin::Sample,
+        registry: &Registry,
+    ) -> Result<Scenario, Problems> {
+        load(name, given, sample, registry)
+    }
+}
