@@ -151,6 +151,9 @@ pub(crate) struct Global {
     pub profile_file: Option<String>,
     #[arg(skip)]
     pub profile: Profile,
+    /// Without a terminal, log every step
+    #[arg(short = 'v', long, global = true, help_heading = "Everywhere")]
+    pub verbose: bool,
     /// Log every request, without its body or its credential
     #[arg(long, global = true, help_heading = "Everywhere")]
     pub debug: bool,

@@ -5,7 +5,7 @@ use std::path::Path;
 use replank_engine::{Problems, Registry, Sources, check_script, on_every_core};
 use serde_json::json;
 
-use super::choice::Choice;
+use super::arguments::Arguments;
 use crate::cli::{Global, InputArgs, Output};
 use crate::exit::{Exit, Fatal};
 use crate::migrations::shelf;
@@ -19,15 +19,15 @@ pub(super) fn check(
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
     let (mut exit, output) = (Exit::Done, global.output);
-    let choice = Choice::of(&global.profile, Default::default(), args)?;
+    let arguments = Arguments::of(&global.profile, Default::default(), args)?;
     let check_one = |name: &String| {
-        let mut choice = choice.clone();
+        let mut arguments = arguments.clone();
         match shelf().check(Path::new(name), registry) {
             Some(migrations) if !Workflows.pipelines().contains_key(name) => migrations,
             _ if name.ends_with(".rhai") => check_script(name, &Workflows, registry),
-            _ => choice.load(name, &global.profile, registry).and_then(|pipeline| {
-                let inputs = pipeline.check_inputs(&choice.given);
-                Problems::join(choice.hook_up(pipeline), inputs).map(drop)
+            _ => arguments.load(name, &global.profile, registry).and_then(|pipeline| {
+                let inputs = pipeline.check_inputs(&arguments.given);
+                Problems::join(arguments.hook_up(pipeline), inputs).map(drop)
             }),
         }
     };

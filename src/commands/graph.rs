@@ -17,7 +17,7 @@ pub(super) fn graph(
     output: Output,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let pipeline = super::choice::load(name, &Given::default(), registry)?;
+    let pipeline = super::arguments::load(name, &Given::default(), registry)?;
     let mut steps = pipeline.outline();
     prune(&mut steps, depth.map_or(usize::MAX, NonZeroUsize::get));
     let mut drawing = Drawing { format, lines: Vec::new(), nodes: 0 };

@@ -44,7 +44,7 @@ pub(super) fn help(name: Option<&str>, registry: &Registry) -> Result<Exit, Fata
         cli.find_subcommand_mut("run").map(clap::Command::print_help);
         return Ok(Exit::Done);
     };
-    let pipeline = super::choice::load(name, &Given::default(), registry)?;
+    let pipeline = super::arguments::load(name, &Given::default(), registry)?;
     let tunable = Vec::from_iter(
         pipeline.inputs().iter().map(|it| &*it.name).filter(|it| pipeline.is_tunable(it)),
     );

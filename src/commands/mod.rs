@@ -1,11 +1,10 @@
 //! The commands, a file each.
 
 mod approve;
+mod arguments;
 mod check;
-mod choice;
 mod completions;
-mod deliver;
-mod errand;
+mod document;
 mod graph;
 mod list;
 mod man;
@@ -15,6 +14,7 @@ mod report;
 mod run;
 mod schema;
 mod show;
+mod single_step;
 mod snapshot;
 mod status;
 mod steps;
@@ -22,7 +22,7 @@ mod upgrade;
 
 use std::ffi::OsString;
 
-use choice::Choice;
+use arguments::Arguments;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use replank_engine::Registry;
 use serde_json::json;
@@ -107,13 +107,13 @@ fn dispatch(Cli { command, global }: Cli, registry: &Registry) -> Result<Exit, F
     match command {
         Command::Upgrade(args) => upgrade::upgrade(&args, &global, registry),
         Command::Run { pipeline: Some(name), options, shorthands, help: false } => {
-            let choice = Choice::of(&global.profile, shorthands.inputs(), &options.inputs)?;
-            run::run(&name, choice, &options, &global, registry)
+            let arguments = Arguments::of(&global.profile, shorthands.inputs(), &options.inputs)?;
+            run::run(&name, arguments, &options, &global, registry)
         }
         Command::Run { pipeline, .. } => list::help(pipeline.as_deref(), registry),
         Command::Plan { pipeline, inputs, shorthands } => {
-            let choice = Choice::of(&global.profile, shorthands.inputs(), &inputs)?;
-            plan::plan(&pipeline, choice, &global, registry)
+            let arguments = Arguments::of(&global.profile, shorthands.inputs(), &inputs)?;
+            plan::plan(&pipeline, arguments, &global, registry)
         }
         Command::Rehearse(args) => rehearse::rehearse(&args, &global, registry),
         Command::Check { pipelines, inputs } => {

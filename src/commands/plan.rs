@@ -8,7 +8,7 @@ use replank_engine::{
 };
 use serde_json::json;
 
-use super::choice::Choice;
+use super::arguments::Arguments;
 use super::run::attend;
 use crate::cli::{Global, Output};
 use crate::connect::connect;
@@ -21,12 +21,12 @@ const LONGEST_VALUE: usize = 60;
 
 pub(super) fn plan(
     name: &str,
-    mut choice: Choice,
+    mut arguments: Arguments,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let pipeline = choice.load(name, &global.profile, registry)?;
-    let (pipeline, inputs) = choice.bind(pipeline)?;
+    let pipeline = arguments.load(name, &global.profile, registry)?;
+    let (pipeline, inputs) = arguments.bind(pipeline)?;
     let (mut host, cluster) = connect(&global.connection)?;
     host.web = host.http.clone();
     host.files = Arc::new(UnwrittenFiles::default());

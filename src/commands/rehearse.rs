@@ -9,8 +9,8 @@ use cluster::find_cluster;
 use replank_engine::{Registry, Sources, Status};
 use serde_json::json;
 
-use super::choice::Choice;
-use super::deliver::deliver;
+use super::arguments::Arguments;
+use super::document::write_document;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
 use crate::progress::{Screen, eprint, error_text, print, printable, verdict_text};
@@ -23,24 +23,25 @@ pub(super) fn rehearse(
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let mut choice = Choice::of(&global.profile, args.flags(), &args.inputs)?;
-    let (mut sample, caveats) = find_cluster(args.cluster(), &mut choice.given, global, registry)?;
+    let mut arguments = Arguments::of(&global.profile, args.flags(), &args.inputs)?;
+    let (mut sample, caveats) =
+        find_cluster(args.cluster(), &mut arguments.given, global, registry)?;
     sample.description.seed = args.seed;
     for file in &args.load {
         sample.description.objects.extend(read_objects(file)?);
     }
-    let pipeline = choice.load(&args.pipeline, &global.profile, registry)?;
+    let pipeline = arguments.load(&args.pipeline, &global.profile, registry)?;
     // The real cluster's folder is not among a rehearsal's files.
     let in_profile =
         global.profile.inputs.iter().flat_map(|inputs| inputs.entries().unwrap_or_default());
     if in_profile
         .filter(|input| input.name() == "template_dir")
-        .any(|input| choice.given.is_from(&input))
+        .any(|input| arguments.given.is_from(&input))
     {
-        choice.given.unset("template_dir");
+        arguments.given.unset("template_dir");
     }
-    fill_in(&mut choice.given, &pipeline, &sample);
-    let (pipeline, inputs) = choice.bind(pipeline)?;
+    fill_in(&mut arguments.given, &pipeline, &sample);
+    let (pipeline, inputs) = arguments.bind(pipeline)?;
     let stubs = args.stubs.as_deref().map(read_stubs).transpose()?;
     let outline = pipeline.outline();
     let scenario =
@@ -68,7 +69,7 @@ pub(super) fn rehearse(
         subject: Subject::Rehearsal(summary::for_report(&result, sample.description.start)),
     };
     for file in &args.reports {
-        deliver(&report.render(Format::of_file(file)), Some(file))?;
+        write_document(&report.render(Format::of_file(file)), Some(file))?;
     }
     if global.output == Output::Json {
         let mut event = verdict.map_or_else(|| json!({}), |event| event.to_plain_json());

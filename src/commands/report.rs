@@ -4,7 +4,7 @@ use std::path::Path;
 
 use replank_engine::{ClusterId, EventKind, Registry};
 
-use super::deliver::deliver;
+use super::document::write_document;
 use crate::cli::Global;
 use crate::exit::{Exit, Fatal};
 use crate::report::{Format, Report, Subject};
@@ -43,6 +43,6 @@ pub(super) fn report(
         outline: journal.pipeline(run, registry)?.map(|pipeline| pipeline.outline()),
         subject: Subject::Run { is_running: is_running == Some(true) },
     };
-    deliver(&report.render(format.or(to.map(Format::of_file)).unwrap_or_default()), to)?;
+    write_document(&report.render(format.or(to.map(Format::of_file)).unwrap_or_default()), to)?;
     Ok(Exit::Done)
 }

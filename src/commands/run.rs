@@ -5,7 +5,7 @@ use std::sync::Arc;
 use replank_engine::host::{Decision, Processes};
 use replank_engine::{EventKind, Pipeline, Registry, Run, RunError, Status, Stopper, Type};
 
-use super::choice::Choice;
+use super::arguments::Arguments;
 use crate::cli::{Global, Output, RunOptions};
 use crate::connect::{connect, may_belong_to};
 use crate::exit::{Exit, Fatal};
@@ -18,13 +18,13 @@ const RESUME: &str = "run the same command again to resume";
 
 pub(super) fn run(
     name: &str,
-    mut choice: Choice,
+    mut arguments: Arguments,
     options: &RunOptions,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let pipeline = choice.load(name, &global.profile, registry)?;
-    let (pipeline, inputs) = choice.bind(pipeline)?;
+    let pipeline = arguments.load(name, &global.profile, registry)?;
+    let (pipeline, inputs) = arguments.bind(pipeline)?;
     let (mut host, cluster) = connect(&global.connection)?;
     let state = StateDir::locate(global.state_dir.as_deref())?;
     let _lock = state.lock(pipeline.name(), &cluster)?;

@@ -17,7 +17,7 @@ pub(super) fn show(
     output: Output,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let pipeline = super::choice::load(name, &Given::default(), registry)?;
+    let pipeline = super::arguments::load(name, &Given::default(), registry)?;
     let files = own_files(&pipeline);
     let Some(((entry, text), parts)) = files.split_first() else { return Ok(Exit::Done) };
     if let Some(folder) = to {

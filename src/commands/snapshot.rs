@@ -5,8 +5,8 @@ use std::path::Path;
 use replank_engine::{Registry, Step};
 use replank_steps::clients::read_json;
 
-use super::deliver::deliver;
-use super::errand::run_step;
+use super::document::write_document;
+use super::single_step::run_step;
 use crate::cli::Global;
 use crate::connect::connect;
 use crate::exit::{Exit, Fatal};
@@ -36,7 +36,7 @@ pub(super) fn snapshot(
     let snapshot = taken
         .try_recv()
         .map_err(|_| Fatal::new(Exit::Failed, "no snapshot was taken", "try again"))?;
-    deliver(&snapshot.to_text(), to)?;
+    write_document(&snapshot.to_text(), to)?;
     eprint(format!("The snapshot holds {}.", snapshot.contents()));
     Ok(Exit::Done)
 }

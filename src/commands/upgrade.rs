@@ -4,7 +4,7 @@ mod through_minors;
 
 use replank_engine::Registry;
 
-use super::choice::Choice;
+use super::arguments::Arguments;
 use crate::cli::{AuthArg, ConnectionArgs, Global, UpgradeArgs};
 use crate::connect::subscription;
 use crate::exit::{Exit, Fatal};
@@ -18,8 +18,8 @@ pub(super) fn upgrade(
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let mut choice = Choice::of(&global.profile, args.inputs(), &args.options.inputs)?;
-    let given = &mut choice.given;
+    let mut arguments = Arguments::of(&global.profile, args.inputs(), &args.options.inputs)?;
+    let given = &mut arguments.given;
     require_flags(&global.connection, given.has("version"))?;
     if given.has("template_dir") {
         for (input, flag) in
@@ -42,20 +42,20 @@ pub(super) fn upgrade(
         given.set("confirm", "true");
     }
     match args.through_minors {
-        true => through_minors::upgrade(choice, args, global, registry),
-        false => run_or_plan(choice, args, global, registry),
+        true => through_minors::upgrade(arguments, args, global, registry),
+        false => run_or_plan(arguments, args, global, registry),
     }
 }
 
 fn run_or_plan(
-    choice: Choice,
+    arguments: Arguments,
     args: &UpgradeArgs,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
     match args.dry_run {
-        true => super::plan::plan(PIPELINE, choice, global, registry),
-        false => super::run::run(PIPELINE, choice, &args.options, global, registry),
+        true => super::plan::plan(PIPELINE, arguments, global, registry),
+        false => super::run::run(PIPELINE, arguments, &args.options, global, registry),
     }
 }
 

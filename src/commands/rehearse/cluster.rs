@@ -10,7 +10,7 @@ use replank_steps::{ApiModel, Connection, Settings};
 use replank_twin::{Description, GeneratorOutput, Sample, samples};
 
 use crate::cli::Global;
-use crate::commands::errand::run_step;
+use crate::commands::single_step::run_step;
 use crate::connect::ca_files;
 use crate::exit::Fatal;
 use crate::machine::{RealFiles, RealProcesses};

@@ -9,7 +9,7 @@ use replank_steps::{ApiModel, Generator, hops_through_minors};
 
 use super::{PIPELINE, run_or_plan};
 use crate::cli::{Global, UpgradeArgs};
-use crate::commands::choice::Choice;
+use crate::commands::arguments::Arguments;
 use crate::commands::runtime;
 use crate::connect::{api_model, connect};
 use crate::exit::{Exit, Fatal};
@@ -21,15 +21,16 @@ use crate::state::StateDir;
 const A_MOMENT: Duration = Duration::from_millis(10);
 
 pub(super) fn upgrade(
-    mut choice: Choice,
+    mut arguments: Arguments,
     args: &UpgradeArgs,
     global: &Global,
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
-    let target = choice.given.text("version").and_then(|version| version.parse::<Version>().ok());
+    let target =
+        arguments.given.text("version").and_then(|version| version.parse::<Version>().ok());
     let (Some(target), Some(model)) = (target, api_model(&global.connection)?) else {
         // The pipeline says what is wrong.
-        return run_or_plan(choice, args, global, registry);
+        return run_or_plan(arguments, args, global, registry);
     };
     let (host, cluster) = connect(&global.connection)?;
     let runtime = runtime()?;
@@ -49,7 +50,7 @@ pub(super) fn upgrade(
     };
     let mut hops = runtime.block_on(async {
         tokio::select! {
-            hops = find_hops(&host, &model, &target, &choice.given) => hops,
+            hops = find_hops(&host, &model, &target, &arguments.given) => hops,
             () = signals.next() => Err(interrupted()),
         }
     })?;
@@ -73,8 +74,8 @@ pub(super) fn upgrade(
             way.len(),
             way.join(" > ")
         ));
-        choice.given.set("version", version);
-        match run_or_plan(choice.clone(), args, global, registry)? {
+        arguments.given.set("version", version);
+        match run_or_plan(arguments.clone(), args, global, registry)? {
             Exit::Done if args.dry_run && way.len() > 1 => {
                 eprint("The later runs are unknown until this one is done.");
                 break;

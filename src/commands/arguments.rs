@@ -11,12 +11,12 @@ use crate::progress::eprint;
 use crate::workflows::Workflows;
 
 #[derive(Clone)]
-pub(super) struct Choice {
+pub(super) struct Arguments {
     pub given: Given,
     pub hooks: Option<String>,
 }
 
-impl Choice {
+impl Arguments {
     /// Each outranks those before it: the profile, `--inputs`, the flags that stand for inputs, `--set`.
     pub fn of(
         profile: &Profile,

@@ -22,7 +22,7 @@ pub(super) fn run_step(
         "steps": { "step": { "uses": uses, "with": each(|name| json!(format!("${{{{ inputs.{name} }}}}"))) } },
         "outputs": { "step": "${{ steps.step.outputs }}" },
     });
-    let file = "errand.yaml";
+    let file = "step.yaml";
     let sources = SourceSet {
         files: [(file.to_owned(), workflow.to_string())].into(),
         ..SourceSet::default()

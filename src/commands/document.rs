@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::exit::{Exit, Fatal};
 use crate::progress::print_document;
 
-pub(super) fn deliver(document: &str, to: Option<&Path>) -> Result<(), Fatal> {
+pub(super) fn write_document(document: &str, to: Option<&Path>) -> Result<(), Fatal> {
     let Some(file) = to else {
         print_document(document.as_bytes());
         return Ok(());
