@@ -15,14 +15,13 @@ mod profile;
 mod progress;
 pub mod rehearsal;
 mod report;
-mod run_clock;
 mod state;
 mod workflows;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
-pub use progress::Board;
+pub use progress::Overview;
 pub use replank_engine as engine;
 use replank_engine::{Registry, Step};
 pub use replank_steps as steps;

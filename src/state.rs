@@ -5,7 +5,7 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use replank_engine::{ClusterId, Journal};
+use replank_engine::{ClusterId, Journal, RunState};
 use sha2::{Digest, Sha256};
 
 use crate::exit::{Exit, Fatal};
@@ -72,7 +72,12 @@ impl StateDir {
         }
     }
 
-    pub fn is_locked(&self, pipeline: &str, cluster: &ClusterId) -> bool {
+    /// Whether a process is at work on the run now. Its events look the same after a crash.
+    pub fn is_running(&self, run: &RunState) -> bool {
+        !run.has_ended() && self.is_locked(&run.pipeline, &run.cluster_id())
+    }
+
+    fn is_locked(&self, pipeline: &str, cluster: &ClusterId) -> bool {
         File::open(self.lock_file(pipeline, cluster))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }

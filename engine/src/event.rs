@@ -56,7 +56,7 @@ pub enum EventKind {
         /// The tunable inputs and the hooks that differ from last time, in words.
         changes: Vec<String>,
     },
-    /// An unfinished run was given up for a new one, and owes nothing any more.
+    /// An unfinished run was given up for a new one, and has no pending cleanups any more.
     RunAbandoned {
         /// Its number in the journal.
         run: i64,
@@ -93,19 +93,19 @@ pub enum EventKind {
         /// In the order in which they start.
         items: Vec<LoopItem>,
     },
-    /// A step is about to do something that must be cleaned up.
+    /// A step is about to do something that must be cleaned up, so the cleanup is now pending.
     CleanupOwed(Cleanup),
     /// A cleanup is about to act. From here on its step, or for an undo its block, counts as not done.
     CleanupStarted {
         /// See [`Cleanup::id`].
         id: u64,
     },
-    /// A cleanup is done, and no longer owed.
+    /// A cleanup ran, and is no longer pending.
     CleanupPaid {
         /// See [`Cleanup::id`].
         id: u64,
     },
-    /// A step found that a cleanup which it owed is not needed after all.
+    /// A step found that a pending cleanup of its own is not needed after all.
     CleanupDismissed {
         /// See [`Cleanup::id`].
         id: u64,
@@ -192,11 +192,11 @@ impl fmt::Display for CleanupKind {
     }
 }
 
-/// A cleanup that is owed. It is data, so that another process can pay it.
+/// A pending cleanup. It is data, so that another process can run it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Cleanup {
-    /// Counts up within a run. The highest is paid first.
+    /// Counts up within a run. The highest runs first.
     pub id: u64,
     /// When it runs.
     pub kind: CleanupKind,
@@ -214,6 +214,12 @@ pub struct Cleanup {
     pub timeout: TimeSpan,
 }
 
+impl fmt::Display for Cleanup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({} of {})", self.uses, self.kind, self.step)
+    }
+}
+
 /// How a run ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -224,7 +230,7 @@ pub struct Outcome {
     pub outputs: Value,
     /// What stopped it, followed by each cleanup that failed.
     pub failures: Vec<Failure>,
-    /// The cleanups that the next run takes over.
+    /// The pending cleanups, which the next run takes over.
     pub owed: Vec<Cleanup>,
     /// What its cleanups have brought back, such as a machine, in a sentence each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -245,7 +251,7 @@ pub struct Failure {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
-    /// Every step is done and every cleanup paid.
+    /// Every step is done and every cleanup ran.
     Succeeded,
     /// A step or a cleanup failed.
     Failed,

@@ -2,6 +2,7 @@
 //!
 //! [`Pipeline::load`] reads and checks a workflow against a [`Registry`] of [`Step`]s. A [`Run`]
 //! executes it on a [`host::Host`], and commits each [`Event`] to the [`Journal`] before its effect.
+//! A [`RunState`] is what follows from those events.
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
@@ -20,6 +21,7 @@ mod path;
 mod redactor;
 mod run;
 mod script;
+mod state;
 mod step;
 mod suggestion;
 mod text;
@@ -40,6 +42,7 @@ pub use path::StepPath;
 pub use redactor::Redactor;
 pub use run::{ClusterId, Foreseen, Prospect, Run, RunError, Stopper, UntiedRun};
 pub use script::{Library, ScriptFunction};
+pub use state::{Attempt, Reading, RunState, StepStatus, timed};
 pub use step::{Check, ClusterGuard, Context, Declaration, Effect, Owed, Registry, Release, Step};
 pub use suggestion::{suggest, suggest_or};
 pub use text::decode_text;

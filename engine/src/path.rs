@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::CleanupKind;
+
 /// A step's address, such as `pools[web]/nodes[vm-3]/drain`. The run itself is the empty path, and
 /// a cleanup is its step's path followed by `:defer` or `:undo`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -42,6 +44,12 @@ impl StepPath {
     /// Where this step's cleanup of that kind runs.
     pub fn cleanup(&self, kind: impl fmt::Display) -> Self {
         Self(format!("{self}:{kind}"))
+    }
+
+    /// Which cleanup this is, if it is one.
+    pub fn cleanup_kind(&self) -> Option<CleanupKind> {
+        let defer = self.0.ends_with(":defer").then_some(CleanupKind::Defer);
+        defer.or(self.0.ends_with(":undo").then_some(CleanupKind::Undo))
     }
 
     /// This path, and each that it lies in, out to the run itself. A cleanup lies in its step.

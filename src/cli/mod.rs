@@ -151,7 +151,7 @@ pub(crate) struct Global {
     pub profile_file: Option<String>,
     #[arg(skip)]
     pub profile: Profile,
-    /// Without a terminal, log every step
+    /// Log every step, not only what an operator needs
     #[arg(short = 'v', long, global = true, help_heading = "Everywhere")]
     pub verbose: bool,
     /// Log every request, without its body or its credential

@@ -1,7 +1,7 @@
 //! `replank approve`.
 
+use replank_engine::Approval;
 use replank_engine::host::Clock;
-use replank_engine::{Approval, ClusterId, EventKind};
 use serde_json::json;
 
 use crate::cli::{Global, Output};
@@ -38,16 +38,10 @@ pub(super) fn approve(
             ));
         }
     };
-    let events = journal.events(approval.run)?;
-    let started = events.iter().rev().find_map(|event| match &event.kind {
-        EventKind::RunStarted { pipeline, command, .. } => {
-            Some((pipeline.clone(), command.clone()))
-        }
-        _ => None,
-    });
-    let (pipeline, command) = started.unwrap_or_default();
+    let run = journal.state(approval.run)?;
+    let command = &run.command;
     // A live run would not see it.
-    let _lock = state.lock(&pipeline, &ClusterId::of(&events))?;
+    let _lock = state.lock(&run.pipeline, &run.cluster_id())?;
     journal.approve(&approval, &operator(), Clock::system().now())?;
     match global.output {
         Output::Json => print(json!({"approved": approval, "next_command": command})),

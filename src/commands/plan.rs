@@ -31,7 +31,7 @@ pub(super) fn plan(
     host.web = host.http.clone();
     host.files = Arc::new(UnwrittenFiles::default());
 
-    let (screen, stopper, output) = (Screen::new(global.output), Stopper::default(), global.output);
+    let (screen, stopper, output) = (Screen::new(global, &[]), Stopper::default(), global.output);
     let said = Arc::new(Mutex::new(Vec::new()));
     let (mut show, heard) = (screen.listener(), said.clone());
     // What the reading steps say is the result here, and no progress.

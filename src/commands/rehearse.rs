@@ -50,7 +50,7 @@ pub(super) fn rehearse(
         return sweep_and_report(&sample, &scenario, depth, global.output);
     }
 
-    let screen = Screen::new(global.output);
+    let screen = Screen::new(global, &outline);
     let (mut show, keeps_events) = (screen.listener(), !args.reports.is_empty());
     let (keep, kept) = std::sync::mpsc::channel();
     let result = crate::rehearsal::rehearse(&sample, &scenario, &args.faults, move |event| {

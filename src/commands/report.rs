@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use replank_engine::{ClusterId, EventKind, Registry};
+use replank_engine::{Registry, RunState};
 
 use super::document::write_document;
 use crate::cli::Global;
@@ -31,17 +31,10 @@ pub(super) fn report(
     let run = journal.runs()?.into_iter().rfind(|run| wanted.is_none_or(|wanted| wanted == *run));
     let run = run.ok_or_else(no_run)?;
     let events = journal.events(run)?;
-    let is_running = events.iter().rev().find_map(|event| match &event.kind {
-        EventKind::RunStarted { pipeline, .. } => {
-            Some(state.is_locked(pipeline, &ClusterId::of(&events)))
-        }
-        EventKind::RunFinished(_) | EventKind::RunAbandoned { .. } => Some(false),
-        _ => None,
-    });
     let report = Report {
         events: &events,
         outline: journal.pipeline(run, registry)?.map(|pipeline| pipeline.outline()),
-        subject: Subject::Run { is_running: is_running == Some(true) },
+        subject: Subject::Run { is_running: state.is_running(&RunState::of(&events)) },
     };
     write_document(&report.render(format.or(to.map(Format::of_file)).unwrap_or_default()), to)?;
     Ok(Exit::Done)

@@ -29,7 +29,7 @@ pub(super) fn run(
     let state = StateDir::locate(global.state_dir.as_deref())?;
     let _lock = state.lock(pipeline.name(), &cluster)?;
 
-    let (screen, stopper) = (Screen::new(global.output), Stopper::default());
+    let (screen, stopper) = (Screen::new(global, &pipeline.outline()), Stopper::default());
     host.web = host.http.clone();
     host.approver = match options.yes {
         true => Arc::new(Decision::Approved { by: format!("{}, with --yes", host.operator) }),
@@ -113,6 +113,7 @@ pub(super) fn attend<T>(
             biased;
             () = night_ends => unreachable!("it waits for ever"),
             () = second_signal(signals, stopper, screen) => Err(Fatal::new(Exit::Interrupted, "stopped at once, without cleaning up", RESUME)),
+            () = screen.keep_time() => unreachable!("it goes on for ever"),
             outcome = work => Ok(outcome?),
         }
     });

@@ -35,9 +35,7 @@ pub(super) fn run_step(
             if let EventKind::Waiting { .. } | EventKind::Log { level: Level::Warning, .. } =
                 event.kind
             {
-                describe(event, Default::default())
-                    .into_iter()
-                    .for_each(|line| eprint(printable(&line)));
+                describe(event).into_iter().for_each(|line| eprint(printable(&line)));
             }
         });
     let runtime = super::runtime()?;

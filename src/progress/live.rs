@@ -1,15 +1,15 @@
-//! At a terminal: the board, drawn again and again, under a line for each thing that is over.
+//! At a terminal: the overview, drawn again and again, under a line for each thing that is over.
 
 use std::fmt::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use console::{Term, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
-use jiff::Timestamp;
-use replank_engine::{ErrorKind, Event, EventKind, Level, StepPath, TimeSpan};
+use replank_engine::RunState;
 
-use super::{Board, eprint, plain, printable};
+use super::log::{Line, LineKind};
+use super::{Overview, eprint, lock, printable};
 
 const TICK: Duration = Duration::from_millis(500);
 /// For the lines that are over.
@@ -18,41 +18,35 @@ const ROWS_LEFT_FREE: u16 = 4;
 pub(super) struct Live {
     screen: MultiProgress,
     bar: ProgressBar,
-    shown: Arc<Mutex<Shown>>,
+    /// When the last event came, by the screen's clock.
+    last_event: Arc<Mutex<Duration>>,
 }
 
-#[derive(Default)]
-struct Shown {
-    board: Board,
-    /// When the last event came: by the run's clock, and by the screen's.
-    last_event: Option<(Timestamp, Duration)>,
-}
-
-impl Shown {
-    fn text(&self, elapsed: Duration) -> String {
-        let Some((time, seen)) = self.last_event else { return String::new() };
-        let now = time.checked_add(elapsed.saturating_sub(seen)).unwrap_or(time);
-        let (rows, columns) = Term::stderr().size();
-        let rows = rows.saturating_sub(ROWS_LEFT_FREE).max(1);
-        self.board.lines(now, columns.saturating_sub(1).into(), rows.into()).join("\n")
-    }
+/// `silence` is the time since its last event.
+fn overview(run: &RunState, silence: Duration) -> String {
+    let Some(time) = run.last_event else { return String::new() };
+    let now = time.checked_add(silence).unwrap_or(time);
+    let (rows, columns) = Term::stderr().size();
+    let rows = rows.saturating_sub(ROWS_LEFT_FREE).max(1);
+    Overview::of(run).lines(now, columns.saturating_sub(1).into(), rows.into()).join("\n")
 }
 
 impl Live {
-    pub fn new() -> Self {
-        let shown = Arc::new(Mutex::new(Shown::default()));
-        let drawn = shown.clone();
+    /// Drawing locks `run`, so nothing here may be called with that lock held.
+    pub fn new(run: Arc<Mutex<RunState>>) -> Self {
+        let last_event = Arc::new(Mutex::new(Duration::ZERO));
+        let heard = last_event.clone();
         let draw = move |state: &ProgressState, out: &mut dyn Write| {
-            let text = drawn.lock().unwrap_or_else(PoisonError::into_inner).text(state.elapsed());
-            out.write_str(&text).ok();
+            let silence = state.elapsed().saturating_sub(*lock(&heard));
+            out.write_str(&overview(&lock(&run), silence)).ok();
         };
-        let look = ProgressStyle::with_template("{board}");
+        let look = ProgressStyle::with_template("{overview}");
         let look =
-            look.unwrap_or_else(|_| ProgressStyle::default_spinner()).with_key("board", draw);
+            look.unwrap_or_else(|_| ProgressStyle::default_spinner()).with_key("overview", draw);
         let screen = MultiProgress::new();
         let bar = screen.add(ProgressBar::new_spinner().with_style(look));
         bar.enable_steady_tick(TICK);
-        Self { screen, bar, shown }
+        Self { screen, bar, last_event }
     }
 
     pub fn suspend(&self, print: impl FnOnce()) {
@@ -68,64 +62,29 @@ impl Live {
         });
     }
 
-    pub fn show(&mut self, event: &Event, took: TimeSpan) {
-        let seen = self.bar.elapsed();
-        {
-            let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
-            shown.board.apply(event);
-            shown.last_event = Some((event.time, seen));
-        }
-        let path = &event.path;
-        let line = |mark: console::StyledObject<&str>| {
-            let place = if path.is_root() {
-                String::new()
-            } else {
-                format!("{} ", style(label(path)).for_stderr().bold())
-            };
-            Some(format!(
-                "{} {place}{}",
-                mark.for_stderr(),
-                printable(&plain::describe(event, took)?)
-            ))
+    pub fn note_event(&self) {
+        let now = self.bar.elapsed();
+        *lock(&self.last_event) = now;
+    }
+
+    pub fn print(&self, Line { kind, subject, text, .. }: &Line) {
+        let mark = match kind {
+            LineKind::Done => style("✓").green(),
+            LineKind::Suspended => style("‖").yellow(),
+            LineKind::Failed => style("✗").red(),
+            LineKind::Warning => style("!").yellow(),
+            LineKind::UnderWay | LineKind::Note => style("·").dim(),
         };
-        let lasting = match &event.kind {
-            // Items, such as nodes, and the workflow's own steps; the rest would bury them.
-            EventKind::StepSucceeded { .. }
-                if path.as_str().ends_with(']') || !path.as_str().contains('/') =>
-            {
-                line(style("✓").green())
-            }
-            EventKind::StepFailed { error, .. } if error.kind == ErrorKind::Suspended => {
-                line(style("‖").yellow())
-            }
-            EventKind::StepFailed { .. } => line(style("✗").red()),
-            EventKind::Log { level: Level::Warning, .. } => line(style("!").yellow()),
-            EventKind::Log { .. }
-            | EventKind::Approved { .. }
-            | EventKind::RunStarted { .. }
-            | EventKind::RunAbandoned { .. } => line(style("·").dim()),
-            _ => None,
+        let subject = match subject.is_empty() {
+            true => String::new(),
+            false => format!("{} ", style(printable(subject)).for_stderr().bold()),
         };
-        lasting.into_iter().for_each(|line| self.suspend(|| eprint(line)));
+        self.suspend(|| eprint(format!("{} {subject}{}", mark.for_stderr(), printable(text))));
     }
 }
 
 impl Drop for Live {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
-    }
-}
-
-/// `pools[web]/nodes[vm-3]/surge/drain` is `vm-3 drain`: the innermost item, and the step.
-pub(super) fn label(path: &StepPath) -> String {
-    let path = printable(path.as_str());
-    match path.rsplit_once('[').and_then(|(before, rest)| Some((before, rest.split_once(']')?))) {
-        Some((before, (item, ""))) => {
-            format!("{} {item}", before.rsplit('/').next().unwrap_or_default())
-        }
-        Some((_, (item, rest))) => {
-            format!("{item} {}", rest.rsplit('/').next().unwrap_or_default())
-        }
-        None => path,
     }
 }

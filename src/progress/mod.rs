@@ -1,71 +1,90 @@
 //! Everything that is printed about a run. It is all made from events.
 
-mod board;
 mod live;
-mod plain;
+mod log;
+mod overview;
 mod screen;
 mod stdout;
 mod summary;
+mod wording;
 
-use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use board::Board;
-pub(crate) use board::pool_of;
 use console::style;
 use jiff::Timestamp;
-use live::label;
-pub(crate) use plain::describe;
-use replank_engine::{Event, EventKind, StepPath, TimeSpan};
+use log::{Detail, Line, Log};
+pub use overview::Overview;
+use replank_engine::{Event, EventKind, Outline, RunState, TimeSpan};
 pub(crate) use screen::{Prompt, Screen};
 pub(crate) use stdout::{lost_output, note_printed, print, print_document};
-pub(crate) use summary::{outputs_text, verdict_text};
+pub(crate) use summary::{outputs_text, pending_text, verdict_text};
+pub(crate) use wording::{describe, pool_of};
 
-use crate::cli::Output;
+use crate::cli::{Global, Output};
 
-/// Progress on stderr: live at a terminal, and a line an event otherwise. With `--output json`, events on stdout too.
+/// Progress on stderr: live at a terminal, and a timestamped log otherwise. With `--output json`, events on stdout too.
 struct Progress {
     output: Output,
+    /// What this process has done of the run.
+    run: Arc<Mutex<RunState>>,
+    log: Log,
     live: Option<live::Live>,
-    started: BTreeMap<StepPath, Timestamp>,
 }
 
 impl Progress {
-    pub fn new(output: Output) -> Self {
+    fn new(global: &Global, steps: &[Outline]) -> Self {
         let at_terminal = console::Term::stderr().is_term() && !console::is_dumb();
-        Self { output, live: at_terminal.then(live::Live::new), started: BTreeMap::new() }
+        let detail = match (global.verbose, at_terminal) {
+            (true, _) => Detail::EveryStep,
+            (false, true) => Detail::Terminal,
+            (false, false) => Detail::Pipe,
+        };
+        let run = Arc::<Mutex<RunState>>::default();
+        let live = at_terminal.then(|| live::Live::new(run.clone()));
+        Self { output: global.output, run, log: Log::new(detail, steps), live }
     }
 
-    pub fn show(&mut self, event: &Event) {
+    fn show(&mut self, event: &Event) {
         // The verdict is the command's to print, since it may have more to say.
         if self.output == Output::Json && !matches!(event.kind, EventKind::RunFinished(_)) {
-            match &self.live {
-                Some(live) => live.suspend(|| print(event.to_plain_json())),
-                None => print(event.to_plain_json()),
-            }
+            self.above_the_display(|| print(event.to_plain_json()));
         }
-        let took = self
-            .started
-            .get(&event.path)
-            .map(|started| between(*started, event.time))
-            .unwrap_or_default();
-        if let EventKind::StepStarted { .. } = event.kind {
-            self.started.insert(event.path.clone(), event.time);
+        if let EventKind::RunStarted { .. } = event.kind {
+            *lock(&self.run) = RunState::default();
         }
-        match &mut self.live {
-            Some(live) => live.show(event, took),
-            None => plain::show(event, took),
-        }
+        self.show_long_waits(event.time);
+        lock(&self.run).apply(event);
+        self.live.iter().for_each(live::Live::note_event);
+        let lines = self.log.lines(&lock(&self.run), event);
+        lines.iter().for_each(|line| self.print(line));
     }
 
-    /// A line of the command's own, above any live display.
-    pub fn note(&self, text: &str) {
+    fn show_long_waits(&mut self, now: Timestamp) {
+        let lines = self.log.long_waits(&lock(&self.run), now);
+        lines.iter().for_each(|line| self.print(line));
+    }
+
+    fn print(&self, line: &Line) {
+        if let Some(live) = &self.live {
+            return live.print(line);
+        }
+        let colon = if line.subject.is_empty() { "" } else { ": " };
+        let text = printable(&format!("{}{colon}{}", line.subject, line.text)).replace('\n', " | ");
+        eprint(format!("{} {text}", line.time.strftime("%Y-%m-%dT%H:%M:%SZ")));
+    }
+
+    fn above_the_display(&self, print: impl FnOnce()) {
         match &self.live {
-            Some(live) => live.suspend(|| eprint(text)),
-            None => eprint(text),
+            Some(live) => live.suspend(print),
+            None => print(),
         }
     }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// To the second, once it is more than one.

@@ -1,47 +1,64 @@
 //! What a run and its command share: the display, and the questions on it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use replank_engine::host::{Approver, Decision};
-use replank_engine::{Event, EventKind};
+use replank_engine::host::{Approver, Clock, Decision};
+use replank_engine::{Event, EventKind, Outline};
 
-use super::{Progress, printable};
-use crate::cli::Output;
+use super::{Progress, eprint, lock, printable};
+use crate::cli::Global;
 use crate::machine::{operator, terminal};
 
 /// A run's progress, shared between its listener and its command.
 #[derive(Clone)]
-pub(crate) struct Screen(Arc<Mutex<(Option<Progress>, Option<Event>)>>);
+pub(crate) struct Screen(Arc<Mutex<Shared>>);
+
+#[derive(Default)]
+struct Shared {
+    /// Until the command finishes the screen.
+    progress: Option<Progress>,
+    run_finished: Option<Event>,
+}
 
 impl Screen {
-    pub fn new(output: Output) -> Self {
-        Self(Arc::new(Mutex::new((Some(Progress::new(output)), None))))
+    /// `steps` are the pipeline's own, whose descriptions the log gives.
+    pub fn new(global: &Global, steps: &[Outline]) -> Self {
+        let progress = Some(Progress::new(global, steps));
+        Self(Arc::new(Mutex::new(Shared { progress, run_finished: None })))
+    }
+
+    fn with(&self, action: impl FnOnce(&mut Progress)) {
+        lock(&self.0).progress.as_mut().map(action);
     }
 
     pub fn listener(&self) -> impl FnMut(&Event) + Send + use<> {
         let screen = self.clone();
         move |event| {
-            let (progress, verdict) = &mut *screen.0.lock().unwrap_or_else(PoisonError::into_inner);
-            progress.iter_mut().for_each(|progress| progress.show(event));
+            screen.with(|progress| progress.show(event));
             if let EventKind::RunFinished(_) = event.kind {
-                *verdict = Some(event.clone());
+                lock(&screen.0).run_finished = Some(event.clone());
             }
         }
     }
 
-    pub fn note(&self, text: &str) {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
-            .iter()
-            .for_each(|progress| progress.note(text));
+    /// Tells of long waits while they last, and never returns. A rehearsal has no need of it, since its next event comes at once.
+    pub async fn keep_time(&self) {
+        loop {
+            Clock::system().sleep(Duration::from_secs(1)).await;
+            self.with(|progress| progress.show_long_waits(Clock::system().now()));
+        }
     }
 
-    /// Clears the live display, and gives the `run_finished` event, which has not been printed.
+    /// A line of the command's own, above any live display.
+    pub fn note(&self, text: &str) {
+        self.with(|progress| progress.above_the_display(|| eprint(text)));
+    }
+
+    /// Clears the live display, and gives the last `run_finished` event, which has not been printed.
     pub fn finish(&self) -> Option<Event> {
-        std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).1
+        std::mem::take(&mut *lock(&self.0)).run_finished
     }
 }
 
@@ -64,7 +81,7 @@ impl Approver for Prompt {
         if !terminal::someone_is_there() {
             return Decision::NotNow;
         }
-        let _still = Still::on(&self.screen);
+        let _paused = PausedDisplay::on(&self.screen);
         terminal::forget_typing();
         self.screen.note(&format!("{}\nType yes to approve, or no to stop.", printable(message)));
         match terminal::next_line().await.to_lowercase().as_str() {
@@ -75,22 +92,21 @@ impl Approver for Prompt {
 }
 
 /// While it lasts the live lines are not drawn, since they would wipe out what is typed.
-struct Still<'a>(&'a Screen);
+struct PausedDisplay<'a>(&'a Screen);
 
-impl<'a> Still<'a> {
+impl<'a> PausedDisplay<'a> {
     fn on(screen: &'a Screen) -> Self {
-        let still = Self(screen);
-        still.animate(false);
-        still
+        let paused = Self(screen);
+        paused.animate(false);
+        paused
     }
 
     fn animate(&self, on: bool) {
-        let (progress, _) = &*self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
-        progress.iter().flat_map(|progress| &progress.live).for_each(|live| live.animate(on));
+        self.0.with(|progress| progress.live.iter().for_each(|live| live.animate(on)));
     }
 }
 
-impl Drop for Still<'_> {
+impl Drop for PausedDisplay<'_> {
     fn drop(&mut self) {
         self.animate(true);
     }

@@ -1,10 +1,10 @@
 //! The end of a run, for people.
 
-use replank_engine::{ErrorKind, Outcome, Status, Value};
+use replank_engine::{Cleanup, ErrorKind, Outcome, Status, Value};
 
 use super::{error_text, printable};
 
-/// What went wrong, what is still owed, and what to do next. Empty after a success.
+/// What went wrong, which cleanups are pending, and what to do next. Empty after a success.
 pub(crate) fn verdict_text(outcome: &Outcome) -> Vec<String> {
     let failures = outcome.failures.iter().map(|failure| {
         let place =
@@ -17,10 +17,7 @@ pub(crate) fn verdict_text(outcome: &Outcome) -> Vec<String> {
             _ => error_text(&message, help),
         }
     });
-    let owed = outcome
-        .owed
-        .iter()
-        .map(|it| printable(&format!("still owed: {} ({} of {})", it.uses, it.kind, it.step)));
+    let pending = outcome.owed.iter().map(|cleanup| printable(&pending_text(cleanup)));
     let verdict = match outcome.status {
         Status::Succeeded => None,
         Status::Failed => Some("The run failed."),
@@ -30,7 +27,11 @@ pub(crate) fn verdict_text(outcome: &Outcome) -> Vec<String> {
         Status::Interrupted => Some("The run was interrupted, and has cleaned up."),
     };
     let restored = outcome.restored.iter().map(|what| printable(what));
-    failures.chain(restored).chain(owed).chain(verdict.map(str::to_owned)).collect()
+    failures.chain(restored).chain(pending).chain(verdict.map(str::to_owned)).collect()
+}
+
+pub(crate) fn pending_text(cleanup: &Cleanup) -> String {
+    format!("pending cleanup: {cleanup}")
 }
 
 /// A workflow's outputs, a line each, leaving out those that are empty.

@@ -5,13 +5,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use replank_engine::{Effect, Event, EventKind, Status};
+use replank_engine::{Effect, Event, EventKind, Status, timed};
 use replank_rehearsal::outages::{Announcements, Outage, lines, put_worst_first, tally};
 use replank_steps::{Replicas, WorkloadId, WorkloadReading};
 use serde_json::json;
 
 use crate::progress::rounded;
-use crate::run_clock::timed;
 
 /// The first look and the last take a moment, which is not worth a word.
 const WORTH_SAYING: Duration = Duration::from_secs(2);

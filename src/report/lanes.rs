@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::history::{History, Span, State};
+use replank_engine::{Attempt, RunState, StepStatus};
+
 use crate::progress::pool_of;
 
 const OTHER_STEPS: &str = "other steps";
@@ -20,46 +21,48 @@ pub(super) struct Lane<'a> {
     pub name: String,
     pub is_machine: bool,
     /// Steps that overlap are on different tracks.
-    pub tracks: Vec<Vec<&'a Span<'a>>>,
+    pub tracks: Vec<Vec<&'a Attempt>>,
 }
 
 impl<'a> Lane<'a> {
-    pub fn spans(&self) -> impl Iterator<Item = &'a Span<'a>> {
+    pub fn steps(&self) -> impl Iterator<Item = &'a Attempt> {
         self.tracks.iter().flatten().copied()
     }
 
     pub fn has_failed(&self) -> bool {
-        self.spans().any(|span| span.state == State::Failed)
+        self.steps().any(|step| step.status == StepStatus::Failed)
     }
 
-    fn add(&mut self, span: &'a Span<'a>) {
+    fn add(&mut self, step: &'a Attempt) {
         let is_free =
-            |track: &&mut Vec<&Span<'_>>| track.last().is_none_or(|it| it.end <= span.start);
+            |track: &&mut Vec<&Attempt>| track.last().is_none_or(|it| it.end <= step.start);
         match self.tracks.iter_mut().find(is_free) {
-            Some(track) => track.push(span),
-            None => self.tracks.push(vec![span]),
+            Some(track) => track.push(step),
+            None => self.tracks.push(vec![step]),
         }
     }
 }
 
 /// From the start of the first to the end of the last.
-pub(super) fn extent<'a>(spans: impl Iterator<Item = &'a Span<'a>>) -> (Duration, Duration) {
-    let extents = spans.map(|span| (span.start, span.end));
+pub(super) fn extent<'a>(steps: impl Iterator<Item = &'a Attempt>) -> (Duration, Duration) {
+    let extents = steps.map(|step| (step.start, step.end));
     extents.reduce(|all, next| (all.0.min(next.0), all.1.max(next.1))).unwrap_or_default()
 }
 
 /// Groups and lanes come in the order in which they started.
-pub(super) fn groups<'a>(history: &'a History<'a>) -> Vec<Group<'a>> {
-    let pools = BTreeSet::from_iter(history.items.values().filter_map(|item| pool_of(item)));
+pub(super) fn groups(run: &RunState) -> Vec<Group<'_>> {
+    let pools =
+        BTreeSet::from_iter(run.attempts().iter().flat_map(|it| &*it.items).filter_map(pool_of));
     let mut groups: Vec<Group<'_>> = Vec::new();
     let mut positions = BTreeMap::new();
-    for span in &history.spans {
-        let is_amiss = span.is_origin || span.acts && span.state == State::Running;
-        if !is_amiss && (!span.acts || span.length().is_zero()) {
+    for step in run.attempts() {
+        let is_amiss = step.is_origin || step.acts() && step.status == StepStatus::Running;
+        if !is_amiss && (!step.acts() || step.length().is_zero()) {
             continue;
         }
-        let items =
-            Vec::from_iter(span.path.ancestors().filter_map(|it| history.items.get_key_value(&it)));
+        let items = Vec::from_iter(
+            step.path.ancestors().filter_map(|it| run.item(&it).map(|item| (it, item))),
+        );
         let machine = items.iter().find_map(|(_, item)| Some((pool_of(item)?, &item.key)));
         let pool = items.iter().find(|(_, item)| pools.contains(item.key.as_str()));
         let (group, lane) = match (machine, pool, items.first()) {
@@ -68,8 +71,8 @@ pub(super) fn groups<'a>(history: &'a History<'a>) -> Vec<Group<'a>> {
             (_, _, Some((path, item))) => {
                 (path.enclosing_loop().unwrap_or_default().to_string(), item.key.clone())
             }
-            _ if is_amiss || span.length() >= history.length / SMALLEST_PART => {
-                (OTHER_STEPS.to_owned(), span.path.to_string())
+            _ if is_amiss || step.length() >= run.elapsed / SMALLEST_PART => {
+                (OTHER_STEPS.to_owned(), step.path.to_string())
             }
             _ => continue,
         };
@@ -81,7 +84,7 @@ pub(super) fn groups<'a>(history: &'a History<'a>) -> Vec<Group<'a>> {
             lanes.push(Lane { name: lane, is_machine: machine.is_some(), tracks: Vec::new() });
             lanes.len() - 1
         });
-        lanes[position].add(span);
+        lanes[position].add(step);
     }
     groups.sort_by_key(|group| group.name == OTHER_STEPS);
     groups

@@ -1,20 +1,19 @@
 //! A run as a file: a page for people, or JUnit XML for CI. Both are made from its events alone.
 
 mod availability;
-mod history;
+mod conclusion;
+mod critical_path;
+mod excerpt;
 mod html;
 mod junit;
 mod lanes;
-mod verdict;
 
 use std::path::Path;
 
 pub(crate) use availability::{Availability, Series};
-use history::History;
-use replank_engine::{Event, Outline, Status};
-use verdict::Verdict;
-
-use crate::rehearsal::outages::Outage;
+use conclusion::Conclusion;
+use replank_engine::{Event, Outline, RunState, Status};
+use replank_rehearsal::outages::Outage;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -58,22 +57,21 @@ pub(crate) struct Rehearsed {
 
 impl Report<'_> {
     pub fn render(&self, format: Format) -> String {
-        let history = History::of(
-            self.events,
-            self.outline.as_deref().unwrap_or_default(),
-            self.subject.is_running(),
-        );
-        let verdict = Verdict::of(&history, &self.subject);
+        let (mut run, availability) = (RunState::of(self.events), Availability::of(self.events));
+        if !self.subject.is_running() {
+            run.cut_short();
+        }
+        let conclusion = Conclusion::of(&run, &availability, &self.subject);
         let text = match format {
-            Format::Html => html::page(self, &history, &verdict),
-            Format::Junit => junit::document(&history, &verdict),
+            Format::Html => html::page(self, &run, &availability, &conclusion).into_string(),
+            Format::Junit => junit::document(&run, self.events, &conclusion),
         };
         // XML has no way to write these, and the file may well be printed at a terminal.
         let is_text = |letter: &char| {
             matches!(letter, '\n' | '\t')
                 || !letter.is_control() && !matches!(letter, '\u{fffe}' | '\u{ffff}')
         };
-        text.into_string().chars().filter(is_text).collect()
+        text.chars().filter(is_text).collect()
     }
 }
 

@@ -66,7 +66,7 @@ outputs:
     let desk = desk
         .file("mended.yaml", workflow(r#"steps.migrate.outputs?.stdout ?? steps.migrate.status"#));
     desk.run("run w.yaml").expect(2, &["`migrate` has an `if`, so it may have no outputs"]);
-    desk.run("run mended.yaml")
+    desk.run("run mended.yaml --verbose")
         .expect(0, &["migrate: skipped, since its `if` is false", "said: skipped"]);
     assert!(desk.path().join("later").exists() && desk.path().join("tidied").exists());
 }

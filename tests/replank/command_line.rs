@@ -220,7 +220,7 @@ fn a_second_signal_exits_at_once_and_the_cleanup_stays_owed() {
     until(|| log(&desk).ends_with("resume"));
     signal(&child, Signal::TERM);
     Ran::of(child).expect(130, &["stopped at once"]);
-    desk.run("status 1").expect(0, &["still owed: core/exec (defer of pause)"]);
+    desk.run("status 1").expect(0, &["pending cleanup: core/exec (defer of pause)"]);
 }
 
 #[test]
@@ -236,7 +236,7 @@ fn a_cleanup_that_is_owed_again_is_not_shown_as_done() {
     let status = desk.run("status 1");
     let _desk = desk.file("go", "");
     assert!(resumed.wait().unwrap().success());
-    status.expect(0, &["undone    pause:defer", "still owed: core/exec (defer of pause)"]);
+    status.expect(0, &["undone    pause:defer", "pending cleanup: core/exec (defer of pause)"]);
 }
 
 #[test]
@@ -251,7 +251,7 @@ fn after_a_kill_status_tells_what_is_owed_and_the_same_command_goes_on() {
         "run 1   crashed",
         "done      pause",
         "cut short work: waiting for `sh`",
-        "still owed",
+        "pending cleanup",
         "run w.yaml --set token=***\n",
     ];
     desk.run("status 1").expect(0, &words);

@@ -121,7 +121,7 @@ fn the_ending_and_the_report_say_that_a_master_was_brought_back() {
 #[test]
 fn an_api_outage_is_waited_out() {
     for length in ["40s", "4m"] {
-        let fault = format!("--fault api-outage:for={length},step=surge/drain");
+        let fault = format!("--fault api-outage:for={length},step=surge/drain --verbose");
         upgrade(&fault, 0, &["waiting for the Kubernetes API"]);
     }
 }

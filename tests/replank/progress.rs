@@ -3,8 +3,8 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use replank::Board;
-use replank::engine::{Event, EventKind};
+use replank::Overview;
+use replank::engine::{Event, EventKind, RunState};
 use replank::rehearsal::rehearse;
 use replank::rehearsal::twin::samples;
 
@@ -27,19 +27,20 @@ fn upgrade(sample: &str) -> Vec<Event> {
     kept.try_iter().collect()
 }
 
-fn text(board: &Board, event: &Event, columns: usize, rows: usize) -> String {
-    console::strip_ansi_codes(&board.lines(event.time, columns, rows).join("\n")).into_owned()
+fn text(run: &RunState, event: &Event, columns: usize, rows: usize) -> String {
+    console::strip_ansi_codes(&Overview::of(run).lines(event.time, columns, rows).join("\n"))
+        .into_owned()
 }
 
 #[test]
 fn the_estimate_is_near_and_every_screen_fits() {
     for (sample, end) in [("2x9", "21 of 21 machines done"), ("zones", "6 of 6 machines done")] {
-        let (events, mut board, mut estimates) = (upgrade(sample), Board::default(), 0);
+        let (events, mut run, mut estimates) = (upgrade(sample), RunState::default(), 0);
         let last = events.last().unwrap();
         let whole = events[0].time.duration_until(last.time).unsigned_abs();
         for (position, event) in events.iter().enumerate() {
-            board.apply(event);
-            if let Some(estimate) = board.time_left(event.time) {
+            run.apply(event);
+            if let Some(estimate) = Overview::of(&run).time_left(event.time) {
                 let truth = event.time.duration_until(last.time).unsigned_abs();
                 assert!(
                     estimate.abs_diff(truth) < whole / 5,
@@ -48,25 +49,24 @@ fn the_estimate_is_near_and_every_screen_fits() {
                 estimates += usize::from(estimate > Duration::from_secs(600));
             }
             let (columns, rows) = [(1, 1), (24, 4), (45, 7), (120, 30)][position % 4];
-            let screen = text(&board, event, columns, rows);
+            let screen = text(&run, event, columns, rows);
             assert!(screen.lines().count() <= rows, "{screen}");
             assert!(screen.lines().all(|line| line.chars().count() <= columns), "{screen}");
         }
-        assert!(estimates > 100 && text(&board, last, 80, 20).contains(end));
+        assert!(estimates > 100 && text(&run, last, 80, 20).contains(end));
     }
 }
 
 #[test]
 fn it_shows_every_pool_from_the_start_and_what_each_node_waits_for() {
-    let mut board = Board::default();
+    let mut run = RunState::default();
     let is_waiting = |event: &Event| {
         matches!(event.kind, EventKind::Waiting { .. })
             && event.path.as_str().contains("master-31415926-1]/replace/")
     };
     let events = upgrade("three-masters");
-    let event =
-        events.iter().inspect(|event| board.apply(event)).find(|it| is_waiting(it)).unwrap();
-    let screen = text(&board, event, 50, 20);
+    let event = events.iter().inspect(|event| run.apply(event)).find(|it| is_waiting(it)).unwrap();
+    let screen = text(&run, event, 50, 20);
     let lines = Vec::from_iter(screen.lines());
     assert!(lines[0].contains(" so far · about "), "{screen}");
     let bars = [
@@ -75,12 +75,12 @@ fn it_shows_every_pool_from_the_start_and_what_each_node_waits_for() {
         "web2   ···················· 0/2",
     ];
     assert_eq!(lines[1..4], bars, "{screen}");
-    let wide = text(&board, event, 200, 20);
+    let wide = text(&run, event, 200, 20);
     assert!(wide.contains("k8s-master-31415926-1 ") && wide.contains(" waiting for "), "{wide}");
 }
 
 #[test]
-fn a_terminal_gets_the_board_at_its_width_and_no_colour_under_no_color() {
+fn a_terminal_gets_the_overview_at_its_width_and_no_colour_under_no_color() {
     let Some(script) = program("script", "progress at a terminal") else { return };
     let workflow = "
 steps:
@@ -117,8 +117,8 @@ steps:
 
 #[test]
 fn nodes_that_are_upgraded_in_place_count_as_machines() {
-    let (events, mut board) = (upgrade(samples::KUBEADM), Board::default());
-    events.iter().for_each(|event| board.apply(event));
-    let screen = text(&board, events.last().unwrap(), 80, 20);
+    let (events, mut run) = (upgrade(samples::KUBEADM), RunState::default());
+    events.iter().for_each(|event| run.apply(event));
+    let screen = text(&run, events.last().unwrap(), 80, 20);
     assert!(screen.contains("6 of 6 machines done") && screen.contains("workers"), "{screen}");
 }

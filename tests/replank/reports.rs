@@ -198,7 +198,7 @@ steps:
     desk.run("report --to r.xml").expect(0, &[]);
     assert!(
         desk.read("r.xml")
-            .contains(r#"<testsuites name="w" tests="4" failures="2" errors="0" skipped="0""#)
+            .contains(r#"<testsuites name="w" tests="4" skipped="0" failures="2" errors="0""#)
     );
     desk.run("report 2").expect(2, &["there is no run 2"]);
     desk.run("report --to no/such/r.html").expect(1, &["cannot write no/such/r.html"]);
@@ -210,9 +210,10 @@ fn junit_has_a_case_for_each_step_and_item() {
     desk.run("rehearse w.yaml --cluster minimal --report r.xml").expect(0, &[]);
     let xml = desk.read("r.xml");
     for part in [
-        r#"<testsuites name="w" tests="6" failures="0" errors="0" skipped="1" time="1800.000">"#,
-        r#"<testcase classname="w.quick" name="quick[b]" time="300.000"></testcase>"#,
-        r#"name="never" time="0.000"><skipped "#,
+        r#"<testsuites name="w" tests="6" skipped="1" failures="0" errors="0" time="1800.000">"#,
+        r#"<testcase name="quick[b]" classname="w.quick" time="300.000"/>"#,
+        r#"<skipped message="its `if` is false"/>"#,
+        r#"timestamp="2026-01-10T22:00:00"#,
     ] {
         assert!(xml.contains(part), "{xml}");
     }

@@ -104,7 +104,7 @@ fn a_stored_journal_of_format_1_is_shown_reported_and_resumed() {
     let desk = with_journal(&sql).file("night.yaml", stored("night.yaml")).file("go", "");
     let run = |line: &str| desk.run(&format!("{line} --state-dir ."));
     run("status").expect(0, &["run 1   succeeded", "run 2   abandoned", "run 3   crashed"]);
-    run("status 3").expect(0, &["cut short work", "still owed: core/exec (defer of pause)"]);
+    run("status 3").expect(0, &["cut short work", "pending cleanup: core/exec (defer of pause)"]);
     for (number, step) in [(1, "drain"), (2, "flaky"), (3, "each[b]")] {
         run(&format!("report {number} --format junit")).expect(0, &[step]);
     }

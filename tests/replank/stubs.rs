@@ -22,7 +22,8 @@ steps:
 outputs:
   said: ${{ steps.backup.outputs.stdout }}
 "#;
-const LINE: &str = "rehearse w.yaml --cluster minimal --set token=hunter22 --stubs stubs.yaml";
+const LINE: &str =
+    "rehearse w.yaml --cluster minimal --set token=hunter22 --stubs stubs.yaml --verbose";
 
 fn entry(ran: &Ran) -> &str {
     ran.stderr.split_once("to a file for --stubs:\n").unwrap().1

@@ -28,7 +28,7 @@ fn tidying_program() -> Desk {
 fn a_program_gets_sigterm_and_time_to_tidy_up_before_the_cleanups() {
     for line in ["run w.yaml", "run w.yaml --kubeconfig config"] {
         let desk = tidying_program().file("config", kubeconfig(&endless_server()));
-        let child = desk.start(line);
+        let child = desk.start(&format!("{line} --verbose"));
         until(|| !desk.read("up").is_empty());
         kill_process(Pid::from_child(&child), Signal::INT).unwrap();
         Ran::of(child).expect(130, &["waiting for the programs that were told to stop"]);

@@ -32,18 +32,18 @@ impl Step for Approve {
         context: &Context,
         Inputs { message, or_refuse }: Inputs,
     ) -> Result<(), StepError> {
-        let (ledger, path) = (&context.session.ledger, context.path());
-        if ledger.read(|state| state.is_approved(path)) {
+        let (recorder, path) = (&context.session.recorder, context.path());
+        if recorder.read(|state| state.approver(path).is_some()) {
             return Ok(());
         }
         let message = context.host().redactor.redact(&message);
-        ledger.record(path, EventKind::ApprovalRequested { message: message.clone() });
-        ledger.commit()?;
+        recorder.record(path, EventKind::ApprovalRequested { message: message.clone() });
+        recorder.commit()?;
         let clock = context.clock();
         let asking = clock.timeout(PATIENCE, context.host().approver.ask(&message));
         match context.unless_stopping(asking).await {
             Ok(Decision::Approved { by }) => {
-                ledger.record(path, EventKind::Approved { by });
+                recorder.record(path, EventKind::Approved { by });
                 Ok(())
             }
             Ok(Decision::NotNow) | Err(_) if or_refuse => {
@@ -53,7 +53,7 @@ impl Step for Approve {
                 ErrorKind::Suspended,
                 format!("this needs an approval: {message}"),
             )
-            .help(format!("give it with `replank approve {}`", ledger.run()))),
+            .help(format!("give it with `replank approve {}`", recorder.run()))),
         }
     }
 }

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use super::{Journal, JournalError};
 use crate::StepPath;
 use crate::event::{Event, EventKind};
-use crate::run::RunState;
 
 /// A step that waits for a person.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -26,7 +25,7 @@ impl Journal {
     pub fn approvals(&self) -> Result<Vec<Approval>, JournalError> {
         let mut approvals = Vec::new();
         for run in self.numbers("SELECT id FROM runs WHERE NOT closed ORDER BY id")? {
-            let state = RunState::of(&self.events(run)?);
+            let state = self.state(run)?;
             approvals.extend(state.unapproved.iter().map(|(path, message)| Approval {
                 run,
                 path: path.clone(),

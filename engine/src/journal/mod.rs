@@ -11,7 +11,7 @@ use rusqlite::{Connection, TransactionBehavior, params};
 
 use crate::event::{Event, EventKind, Status};
 use crate::workflow::SourceSet;
-use crate::{Pipeline, Registry, Value};
+use crate::{Pipeline, Registry, RunState, Value};
 
 /// The layout of the tables and of the events in them.
 pub const FORMAT_VERSION: i64 = 1;
@@ -144,6 +144,11 @@ impl Journal {
             connection.prepare("SELECT event FROM events WHERE run = ?1 ORDER BY id")?;
         let rows = query.query_map([run], |row| row.get::<_, String>(0))?;
         rows.map(|text| Ok(read_event(&text?)?)).collect()
+    }
+
+    /// What follows from the events of one run.
+    pub fn state(&self, run: i64) -> Result<RunState, JournalError> {
+        Ok(RunState::of(&self.events(run)?))
     }
 
     /// The pipeline of a run, as the run pinned it. `None` if that no longer loads with these steps.

@@ -55,7 +55,7 @@ pub(super) fn run_block<'a>(
 
 async fn run_and_clean_up(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Result<Value, Stop> {
     let (session, path) = (frame.session, frame.block);
-    if session.ledger.read(|state| state.is_unwinding(path)) {
+    if session.recorder.read(|state| state.is_unwinding(path)) {
         pay(session, path, Due::Overdue).await.inspect_err(|stop| session.spread(stop, flow))?;
     }
     session.tally().failed_blocks.remove(path);
@@ -83,7 +83,7 @@ async fn run_and_clean_up(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Resu
 }
 
 async fn run_steps(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Result<(), Stop> {
-    let stands = frame.session.ledger.read(|state| standing(block, frame.block, state));
+    let stands = frame.session.recorder.read(|state| standing(block, frame.block, state));
     // A step that stands still waits its turn, so that the steps after it wait for those before it.
     let start = |position: usize| {
         let stands = stands[position];

@@ -73,7 +73,7 @@ async fn run(
     let inputs = declaration.inputs.coerce(inputs).map_err(failure)?;
     if journaled {
         let (uses, effect) = (Some(name.to_owned()), Some(declaration.effect));
-        session.ledger.record(path, EventKind::StepStarted { uses, effect });
+        session.recorder.record(path, EventKind::StepStarted { uses, effect });
     }
     let work = run_callee(frame, &callee, inputs, path, flow);
     let result = with_timeout(session, path, flow, timeout.or(declaration.timeout), work).await;
@@ -81,7 +81,7 @@ async fn run(
         _ if !journaled => {}
         // Only the caller gets the outputs, so the journal has no use for them.
         Ok(_) => session
-            .ledger
+            .recorder
             .record(path, EventKind::StepSucceeded { outputs: Value::Map(Map::new()) }),
         Err(stop) => session.record_stop(path, stop, None),
     }

@@ -52,9 +52,9 @@ async fn pay_each(
     again: bool,
 ) -> Result<(), Stop> {
     let is_due = |it: &&Cleanup| due != Due::Defers || it.kind == CleanupKind::Defer;
-    let cleanups: Vec<Cleanup> = session
-        .ledger
-        .read(|state| state.owed_within(block).into_iter().rev().filter(is_due).cloned().collect());
+    let cleanups: Vec<Cleanup> = session.recorder.read(|state| {
+        state.pending_within(block).into_iter().rev().filter(is_due).cloned().collect()
+    });
     let mut stopped = None;
     for cleanup in cleanups {
         let failed_before = session
@@ -76,17 +76,17 @@ async fn pay_each(
 async fn pay_one(session: &Arc<Session>, cleanup: &Cleanup) -> Result<(), Stop> {
     let (id, path) = (cleanup.id, cleanup.step.cleanup(cleanup.kind));
     // A cleanup that is a sub-workflow may have paid this one already, as a leftover of its own.
-    if !session.ledger.read(|state| state.owes(id)) {
+    if !session.recorder.read(|state| state.is_pending(id)) {
         return Ok(());
     }
-    session.ledger.record(&cleanup.step, EventKind::CleanupStarted { id });
+    session.recorder.record(&cleanup.step, EventKind::CleanupStarted { id });
     let result = run(session, cleanup, &path).await;
     let mut tally = session.tally();
     tally.failed_cleanups.retain(|(failed, _)| *failed != id);
     match result {
         Ok(outputs) => {
-            session.ledger.record(&path, EventKind::StepSucceeded { outputs });
-            session.ledger.record(&cleanup.step, EventKind::CleanupPaid { id });
+            session.recorder.record(&path, EventKind::StepSucceeded { outputs });
+            session.recorder.record(&cleanup.step, EventKind::CleanupPaid { id });
             tally.changed.retain(|changed| !path.contains(changed));
             if cleanup.kind == CleanupKind::Defer {
                 tally.changed.remove(&cleanup.step);
@@ -115,7 +115,7 @@ async fn run(session: &Arc<Session>, cleanup: &Cleanup, path: &StepPath) -> Resu
     let effect =
         if let Callee::Step(step) = &callee { Some(step.declaration().effect) } else { None };
     session
-        .ledger
+        .recorder
         .record(path, EventKind::StepStarted { uses: Some(cleanup.uses.clone()), effect });
     let (frame, flow) = (Frame::of_inputs(session, path, Value::Null), Flow::default());
     let result = with_timeout(

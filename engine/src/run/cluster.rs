@@ -1,8 +1,7 @@
 //! Which cluster a run belongs to, and so which unfinished run a command resumes. Pure decisions.
 
 use super::RunError;
-use crate::event::{Event, EventKind};
-use crate::value::Value;
+use crate::{RunState, StepPath, Value};
 
 /// The notes of a run that tie it to its cluster.
 pub(super) const CLUSTER_CA: &str = "cluster/ca";
@@ -24,12 +23,14 @@ impl<T: Into<String>> From<T> for ClusterId {
     }
 }
 
-impl ClusterId {
-    /// The cluster of the run that has these events.
-    pub fn of(events: &[Event]) -> Self {
-        Recorded::of(0, "", events).cluster
+impl RunState {
+    /// The cluster that it belongs to.
+    pub fn cluster_id(&self) -> ClusterId {
+        Recorded::of(self.id, "", self).cluster
     }
+}
 
+impl ClusterId {
     /// Differs between the runs of a pipeline that may be unfinished side by side.
     pub(super) fn journal_key(&self, uid: Option<&str>) -> String {
         let parts = [Some(self.name.as_str()), self.ca.as_deref(), uid];
@@ -57,25 +58,13 @@ pub(super) struct Recorded {
 
 impl Recorded {
     /// Of a run that died before its first event, there is only the key.
-    pub fn of(run: i64, key: &str, events: &[Event]) -> Self {
+    pub fn of(run: i64, key: &str, state: &RunState) -> Self {
         let mut parts = key.split('\n').map(str::to_owned);
-        let mut part = || parts.next().filter(|it| !it.is_empty());
-        let cluster = ClusterId { name: part().unwrap_or_default(), ca: part() };
-        let mut recorded = Self { run, cluster, uid: part(), command: String::new() };
-        for event in events.iter().filter(|event| event.path.is_root()) {
-            match &event.kind {
-                EventKind::RunStarted { cluster, command, .. } => {
-                    (recorded.cluster.name, recorded.command) = (cluster.clone(), command.clone());
-                }
-                EventKind::Remembered { key, value: Value::String(note) } => match key.as_str() {
-                    CLUSTER_CA => recorded.cluster.ca = Some(note.clone()),
-                    CLUSTER_UID => recorded.uid = Some(note.clone()),
-                    _ => {}
-                },
-                _ => {}
-            }
-        }
-        recorded
+        let [name, ca, uid] = [(); 3].map(|()| parts.next().filter(|it| !it.is_empty()));
+        let note = |key| state.note(&StepPath::default(), key).map(Value::to_string);
+        let name = state.name.as_ref().map(|_| state.cluster.clone()).or(name).unwrap_or_default();
+        let cluster = ClusterId { name, ca: note(CLUSTER_CA).or(ca) };
+        Self { run, cluster, uid: note(CLUSTER_UID).or(uid), command: state.command.clone() }
     }
 
     pub fn untied(&self) -> Option<UntiedRun<'_>> {

@@ -10,9 +10,9 @@ use super::flow::{Flow, Stop};
 use super::frame::Frame;
 use super::node::run_attempts;
 use super::resume::{lasts, merge_items};
-use super::state::Progress;
 use crate::check::{Loop, Node};
 use crate::event::{EventKind, LoopItem};
+use crate::state::Progress;
 use crate::value::{Type, Value};
 use crate::{ErrorKind, StepPath, limits};
 
@@ -23,15 +23,15 @@ pub(super) async fn run_loop(
     path: &StepPath,
     flow: &Flow,
 ) -> Result<(), Stop> {
-    let ledger = &frame.session.ledger;
-    ledger.record(path, EventKind::StepStarted { uses: None, effect: None });
+    let recorder = &frame.session.recorder;
+    recorder.record(path, EventKind::StepStarted { uses: None, effect: None });
     let result = async {
         let new = items(frame, looping, path)?;
-        let items = ledger.read(|state| merge_items(new, path, state));
-        ledger.record(path, EventKind::LoopPlanned { items: items.clone() });
+        let items = recorder.read(|state| merge_items(new, path, state));
+        recorder.record(path, EventKind::LoopPlanned { items: items.clone() });
         run_items(frame, node, looping, &items, path, flow).await?;
         let outputs = |item: &LoopItem| {
-            ledger.read(|state| state.result(&path.item(&item.key)))?.get("outputs").cloned()
+            recorder.read(|state| state.result(&path.item(&item.key)))?.get("outputs").cloned()
         };
         Ok(Value::Map(
             items
@@ -41,7 +41,7 @@ pub(super) async fn run_loop(
         ))
     };
     let outputs = result.await.inspect_err(|stop| frame.session.record_stop(path, stop, None))?;
-    ledger.record(path, EventKind::StepSucceeded { outputs });
+    recorder.record(path, EventKind::StepSucceeded { outputs });
     Ok(())
 }
 
@@ -94,7 +94,7 @@ async fn run_items(
     let tolerated = frame.count(looping.tolerate.as_ref(), 0, "tolerate", path)?;
     let is_done = |item: &LoopItem| {
         lasts(node)
-            && session.ledger.read(|it| it.progress(&path.item(&item.key))) == Progress::Succeeded
+            && session.recorder.read(|it| it.progress(&path.item(&item.key))) == Progress::Succeeded
     };
     let (canaries, rest) = items.split_at(canaries.min(items.len()));
     let (mut failures, mut stopped) = (0, None);

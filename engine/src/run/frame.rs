@@ -106,6 +106,6 @@ impl Names for Frame<'_> {
     fn step(&self, id: &str) -> Option<Arc<Value>> {
         let has_it = |frame: &&Frame<'_>| matches!(frame.binding, Binding::Steps(block) if block.positions.contains_key(id));
         let path = self.chain().find(has_it)?.block.child(id);
-        self.session.ledger.read(|state| state.result(&path))
+        self.session.recorder.read(|state| state.result(&path))
     }
 }

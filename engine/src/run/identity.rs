@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::RunState;
+use crate::RunState;
 use crate::check::Pipeline;
 use crate::journal::UnfinishedRun;
 use crate::value::{Map, Value};

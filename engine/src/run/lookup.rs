@@ -1,9 +1,9 @@
 //! Looks in the journal for the unfinished run of this command's cluster.
 
 use super::cluster::{CLUSTER_CA, CLUSTER_UID, Recorded, choose};
-use super::{Ledger, Run, RunError};
-use crate::StepPath;
+use super::{Recorder, Run, RunError};
 use crate::event::{EventKind, Level};
+use crate::{RunState, StepPath};
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -19,9 +19,9 @@ impl Run {
         let mut runs = Vec::new();
         for (run, key) in self.journal.unfinished(self.pipeline.name())? {
             // The events can be many, and a run that began with a CA has kept its name.
-            let cluster = Recorded::of(run, &key, &[]).cluster;
+            let cluster = Recorded::of(run, &key, &RunState::default()).cluster;
             if cluster.ca.is_none() || cluster.name == self.cluster.name {
-                runs.push(Recorded::of(run, &key, &self.journal.events(run)?));
+                runs.push(Recorded::of(run, &key, &self.journal.state(run)?));
             }
         }
         let candidates =
@@ -42,13 +42,13 @@ impl Run {
     }
 
     /// Notes what is known of the run's cluster, so that no other cluster's command takes the run for its own.
-    pub(super) fn tie(&self, ledger: &Ledger, found: &Found) {
+    pub(super) fn tie(&self, recorder: &Recorder, found: &Found) {
         let root = StepPath::default();
         for (key, note) in [(CLUSTER_CA, &self.cluster.ca), (CLUSTER_UID, &found.uid)] {
-            let is_new = ledger.read(|state| state.note(&root, key).is_none());
+            let is_new = recorder.read(|state| state.note(&root, key).is_none());
             if let Some(note) = note.as_deref().filter(|_| is_new) {
                 let (key, value) = (key.to_owned(), note.into());
-                ledger.record(&root, EventKind::Remembered { key, value });
+                recorder.record(&root, EventKind::Remembered { key, value });
             }
         }
         for run in &found.others {
@@ -56,7 +56,7 @@ impl Run {
             let message = format!(
                 "run {run} is unfinished on another cluster at {name}, and is left as it is"
             );
-            ledger.record(&root, EventKind::Log { level: Level::Warning, message });
+            recorder.record(&root, EventKind::Log { level: Level::Warning, message });
         }
     }
 }

@@ -8,14 +8,13 @@ mod flow;
 mod for_each;
 mod frame;
 mod identity;
-mod ledger;
 mod lookup;
 mod node;
 mod pause;
 mod preview;
+mod recorder;
 mod resume;
 mod session;
-mod state;
 
 use std::sync::{Arc, Mutex};
 
@@ -27,12 +26,11 @@ pub(crate) use flow::Flow;
 use flow::Stop;
 pub use flow::Stopper;
 use frame::Frame;
-use ledger::{Ledger, Listener};
 use lookup::Found;
 pub(crate) use pause::time_paused;
 pub use preview::{Foreseen, Prospect};
+use recorder::{Listener, Recorder};
 pub(crate) use session::{CLEANUP_TIMEOUT, Session};
-pub(crate) use state::RunState;
 
 use crate::check::{Inputs, Pipeline};
 use crate::event::{Event, EventKind, Failure, Level, Outcome, Status};
@@ -164,22 +162,24 @@ impl Run {
         self.inputs.secrets.teach(&self.host.redactor);
         let found = self.look_up().await?;
         if let Some(old) = found.own.map(|run| self.journal.pinned(run)).transpose()? {
-            let ledger = self.ledger(old.id)?;
-            let differences = ledger
+            let recorder = self.recorder(old.id)?;
+            let differences = recorder
                 .read(|state| identity::compare(&old, state, &self.pipeline, &self.inputs.values));
             // There is nothing to protect in a run that gave up before its first change.
-            let left_no_trace = ledger.read(|state| {
-                let gave_up =
-                    matches!(state.status, Some(Status::Failed | Status::Refused | Status::Locked));
-                gave_up && !state.has_changed_something && state.owed().next().is_none()
+            let left_no_trace = recorder.read(|state| {
+                let gave_up = matches!(
+                    state.status(),
+                    Some(Status::Failed | Status::Refused | Status::Locked)
+                );
+                gave_up && !state.has_changed_something && state.pending_cleanups().next().is_none()
             });
             let starts_over = differences.is_of_another_release && differences.forbidden.is_empty();
             if self.fresh || left_no_trace || starts_over {
-                if let Some(outcome) = self.abandon(&old, ledger).await? {
+                if let Some(outcome) = self.abandon(&old, recorder).await? {
                     return Ok(outcome);
                 }
             } else if differences.forbidden.is_empty() {
-                if let Some(outcome) = self.resume(ledger, &found, differences.allowed).await? {
+                if let Some(outcome) = self.resume(recorder, &found, differences.allowed).await? {
                     return Ok(outcome);
                 }
             } else {
@@ -191,7 +191,7 @@ impl Run {
         }
         let session = self.begin(&found)?;
         Ok(session
-            .ledger
+            .recorder
             .drive(async { self.finish(&session, self.run(&session).await).await })
             .await?)
     }
@@ -208,24 +208,24 @@ impl Run {
             let steps =
                 preview::foresee_block(&frame, &self.pipeline.workflow.body, &root, false).await;
             let outcome = self.judge(&session, steps.clone().map(|_| Value::Map(Map::new())));
-            session.ledger.record(&root, EventKind::RunFinished(outcome.clone()));
+            session.recorder.record(&root, EventKind::RunFinished(outcome.clone()));
             (outcome, steps.unwrap_or_default())
         };
-        Ok(session.ledger.drive(work).await?)
+        Ok(session.recorder.drive(work).await?)
     }
 
     fn begin(&self, found: &Found) -> Result<Arc<Session>, JournalError> {
         let Pipeline { entry, sources, .. } = &self.pipeline;
         let cluster = self.cluster.journal_key(found.uid.as_deref());
         let id = self.journal.begin(self.pipeline.name(), &cluster, entry, sources)?;
-        Ok(self.start(self.ledger(id)?, found, None))
+        Ok(self.start(self.recorder(id)?, found, None))
     }
 
-    fn ledger(&self, run: i64) -> Result<Ledger, JournalError> {
-        Ledger::open(run, self.journal.clone(), self.host.clock, self.listener.clone())
+    fn recorder(&self, run: i64) -> Result<Recorder, JournalError> {
+        Recorder::open(run, self.journal.clone(), self.host.clock, self.listener.clone())
     }
 
-    fn session(&self, ledger: Ledger, pipeline: Option<Pipeline>) -> Arc<Session> {
+    fn session(&self, recorder: Recorder, pipeline: Option<Pipeline>) -> Arc<Session> {
         let (host, secrets, registry) =
             (self.host.clone(), self.inputs.secrets.clone(), self.pipeline.registry.clone());
         let for_hooks = Map::from([
@@ -233,13 +233,26 @@ impl Run {
             ("cluster".to_owned(), self.cluster.name.rsplit('/').next().unwrap_or_default().into()),
             ("args".to_owned(), Value::Map(self.inputs.hook_args.clone())),
         ]);
-        Arc::new(Session::new(host, ledger, secrets, registry, for_hooks, pipeline, &self.stopper))
+        Arc::new(Session::new(
+            host,
+            recorder,
+            secrets,
+            registry,
+            for_hooks,
+            pipeline,
+            &self.stopper,
+        ))
     }
 
     /// `changes` is `None` for a new run.
-    fn start(&self, ledger: Ledger, found: &Found, changes: Option<Vec<String>>) -> Arc<Session> {
+    fn start(
+        &self,
+        recorder: Recorder,
+        found: &Found,
+        changes: Option<Vec<String>>,
+    ) -> Arc<Session> {
         let started = EventKind::RunStarted {
-            run: ledger.run(),
+            run: recorder.run(),
             pipeline: self.pipeline.name().to_owned(),
             cluster: self.cluster.name.clone(),
             operator: self.host.operator.clone(),
@@ -249,13 +262,14 @@ impl Run {
             hooks: self.pipeline.hooks.as_ref().map(|hooks| hooks.identity()),
             changes: changes.unwrap_or_default(),
         };
-        ledger.record(&StepPath::default(), started);
-        self.tie(&ledger, found);
+        recorder.record(&StepPath::default(), started);
+        self.tie(&recorder, found);
         for name in self.pipeline.hooks.iter().flat_map(|hooks| &hooks.uncalled) {
             let message = format!("`{}` never calls the hook `{name}`", self.pipeline.name());
-            ledger.record(&StepPath::default(), EventKind::Log { level: Level::Warning, message });
+            recorder
+                .record(&StepPath::default(), EventKind::Log { level: Level::Warning, message });
         }
-        self.session(ledger, Some(self.pipeline.clone()))
+        self.session(recorder, Some(self.pipeline.clone()))
     }
 
     async fn run(&self, session: &Arc<Session>) -> Result<Value, Stop> {
@@ -267,44 +281,44 @@ impl Run {
     /// Returns no outcome if a later run has overtaken this one, which is then abandoned unpaid.
     async fn resume(
         &self,
-        ledger: Ledger,
+        recorder: Recorder,
         found: &Found,
         changes: Vec<String>,
     ) -> Result<Option<Outcome>, JournalError> {
-        let session = self.start(ledger, found, Some(changes));
+        let session = self.start(recorder, found, Some(changes));
         let work = async {
             let result = self.run(&session).await;
             if session.tally().overtaken {
-                session.ledger.record(
+                session.recorder.record(
                     &StepPath::default(),
-                    EventKind::RunAbandoned { run: session.ledger.run() },
+                    EventKind::RunAbandoned { run: session.recorder.run() },
                 );
                 return None;
             }
             Some(self.finish(&session, result).await)
         };
-        session.ledger.drive(work).await
+        session.recorder.drive(work).await
     }
 
     /// Returns an outcome only if something is still owed, and so the old run stays.
     async fn abandon(
         &self,
         old: &UnfinishedRun,
-        ledger: Ledger,
+        recorder: Recorder,
     ) -> Result<Option<Outcome>, JournalError> {
-        let pinned = ledger.read(|state| {
+        let pinned = recorder.read(|state| {
             Pipeline::pinned(&old.entry, &state.inputs, &old.sources, &self.pipeline.registry)
         });
-        let (session, root) = (self.session(ledger, pinned), StepPath::default());
+        let (session, root) = (self.session(recorder, pinned), StepPath::default());
         let work = async {
             let paid = cleanup::pay(&session, &root, Due::Everything).await;
             if let Some(stop) = paid.err().filter(|_| !session.tally().overtaken) {
                 return Some(self.finish(&session, Err(stop)).await);
             }
-            session.ledger.record(&root, EventKind::RunAbandoned { run: old.id });
+            session.recorder.record(&root, EventKind::RunAbandoned { run: old.id });
             None
         };
-        session.ledger.drive(work).await
+        session.recorder.drive(work).await
     }
 
     async fn finish(&self, session: &Arc<Session>, result: Result<Value, Stop>) -> Outcome {
@@ -312,7 +326,7 @@ impl Run {
         if matches!(outcome.status, Status::Failed | Status::Refused) {
             call::on_failure(session, &outcome).await;
         }
-        session.ledger.record(&StepPath::default(), EventKind::RunFinished(outcome.clone()));
+        session.recorder.record(&StepPath::default(), EventKind::RunFinished(outcome.clone()));
         outcome
     }
 
@@ -336,7 +350,7 @@ impl Run {
         };
         failures.extend(tally.failed_cleanups.iter().map(|(_, failure)| failure.clone()));
         failures.dedup();
-        let owed = session.ledger.read(|state| state.owed().cloned().collect());
+        let owed = session.recorder.read(|state| state.pending_cleanups().cloned().collect());
         Outcome { status, outputs, failures, owed, restored: tally.restored.clone() }
     }
 }

@@ -33,7 +33,7 @@ pub(super) async fn run_node(frame: &Frame<'_>, node: &Node, flow: &Flow) -> Res
             Err(stop)
         }
         (Some(Ok(Value::Bool(false))), _) => {
-            session.ledger.record(&path, EventKind::StepSkipped);
+            session.recorder.record(&path, EventKind::StepSkipped);
             Ok(())
         }
         (_, Some(looping)) => run_loop(frame, node, looping, &path, flow).await,
@@ -69,7 +69,7 @@ pub(super) async fn run_attempts(
                 .await
             {
                 Ok(outputs) => {
-                    session.ledger.record(path, EventKind::StepSucceeded { outputs });
+                    session.recorder.record(path, EventKind::StepSucceeded { outputs });
                     return Ok(());
                 }
                 Err(stop) => stop,
@@ -103,7 +103,7 @@ pub(super) async fn with_timeout(
     if let Ok(result) = session.host.clock.timeout(limit.0, &mut work).await {
         return result;
     }
-    let waits = session.ledger.read(|state| state.waiting_within(path));
+    let waits = session.recorder.read(|state| state.waiting_within(path));
     let waits = if waits.is_empty() {
         String::new()
     } else {
@@ -133,7 +133,7 @@ async fn attempt(
             .map(|it| evaluate_cleanup(frame, it, path))
             .collect::<Result<_, _>>()?;
         session
-            .ledger
+            .recorder
             .record(path, EventKind::StepStarted { uses: uses.cloned(), effect: node.effect() });
         if node.commit {
             session.drop_undos(frame.block);
@@ -217,7 +217,7 @@ async fn run_step(
         }
         let first_change =
             declaration.effect == Effect::Changes && session.tally().changed.insert(path.clone());
-        session.ledger.commit()?;
+        session.recorder.commit()?;
         // A step's bug must not take the cleanups down with it.
         let outputs = AssertUnwindSafe(step.run(&context, inputs)).catch_unwind().await;
         let outputs = outputs

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::resume::is_held;
-use super::state::RunState;
 use crate::check::Place;
+use crate::state::RunState;
 use crate::{Context, Effect};
 
 /// By the date, so the time in which no process ran counts too.
@@ -12,7 +12,7 @@ use crate::{Context, Effect};
 /// A pause gives a change time to settle. So it starts from zero if the change before it has been made again.
 pub(crate) fn time_paused(context: &Context) -> Duration {
     let session = &context.session;
-    let began = session.ledger.read(|state| {
+    let began = session.recorder.read(|state| {
         // The last start is this one.
         let (_, earlier @ [_, ..]) = state.starts(context.path()).split_last()? else {
             return None;

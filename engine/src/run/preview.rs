@@ -110,7 +110,7 @@ async fn foresee(frame: &Frame<'_>, node: &Node, barred: bool) -> Result<Foresee
         steps: Vec::new(),
     };
     if prospect == Prospect::Skipped {
-        session.ledger.record(&path, EventKind::StepSkipped);
+        session.recorder.record(&path, EventKind::StepSkipped);
         return Ok(step);
     }
     let barred = barred || prospect == Prospect::Unknown;

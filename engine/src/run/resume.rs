@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::state::{Progress, RunState};
 use crate::check::{Block, Node};
 use crate::event::LoopItem;
+use crate::state::{Progress, RunState};
 use crate::{Effect, StepPath};
 
 /// For each step of the block, whether its earlier result stands.
@@ -43,7 +43,8 @@ pub(super) fn lasts(node: &Node) -> bool {
 /// Items that were begun are kept: first those that the new list lacks, then the rest in its order.
 /// One keeps its old value only if it has finished or something rests on that value.
 pub(super) fn merge_items(new: Vec<LoopItem>, path: &StepPath, state: &RunState) -> Vec<LoopItem> {
-    let owes = |item: &StepPath| state.owed().any(|cleanup| item.contains(&cleanup.step));
+    let owes =
+        |item: &StepPath| state.pending_cleanups().any(|cleanup| item.contains(&cleanup.step));
     let was_begun = |item: &StepPath| state.progress(item) != Progress::NotStarted || owes(item);
     let is_bound = |item: &StepPath| {
         state.progress(item) == Progress::Succeeded || state.has_standing_change(item) || owes(item)

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tokio_util::sync::CancellationToken;
 
 use super::flow::{Flow, Stop, Stopper};
-use super::ledger::Ledger;
+use super::recorder::Recorder;
 use crate::check::{Callee, Pipeline};
 use crate::event::{Cleanup, EventKind, Failure};
 use crate::host::Host;
@@ -19,7 +19,7 @@ pub(crate) const CLEANUP_TIMEOUT: TimeSpan = TimeSpan::minutes(10);
 
 pub(crate) struct Session {
     pub host: Host,
-    pub ledger: Ledger,
+    pub recorder: Recorder,
     pub secrets: Secrets,
     pub registry: Registry,
     /// What every hook's map holds.
@@ -49,7 +49,7 @@ pub(super) struct Tally {
 impl Session {
     pub(super) fn new(
         host: Host,
-        ledger: Ledger,
+        recorder: Recorder,
         secrets: Secrets,
         registry: Registry,
         for_hooks: Map,
@@ -59,7 +59,7 @@ impl Session {
         let (flow, locked_out) = (Flow::root(stopper), CancellationToken::new());
         Self {
             host,
-            ledger,
+            recorder,
             secrets,
             registry,
             for_hooks,
@@ -83,9 +83,9 @@ impl Session {
         let same =
             |it: &&Cleanup| **it == Cleanup { id: it.id, timeout: it.timeout, ..cleanup.clone() };
         let of_the_step = |it: &&Cleanup| it.step == cleanup.step;
-        if let Some(id) = self.ledger.read(|state| {
+        if let Some(id) = self.recorder.read(|state| {
             state
-                .owed_within(&cleanup.block)
+                .pending_within(&cleanup.block)
                 .into_iter()
                 .filter(of_the_step)
                 .find(same)
@@ -93,9 +93,10 @@ impl Session {
         }) {
             return id;
         }
-        let (id, step) = (self.ledger.read(|state| state.next_cleanup_id()), cleanup.step.clone());
+        let (id, step) =
+            (self.recorder.read(|state| state.next_cleanup_id()), cleanup.step.clone());
         cleanup.id = id;
-        self.ledger.record(&step, EventKind::CleanupOwed(cleanup));
+        self.recorder.record(&step, EventKind::CleanupOwed(cleanup));
         id
     }
 
@@ -118,8 +119,8 @@ impl Session {
     }
 
     pub fn drop_undos(&self, block: &StepPath) {
-        if self.ledger.read(|state| state.has_undos(block)) {
-            self.ledger.record(block, EventKind::UndosDropped);
+        if self.recorder.read(|state| state.has_undos(block)) {
+            self.recorder.record(block, EventKind::UndosDropped);
         }
     }
 
@@ -155,7 +156,7 @@ impl Session {
                 EventKind::StepFailed { error: it.error.clone(), origin: it.path.clone(), retry_in }
             }
         };
-        self.ledger.record(path, event);
+        self.recorder.record(path, event);
     }
 
     pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {

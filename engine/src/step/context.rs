@@ -88,12 +88,12 @@ impl Context {
 
     /// How many times this step has started, over all retries and resumes.
     pub fn attempt(&self) -> u32 {
-        self.session.ledger.read(|state| state.attempt(&self.path))
+        self.session.recorder.read(|state| state.attempt(&self.path))
     }
 
     /// Who started the run, and when. It tells the run from all others, and stays the same on resume.
     pub fn run_name(&self) -> String {
-        self.session.ledger.read(|state| state.name.clone().unwrap_or_default())
+        self.session.recorder.read(|state| state.name.clone().unwrap_or_default())
     }
 
     /// Whether this is one look by a gate or a hook, which will look again. A client should then not retry.
@@ -123,7 +123,7 @@ impl Context {
     /// Says what the step waits for, as a phrase that follows "waiting for". Repeats are dropped.
     pub fn waiting(&self, what: impl AsRef<str>) {
         let what = self.host().redactor.redact(what.as_ref());
-        if self.session.ledger.read(|state| state.waiting(&self.path) != Some(&what)) {
+        if self.session.recorder.read(|state| state.waiting(&self.path) != Some(&what)) {
             self.record(EventKind::Waiting { what });
         }
     }
@@ -256,8 +256,8 @@ impl Context {
         note: &impl Serialize,
     ) -> Result<(), StepError> {
         let value = self.storable(Value::from_json(to_json(note)?, &Type::Json))?;
-        self.session.ledger.record(owner, EventKind::Remembered { key: key.to_owned(), value });
-        self.session.ledger.commit()
+        self.session.recorder.record(owner, EventKind::Remembered { key: key.to_owned(), value });
+        self.session.recorder.commit()
     }
 
     fn read_note<T: DeserializeOwned>(
@@ -265,7 +265,7 @@ impl Context {
         owner: &StepPath,
         key: &str,
     ) -> Result<Option<T>, StepError> {
-        let Some(note) = self.session.ledger.read(|state| state.note(owner, key).cloned()) else {
+        let Some(note) = self.session.recorder.read(|state| state.note(owner, key).cloned()) else {
             return Ok(None);
         };
         (note.to_step_json(&Type::Json, &self.session.secrets))
@@ -314,15 +314,17 @@ impl Context {
     /// For a step that runs as a defer: its whole block runs again on resume, as after an undo. Call it before acting.
     pub fn reset_block(&self) -> Result<(), StepError> {
         for cleanup in self.as_cleanups() {
-            self.session.ledger.record(&cleanup.block, EventKind::BlockReset);
+            self.session.recorder.record(&cleanup.block, EventKind::BlockReset);
         }
-        self.session.ledger.commit()
+        self.session.recorder.commit()
     }
 
     /// The pending cleanups that this step is running as.
     fn as_cleanups(&self) -> Vec<Cleanup> {
         let is_this = |cleanup: &&Cleanup| cleanup.step.cleanup(cleanup.kind) == self.path;
-        self.session.ledger.read(|state| state.owed().filter(is_this).cloned().collect())
+        self.session
+            .recorder
+            .read(|state| state.pending_cleanups().filter(is_this).cloned().collect())
     }
 
     /// Reports that a later run has taken this one's work over, and gives the error to return.
@@ -339,7 +341,7 @@ impl Context {
     /// Passes the point of no return, as `commit: true` does: the enclosing block's undos are dropped.
     pub fn commit(&self) -> Result<(), StepError> {
         self.session.drop_undos(&self.block);
-        self.session.ledger.commit()
+        self.session.recorder.commit()
     }
 
     /// For a step that runs as a cleanup: the next item of the enclosing loop need not wait for it.
@@ -347,8 +349,8 @@ impl Context {
     /// The loop itself still does. It has no effect unless this is the last cleanup of an item that has succeeded.
     pub fn leave_window(&self) {
         let Some(item) = self.path.enclosing_item() else { return };
-        let is_last = self.session.ledger.read(|state| {
-            let mut owed = state.owed_within(&item).into_iter();
+        let is_last = self.session.recorder.read(|state| {
+            let mut owed = state.pending_within(&item).into_iter();
             let is_this = |it: &Cleanup| it.block == item && it.step.cleanup(it.kind) == self.path;
             owed.next().is_some_and(is_this) && owed.next().is_none()
         });
@@ -396,7 +398,7 @@ impl Context {
             with,
             timeout,
         });
-        self.session.ledger.commit().map(|()| Owed(id))
+        self.session.recorder.commit().map(|()| Owed(id))
     }
 
     fn storable(&self, value: Value) -> Result<Value, StepError> {
@@ -405,7 +407,7 @@ impl Context {
     }
 
     fn record(&self, kind: EventKind) {
-        self.session.ledger.record(&self.path, kind);
+        self.session.recorder.record(&self.path, kind);
     }
 }
 

@@ -19,6 +19,7 @@ mod running;
 mod script_checks;
 mod scripts;
 mod sharing;
+mod state;
 mod stopping;
 mod verdicts;
 mod workflow_inputs;

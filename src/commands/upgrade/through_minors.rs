@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use replank_engine::host::Host;
-use replank_engine::{EventKind, Given, Registry, Status, Version};
+use replank_engine::{Given, Registry, Version};
 use replank_steps::{ApiModel, Generator, hops_through_minors};
 
 use super::{PIPELINE, run_or_plan};
@@ -136,23 +136,9 @@ fn unfinished_version(global: &Global, wanted: &str) -> Result<Option<Version>, 
         return Ok(None);
     };
     for run in journal.runs()? {
-        let mut version = None;
-        for event in journal.events(run)? {
-            match event.kind {
-                EventKind::RunStarted { pipeline, cluster, inputs, .. }
-                    if pipeline == PIPELINE && cluster == wanted =>
-                {
-                    version = inputs.get("version").and_then(|it| it.to_string().parse().ok());
-                }
-                EventKind::RunFinished(outcome) if outcome.status == Status::Succeeded => {
-                    version = None
-                }
-                EventKind::RunAbandoned { .. } => version = None,
-                _ => {}
-            }
-        }
-        if version.is_some() {
-            return Ok(version);
+        let run = journal.state(run)?;
+        if run.pipeline == PIPELINE && run.cluster == wanted && !run.is_closed() {
+            return Ok(run.inputs.get("version").and_then(|it| it.to_string().parse().ok()));
         }
     }
     Ok(None)

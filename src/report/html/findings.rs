@@ -1,17 +1,24 @@
 //! What the checks found, blockers first.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
-use replank_engine::Value;
+use replank_engine::{RunState, Value};
 
 use super::prose;
-use crate::report::history::History;
 
-pub(super) fn section(history: &History<'_>) -> Markup {
+pub(super) fn section(run: &RunState) -> Markup {
+    let lists = run
+        .readings
+        .iter()
+        .filter(|it| it.name == "findings" && matches!(it.value, Value::List(_)));
+    // The last of each `core/verdict`.
+    let by_step = BTreeMap::from_iter(lists.map(|it| (&it.path, &it.value)));
     html! {
-        @if !history.findings.is_empty() {
+        @if !by_step.is_empty() {
             section #findings {
                 h2 { "Findings" }
-                @for (path, findings) in &history.findings {
+                @for (path, findings) in by_step {
                     @match findings {
                         Value::List(findings) if !findings.is_empty() => {
                             h3 { code { (path.as_str()) } }

@@ -1,11 +1,12 @@
-//! The pipeline's graph, a picture for each block, coloured by state.
+//! The pipeline's graph, a picture for each block, coloured by status.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
-use replank_engine::Outline;
 
-use crate::report::history::{History, State};
+use replank_engine::{Outline, RunState, StepPath, StepStatus};
+
+use super::class_of;
 
 const BOX: (usize, usize) = (150, 22);
 const CELL: (usize, usize) = (162, 38);
@@ -13,43 +14,43 @@ const CELL: (usize, usize) = (162, 38);
 const MARGIN: usize = 40;
 const LONGEST_LABEL: usize = 21;
 
-/// For each place in the workflow, how many of its items ended in each state.
-type Tallies = BTreeMap<String, BTreeMap<State, usize>>;
+/// For each place in the workflow, how many of its items ended in each status.
+type Tallies = BTreeMap<String, BTreeMap<StepStatus, usize>>;
 
 /// A column and a row.
 type Cell = (usize, usize);
 /// From the position of one step to that of a step which needs it.
 type Edge = (usize, usize);
 
-pub(super) fn section(outline: Option<&[Outline]>, history: &History<'_>) -> Markup {
+pub(super) fn section(outline: Option<&[Outline]>, run: &RunState) -> Markup {
     let mut tallies = Tallies::new();
-    let loops = BTreeSet::from_iter(history.items.keys().filter_map(|item| item.enclosing_loop()));
-    for (path, at) in history.latest.iter().filter(|(path, _)| !loops.contains(*path)) {
-        let tally = tallies.entry(path.without_keys()).or_default();
-        *tally.entry(history.spans[*at].state).or_default() += 1;
+    // A loop counts by its items.
+    for step in run.latest_within(&StepPath::default()).filter(|step| step.items.is_empty()) {
+        let tally = tallies.entry(step.path.without_keys()).or_default();
+        *tally.entry(step.status).or_default() += 1;
     }
     let mut blocks = Vec::new();
     collect("", outline.unwrap_or_default(), &tallies, &mut blocks);
     let is_notable =
-        |place: &str| place.is_empty() || state_of(&tallies, place) > Some(State::Done);
+        |place: &str| place.is_empty() || status_of(&tallies, place) > Some(StepStatus::Done);
     let (notable, others): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|it| is_notable(&it.0));
     let pictures = |blocks: &[(String, &[Outline])]| {
         html! {
             .graphs { @for (place, steps) in blocks {
                 figure {
-                    figcaption { code { @if place.is_empty() { (history.pipeline) } @else { (place) } } }
+                    figcaption { code { @if place.is_empty() { (run.pipeline) } @else { (place) } } }
                     (picture(place, steps, &tallies))
                 }
             } }
         }
     };
-    let states = [
-        State::Done,
-        State::Failed,
-        State::Suspended,
-        State::Running,
-        State::Stopped,
-        State::Skipped,
+    let statuses = [
+        StepStatus::Done,
+        StepStatus::Failed,
+        StepStatus::Suspended,
+        StepStatus::Running,
+        StepStatus::Stopped,
+        StepStatus::Skipped,
     ];
     html! {
         section #graph {
@@ -58,7 +59,7 @@ pub(super) fn section(outline: Option<&[Outline]>, history: &History<'_>) -> Mar
                 p { "This program cannot load the run's pipeline. Make the report with the one that ran it." }
             } @else {
                 p .legend {
-                    @for state in states { span .badge.(state.name()) { (state.name()) } }
+                    @for status in statuses { span .badge.(class_of(status)) { (status) } }
                     span .badge.unreached { "not reached" }
                 }
                 (pictures(&notable))
@@ -75,7 +76,7 @@ fn place_of(block: &str, step: &Outline) -> String {
 }
 
 /// The gravest among its items.
-fn state_of(tallies: &Tallies, place: &str) -> Option<State> {
+fn status_of(tallies: &Tallies, place: &str) -> Option<StepStatus> {
     tallies.get(place)?.keys().next_back().copied()
 }
 
@@ -89,7 +90,7 @@ fn collect<'a>(
     blocks.push((place.to_owned(), steps));
     for step in steps.iter().filter(|step| !step.steps.is_empty()) {
         let inner = place_of(place, step);
-        if state_of(tallies, &inner) > Some(State::Skipped) {
+        if status_of(tallies, &inner) > Some(StepStatus::Skipped) {
             collect(&inner, &step.steps, tallies, blocks);
         }
     }
@@ -136,14 +137,15 @@ fn picture(block: &str, steps: &[Outline], tallies: &Tallies) -> Markup {
 
 fn node(place: &str, step: &Outline, (x, y): (usize, usize), tallies: &Tallies) -> Markup {
     let tally = || tallies.get(place).into_iter().flatten();
-    let ran: usize = tally().filter(|(state, _)| **state != State::Skipped).map(|it| it.1).sum();
+    let ran: usize =
+        tally().filter(|(status, _)| **status != StepStatus::Skipped).map(|it| it.1).sum();
     let count = if ran > 1 { format!(" ×{ran}") } else { String::new() };
     let label = console::truncate_str(&step.id, LONGEST_LABEL - count.chars().count(), "…");
     html! {
-        g .(state_of(tallies, place).map_or("unreached", State::name)) data-step=(place) {
+        g .(status_of(tallies, place).map_or_else(|| "unreached".to_owned(), class_of)) data-step=(place) {
             title {
                 (step.id) @if let Some(uses) = &step.uses { " (" (uses) ")" }
-                @for (state, count) in tally() { ", " (count) " " (state.name()) }
+                @for (status, count) in tally() { ", " (count) " " (status) }
             }
             rect x=(x) y=(y) width=(BOX.0) height=(BOX.1) rx="5" {}
             text x=(x + BOX.0 / 2) y=(y + 15) { (label) (count) }

@@ -11,22 +11,27 @@ mod workloads;
 use std::time::Duration;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use replank_engine::{RunState, StepStatus};
+use replank_rehearsal::outages::Outage;
 
-use super::history::History;
-use super::verdict::Verdict;
-use super::{Report, Subject};
+use super::conclusion::Conclusion;
+use super::{Availability, Report, Subject};
 use crate::progress::{outputs_text, rounded};
-use crate::rehearsal::outages::Outage;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-pub(super) fn page(report: &Report<'_>, history: &History<'_>, verdict: &Verdict) -> Markup {
-    let cluster = history.cluster.rsplit('/').next().filter(|name| !name.is_empty());
+pub(super) fn page(
+    report: &Report<'_>,
+    run: &RunState,
+    availability: &Availability,
+    conclusion: &Conclusion,
+) -> Markup {
+    let cluster = run.cluster.rsplit('/').next().filter(|name| !name.is_empty());
     let title = match cluster {
-        Some(cluster) => format!("{} on {cluster}", history.pipeline),
-        None => history.pipeline.to_owned(),
+        Some(cluster) => format!("{} on {cluster}", run.pipeline),
+        None => run.pipeline.clone(),
     };
-    let outputs = history.outcome.map(|it| outputs_text(&it.outputs)).unwrap_or_default();
+    let outputs = run.outcome.as_ref().map(|it| outputs_text(&it.outputs)).unwrap_or_default();
     let notes = match &report.subject {
         Subject::Rehearsal(rehearsed) => &*rehearsed.notes,
         Subject::Run { .. } => &[],
@@ -38,17 +43,17 @@ pub(super) fn page(report: &Report<'_>, history: &History<'_>, verdict: &Verdict
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) ": " (verdict.headline.to_lowercase()) }
+                title { (title) ": " (conclusion.headline.to_lowercase()) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                (opening(&title, history, verdict, &report.subject))
-                (timeline::section(history))
-                (workloads::section(history, &verdict.outages, matches!(report.subject, Subject::Rehearsal(_))))
-                (findings::section(history))
-                (failures::section(history))
+                (opening(&title, run, conclusion, &report.subject))
+                (timeline::section(run, report.outline.as_deref().unwrap_or_default()))
+                (workloads::section(run, availability, &conclusion.outages, matches!(report.subject, Subject::Rehearsal(_))))
+                (findings::section(run))
+                (failures::section(run, report.events))
                 @for (heading, lines) in notes { (list(heading, lines)) }
-                (graph::section(report.outline.as_deref(), history))
+                (graph::section(report.outline.as_deref(), run))
                 (list("Outputs", &outputs))
                 footer { "replank " (env!("CARGO_PKG_VERSION")) ". Times of day are in UTC." }
             }
@@ -57,33 +62,33 @@ pub(super) fn page(report: &Report<'_>, history: &History<'_>, verdict: &Verdict
     }
 }
 
-fn opening(title: &str, history: &History<'_>, verdict: &Verdict, subject: &Subject) -> Markup {
+fn opening(title: &str, run: &RunState, conclusion: &Conclusion, subject: &Subject) -> Markup {
     html! {
-        header #verdict .(verdict.state.name()) {
-            h1 { (verdict.headline) }
+        header #verdict .(class_of(conclusion.status)) {
+            h1 { (conclusion.headline) }
             p .quiet {
                 b { (title) } " · "
                 @if let Subject::Rehearsal(_) = subject {
-                    (rounded(history.length)) " of simulated time"
+                    (rounded(run.elapsed)) " of simulated time"
                 } @else {
-                    "run " (history.run) " by " (history.operator) " · began "
-                    (history.began.strftime("%Y-%m-%d %H:%M").to_string())
-                    " · ran for " (rounded(history.length))
+                    "run " (run.id) " by " (run.operator) " · began "
+                    (run.began.strftime("%Y-%m-%d %H:%M").to_string())
+                    " · ran for " (rounded(run.elapsed))
                 }
-                @match history.resumes.len() {
+                @match run.resumes.len() {
                     0 => {}
                     1 => " · resumed once",
                     times => { " · resumed " (times) " times" }
                 }
             }
-            p .outages.amiss[verdict.outages.iter().any(Outage::is_surprise)] {
-                @if verdict.outages.is_empty() { b { "Outages" } } @else { a href="#outages" { b { "Outages" } } }
-                ": " (verdict.outage_summary) "."
+            p .outages.amiss[conclusion.outages.iter().any(Outage::is_surprise)] {
+                @if conclusion.outages.is_empty() { b { "Outages" } } @else { a href="#outages" { b { "Outages" } } }
+                ": " (conclusion.outage_summary) "."
             }
-            @for problem in &verdict.problems { pre .problem { (problem) } }
+            @for problem in &conclusion.problems { pre .problem { (problem) } }
             h2 { "What to do next" }
-            ol .single[verdict.advice.len() == 1] { @for step in &verdict.advice { li { (prose(step)) } } }
-            @if let Some(command) = &verdict.command { pre { (command) } }
+            ol .single[conclusion.advice.len() == 1] { @for step in &conclusion.advice { li { (prose(step)) } } }
+            @if let Some(command) = &conclusion.command { pre { (command) } }
         }
     }
 }
@@ -96,6 +101,11 @@ fn list(heading: &str, lines: &[String]) -> Markup {
     }
 }
 
+/// Its colour in `style.css`.
+fn class_of(status: StepStatus) -> String {
+    if status == StepStatus::CutShort { StepStatus::Stopped } else { status }.to_string()
+}
+
 /// Messages quote names and commands in backticks.
 fn prose(text: &str) -> Markup {
     html! {
@@ -106,12 +116,12 @@ fn prose(text: &str) -> Markup {
 }
 
 /// How far through the run, from 0 to 100.
-fn percent(time: Duration, history: &History<'_>) -> f64 {
-    if history.length.is_zero() { 0.0 } else { 100.0 * time.div_duration_f64(history.length) }
+fn percent(time: Duration, run: &RunState) -> f64 {
+    if run.elapsed.is_zero() { 0.0 } else { 100.0 * time.div_duration_f64(run.elapsed) }
 }
 
 /// The style that places a bar on a track.
-fn between(start: Duration, end: Duration, history: &History<'_>) -> String {
-    let (left, width) = (percent(start, history), percent(end.saturating_sub(start), history));
+fn between(start: Duration, end: Duration, run: &RunState) -> String {
+    let (left, width) = (percent(start, run), percent(end.saturating_sub(start), run));
     format!("left:{left:.2}%;width:{width:.2}%")
 }

@@ -4,26 +4,30 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use maud::{Markup, html};
+use replank_engine::RunState;
 use replank_steps::WorkloadId;
 
 use super::{axis, between, percent};
 use crate::progress::rounded;
 use crate::rehearsal::Outage;
-use crate::report::history::History;
 use crate::report::{Availability, Series};
 
 const MOST_ROWS: usize = 40;
 const MOST_OUTAGES: usize = 100;
 
-/// `outages` are those that the verdict counts. A rehearsal has them from the twin, and not from the readings.
-pub(super) fn section(history: &History<'_>, outages: &[Outage], is_rehearsal: bool) -> Markup {
-    let availability = &history.availability;
+/// `outages` are those that the conclusion counts. A rehearsal has them from the twin, and not from the readings.
+pub(super) fn section(
+    run: &RunState,
+    availability: &Availability,
+    outages: &[Outage],
+    is_rehearsal: bool,
+) -> Markup {
     let mut all = Vec::from_iter(&availability.workloads);
     all.sort_by_cached_key(|(_, series)| Reverse(badness(series)));
     let (drawn, rest) = all.split_at(all.len().min(MOST_ROWS));
     html! {
         @if !all.is_empty() || !outages.is_empty() {
-            section #workloads style=(axis::grid(history)) {
+            section #workloads style=(axis::grid(run)) {
                 h2 { "Workloads" }
                 @if !all.is_empty() {
                     p .legend {
@@ -32,8 +36,8 @@ pub(super) fn section(history: &History<'_>, outages: &[Outage], is_rehearsal: b
                         span { i .failed {} "outage, not in the plan" }
                         span { i .silence {} "unknown" }
                     }
-                    (axis::row(history))
-                    @for (workload, series) in drawn { (row(workload, series, availability, history)) }
+                    (axis::row(run))
+                    @for (workload, series) in drawn { (row(workload, series, availability, run)) }
                 }
                 @if !rest.is_empty() {
                     p .quiet {
@@ -71,7 +75,7 @@ fn row(
     workload: &WorkloadId,
     series: &Series,
     availability: &Availability,
-    history: &History<'_>,
+    run: &RunState,
 ) -> Markup {
     let numbers = || series.counts.iter().map(|(_, ready)| ready.unwrap_or_default());
     let (lowest, highest) = (numbers().min().unwrap_or(0), numbers().max().unwrap_or(0));
@@ -80,17 +84,17 @@ fn row(
             span title=(workload) { (workload.name) br; small { (workload.kind) " in " (workload.namespace) } }
             .track {
                 @for span in availability.unwatched() {
-                    i .silence style=(between(span.start, span.end, history)) title="unknown" {}
+                    i .silence style=(between(span.start, span.end, run)) title="unknown" {}
                 }
                 @for (outage, end) in &series.outages {
                     @for span in availability.watched.iter().filter(|it| it.start <= *end && outage.start <= it.end) {
                         i .outage.(tone(outage)) title=(outage)
-                            style=(between(outage.start.max(span.start), span.end.min(*end), history)) {}
+                            style=(between(outage.start.max(span.start), span.end.min(*end), run)) {}
                     }
                 }
                 svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img"
                     aria-label={ "from " (lowest) " to " (highest) " ready" } {
-                    path d=(line(series, highest, availability, history)) {}
+                    path d=(line(series, highest, availability, run)) {}
                 }
             }
             small { @if lowest < highest { (lowest) " to " } (highest) }
@@ -99,12 +103,7 @@ fn row(
 }
 
 /// From zero at the bottom, and broken where nothing is known.
-fn line(
-    series: &Series,
-    highest: u32,
-    availability: &Availability,
-    history: &History<'_>,
-) -> String {
+fn line(series: &Series, highest: u32, availability: &Availability, run: &RunState) -> String {
     let height = |ready: Option<u32>| {
         88.0 - 74.0 * f64::from(ready.unwrap_or_default()) / f64::from(highest.max(1))
     };
@@ -112,11 +111,11 @@ fn line(
     for span in &availability.watched {
         let first = series.counts.partition_point(|(time, _)| *time <= span.start);
         let ready = series.counts[..first].last().and_then(|(_, ready)| *ready);
-        line += &format!("M{:.2} {:.0}", percent(span.start, history), height(ready));
+        line += &format!("M{:.2} {:.0}", percent(span.start, run), height(ready));
         for (time, ready) in series.counts[first..].iter().take_while(|it| it.0 <= span.end) {
-            line += &format!("H{:.2}V{:.0}", percent(*time, history), height(*ready));
+            line += &format!("H{:.2}V{:.0}", percent(*time, run), height(*ready));
         }
-        line += &format!("H{:.2}", percent(span.end, history));
+        line += &format!("H{:.2}", percent(span.end, run));
     }
     line
 }

@@ -1,20 +1,21 @@
-//! The board as lines that fit a terminal.
+//! The overview as lines that fit a terminal.
 
 use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 use jiff::Timestamp;
-use replank_engine::StepPath;
+use replank_engine::Attempt;
 
-use super::{Activity, Bar, Board, Member};
-use crate::progress::{label, printable, rounded};
+use super::{Bar, Member, Overview};
+use crate::progress::wording::label;
+use crate::progress::{printable, rounded};
 
 const LONGEST_BAR: usize = 40;
 /// A shorter one would tell less than the numbers beside it.
 const SHORTEST_BAR: usize = 6;
 const NUMBERS: usize = "  100/100, 33 under way".len();
 
-impl Board {
+impl Overview<'_> {
     /// At most `rows` lines of at most `columns` columns, in colour if stderr takes it.
     pub fn lines(&self, now: Timestamp, columns: usize, rows: usize) -> Vec<String> {
         let widest = self.bars.iter().map(|bar| measure_text_width(&one_line(&bar.name))).max();
@@ -28,12 +29,22 @@ impl Board {
             at_most(bars.iter().map(|bar| bar.line(names, columns)).collect(), room, "pools");
 
         // The longest wait is the one to look at.
-        let mut running = Vec::from_iter(&self.running);
-        running.sort_by_key(|(_, step)| step.since);
-        let steps = running.iter().map(|(path, step)| step.line(path, now, columns)).collect();
+        let mut running = Vec::from_iter(self.run.running().filter(|step| step.effect.is_some()));
+        running.sort_by_key(|step| step.started);
+        let steps = running.iter().map(|step| self.step_line(step, now, columns)).collect();
         let steps = at_most(steps, rows.saturating_sub(1 + bars.len()), "steps");
         let lines = [self.headline(now)].into_iter().chain(bars).chain(steps).take(rows);
         lines.map(|line| truncate_str(&line, columns, "…").into_owned()).collect()
+    }
+
+    fn step_line(&self, step: &Attempt, now: Timestamp, columns: usize) -> String {
+        let doing = match &step.wait {
+            Some(what) if columns < 80 => one_line(what),
+            Some(what) => format!("waiting for {}", one_line(what)),
+            None => one_line(step.uses.as_deref().unwrap_or_default()),
+        };
+        let (name, time) = (one_line(&label(self.run, &step.path)), since(step.started, now));
+        format!("  {} {} {doing}", style(name).for_stderr().bold(), style(time).for_stderr().dim())
     }
 
     fn headline(&self, now: Timestamp) -> String {
@@ -42,7 +53,7 @@ impl Board {
             pools().fold((0, 0), |(done, all), it| (done + it.done(), all + it.members.len()));
         let minutes = |left: Duration| Duration::from_secs(left.as_secs().div_ceil(60).max(1) * 60);
         let parts = [
-            Some(format!("{} so far", since(self.began, now))),
+            Some(format!("{} so far", since(self.run.began, now))),
             self.time_left(now).map(|left| format!("about {} left", rounded(minutes(left)))),
             (all > 0).then(|| format!("{done} of {all} machines done")),
         ];
@@ -80,18 +91,6 @@ impl Bar {
             line += &format!(", {under_way} under way");
         }
         line
-    }
-}
-
-impl Activity {
-    fn line(&self, path: &StepPath, now: Timestamp, columns: usize) -> String {
-        let doing = match &self.waits_for {
-            Some(what) if columns < 80 => one_line(what),
-            Some(what) => format!("waiting for {}", one_line(what)),
-            None => one_line(&self.uses),
-        };
-        let (name, time) = (one_line(&label(path)), since(self.since, now));
-        format!("  {} {} {doing}", style(name).for_stderr().bold(), style(time).for_stderr().dim())
     }
 }
 

@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Bar, Board, MASTERS, Member};
+use super::{Bar, CONTROL_PLANE, Member, Overview};
 
-impl Board {
+impl Overview<'_> {
     /// How long the remaining machines or items should take. `None` until one is done, and once all are.
     pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
-        let is_masters = |bar: &&Bar| bar.name == MASTERS;
-        let usual =
-            pace(self.bars.iter().filter(|bar| !is_masters(bar))).or(pace(self.bars.iter()))?;
+        let is_control_plane = |bar: &&Bar| bar.name == CONTROL_PLANE;
+        let usual = pace(self.bars.iter().filter(|bar| !is_control_plane(bar)))
+            .or(pace(self.bars.iter()))?;
         let left = |bar: &Bar| bar.time_left(pace([bar].into_iter()).unwrap_or(usual), now);
-        let masters: Duration = self.bars.iter().filter(is_masters).map(left).sum();
-        let others = self.bars.iter().filter(|bar| !is_masters(bar));
+        let control_plane: Duration = self.bars.iter().filter(is_control_plane).map(left).sum();
+        let others = self.bars.iter().filter(|bar| !is_control_plane(bar));
         // Without a plan, each bar is of a loop that has started.
-        let at_once = if self.pools_at_once == 0 { self.bars.len() } else { self.pools_at_once };
-        Some(masters + side_by_side(others.map(left), at_once)).filter(|left| !left.is_zero())
+        let at_once = self.pools_at_once.unwrap_or(self.bars.len());
+        Some(control_plane + side_by_side(others.map(left), at_once)).filter(|left| !left.is_zero())
     }
 }
 
@@ -26,7 +26,7 @@ impl Bar {
         let left = |member: &Member| match member {
             Member::Waiting => each,
             // One that is overdue still has a while to go.
-            Member::UnderWay { since, .. } => {
+            Member::UnderWay { since } => {
                 each.saturating_sub(since.duration_until(now).unsigned_abs()).max(each / 20)
             }
             Member::Done { .. } | Member::Failed => Duration::ZERO,

@@ -2,10 +2,10 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::state::RunState;
 use crate::event::{Event, EventKind};
 use crate::host::Clock;
 use crate::journal::{Journal, JournalError};
+use crate::state::RunState;
 use crate::{StepError, StepPath};
 
 /// Hears of each event once the journal has it.
@@ -13,35 +13,35 @@ pub(crate) type Listener = std::sync::Arc<Mutex<dyn FnMut(&Event) + Send>>;
 
 /// Events are committed before every effect, and whenever the run has nothing to do. So the end
 /// of one step and the start of the next share a commit.
-pub(crate) struct Ledger {
+pub(crate) struct Recorder {
     run: i64,
     journal: Journal,
     clock: Clock,
     listener: Listener,
-    book: Mutex<Book>,
+    inner: Mutex<Inner>,
 }
 
-struct Book {
+struct Inner {
     state: RunState,
     uncommitted: Vec<Event>,
     /// Once a commit has failed the state is ahead of the journal, so nothing more may happen.
     broken: Option<JournalError>,
 }
 
-impl Ledger {
+impl Recorder {
     pub fn open(
         run: i64,
         journal: Journal,
         clock: Clock,
         listener: Listener,
     ) -> Result<Self, JournalError> {
-        let state = RunState::of(&journal.events(run)?);
+        let state = journal.state(run)?;
         Ok(Self {
             run,
             journal,
             clock,
             listener,
-            book: Mutex::new(Book { state, uncommitted: Vec::new(), broken: None }),
+            inner: Mutex::new(Inner { state, uncommitted: Vec::new(), broken: None }),
         })
     }
 
@@ -50,32 +50,32 @@ impl Ledger {
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&RunState) -> T) -> T {
-        read(&self.book().state)
+        read(&self.inner().state)
     }
 
     pub fn record(&self, path: &StepPath, kind: EventKind) {
-        let mut book = self.book();
+        let mut inner = self.inner();
         let attempt =
-            book.state.attempt(path) + u32::from(matches!(kind, EventKind::StepStarted { .. }));
+            inner.state.attempt(path) + u32::from(matches!(kind, EventKind::StepStarted { .. }));
         let event = Event { kind, time: self.clock.now(), path: path.clone(), attempt };
-        book.state.apply(&event);
-        book.uncommitted.push(event);
+        inner.state.apply(&event);
+        inner.uncommitted.push(event);
     }
 
     pub fn flush(&self) -> Result<(), JournalError> {
-        let mut book = self.book();
-        let events = std::mem::take(&mut book.uncommitted);
-        if book.broken.is_none() && !events.is_empty() {
-            book.broken = self.journal.append(self.run, &events).err();
+        let mut inner = self.inner();
+        let events = std::mem::take(&mut inner.uncommitted);
+        if inner.broken.is_none() && !events.is_empty() {
+            inner.broken = self.journal.append(self.run, &events).err();
         }
-        book.broken.clone().map_or(Ok(()), Err)?;
-        drop(book);
+        inner.broken.clone().map_or(Ok(()), Err)?;
+        drop(inner);
         let mut listener = self.listener.lock().unwrap_or_else(PoisonError::into_inner);
         events.iter().for_each(&mut *listener);
         Ok(())
     }
 
-    /// [`Ledger::flush`], for a step that is about to act.
+    /// [`Recorder::flush`], for a step that is about to act.
     pub fn commit(&self) -> Result<(), StepError> {
         self.flush().map_err(|error| StepError::failed(error.to_string()))
     }
@@ -91,7 +91,7 @@ impl Ledger {
         .await
     }
 
-    fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
+    fn inner(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
