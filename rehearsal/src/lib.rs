@@ -21,7 +21,9 @@ pub use faults::{FaultOutcome, PlannedFault};
 pub use host::Stubs;
 pub use outages::Outage;
 pub use replank_twin as twin;
-pub use run::{GrantedApproval, Judgement, Rehearsal, RehearsalOutcome, Replaced, rehearse};
+pub use run::{
+    GrantedApproval, Judgement, Rehearsal, RehearsalOutcome, Replaced, Resumption, rehearse,
+};
 pub use scenario::{AFTER, BEFORE, Scenario, SharedSources, fill_in};
 pub use step::Rehearse;
 pub use sweep::{Depth, Sweep, SweepFailure, SweepReport, sweep};

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Sources, Version};
 use replank_steps::ApiModel;
 use replank_twin::{GeneratorOutput, Sample};
@@ -17,12 +19,16 @@ pub const AFTER: &str = "after";
 /// Where pipelines and hooks are found.
 pub type SharedSources = Arc<dyn Sources + Send + Sync>;
 
+type TimeAllowed = Arc<dyn Fn(Timestamp) -> Option<Duration> + Send + Sync>;
+
 /// A pipeline with its inputs.
 #[derive(Clone)]
 pub struct Scenario {
     pub(crate) pipeline: Pipeline,
     pub(crate) inputs: Inputs,
     pub(crate) stubs: Arc<Stubs>,
+    pub(crate) stop_after: Option<TimeAllowed>,
+    pub(crate) resume_within: Option<Duration>,
     sources: SharedSources,
 }
 
@@ -51,7 +57,14 @@ pub fn fill_in(given: &mut Given, pipeline: &Pipeline, sample: &Sample) {
 impl Scenario {
     /// From a pipeline that has been loaded already.
     pub fn new(pipeline: Pipeline, inputs: Inputs, sources: SharedSources) -> Self {
-        Self { pipeline, inputs, stubs: Arc::default(), sources }
+        Self {
+            pipeline,
+            inputs,
+            stubs: Arc::default(),
+            stop_after: None,
+            resume_within: None,
+            sources,
+        }
     }
 
     /// Loads a named pipeline or a file. Inputs called `version` and `template_dir` default to the sample's.
@@ -78,6 +91,21 @@ impl Scenario {
     /// Gives programs and web servers these answers.
     pub fn with_stubs(self, stubs: Stubs) -> Self {
         Self { stubs: Arc::new(stubs), ..self }
+    }
+
+    /// As `--stop-after`: a command that is given at some time starts nothing new after the time that `allowed` gives for it.
+    pub fn stopping_after(
+        self,
+        allowed: impl Fn(Timestamp) -> Option<Duration> + Send + Sync + 'static,
+    ) -> Self {
+        Self { stop_after: Some(Arc::new(allowed)), ..self }
+    }
+
+    /// Says for how long after each suspension the command is given again.
+    ///
+    /// Without it that is 8 days, but 12 hours if a script suspends the run before a machine has been changed.
+    pub fn resuming_within(self, limit: Duration) -> Self {
+        Self { resume_within: Some(limit), ..self }
     }
 
     /// The pipeline's name.

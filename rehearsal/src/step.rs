@@ -97,7 +97,7 @@ async fn rehearse(
                     .help("`replank check` shows each mistake in its place")
             })?;
         let injector = FaultInjector::new(rehearsal.twin(), rehearsal.clock, &[]);
-        let result = rehearsal.rehearse(&scenario, &injector, |_| {}).await?;
+        let result = rehearsal.run_to_end(&scenario, &injector, |_| {}).await?;
         if let Some(problem) = result.problem() {
             return Err(StepError::failed(format!("on the way to {hop}, {problem}")));
         }

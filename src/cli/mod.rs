@@ -59,7 +59,7 @@ pub(crate) enum Command {
         shorthands: Shorthands,
     },
     /// Run a pipeline on a simulated cluster, touching nothing real
-    Rehearse(RehearseArgs),
+    Rehearse(Box<RehearseArgs>),
     /// Read a cluster into a file that `rehearse --cluster` takes; it holds no secret
     Snapshot {
         /// Write it here, and not to stdout

@@ -4,11 +4,19 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
-use replank_engine::Version;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned};
+use replank_engine::{TimeSpan, Version};
 use replank_twin::samples;
 
 use super::{InputArgs, Tuning};
+use crate::machine::StopAfter;
 use crate::rehearsal::{Depth, PlannedFault};
+
+const YEARS: std::ops::Range<i16> = 2000..2200;
+/// Each hour of it costs a run.
+const LONGEST_WAIT: TimeSpan = TimeSpan::minutes(62 * 24 * 60);
 
 #[derive(Args)]
 pub(crate) struct RehearseArgs {
@@ -33,6 +41,15 @@ pub(crate) struct RehearseArgs {
     /// Decides the simulated cluster's ids, and what a fault leaves open; the same seed gives the same run
     #[arg(long, default_value_t, value_name = "N")]
     pub seed: u64,
+    /// Start the simulated clock at this time, such as 2027-01-09T22:00:00Z or 2027-01-09T23:00+01:00
+    #[arg(long, value_name = "TIME", value_parser = start_time)]
+    pub at: Option<Zoned>,
+    /// Start nothing new after a duration (4h), a time of day in the zone of --at (05:30) or a timestamp, and go on the next day
+    #[arg(long, value_name = "TIME")]
+    pub stop_after: Option<StopAfter>,
+    /// For how long a suspended run is tried again; 0s leaves it suspended [default: 8 days, or 12h before any machine has changed]
+    #[arg(long, value_name = "DURATION", value_parser = longest_wait)]
+    pub resume_within: Option<TimeSpan>,
     /// Make something go wrong, as in never-joins:vm=web or crash:step=drain; may be repeated
     #[arg(long = "fault", value_name = "KIND[:KEY=VALUE,…]", conflicts_with = "sweep")]
     pub faults: Vec<PlannedFault>,
@@ -73,4 +90,27 @@ impl RehearseArgs {
         flags.extend(own.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?))));
         flags
     }
+}
+
+fn start_time(text: &str) -> Result<Zoned, String> {
+    let example = "such as 2027-01-09T22:00:00Z or 2027-01-09T23:00+01:00";
+    let pieces =
+        Pieces::parse(text).map_err(|_| format!("give a date, a time and a zone, {example}"))?;
+    let time = match (pieces.time_zone_annotation(), pieces.to_numeric_offset()) {
+        (Some(_), _) => text.parse(),
+        (None, Some(offset)) => {
+            text.parse().map(|it: Timestamp| it.to_zoned(TimeZone::fixed(offset)))
+        }
+        (None, None) => return Err(format!("it has no zone; give a time {example}")),
+    };
+    match time.map_err(|error| error.to_string())? {
+        time if YEARS.contains(&time.year()) => Ok(time),
+        _ => Err(format!("give a time in the years {} to {}", YEARS.start, YEARS.end - 1)),
+    }
+}
+
+fn longest_wait(text: &str) -> Result<TimeSpan, String> {
+    Some(text.parse()?)
+        .filter(|it| *it <= LONGEST_WAIT)
+        .ok_or_else(|| "give at most 62 days".to_owned())
 }

@@ -6,6 +6,8 @@ mod summary;
 use std::sync::Arc;
 
 use cluster::find_cluster;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned};
 use replank_engine::{Registry, Sources, Status};
 use serde_json::json;
 
@@ -13,6 +15,7 @@ use super::arguments::Arguments;
 use super::document::write_document;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
+use crate::machine::StopAfter;
 use crate::progress::{Screen, eprint, error_text, print, printable, verdict_text};
 use crate::rehearsal::{Depth, RehearsalOutcome, Scenario, Stubs, SweepFailure, fill_in, sweep};
 use crate::report::{Format, Report, Subject};
@@ -24,8 +27,13 @@ pub(super) fn rehearse(
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
     let mut arguments = Arguments::of(&global.profile, args.flags(), &args.inputs)?;
-    let (mut sample, caveats) =
-        find_cluster(args.cluster(), &mut arguments.given, global, registry)?;
+    let (mut sample, caveats) = find_cluster(
+        args.cluster(),
+        args.at.as_ref().map(Zoned::timestamp),
+        &mut arguments.given,
+        global,
+        registry,
+    )?;
     sample.description.seed = args.seed;
     for file in &args.load {
         sample.description.objects.extend(read_objects(file)?);
@@ -46,6 +54,7 @@ pub(super) fn rehearse(
     let outline = pipeline.outline();
     let scenario =
         Scenario::new(pipeline, inputs, Arc::new(Workflows)).with_stubs(stubs.unwrap_or_default());
+    let scenario = with_time_limits(scenario, args, sample.description.start);
     if let Some(depth) = args.sweep {
         return sweep_and_report(&sample, &scenario, depth, global.output);
     }
@@ -89,6 +98,19 @@ pub(super) fn rehearse(
             .for_each(|line| print(printable(line)));
     }
     Ok(exit)
+}
+
+fn with_time_limits(mut scenario: Scenario, args: &RehearseArgs, start: Timestamp) -> Scenario {
+    if let Some(limit) = args.resume_within {
+        scenario = scenario.resuming_within(limit.0);
+    }
+    let Some(stop_after) = args.stop_after else { return scenario };
+    let zone = args.at.as_ref().map_or(TimeZone::UTC, |it| it.time_zone().clone());
+    scenario.stopping_after(move |now| match stop_after {
+        // An operator would drop a timestamp that has passed.
+        StopAfter::Instant(end) if now > start && now >= end => None,
+        _ => Some(stop_after.remaining_at(&now.to_zoned(zone.clone()))),
+    })
 }
 
 fn read_objects(file: &str) -> Result<Vec<serde_json::Value>, Fatal> {

@@ -54,7 +54,10 @@ pub(crate) enum StopAfter {
 
 impl StopAfter {
     pub fn remaining(self) -> Duration {
-        let now = Zoned::now();
+        self.remaining_at(&Zoned::now())
+    }
+
+    pub fn remaining_at(self, now: &Zoned) -> Duration {
         let then = match self {
             Self::Duration(duration) => return duration,
             Self::Instant(instant) => Ok(instant),

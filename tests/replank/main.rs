@@ -53,6 +53,7 @@ mod protection;
 mod random_clusters;
 mod refresh;
 mod reports;
+mod resumption;
 mod rollback;
 mod saved_files;
 mod scale_sets;

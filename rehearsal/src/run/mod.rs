@@ -1,19 +1,26 @@
 //! A simulated cluster, the runs on it, and what came of them.
 
+mod disturbed;
+mod final_state;
 mod judgement;
+mod operator;
 mod outcome;
+mod relay;
+mod resumption;
 
 use std::sync::Arc;
 
+pub use disturbed::rehearse;
+pub(crate) use disturbed::{UndisturbedRun, rehearse_against, simulate};
 use judgement::AnnouncementLog;
 pub use judgement::Judgement;
-pub use outcome::{GrantedApproval, RehearsalOutcome, rehearse};
-pub(crate) use outcome::{UndisturbedRun, rehearse_against, simulate};
+pub use outcome::{GrantedApproval, RehearsalOutcome};
 use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
 use replank_engine::{Journal, Run, StepError, Stopper};
 use replank_steps::clients::Ssh;
 use replank_steps::{ApiModel, Connection, Settings};
 use replank_twin::{Machine, Sample, Twin};
+pub use resumption::Resumption;
 
 use crate::faults::FaultInjector;
 use crate::host::{Calls, MemoryFiles, Stubbed, TwinSsh, TwinTransport, WithBalancers};
@@ -134,16 +141,21 @@ impl Rehearsal {
 
     /// What one command would be: it starts a run, or resumes the unfinished one.
     pub fn prepare(&self, scenario: &Scenario) -> Run {
-        self.prepare_with(scenario, &FaultInjector::new(&self.twin, self.clock, &[]))
+        let injector = FaultInjector::new(&self.twin, self.clock, &[]);
+        self.prepare_with(scenario, &injector, &Stopper::default())
     }
 
-    fn prepare_with(&self, scenario: &Scenario, injector: &FaultInjector) -> Run {
+    fn prepare_with(
+        &self,
+        scenario: &Scenario,
+        injector: &FaultInjector,
+        stopper: &Stopper,
+    ) -> Run {
         let kubernetes = TwinTransport::new(self.twin.kubernetes(), injector);
         let open_kube = move || std::future::ready(Ok(kubernetes.kube_client()));
         let mut host = Host::isolated(self.clock)
             .with_client(Connection::new(self.settings.clone(), open_kube));
         host.http = Arc::new(TwinTransport::new(self.twin.cloud(), injector));
-        let stopper = Stopper::default();
         let stubbed = Arc::new(Stubbed {
             stubs: scenario.stubs.clone(),
             calls: self.stub_calls.clone(),
@@ -175,13 +187,19 @@ impl Rehearsal {
         let announcements = self.announcements.clone();
         Run::new(scenario.pipeline.clone(), scenario.inputs.clone(), host, journal)
             .cluster(&self.cluster)
-            .stopper(stopper)
+            .stopper(stopper.clone())
             .on_event(move |event| announcements.record(event))
     }
 
     /// The harm and the outages so far, by the twin's own record.
     pub fn judge(&self) -> Judgement {
         self.announcements.judge(&self.twin, self.clock.now())
+    }
+
+    fn has_changed_a_machine(&self) -> bool {
+        let ids = |machines: &[Machine]| Vec::from_iter(machines.iter().map(|it| it.vm_id.clone()));
+        ids(&self.twin.machines()) != ids(&self.first_machines)
+            || self.twin.commands().iter().any(|command| command.changes)
     }
 
     /// The cluster's VMs that are gone since the start, by the twin's own record.

@@ -21,7 +21,11 @@ const PAGE_SIZE: usize = 100;
 
 impl Snapshot {
     /// The cluster to rehearse on, and what of it the twin leaves out.
-    pub fn simulate(&self, templates: Templates) -> Result<(Sample, Vec<String>), String> {
+    pub fn simulate(
+        &self,
+        templates: Templates,
+        start: Option<jiff::Timestamp>,
+    ) -> Result<(Sample, Vec<String>), String> {
         let mut caveats = self.caveats();
         let (layout, mut deployed, before, after) = match templates {
             Templates::StandIn { target } => {
@@ -69,12 +73,13 @@ impl Snapshot {
             format!("the names of {} node(s): {own}, for one, is {twins} here", names.changed.len())
         }));
         let usual = Description::from_generated(deployed).map_err(|error| error.to_string())?;
+        let start = start.unwrap_or(usual.start);
         let mut objects = self.objects.clone();
         objects.extend(self.workloads.iter().flat_map(|workload| workload.objects(self)));
         objects.iter_mut().for_each(|object| names.rename_in(object));
         if let Some(taken) = self.taken {
             admission::copy_to_templates(&mut objects);
-            times::shift_starts(&mut objects, usual.start.duration_since(taken));
+            times::shift_starts(&mut objects, start.duration_since(taken));
         }
         let (jobs, minutes) = (times::keep_running(&mut objects), times::ASSUMED_MINUTES);
         caveats.extend((jobs > 0).then(|| {
@@ -85,6 +90,7 @@ impl Snapshot {
         let description = Description {
             workloads: Vec::new(),
             autoscaler: objects.iter().find_map(autoscaler),
+            start,
             objects,
             pools,
             nodes,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use replank_engine::host::{Clock, Files, Host};
 use replank_engine::{Given, Registry, Sources, StepError, Version, suggest};
 use replank_steps::clients::read_json;
@@ -27,11 +28,12 @@ const OUTPUT: &str =
 /// The inputs that name a snapshot's templates are taken out of `given`.
 pub(super) fn find_cluster(
     name: &str,
+    start: Option<Timestamp>,
     given: &mut Given,
     global: &Global,
     registry: &Registry,
 ) -> Result<(Sample, Vec<String>), Fatal> {
-    let (sample, caveats) = match samples::get(name) {
+    let (mut sample, caveats) = match samples::get(name) {
         Some(_) if Path::new(name).is_file() || Path::new(name).join(BEFORE).is_dir() => {
             return Err(Fatal::invalid(
                 format!("--cluster {name} is ambiguous: it names a sample, and your own ./{name}"),
@@ -42,13 +44,16 @@ pub(super) fn find_cluster(
         None if Path::new(name).is_dir() => {
             (of_folder(name)?, vec!["the quota of cores, which templates do not tell".to_owned()])
         }
-        None if Path::new(name).exists() => return of_snapshot(name, given, global, registry),
+        None if Path::new(name).exists() => {
+            return of_snapshot(name, start, given, global, registry);
+        }
         None => {
             let help = format!("for a sample, {}", suggest(name, samples::names()));
             let message = format!("--cluster {name} is neither a sample nor a folder nor a file");
             return Err(Fatal::invalid(message, help));
         }
     };
+    sample.description.start = start.unwrap_or(sample.description.start);
     if global.connection.api_model.is_some() || global.connection.kubeconfig.is_some() {
         eprint(format!("warning: the connection flags are not used; this rehearses on `{name}`"));
     }
@@ -77,6 +82,7 @@ fn of_folder(name: &str) -> Result<Sample, Fatal> {
 
 fn of_snapshot(
     file: &str,
+    start: Option<Timestamp>,
     given: &mut Given,
     global: &Global,
     registry: &Registry,
@@ -88,7 +94,7 @@ fn of_snapshot(
     let snapshot = Workflows.read(file).and_then(|text| Snapshot::parse(&text)).map_err(invalid)?;
     let templates = templates(given, global, registry)?;
     ["template_dir", "generator"].into_iter().for_each(|input| given.unset(input));
-    snapshot.simulate(templates).map_err(|why| {
+    snapshot.simulate(templates, start).map_err(|why| {
         Fatal::invalid(
             format!("cannot simulate {file}: {why}"),
             "check the version, and whose templates they are",

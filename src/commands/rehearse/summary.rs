@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::progress::{between, outputs_text};
 use crate::rehearsal::outages;
-use crate::rehearsal::{FaultOutcome, RehearsalOutcome, Replaced};
+use crate::rehearsal::{FaultOutcome, RehearsalOutcome, Replaced, Resumption};
 use crate::report::Rehearsed;
 
 const INSIDES: &str =
@@ -44,6 +44,8 @@ pub(super) fn to_json(result: &RehearsalOutcome) -> Value {
         "faults": result.faults,
         "difference": result.difference,
         "approvals": result.approvals,
+        "resumptions": result.resumptions,
+        "retried_for_seconds": result.retried_for.map(|it| it.as_secs()),
         "missing_stubs": result.missing_stubs,
         "not_modelled": not_modelled(result),
     })
@@ -86,6 +88,7 @@ fn notes(result: &RehearsalOutcome, start: Timestamp) -> Vec<(&'static str, Vec<
     let asked = result.approvals.iter().map(|it| format!("{}: {}", it.path, it.message));
     vec![
         ("Faults", result.faults.iter().map(|it| strike(it, start)).collect()),
+        ("Suspensions", suspensions(result)),
         ("Approvals granted, which a real run would wait for", asked.collect()),
         (
             "Losses that a waiver or an input accepts",
@@ -93,6 +96,21 @@ fn notes(result: &RehearsalOutcome, start: Timestamp) -> Vec<(&'static str, Vec<
         ),
         ("Not modelled", not_modelled(result)),
     ]
+}
+
+fn suspensions(result: &RehearsalOutcome) -> Vec<String> {
+    let resumed =
+        result.resumptions.iter().map(|Resumption { suspended, resumed, reason, .. }| {
+            let wait = between(*suspended, *resumed).rounded();
+            format!("{suspended:.0}, {reason}: resumed {wait} later, at {resumed:.0}")
+        });
+    let unresumed = result.retried_for.filter(|it| !it.is_zero()).map(|limit| {
+        format!(
+            "the same command got no further within {}; --resume-within sets that limit",
+            TimeSpan(limit)
+        )
+    });
+    resumed.chain(unresumed).collect()
 }
 
 fn section(heading: &str, items: Vec<String>) -> impl Iterator<Item = String> {

@@ -1,7 +1,5 @@
 //! Proof by exhaustion: rehearses once for every place where a run can be killed or a request can fail.
 
-pub(crate) mod final_state;
-
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
