@@ -13,11 +13,12 @@ use std::sync::Arc;
 
 pub(crate) use identity::may_belong_to;
 use programs::WithKubeconfig;
+use replank_aks_engine::azure::{ClientCertificate, IdentitySystem};
+use replank_aks_engine::{ApiModel, AuthMethod, Azure, Settings};
 use replank_engine::ClusterId;
 use replank_engine::host::{Clock, Host};
-use replank_steps::clients::arm::{ClientCertificate, IdentitySystem};
-use replank_steps::clients::{AuthMethod, Ssh};
-use replank_steps::{ApiModel, Connection, Settings};
+use replank_kubernetes::Cluster;
+use replank_kubernetes::ssh::Ssh;
 
 use crate::cli::{AuthArg, ConnectionArgs, IdentityArg};
 use crate::exit::{Exit, Fatal};
@@ -43,8 +44,9 @@ pub(crate) fn connect(args: &ConnectionArgs) -> Result<(Host, ClusterId), Fatal>
         IdentityArg::Adfs => IdentitySystem::Adfs,
     });
 
+    let mut kubernetes = crate::cluster_settings();
     let named = args.kubeconfig.as_deref().map(kubeconfig::read).transpose()?;
-    settings.without_cluster = model.is_none() && named.is_none();
+    kubernetes.without_cluster = model.is_none() && named.is_none();
     let mut cluster = ClusterId::from(match (&model, &named) {
         (Some(model), _) => {
             let parts = [
@@ -61,14 +63,14 @@ pub(crate) fn connect(args: &ConnectionArgs) -> Result<(Host, ClusterId), Fatal>
     let implied = kubeconfig::implied_by(model.as_ref(), settings.location.as_deref());
     let ca = identity::ca_digest(named.iter().chain(&implied))?;
     let kubeconfig = named.map_or(implied, Ok);
-    settings.api_is_relayed = kubeconfig.as_ref().is_ok_and(kubeconfig::is_relayed);
+    kubernetes.api_is_relayed = kubeconfig.as_ref().is_ok_and(kubeconfig::is_relayed);
     let mut host = Host::isolated(Clock::system()).with_client(ssh(args)?);
     host.http = Arc::new(RealHttp::new(args.ca_file.as_deref())?);
     host.files = Arc::new(RealFiles);
     host.processes = Arc::new(RealProcesses);
     host.operator = operator();
     args.client_secret.iter().for_each(|secret| host.redactor.add(secret));
-    if !settings.without_cluster {
+    if !kubernetes.without_cluster {
         let config = kubeconfig.as_ref().ok();
         config.into_iter().flat_map(kubeconfig::secrets).for_each(|it| host.redactor.add(&it));
         cluster.ca = Some(ca);
@@ -77,8 +79,8 @@ pub(crate) fn connect(args: &ConnectionArgs) -> Result<(Host, ClusterId), Fatal>
             Fatal::new(Exit::Failed, message, "check that /proc is mounted")
         })?);
     }
-    let connection = Connection::new(settings, move || kubeconfig::open(kubeconfig.clone()));
-    Ok((host.with_client(connection), cluster))
+    let connection = Cluster::new(kubernetes, move || kubeconfig::open(kubeconfig.clone()));
+    Ok((host.with_client(connection).with_client(Azure::new(settings)), cluster))
 }
 
 fn ssh(args: &ConnectionArgs) -> Result<Ssh, Fatal> {

@@ -16,6 +16,7 @@ mod progress;
 pub mod rehearsal;
 mod report;
 mod state;
+pub mod steps;
 mod workflows;
 
 use std::process::ExitCode;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 pub use progress::Overview;
 pub use replank_engine as engine;
 use replank_engine::{Registry, Step};
-pub use replank_steps as steps;
+use replank_kubernetes::{ClusterKind, ClusterSettings};
 
 /// The `replank` program, with its built-in steps and any that are added.
 ///
@@ -49,8 +50,9 @@ pub struct App {
 impl App {
     /// The program with the built-in steps.
     pub fn new() -> Self {
-        let registry = replank_steps::register(Registry::core())
+        let registry = replank_kubernetes::register(Registry::core())
             .with(rehearsal::Rehearse(Arc::new(workflows::Workflows)));
+        let registry = kinds().iter().fold(registry, |registry, kind| kind.register(registry));
         Self { registry: migrations::shelf().register(registry) }
     }
 
@@ -74,4 +76,15 @@ impl Default for App {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// The kinds of cluster that replank knows.
+fn kinds() -> Vec<Arc<dyn ClusterKind>> {
+    vec![Arc::new(replank_kubeadm::Kubeadm), Arc::new(replank_aks_engine::AksEngine)]
+}
+
+fn cluster_settings() -> ClusterSettings {
+    let mut settings = ClusterSettings::default();
+    settings.kinds = kinds();
+    settings
 }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use replank_engine::BUILT_IN;
 use replank_engine::host::Files;
-use replank_steps::Shelf;
+use replank_kubernetes::addon::Catalog;
 
 use crate::machine::RealFiles;
 use crate::workflows::EMBEDDED;
 
-pub(crate) fn shelf() -> Shelf {
-    Shelf::new(ReadOnly, Path::new(BUILT_IN).join("migrations"))
+pub(crate) fn shelf() -> Catalog {
+    Catalog::new(ReadOnly, Path::new(BUILT_IN).join("migrations"))
 }
 
 struct ReadOnly;

@@ -1,12 +1,12 @@
 //! What is rehearsed.
 
+use replank_aks_engine::ApiModel;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Sources, Version};
-use replank_steps::ApiModel;
 use replank_twin::{GeneratorOutput, Sample};
 
 use crate::Stubs;

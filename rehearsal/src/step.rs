@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use replank_engine::{
     Context, Effect, Map, Registry, Step, StepError, TimeSpan, Value, Version, suggest,
 };
-use replank_steps::hops_through_minors;
+use replank_kubernetes::plan::minors::hops_through_minors;
 use replank_twin::{Sample, samples};
 
 use crate::faults::FaultInjector;

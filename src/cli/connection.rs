@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use replank_steps::clients::NodeAddress;
-use replank_steps::clients::arm::Cloud;
+use replank_aks_engine::azure::Cloud;
+use replank_kubernetes::ssh::NodeAddress;
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]

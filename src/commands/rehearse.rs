@@ -114,7 +114,9 @@ fn with_time_limits(mut scenario: Scenario, args: &RehearseArgs, start: Timestam
 }
 
 fn read_objects(file: &str) -> Result<Vec<serde_json::Value>, Fatal> {
-    let objects = Workflows.read(file).and_then(|text| replank_steps::objects_of(text.into()));
+    let objects = Workflows
+        .read(file)
+        .and_then(|text| replank_kubernetes::objects::manifest::objects_of(text.into()));
     objects.map_err(|why| {
         let help = "--load takes Kubernetes objects, as `kubectl apply` does";
         Fatal::invalid(format!("cannot load `{file}`: {why}"), help)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use replank_engine::{Registry, Step};
-use replank_steps::clients::read_json;
+use replank_kubernetes::files::read_json;
 
 use super::document::write_document;
 use super::single_step::run_step;

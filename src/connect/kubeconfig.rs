@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use kube::client::AuthError;
 use kube::config::{AuthInfo, Cluster, ExecInteractiveMode, KubeConfigOptions, Kubeconfig};
+use replank_aks_engine::ApiModel;
 use replank_engine::host::Files;
 use replank_engine::{StepError, TimeSpan, decode_text};
-use replank_steps::ApiModel;
 use secrecy::ExposeSecret;
 
 use super::{login, socks};

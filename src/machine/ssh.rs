@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use replank_engine::host::{Command, CommandOutput, LineListener, Processes};
-use replank_steps::clients::{RemoteCommand, SshError, SshTransport};
+use replank_kubernetes::ssh::{RemoteCommand, SshError, SshTransport};
 
 use super::RealProcesses;
 

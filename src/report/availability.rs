@@ -1,5 +1,7 @@
 //! Each workload's ready replicas over a run, from its readings.
 
+use replank_kubernetes::workloads::WorkloadId;
+use replank_kubernetes::workloads::readings::{Replicas, WorkloadReading};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
@@ -7,7 +9,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use replank_engine::{Effect, Event, EventKind, Status, timed};
 use replank_rehearsal::outages::{Announcements, Outage, lines, put_worst_first, tally};
-use replank_steps::{Replicas, WorkloadId, WorkloadReading};
 use serde_json::json;
 
 use crate::progress::rounded;

@@ -7,7 +7,7 @@ use crate::generator::{edit, install};
 use crate::loopback::{Group, KUBE_TOKEN, Served, serve};
 use crate::stage::Stage;
 
-const THROWAWAY: &str = include_str!("../../steps/src/clients/arm/tests/throwaway.pem");
+const THROWAWAY: &str = include_str!("../../steps/aks-engine/src/azure/tests/throwaway.pem");
 /// Of that key, by `openssl rsa -modulus`.
 const MODULUS: &str = "nvV-U0WsajrTjqD79ECEsyTXGwjQhFmjB2LD4XXHBYR4z5JEwJbGX-hFbelKCknspVWdm0QVvHdjwGlNmUNjpgPwteN_OID6Kk93OUapZN2nx--jxnB2gjXR8CRXuPfVBKeIGvCfq3zlel3xGFsB6jZf7AXRCxkC_AdXdHFQDLfbyacai8znri5UYPQcZEao4yX081sNAOxXAoKpC0VrVM4IBiXD1VWiFUerdwQUTm4mtFwDtyGP3vjBYr6ygSPUOgA6VeWwLuiJxidsATzAsNz-GRJEoOh-JOStZS1--ZTZgzFs5n5Fr10vo5HW0tHwnuK1KSH1xV0SgPxb0diQjw";
 const FOUND: &str = "found 4 machines";

@@ -57,7 +57,7 @@ async fn the_kubeconfig_of_another_cluster_is_refused() {
 
 #[tokio::test(start_paused = true)]
 async fn wrong_connection_flags_are_named() {
-    type Change = fn(&mut replank::steps::Settings);
+    type Change = fn(&mut replank_aks_engine::Settings);
     let cases: [(Change, &str); 4] = [
         (|it| it.client_secret = Some("a-wrong-secret".into()), "--client-secret"),
         (|it| it.resource_group = Some("elsewhere".into()), "--resource-group"),

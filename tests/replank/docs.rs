@@ -155,7 +155,7 @@ fn quoted_in_column<'a>(page: &'a str, heading: &str) -> Vec<&'a str> {
 
 #[test]
 fn every_test_that_a_promise_cites_exists() {
-    let code = sources(&["tests", "engine/tests", "steps/src/decide/tests"]);
+    let code = sources(&["tests", "engine/tests", "steps"]);
     let lines = Vec::from_iter(code.lines());
     let is_test = |name: &&str| {
         let is_case = code.contains(&format!("async fn {name}(cluster"))
@@ -174,7 +174,8 @@ fn every_test_that_a_promise_cites_exists() {
 
 #[test]
 fn every_message_in_the_runbook_is_in_the_source() {
-    let (code, page) = (sources(&["src", "engine/src", "steps/src"]), read("docs/runbook.md"));
+    let (code, page) =
+        (sources(&["src", "engine/src", "steps", "rehearsal/src"]), read("docs/runbook.md"));
     let parts = quoted_in_column(&page, "It says").into_iter().flat_map(|it| it.split('…'));
     assert_eq!(Vec::from_iter(parts.filter(|part| !code.contains(part.trim()))), [""; 0]);
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Harm, Outcome};
-
 use serde_json::json;
 
 use crate::stage::{NEW, OLD, Stage, resize, said};
@@ -115,7 +114,7 @@ async fn a_gateways_error_or_a_tunnels_refusal_is_no_reason_to_delete_a_lone_mas
     assert_eq!(stage.version_of("master-0").as_deref(), Some(NEW));
 
     let mut stage = Stage::of("one-master");
-    stage.rehearsal.settings().api_is_relayed = true;
+    stage.rehearsal.cluster_settings().api_is_relayed = true;
     let outcome = stage.inject(api_servers_die(4)).upgrade(&[]).await;
     assert_eq!((outcome.status, outcome.restored), (Status::Failed, vec![]));
     assert!(stage.said("cannot tell whether the new"));

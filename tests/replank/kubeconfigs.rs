@@ -250,7 +250,7 @@ fn the_server_is_reached_through_a_socks_proxy_with_or_without_a_login() {
 
 #[test]
 fn a_certificate_of_version_1_is_named_with_the_way_to_reissue_it() {
-    let pem = include_str!("../../steps/src/clients/arm/tests/throwaway.pem");
+    let pem = include_str!("../../steps/aks-engine/src/azure/tests/throwaway.pem");
     let (_, key) = pem.split_once("-----END CERTIFICATE-----\n").unwrap();
     let desk = with_cluster(Desk::new(), "east")
         .file("w.yaml", LOOK)

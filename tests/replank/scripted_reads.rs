@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http_body_util::Full;
 use replank::engine::host::{Clock, Host};
 use replank::engine::{Given, Journal, Pipeline, Run, SourceSet};
-use replank::steps::{Connection, Settings};
+use replank_kubernetes::{Cluster, ClusterSettings};
 use serde_json::json;
 
 fn answer(path: &str) -> (u16, String) {
@@ -49,7 +49,7 @@ async fn evaluate(source: &str) -> String {
         Pipeline::load("w.yaml", Given::default(), &sources, replank::App::new().registry())
             .unwrap();
     let host = Host::isolated(Clock::simulated(jiff::Timestamp::UNIX_EPOCH))
-        .with_client(Connection::new(Settings::default(), open));
+        .with_client(Cluster::new(ClusterSettings::default(), open));
     let inputs = pipeline.bind(Given::default()).unwrap();
     let outcome =
         Run::new(pipeline, inputs, host, Journal::in_memory().unwrap()).execute().await.unwrap();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use http::Method;
 use replank_engine::host::{Command, CommandOutput, Files, Processes, Stdin};
-use replank_steps::clients::{RemoteCommand, SshError, SshTransport};
+use replank_kubernetes::ssh::{RemoteCommand, SshError, SshTransport};
 use replank_twin::{HostAnswer, HostCommand, Twin};
 
 use crate::faults::{Disruption, FaultInjector, Moment};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use replank_steps::{WorkloadId, WorkloadReading};
+use replank_kubernetes::workloads::WorkloadId;
+use replank_kubernetes::workloads::readings::WorkloadReading;
 
 /// Each with the time when it was first said.
 #[derive(Default, Clone)]

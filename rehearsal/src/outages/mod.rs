@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub use announcements::Announcements;
 use replank_engine::TimeSpan;
-use replank_steps::WorkloadId;
+use replank_kubernetes::workloads::WorkloadId;
 use serde::{Serialize, Serializer};
 
 /// How many outages a terminal or a test result lists.

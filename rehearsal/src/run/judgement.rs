@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use replank_engine::{Event, EventKind, Status};
-use replank_steps::{WorkloadId, WorkloadReading};
+use replank_kubernetes::workloads::WorkloadId;
+use replank_kubernetes::workloads::readings::WorkloadReading;
 use replank_twin::{Harm, LocalData, Twin, WorkloadName};
 
 use crate::outages::{Announcements, Outage, put_worst_first};

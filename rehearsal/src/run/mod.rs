@@ -8,6 +8,7 @@ mod outcome;
 mod relay;
 mod resumption;
 
+use replank_aks_engine::{ApiModel, Azure, Settings};
 use std::sync::Arc;
 
 pub use disturbed::rehearse;
@@ -17,8 +18,8 @@ pub use judgement::Judgement;
 pub use outcome::{GrantedApproval, RehearsalOutcome};
 use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
 use replank_engine::{Journal, Run, StepError, Stopper};
-use replank_steps::clients::Ssh;
-use replank_steps::{ApiModel, Connection, Settings};
+use replank_kubernetes::ssh::Ssh;
+use replank_kubernetes::{Cluster, ClusterSettings};
 use replank_twin::{Machine, Sample, Twin};
 pub use resumption::Resumption;
 
@@ -47,6 +48,7 @@ pub struct Rehearsal {
     twin: Twin,
     first_machines: Vec<Machine>,
     settings: Settings,
+    cluster_settings: ClusterSettings,
     pub(crate) clock: Clock,
     pub(crate) files: Arc<MemoryFiles>,
     journal: Journal,
@@ -69,6 +71,9 @@ impl Rehearsal {
         settings.resource_group = Some(description.resource_group.clone());
         settings.client_id = Some(description.client_id.clone());
         settings.client_secret = Some(description.client_secret.clone().into());
+        let mut cluster_settings = ClusterSettings::default();
+        cluster_settings.kinds =
+            vec![Arc::new(replank_kubeadm::Kubeadm), Arc::new(replank_aks_engine::AksEngine)];
         let clock = Clock::simulated(description.start);
         let twin = Twin::new(description).map_err(|error| {
             StepError::refused(format!("the twin cannot simulate this cluster: {error}"))
@@ -86,6 +91,7 @@ impl Rehearsal {
             first_machines: twin.machines(),
             twin,
             settings,
+            cluster_settings,
             clock,
             files,
             journal: new_journal()?,
@@ -139,6 +145,11 @@ impl Rehearsal {
         &mut self.settings
     }
 
+    /// What later runs know of the way to the Kubernetes API.
+    pub fn cluster_settings(&mut self) -> &mut ClusterSettings {
+        &mut self.cluster_settings
+    }
+
     /// What one command would be: it starts a run, or resumes the unfinished one.
     pub fn prepare(&self, scenario: &Scenario) -> Run {
         let injector = FaultInjector::new(&self.twin, self.clock, &[]);
@@ -154,7 +165,8 @@ impl Rehearsal {
         let kubernetes = TwinTransport::new(self.twin.kubernetes(), injector);
         let open_kube = move || std::future::ready(Ok(kubernetes.kube_client()));
         let mut host = Host::isolated(self.clock)
-            .with_client(Connection::new(self.settings.clone(), open_kube));
+            .with_client(Cluster::new(self.cluster_settings.clone(), open_kube))
+            .with_client(Azure::new(self.settings.clone()));
         host.http = Arc::new(TwinTransport::new(self.twin.cloud(), injector));
         let stubbed = Arc::new(Stubbed {
             stubs: scenario.stubs.clone(),

@@ -4,8 +4,7 @@ use std::sync::mpsc::Sender;
 
 use http::StatusCode;
 use replank_engine::{Context, Effect, Step, StepError};
-use replank_steps::Connection;
-use replank_steps::clients::{Kube, KubeError};
+use replank_kubernetes::{Kube, KubeError};
 use serde_json::Value;
 
 use super::format::{Cloud, FORMAT, Snapshot};
@@ -30,7 +29,7 @@ impl Step for Capture {
     type Outputs = ();
 
     async fn run(&self, context: &Context, (): ()) -> Result<(), StepError> {
-        let kube = Connection::kube(context).await?;
+        let kube = Kube::of(context).await?;
         let mut inventory = Inventory {
             apimodel: self.apimodel.clone().unwrap_or_default(),
             nodes: kube.list_at("/api/v1/nodes", &[]).await?,
@@ -38,7 +37,7 @@ impl Step for Capture {
         };
         let mut snapshot = of_apimodel(&inventory.apimodel);
         snapshot.taken = Some(context.clock().now());
-        if self.apimodel.is_some() && Connection::api_model(context)?.is_on_hub() {
+        if self.apimodel.is_some() && replank_aks_engine::ApiModel::of(context)?.is_on_hub() {
             snapshot.cloud = Cloud::StackHub;
         }
         snapshot.kubeadm = has_kubeadm(&kube).await?;
@@ -77,7 +76,7 @@ async fn has_kubeadm(kube: &Kube) -> Result<bool, StepError> {
 
 /// Adds the VMs, their sizes and the quotas.
 async fn ask_azure(context: &Context, inventory: &mut Inventory) -> Result<(), StepError> {
-    let arm = Connection::arm(context).await?;
+    let arm = replank_aks_engine::Azure::arm(context).await?;
     let (vms, sets) = (arm.list_vms().await?, arm.list_scale_sets().await?);
     inventory.vms.extend(vms.into_iter().map(|vm| (vm.name.to_lowercase(), vm.size)));
     for set in &sets {

@@ -120,7 +120,7 @@ impl Inventory {
         let cores = pool.vm_size.as_ref().and_then(|size| self.cores.get(&size.to_lowercase()));
         let seen = || text(&node["status"]["capacity"]["cpu"])?.parse().ok();
         pool.cores = cores.and_then(|cores| u32::try_from(*cores).ok()).or_else(seen);
-        let family = pool.vm_size.as_deref().map(replank_steps::quota_family);
+        let family = pool.vm_size.as_deref().map(replank_aks_engine::quota_family);
         pool.spare_family_cores = family.and_then(|family| self.spare.get(&family).copied());
         pool.scale_set |= is_instance(node);
         pool.windows |= label("os").as_deref() == Some("windows");

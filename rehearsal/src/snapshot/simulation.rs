@@ -109,7 +109,7 @@ impl Snapshot {
         limits.subnet_prefix = SUBNET_PREFIX;
         for pool in &self.pools {
             let Some(size) = &pool.vm_size else { continue };
-            let family = replank_steps::quota_family(size);
+            let family = replank_aks_engine::quota_family(size);
             limits
                 .spare_family_cores
                 .extend(pool.spare_family_cores.map(|it| (family.clone(), it as usize)));

@@ -1,13 +1,14 @@
 //! `--cluster`: a built-in sample, a folder of the generator's output, or a snapshot.
 
+use replank_aks_engine::{ApiModel, Azure, Settings};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use replank_engine::host::{Clock, Files, Host};
 use replank_engine::{Given, Registry, Sources, StepError, Version, suggest};
-use replank_steps::clients::read_json;
-use replank_steps::{ApiModel, Connection, Settings};
+use replank_kubernetes::files::read_json;
+use replank_kubernetes::{Cluster, ClusterSettings};
 use replank_twin::{Description, GeneratorOutput, Sample, samples};
 
 use crate::cli::Global;
@@ -160,8 +161,9 @@ fn generate(
     settings.ca_files = ca_files(&global.connection);
     let no_cluster =
         || std::future::ready(Err(StepError::failed("a rehearsal reaches no cluster")));
-    let mut host =
-        Host::isolated(Clock::system()).with_client(Connection::new(settings, no_cluster));
+    let mut host = Host::isolated(Clock::system())
+        .with_client(Cluster::new(ClusterSettings::default(), no_cluster))
+        .with_client(Azure::new(settings));
     (host.files, host.processes) = (Arc::new(RealFiles), Arc::new(RealProcesses));
     let program = given.path("generator").map(|program| ("generator", program));
     let with = Vec::from_iter([("version", version.to_string())].into_iter().chain(program));

@@ -1,11 +1,12 @@
 //! `--through-minors`: one run for each minor version. Each saves the apimodel, so the same command goes on from there.
 
+use replank_kubernetes::plan::minors::hops_through_minors;
 use std::path::Path;
 use std::time::Duration;
 
+use replank_aks_engine::{ApiModel, Generator};
 use replank_engine::host::Host;
 use replank_engine::{Given, Registry, Version};
-use replank_steps::{ApiModel, Generator, hops_through_minors};
 
 use super::{PIPELINE, run_or_plan};
 use crate::cli::{Global, UpgradeArgs};

@@ -1,11 +1,11 @@
 //! Each workload's ready replicas on the timeline's axis, the worst first.
 
+use replank_kubernetes::workloads::WorkloadId;
 use std::cmp::Reverse;
 use std::time::Duration;
 
 use maud::{Markup, html};
 use replank_engine::RunState;
-use replank_steps::WorkloadId;
 
 use super::{axis, between, percent};
 use crate::progress::rounded;

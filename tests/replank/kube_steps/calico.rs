@@ -23,8 +23,10 @@ fn manifests() -> (Vec<Value>, Desk, String) {
     if let Some(folder) = shared_folder("calico", "migrating Calico's own manifests") {
         let shared = |version| format!("{}/calico-{version}.yaml", folder.display());
         let old = std::fs::read_to_string(shared("2.6.3")).unwrap();
-        let objects =
-            replank::steps::objects_of(old.replace("10.244.0.0/16", POD_CIDR).into()).unwrap();
+        let objects = replank_kubernetes::objects::manifest::objects_of(
+            old.replace("10.244.0.0/16", POD_CIDR).into(),
+        )
+        .unwrap();
         return (objects, Desk::new(), format!("manifest={}", shared("3.1.1")));
     }
     let mut sample = samples::get("calico-2.6-to-3").unwrap();

@@ -68,7 +68,8 @@ fn granted() -> Vec<Permission> {
 
 /// What makes preflight look further: keys that it can read, and a webhook with one pod.
 fn with_keys_and_a_webhook() -> Stage {
-    let pem = fs::read_to_string(repository("steps/src/clients/arm/tests/throwaway.pem")).unwrap();
+    let pem =
+        fs::read_to_string(repository("steps/aks-engine/src/azure/tests/throwaway.pem")).unwrap();
     let stage = Stage::with("three-masters", |sample| {
         sample.description.workloads.push(Workload::deployment("policy", 1));
         for output in [&mut sample.before, &mut sample.after] {

@@ -22,7 +22,7 @@ fn every_kube_step_has_a_case() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/replank/kube_steps/cases");
     let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let cases: String = files.map(|file| std::fs::read_to_string(file).unwrap()).collect();
-    let registry = replank_steps::register(replank_engine::Registry::core());
+    let registry = replank_kubernetes::register(replank_engine::Registry::core());
     let untested: Vec<_> = (registry.declarations().map(|step| step.name.to_string()))
         .filter(|name| name.starts_with("kube/") && !cases.contains(&format!("{name:?}")))
         .collect();

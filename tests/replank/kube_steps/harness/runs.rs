@@ -7,7 +7,7 @@ use replank_engine::{
     Context, Effect, Event, EventKind, Journal, Level, Outcome, Pipeline, Registry, Run, SourceSet,
     Status, Step, StepError,
 };
-use replank_steps::{Connection, Settings};
+use replank_kubernetes::ClusterSettings;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
@@ -88,14 +88,15 @@ impl Operator {
     }
 
     fn spawn(&self, workflow: &str, gate: mpsc::UnboundedSender<Verdict>) -> JoinHandle<Outcome> {
-        let registry = replank_steps::register(Registry::core()).with(Gate(gate));
+        let registry = replank_kubernetes::register(Registry::core()).with(Gate(gate));
         let (mut sources, given) = (SourceSet::default(), BTreeMap::new());
         sources.files.insert("case.yaml".into(), workflow.into());
         let pipeline = Pipeline::load("case.yaml", &given, &sources, &registry).unwrap();
         let inputs = pipeline.bind(&given).unwrap();
         let client = self.api.0.clone();
-        let connection =
-            Connection::new(Settings::default(), move || std::future::ready(Ok(client.clone())));
+        let connection = replank_kubernetes::Cluster::new(ClusterSettings::default(), move || {
+            std::future::ready(Ok(client.clone()))
+        });
         let mut host = Host::isolated(self.clock).with_client(connection);
         host.operator = self.name.to_owned();
         let run = Run::new(pipeline, inputs, host, self.journal.clone());

@@ -1,0 +1,12 @@
+//! kubeadm's configuration and static pods.
+
+pub(crate) mod config;
+mod inspect_control_plane;
+pub(crate) mod progress;
+pub(crate) mod static_pods;
+
+use replank_engine::Registry;
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry.with(inspect_control_plane::InspectControlPlane)
+}

@@ -1,0 +1,15 @@
+//! The `kubeadm/*` steps of replank. They need a kubeconfig and SSH.
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+mod control_plane;
+mod etcd;
+mod hand_edits;
+mod hosts;
+mod kind;
+mod packages;
+mod plan;
+#[cfg(test)]
+mod tests;
+mod upgrade;
+
+pub use kind::Kubeadm;

@@ -1,0 +1,11 @@
+//! Installing and trying the new programs.
+
+mod inspect_programs;
+pub(crate) mod output;
+mod run_package_manager;
+
+use replank_engine::Registry;
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry.with(inspect_programs::InspectPrograms).with(run_package_manager::RunPackageManager)
+}

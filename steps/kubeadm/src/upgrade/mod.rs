@@ -1,0 +1,12 @@
+//! Running `kubeadm upgrade` on one node.
+
+mod api_server;
+pub(crate) mod arguments;
+mod node_lease;
+mod step;
+
+use replank_engine::Registry;
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry.with(step::Upgrade)
+}

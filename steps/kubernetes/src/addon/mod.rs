@@ -1,0 +1,63 @@
+//! Addon migrations: the `addon/*` steps, a file each, and what they share. They know no addon.
+
+mod boot_files;
+mod catalog;
+mod containers;
+mod copies;
+mod find_hops;
+mod has_program;
+mod image;
+mod image_version;
+mod is_reconciled;
+mod is_rolled_out;
+mod loaded;
+mod manifest;
+mod migration;
+mod note;
+mod placeholders;
+mod record;
+mod restore;
+mod route;
+mod run_job;
+mod running_version;
+mod set_image;
+mod survey;
+mod take_hop;
+#[cfg(test)]
+mod tests;
+mod undo_hop;
+mod versions;
+mod watch;
+mod workload;
+mod writes;
+
+pub use catalog::Catalog;
+use replank_engine::Registry;
+pub(crate) use watch::{Watches, before_request};
+
+/// Adds the steps that migrations' scripts call.
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry
+        .with(has_program::HasProgram)
+        .with(image::Image)
+        .with(image_version::ImageVersion)
+        .with(is_reconciled::IsReconciled)
+        .with(is_rolled_out::IsRolledOut)
+        .with(manifest::Manifest)
+        .with(note::Note)
+        .with(restore::Restore)
+        .with(run_job::RunJob)
+        .with(running_version::RunningVersion)
+        .with(set_image::SetImage)
+}
+
+impl Catalog {
+    /// Adds the steps that run the migrations on this catalog.
+    pub fn register(&self, registry: Registry) -> Registry {
+        registry
+            .with(find_hops::FindHops(self.clone()))
+            .with(survey::FindMigrations(self.clone()))
+            .with(take_hop::TakeHop(self.clone()))
+            .with(undo_hop::UndoHop(self.clone()))
+    }
+}

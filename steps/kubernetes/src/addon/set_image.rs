@@ -1,0 +1,53 @@
+//! `addon/set-image`.
+
+use std::collections::BTreeMap;
+
+use http::Method;
+use replank_engine::{Context, Effect, ScriptFunction, Step, StepError};
+use serde_json::Value;
+
+use super::containers::image_patch;
+use super::workload::Workload;
+use crate::Kube;
+use crate::client::PatchType;
+
+/// Changes only the images of a workload, all at once. It refuses one that the addon manager reconciles.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    #[serde(flatten)]
+    workload: Workload,
+    /// By container: the image, or `:TAG` to keep the repository.
+    images: BTreeMap<String, String>,
+}
+
+pub(super) struct SetImage;
+
+impl Step for SetImage {
+    const NAME: &'static str = "addon/set-image";
+    const EFFECT: Effect = Effect::Changes;
+    const FUNCTION: Option<ScriptFunction> =
+        Some(ScriptFunction::new(&["kind", "name", "images"], None));
+    type Inputs = Inputs;
+    type Outputs = ();
+
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { workload, images }: Inputs,
+    ) -> Result<(), StepError> {
+        let kube = Kube::of(context).await?;
+        let target = workload.find(&kube).await?;
+        let live = target.read(&kube).await?.ok_or_else(|| target.is_missing())?;
+        let Some(patch) = image_patch(&live, &images)? else { return Ok(()) };
+        target.mind_addon_manager(context, &live, false).map_err(|error| {
+            error.help(
+                "change the image in the apimodel, and let the hop wait for the addon manager",
+            )
+        })?;
+        let path = format!("{}?fieldManager=replank", target.path());
+        kube.patching(PatchType::Strategic)
+            .call::<Value>(Method::PATCH, &path, Some(&patch))
+            .await?;
+        Ok(())
+    }
+}

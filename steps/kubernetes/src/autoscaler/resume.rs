@@ -1,0 +1,33 @@
+//! `kube/resume-autoscaler`.
+
+use http::Method;
+use replank_engine::{Context, Effect, Step, StepError};
+use serde_json::{Value, json};
+
+use super::find::{Search, path};
+use super::state::{PAUSED_FROM, paused_from};
+use crate::nodes::api::update_all_nodes;
+use crate::nodes::marks::Mark;
+use crate::{Cluster, Kube};
+
+pub(crate) struct ResumeAutoscaler;
+
+impl Step for ResumeAutoscaler {
+    const NAME: &'static str = "kube/resume-autoscaler";
+    const EFFECT: Effect = Effect::Changes;
+    type Inputs = Search;
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, search: Search) -> Result<(), StepError> {
+        let kube = Kube::of(context).await?;
+        let _turn = Cluster::of(context)?.autoscaler_turn.lock().await;
+        // The annotation goes last: while it is there, a later run knows that there is something to undo.
+        update_all_nodes(&kube, |node| Mark::NoScaleDown.remove(node)).await?;
+        for deployment in search.find(&kube).await? {
+            let Some(count) = paused_from(&deployment) else { continue };
+            let resume = json!({"metadata": {"annotations": {PAUSED_FROM: null}}, "spec": {"replicas": count}});
+            kube.call::<Value>(Method::PATCH, &path(&deployment), Some(&resume)).await?;
+        }
+        Ok(())
+    }
+}

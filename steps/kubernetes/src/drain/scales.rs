@@ -1,0 +1,63 @@
+//! Asking a controller that is not watched, such as an operator's, whether it still wants its replicas.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use http::Method;
+use replank_engine::host::Deadline;
+use replank_engine::{Context, StepError};
+use serde_json::{Value, json};
+
+use super::order::Displacement;
+use crate::objects::kinds::KindName;
+use crate::workloads::WorkloadId;
+use crate::{Cluster, Kube};
+
+const ASK_EVERY: Duration = Duration::from_secs(20);
+
+#[derive(Default)]
+pub(crate) struct Scales(BTreeMap<WorkloadId, Deadline>);
+
+impl Scales {
+    /// For a workload that is being waited for. Without an answer, it is taken to want what it had.
+    pub async fn ask(
+        &mut self,
+        context: &Context,
+        kube: &Kube,
+        workload: &WorkloadId,
+        displacement: &Displacement,
+    ) -> Option<u32> {
+        let api_version = displacement.api_version.as_ref()?;
+        let due = self.0.entry(workload.clone()).or_insert(context.clock().deadline(ASK_EVERY));
+        if !due.has_passed() {
+            return None;
+        }
+        *due = context.clock().deadline(ASK_EVERY);
+        let replicas = replicas(kube, workload, api_version).await.ok()??;
+        Cluster::of(context).ok()?.drains().scaled_to(workload, replicas);
+        Some(replicas)
+    }
+}
+
+async fn replicas(
+    kube: &Kube,
+    workload: &WorkloadId,
+    api_version: &str,
+) -> Result<Option<u32>, StepError> {
+    let kind = json!({"apiVersion": api_version, "kind": workload.kind.split('.').next()});
+    let kind = KindName::of(&kind).find(kube).await?;
+    let namespace = kind.is_namespaced().then_some(workload.namespace.as_str());
+    let path = format!("{}/{}", kind.path(namespace), Kube::segment(&workload.name));
+    let Some(owner) = kube.call_if_present::<Value>(Method::GET, &path, None).await? else {
+        return Ok(Some(0));
+    };
+    if !owner["metadata"]["deletionTimestamp"].is_null() {
+        return Ok(Some(0));
+    }
+    let mut count = owner["spec"]["replicas"].as_u64();
+    if count.is_none() {
+        // Its definition says which field that is, such as CloudNativePG's `instances`.
+        count = kube.call::<Value>(Method::GET, &format!("{path}/scale"), None).await?["spec"]["replicas"].as_u64();
+    }
+    Ok(count.and_then(|it| it.try_into().ok()))
+}

@@ -1,0 +1,11 @@
+//! The lock that lets one run at a time change a cluster.
+
+pub mod check;
+pub(crate) mod hold;
+mod lease;
+
+use replank_engine::Registry;
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry.guarded_by(check::LockCheck).with(hold::Lock)
+}

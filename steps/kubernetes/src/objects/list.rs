@@ -1,0 +1,51 @@
+//! `kube/list`.
+
+use replank_engine::{Context, Effect, ScriptFunction, Step, StepError};
+use serde_json::Value;
+
+use super::kinds::KindName;
+use crate::Kube;
+
+/// Lists the objects of any kind. A Secret's values come back as `***`.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(super) struct Inputs {
+    #[serde(flatten)]
+    kind: KindName,
+    /// Without it, every namespace.
+    namespace: Option<String>,
+    /// A label selector, such as `app=shop,tier!=cache`.
+    labels: Option<String>,
+    /// A field selector, such as `spec.nodeName=web-0`.
+    fields: Option<String>,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// The objects.
+    items: Vec<Value>,
+}
+
+pub(super) struct List;
+
+impl Step for List {
+    const NAME: &'static str = "kube/list";
+    const EFFECT: Effect = Effect::Reads;
+    const FUNCTION: Option<ScriptFunction> = Some(ScriptFunction::new(&["kind"], Some("items")));
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+
+    async fn run(
+        &self,
+        context: &Context,
+        Inputs { kind, namespace, labels, fields }: Inputs,
+    ) -> Result<Outputs, StepError> {
+        let kube = Kube::of(context).await?;
+        let kind = kind.find(&kube).await?;
+        let selectors = [("labelSelector", &labels), ("fieldSelector", &fields)];
+        let query = Vec::from_iter(
+            selectors.into_iter().filter_map(|(key, it)| Some((key, it.as_deref()?))),
+        );
+        let items = kube.list_at(&kind.path(namespace.as_deref()), &query).await?;
+        Ok(Outputs { items: items.into_iter().map(|item| kind.present(item)).collect() })
+    }
+}

@@ -1,0 +1,12 @@
+//! In which order nodes are taken down in place.
+
+pub mod minors;
+pub mod node_needs;
+pub mod order;
+mod plan_nodes;
+
+use replank_engine::Registry;
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry.with(plan_nodes::PlanNodes)
+}

@@ -1,0 +1,11 @@
+//! Whether anything uses an API that the target version no longer serves.
+
+mod helm;
+mod inspect_apis;
+mod releases;
+
+use replank_engine::Registry;
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry.with(inspect_apis::InspectApis)
+}

@@ -1,0 +1,224 @@
+//! The API versions that each Kubernetes release stops serving, and the signs that one is in use.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use replank_engine::Severity::{Blocker, Warning};
+use replank_engine::{Finding, Severity};
+use serde_json::Value;
+
+pub(crate) const CHECK: &str = "removed_apis";
+/// From here on the table is the schedule in Kubernetes' source, which a release may not have kept to.
+const FIRST_ONLY_SCHEDULED: u64 = 33;
+/// A writer that has not been seen for this long may be gone.
+const RECENT: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// These are upgraded with the cluster.
+const OWN_WRITERS: [&str; 6] = [
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    "hyperkube",
+    "api-priority-and-fairness-config",
+];
+
+/// The first minor without it, the API version, its successor, and the kinds.
+const TABLE: [(u64, &str, &str, &str); 35] = [
+    (16, "extensions/v1beta1", "apps/v1", "DaemonSet Deployment ReplicaSet"),
+    (16, "apps/v1beta1", "apps/v1", "Deployment StatefulSet"),
+    (16, "apps/v1beta2", "apps/v1", "DaemonSet Deployment ReplicaSet StatefulSet"),
+    (16, "extensions/v1beta1", "networking.k8s.io/v1", "NetworkPolicy"),
+    (16, "extensions/v1beta1", "policy/v1beta1", "PodSecurityPolicy"),
+    (
+        22,
+        "admissionregistration.k8s.io/v1beta1",
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration ValidatingWebhookConfiguration",
+    ),
+    (22, "apiextensions.k8s.io/v1beta1", "apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+    (22, "apiregistration.k8s.io/v1beta1", "apiregistration.k8s.io/v1", "APIService"),
+    (22, "authentication.k8s.io/v1beta1", "authentication.k8s.io/v1", "TokenReview"),
+    (
+        22,
+        "authorization.k8s.io/v1beta1",
+        "authorization.k8s.io/v1",
+        "SubjectAccessReview LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectRulesReview",
+    ),
+    (22, "certificates.k8s.io/v1beta1", "certificates.k8s.io/v1", "CertificateSigningRequest"),
+    (22, "coordination.k8s.io/v1beta1", "coordination.k8s.io/v1", "Lease"),
+    (22, "extensions/v1beta1", "networking.k8s.io/v1", "Ingress"),
+    (22, "networking.k8s.io/v1beta1", "networking.k8s.io/v1", "Ingress IngressClass"),
+    (
+        22,
+        "rbac.authorization.k8s.io/v1beta1",
+        "rbac.authorization.k8s.io/v1",
+        "Role RoleBinding ClusterRole ClusterRoleBinding",
+    ),
+    (22, "scheduling.k8s.io/v1beta1", "scheduling.k8s.io/v1", "PriorityClass"),
+    (
+        22,
+        "storage.k8s.io/v1beta1",
+        "storage.k8s.io/v1",
+        "CSIDriver CSINode StorageClass VolumeAttachment",
+    ),
+    (25, "batch/v1beta1", "batch/v1", "CronJob"),
+    (25, "discovery.k8s.io/v1beta1", "discovery.k8s.io/v1", "EndpointSlice"),
+    (25, "events.k8s.io/v1beta1", "events.k8s.io/v1", "Event"),
+    (25, "autoscaling/v2beta1", "autoscaling/v2", "HorizontalPodAutoscaler"),
+    (25, "policy/v1beta1", "policy/v1", "PodDisruptionBudget"),
+    (25, "policy/v1beta1", "", "PodSecurityPolicy"),
+    (25, "node.k8s.io/v1beta1", "node.k8s.io/v1", "RuntimeClass"),
+    (26, "autoscaling/v2beta2", "autoscaling/v2", "HorizontalPodAutoscaler"),
+    (
+        26,
+        "flowcontrol.apiserver.k8s.io/v1beta1",
+        "flowcontrol.apiserver.k8s.io/v1beta2",
+        "FlowSchema PriorityLevelConfiguration",
+    ),
+    (27, "storage.k8s.io/v1beta1", "storage.k8s.io/v1", "CSIStorageCapacity"),
+    (
+        29,
+        "flowcontrol.apiserver.k8s.io/v1beta2",
+        "flowcontrol.apiserver.k8s.io/v1beta3",
+        "FlowSchema PriorityLevelConfiguration",
+    ),
+    (
+        32,
+        "flowcontrol.apiserver.k8s.io/v1beta3",
+        "flowcontrol.apiserver.k8s.io/v1",
+        "FlowSchema PriorityLevelConfiguration",
+    ),
+    (33, "authentication.k8s.io/v1beta1", "authentication.k8s.io/v1", "SelfSubjectReview"),
+    (
+        34,
+        "admissionregistration.k8s.io/v1beta1",
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
+    ),
+    (37, "networking.k8s.io/v1beta1", "networking.k8s.io/v1", "IPAddress ServiceCIDR"),
+    (37, "storage.k8s.io/v1beta1", "storage.k8s.io/v1", "VolumeAttributesClass"),
+    (
+        38,
+        "resource.k8s.io/v1beta1",
+        "resource.k8s.io/v1",
+        "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
+    ),
+    (
+        39,
+        "resource.k8s.io/v1beta2",
+        "resource.k8s.io/v1",
+        "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
+    ),
+];
+
+/// One kind, under one API version that goes away.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Removal {
+    minor: u64,
+    pub api_version: &'static str,
+    /// `None` where the kind itself goes.
+    successor: Option<&'static str>,
+    pub kind: &'static str,
+}
+
+/// What a control plane at minor `from` serves, and one at `to` does not.
+pub(crate) fn removals(from: u64, to: u64) -> Vec<Removal> {
+    let rows = TABLE.into_iter().filter(|(minor, ..)| from < *minor && *minor <= to);
+    let kinds = |(minor, api_version, successor, kinds): (
+        u64,
+        &'static str,
+        &'static str,
+        &'static str,
+    )| {
+        let successor = Some(successor).filter(|it| !it.is_empty());
+        kinds.split(' ').map(move |kind| Removal { minor, api_version, successor, kind })
+    };
+    rows.flat_map(kinds).collect()
+}
+
+impl Removal {
+    fn plural(&self) -> String {
+        let name = self.kind.to_lowercase();
+        match name.strip_suffix('y') {
+            Some(stem) => format!("{stem}ies"),
+            None if name.ends_with('s') => format!("{name}es"),
+            None => format!("{name}s"),
+        }
+    }
+
+    /// Where its objects are listed, if any are kept. Asking under the old version would count as a use of it.
+    pub fn collection(&self) -> Option<String> {
+        let is_stored = !self.kind.ends_with("Review") && self.kind != "Event";
+        is_stored.then(|| {
+            format!("/apis/{}/{}", self.successor.unwrap_or(self.api_version), self.plural())
+        })
+    }
+
+    pub fn found(&self, severity: Severity, object: String, how: &str) -> Finding {
+        let severity = if self.minor >= FIRST_ONLY_SCHEDULED { Warning } else { severity };
+        let problem = format!(
+            "{how} {} {}, which 1.{} no longer serves",
+            self.api_version, self.kind, self.minor
+        );
+        let fix = match self.successor {
+            Some(successor) => format!("move it to {successor} first"),
+            None => "move to Pod Security Admission, and delete it".to_owned(),
+        };
+        severity.finding(CHECK, object, problem, fix)
+    }
+
+    /// Whether the API server's metrics say that a client has asked for it.
+    pub fn requests(&self, metrics: &str) -> Option<Finding> {
+        let (group, version) = self.api_version.split_once('/')?;
+        let labels = [("group", group), ("version", version), ("resource", &self.plural())]
+            .map(|(label, value)| format!("{label}=\"{value}\""));
+        let mut rows = metrics
+            .lines()
+            .filter_map(|line| line.strip_prefix("apiserver_requested_deprecated_apis{"));
+        let is_asked =
+            rows.any(|row| labels.iter().all(|label| row.split([',', '}']).any(|it| it == label)));
+        // The garbage collector watches every kind in every group, and the metric names no caller.
+        let may_be_own = group == "extensions";
+        (is_asked && self.successor.is_some()).then(|| {
+            let object = "requests since the API server started".to_owned();
+            self.found(if may_be_own { Warning } else { Blocker }, object, "a client has called")
+                .named([format!("{}/{}", self.api_version, self.plural())])
+        })
+    }
+
+    /// A stored object outlives the version, so what matters is who writes it.
+    pub fn stored(&self, object: &Value, now: Timestamp) -> Option<Finding> {
+        let metadata = &object["metadata"];
+        let parts = [&metadata["namespace"], &metadata["name"]].map(Value::as_str);
+        let name =
+            format!("{} {}", self.kind, Vec::from_iter(parts.into_iter().flatten()).join("/"));
+        if self.successor.is_none() {
+            let is_aks_engines = matches!(parts[1], Some("privileged" | "restricted"));
+            return (!is_aks_engines).then(|| self.found(Blocker, name, "it is a"));
+        }
+        let writers = metadata["managedFields"].as_array().into_iter().flatten().filter(|entry| {
+            let manager = entry["manager"].as_str().unwrap_or_default();
+            entry["apiVersion"] == self.api_version
+                && !OWN_WRITERS.iter().any(|own| manager.starts_with(own))
+        });
+        let (mut managers, mut is_recent) = (BTreeSet::new(), false);
+        for writer in writers {
+            managers.insert(writer["manager"].as_str().unwrap_or("a client"));
+            let time = writer["time"].as_str().and_then(|it| it.parse::<Timestamp>().ok());
+            is_recent |= time.is_none_or(|time| now.duration_since(time) < RECENT);
+        }
+        let applied =
+            metadata["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();
+        let applied: Value =
+            applied.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+        if managers.is_empty() && applied["apiVersion"] == self.api_version {
+            managers.insert("kubectl apply");
+        }
+        // The addon manager's files come with the new masters.
+        let is_addon = metadata["labels"]["addonmanager.kubernetes.io/mode"].is_string();
+        (!managers.is_empty() && !is_addon).then(|| {
+            let how = format!("{} wrote it as", Vec::from_iter(managers).join(" and "));
+            self.found(if is_recent { Blocker } else { Warning }, name, &how)
+        })
+    }
+}
