@@ -51,7 +51,7 @@ async fn the_kubeconfig_of_another_cluster_is_refused() {
     });
     stage.assert_refused_untouched(
         &stage.upgrade(&[]).await,
-        &["no master named k8s-master-99999999-INDEX", "--kubeconfig"],
+        &["no control-plane node named k8s-master-99999999-INDEX", "--kubeconfig"],
     );
 }
 

@@ -30,7 +30,7 @@ async fn a_master_whose_etcd_is_dead_goes_first_although_its_node_is_ready() {
 #[tokio::test(start_paused = true)]
 async fn f13_a_fourth_member_that_never_started_keeps_every_master_up() {
     let stage = Stage::with("minimal", |sample| sample.description.unstarted_etcd_members = 1);
-    let words = ["2 of 4 etcd members", "etcd member f0: it is on no master"];
+    let words = ["2 of 4 etcd members", "etcd member f0: it is on no control-plane node"];
     stage.assert_refused_untouched(&stage.upgrade(&[]).await, &words);
     let waived = stage.upgrade(&[("skip_checks", "quorum")]).await;
     assert_ne!(waived.status, Status::Succeeded);

@@ -50,7 +50,7 @@ async fn a_rolling_reboot_is_verified() {
 async fn the_pipeline_itself_refuses_agents_with_control_plane_only() {
     let stage = Stage::of("minimal");
     let outcome = stage.upgrade(&[("control_plane_only", "true"), ("pools", "web")]).await;
-    stage.assert_refused_untouched(&outcome, &["only agents are selected"]);
+    stage.assert_refused_untouched(&outcome, &["only workers are selected"]);
 }
 
 #[test]

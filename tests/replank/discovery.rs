@@ -136,7 +136,10 @@ async fn a_node_that_comes_back_at_the_old_version_is_no_success() {
 #[tokio::test(start_paused = true)]
 async fn a_kubelet_at_the_edge_of_the_skew_and_agents_before_masters_are_refused() {
     let stage = Stage::with("minimal", |sample| sample.description.autoscaler = None);
-    stage.assert_refused_untouched(&stage.upgrade(&[("pools", "[web]")]).await, &["masters first"]);
+    stage.assert_refused_untouched(
+        &stage.upgrade(&[("pools", "[web]")]).await,
+        &["control-plane nodes first"],
+    );
     let mut template = agent_template(&stage, 1).to_string();
     template = template.replace(OLD, "1.30.0");
     let template: serde_json::Value = serde_json::from_str(&template).unwrap();
@@ -152,7 +155,7 @@ async fn a_kubelet_at_the_edge_of_the_skew_and_agents_before_masters_are_refused
     stage.assert_stopped(
         &stage.upgrade(&[]).await,
         Status::Refused,
-        &[&stage.vm("web-1"), "too old", "first upgrade the agents"],
+        &[&stage.vm("web-1"), "too old", "first upgrade the workers"],
     );
     assert_eq!(stage.rehearsal.replaced(), []);
 }

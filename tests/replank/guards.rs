@@ -73,8 +73,8 @@ async fn only_a_drained_agent_of_this_cluster_is_deleted() {
     let stage = Stage::of("three-masters");
     for machine in stage.twin().machines() {
         let reason = match machine.pool.as_deref() {
-            None => "is not the name of a master or an agent VM of this cluster",
-            Some("master") => "is a master",
+            None => "is not the name of a control-plane node or a worker of this cluster",
+            Some("master") => "is a control-plane node",
             Some(_) => "is not drained",
         };
         stage.assert_refused_untouched(

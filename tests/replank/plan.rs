@@ -73,7 +73,7 @@ fn a_dry_run_prints_the_plan_and_keeps_no_journal() {
     );
     let ran = desk.run(&line).expect(0, &[]);
     for words in [
-        "masters: 3 to rebuild, one at a time",
+        "control-plane nodes: 3 to rebuild, one at a time",
         "Nothing was changed",
         "replace (changes): Replace the masters",
         "unknown until run",
@@ -156,7 +156,7 @@ fn at_a_terminal_an_upgrade_shows_the_plan_and_asks_unless_told_yes() {
             (Some(code), flag.is_empty()),
             "{screen}"
         );
-        assert!(screen.contains("masters: 3 to rebuild"), "{screen}");
+        assert!(screen.contains("control-plane nodes: 3 to rebuild"), "{screen}");
     }
     assert_eq!(
         served.twin.requests().iter().find(|it| it.changes() && !it.path.contains("/leases")),

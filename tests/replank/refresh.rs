@@ -63,7 +63,7 @@ async fn f5_a_pool_cannot_go_before_the_masters() {
     let stage = Stage::of("three-masters");
     stage.assert_refused_untouched(
         &stage.upgrade(&[("pools", "web")]).await,
-        &["no kubelet may be newer", "masters first"],
+        &["no kubelet may be newer", "control-plane nodes first"],
     );
     stage.assert_stopped(&stage.upgrade(&[("pools", "master,web2")]).await, Status::Succeeded, &[]);
     assert_eq!(replaced(&stage).len(), 5);

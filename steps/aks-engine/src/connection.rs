@@ -116,7 +116,7 @@ impl Azure {
         Ok(arm.checked_by(Arc::new(move || Box::pin(before_writing_to_azure(writer.clone())))))
     }
 
-    /// Lets this step write to Azure while the Kubernetes API is down, as one that builds the only master must.
+    /// Lets this step write to Azure while the Kubernetes API is down, as one that builds the only control-plane node must.
     ///
     /// Nobody can take the lock without the API. Whenever the API answers, another run's lock still stops the step.
     pub fn allow_changes_without_api(context: &Context) -> Result<(), StepError> {

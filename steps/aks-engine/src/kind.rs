@@ -37,6 +37,17 @@ impl ClusterKind for AksEngine {
         subjects.into_iter().fold(registry, |registry, register| register(registry))
     }
 
+    fn node_keys(&self) -> &'static [&'static str] {
+        &[
+            "accelerator",
+            "agentpool",
+            "kubernetes.azure.com/",
+            "node-role.kubernetes.io/agent",
+            "storageprofile",
+            "storagetier",
+        ]
+    }
+
     async fn control_plane(
         &self,
         kube: &Kube,

@@ -29,6 +29,10 @@ impl ClusterKind for Kubeadm {
         subjects.into_iter().fold(registry, |registry, register| register(registry))
     }
 
+    fn node_keys(&self) -> &'static [&'static str] {
+        &["kubeadm.alpha.kubernetes.io/"]
+    }
+
     async fn control_plane(
         &self,
         kube: &Kube,

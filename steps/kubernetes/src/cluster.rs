@@ -98,6 +98,11 @@ impl Cluster {
         self.drains.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The keys on Nodes that any of its possible kinds sets.
+    pub(crate) fn node_keys(&self) -> Vec<&'static str> {
+        self.settings.kinds.iter().flat_map(|kind| kind.node_keys()).copied().collect()
+    }
+
     /// Whether a refused connection says nothing of the cluster.
     pub fn api_is_relayed(&self) -> bool {
         self.settings.api_is_relayed

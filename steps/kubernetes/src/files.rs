@@ -7,7 +7,7 @@ use flate2::read::GzDecoder;
 use replank_engine::host::Files;
 use replank_engine::{StepError, decode_text};
 
-/// Far more than any file in boot data, which Azure limits to 64 KiB in all.
+/// Far more than any file in boot data or a Helm release.
 const LARGEST_FILE: u64 = 16 << 20;
 
 /// A JSON file of the user's. An error gives the place of a mistake but never its text, which may be a key.

@@ -25,6 +25,12 @@ pub trait ClusterKind: Send + Sync + 'static {
         api_servers: &ApiServers,
     ) -> Result<Option<Box<dyn ControlPlane>>, KubeError>;
 
+    /// The keys of the labels, annotations and taints that it gives Nodes, which no successor inherits.
+    /// A trailing `/` stands for a whole prefix.
+    fn node_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// How long a drain may take by default, where the usual limit is too short.
     fn drain_timeout(&self, _context: &Context) -> Result<Option<TimeSpan>, StepError> {
         Ok(None)

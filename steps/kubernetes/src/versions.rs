@@ -37,7 +37,8 @@ pub fn objection_to_hop(
         );
         Some((format!("{name} runs {version}, so {target} would skip a minor version"), help))
     } else if ahead > allowed_lag(version) {
-        let help = "first upgrade the agents to the version that the masters run now".to_owned();
+        let help = "first upgrade the workers to the version that the control-plane nodes run now"
+            .to_owned();
         Some((
             format!(
                 "the kubelet of {name} runs {version}, which is too old for an API server at {target}"

@@ -23,7 +23,7 @@ async fn f33_an_upgrade_raises_calico_before_the_masters_and_migrates_it_after_t
     let (machines, calico) =
         (span(&stage, "/virtualMachines/"), span(&stage, "/daemonsets/calico-node"));
     assert!(calico.0 < machines.0 && machines.1 < span(&stage, "/configmaps/calico-config").0);
-    assert!(stage.said("calico 2.6.10 to 3.1.1, after the agents, which is irreversible"));
+    assert!(stage.said("calico 2.6.10 to 3.1.1, after the workers, which is irreversible"));
 }
 
 #[tokio::test(start_paused = true)]

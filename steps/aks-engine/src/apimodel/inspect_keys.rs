@@ -48,7 +48,7 @@ impl Step for InspectKeys {
                 findings.extend(judge(
                     TOKEN_KEY,
                     is_same,
-                    "new masters would reject every service account's token",
+                    "new control-plane nodes would reject every service account's token",
                 ));
             }
             None => context

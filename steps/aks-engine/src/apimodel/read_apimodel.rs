@@ -14,7 +14,7 @@ pub(super) struct Outputs {
     version: Version,
     /// The cluster's DNS prefix.
     dns_prefix: String,
-    /// The names of its agent pools.
+    /// The names of its worker pools.
     pools: Vec<String>,
 }
 

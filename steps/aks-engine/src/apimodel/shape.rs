@@ -8,7 +8,7 @@ use crate::json::{at, text};
 use crate::names::MASTER;
 
 impl ApiModel {
-    /// The profile of a pool, or of the masters.
+    /// The profile of a pool, or of the control-plane nodes.
     pub(crate) fn profile(&self, pool: &str) -> &Value {
         if pool == MASTER {
             return self.property(&["masterProfile"]);
@@ -40,7 +40,7 @@ impl ApiModel {
         Some(format!("{group}/providers/Microsoft.Compute/{path}").as_str().into())
     }
 
-    /// The operator's own virtual networks, of which the masters' identities need to be told.
+    /// The operator's own virtual networks, of which the control-plane nodes' identities need to be told.
     pub(crate) fn custom_networks(&self) -> std::collections::BTreeSet<ResourceId> {
         let pools = self.pools.iter().map(|pool| pool.name.as_str()).chain([MASTER]);
         let subnets = pools.filter_map(|pool| text(self.profile(pool), &["vnetSubnetID"]));
@@ -65,7 +65,7 @@ pub(crate) fn obstacle_to_vms(
         (masters && at(model.profile(MASTER), &["cosmosEtcd"]) == true, "its etcd is in Cosmos DB"),
         (
             masters && kms && any(&|vm| vm.system_identity),
-            "a new master's identity could not read the key that encrypts etcd",
+            "a new control-plane node's identity could not read the key that encrypts etcd",
         ),
         (
             pool.data_disks && any(&|vm| vm.os_disk.ephemeral),

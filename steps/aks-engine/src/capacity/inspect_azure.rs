@@ -36,7 +36,7 @@ pub(super) struct Inputs {
     cluster: Inventory,
     /// The outputs of `aks-engine/plan`.
     plan: Plan,
-    /// Whether each master's etcd disk gets a snapshot.
+    /// Whether each control-plane node's etcd disk gets a snapshot.
     etcd_snapshot: bool,
 }
 
@@ -96,7 +96,7 @@ async fn inspect_pool(
     }
 }
 
-/// With a full history, a master that has been deleted could be neither made nor restored.
+/// With a full history, a control-plane node that has been deleted could be neither made nor restored.
 async fn inspect_history(arm: &Arm, generated: &Generated, plan: &Plan) -> Option<Finding> {
     let object = format!("resource group {}", arm.resource_group());
     let used = match arm.count_deployments().await {

@@ -11,7 +11,7 @@ use crate::inventory::record::{DeletionReason, Record, VM, tag};
 use crate::templates::Templates;
 use crate::vm::guarded::{DELETE_LIMIT, GuardedVm, slot_of};
 
-/// Finishes `aks-engine/recreate-vm`: deletes the old OS disk, and the etcd snapshot unless this master went first.
+/// Finishes `aks-engine/recreate-vm`: deletes the old OS disk, and the etcd snapshot unless this control-plane node went first.
 ///
 /// It refuses unless the new VM's Node is Ready at the target version. It is a point of no return, as with `commit: true`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]

@@ -17,7 +17,7 @@ use crate::vm::guarded::{DELETE_LIMIT, GuardedVm};
 use crate::vm::own_tags::carried::with_record;
 
 impl GuardedVm<'_> {
-    /// A master's etcd disk: the one that its VM has, else the one that is tagged as its, else the one of the usual name.
+    /// A control-plane node's etcd disk: the one that its VM has, else the one that is tagged as its, else the one of the usual name.
     pub fn etcd_disk(&self) -> Option<ResourceId> {
         let attached = self
             .vm
@@ -212,7 +212,7 @@ impl GuardedVm<'_> {
         Ok(())
     }
 
-    /// An unmanaged OS disk of this name, or else of the agent that a new VM here replaces.
+    /// An unmanaged OS disk of this name, or else of the worker that a new VM here replaces.
     pub fn neighbouring_blob(&self) -> Option<&ResourceId> {
         let own = self.vm.as_ref().and_then(|vm| vm.os_disk.id.as_ref());
         own.or_else(|| self.kept_disks().next().map(|(disk, _)| &disk.id))

@@ -29,7 +29,7 @@ pub(crate) async fn of_upgrade(
     Ok(snapshots)
 }
 
-/// The latest of the master that went first: the data as it was just before the new version touched it.
+/// The latest of the control-plane node that went first: the data as it was just before the new version touched it.
 pub(crate) fn keeper(oldest_first: &[Resource]) -> Option<&Resource> {
     let first_master = tag(&oldest_first.first()?.tags, VM);
     oldest_first.iter().rfind(|snapshot| tag(&snapshot.tags, VM) == first_master)

@@ -30,7 +30,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(10);
 pub(super) struct Inputs {
     /// The target version. Without it, the apimodel's, and no hop is checked.
     version: Option<Version>,
-    /// The digits in the names of its VMs. Without it, those in the names of the master Nodes.
+    /// The digits in the names of its VMs. Without it, those in the names of the control-plane Nodes.
     name_suffix: Option<String>,
     /// Which way the version may move.
     #[serde(default)]
@@ -91,7 +91,7 @@ async fn look(
     let Some(suffix) = served.iter().find(|served| suffix.is_none_or(|wanted| wanted == *served))
     else {
         return Err(StepError::refused(format!(
-            "the kubeconfig's cluster has no master named k8s-master-{}-INDEX",
+            "the kubeconfig's cluster has no control-plane node named k8s-master-{}-INDEX",
             suffix.unwrap_or("SUFFIX")
         ))
         .help("check that --kubeconfig and --api-model are of the same cluster"));

@@ -43,7 +43,7 @@ pub(crate) struct Observed {
 pub(crate) struct Machine {
     /// The name of its Node, which outside scale sets is its VM's in lower case.
     pub name: String,
-    /// Its pool, which for masters is `master`.
+    /// Its pool, which for control-plane nodes is `master`.
     pub pool: String,
     /// Its number in the pool, which in a scale set is its instance id.
     pub index: u32,
@@ -55,7 +55,7 @@ pub(crate) struct Machine {
     pub version: Option<Version>,
     /// What its `orchestrator` tag says.
     pub tagged: Option<Version>,
-    /// What its API server runs, for a master.
+    /// What its API server runs, for a control-plane node.
     pub api_server: Option<Version>,
     /// The UID of its Node.
     pub node_uid: Option<String>,
@@ -79,7 +79,7 @@ impl Machine {
     }
 }
 
-/// The masters, or one pool of agents.
+/// The control-plane nodes, or one pool of workers.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Pool {
     /// Its machines by index, without the successors of machines that are still there.
@@ -128,11 +128,11 @@ pub(crate) struct Inventory {
     pub name_suffix: String,
     /// The version that `done` refers to.
     pub target: Version,
-    /// The newest version that a master runs.
+    /// The newest version that a control-plane node runs.
     pub control_plane: Option<Version>,
-    /// The masters.
+    /// The control-plane nodes.
     pub masters: Pool,
-    /// The agent pools, by name.
+    /// The worker pools, by name.
     pub pools: BTreeMap<String, Pool>,
     /// What an interrupted run left behind.
     pub leftovers: Vec<Leftover>,
@@ -140,7 +140,7 @@ pub(crate) struct Inventory {
     pub names: Vec<String>,
     /// The `vm_id` of every machine, and the name of every scale set.
     pub vm_ids: Vec<String>,
-    /// How many machines each agent pool has.
+    /// How many machines each worker pool has.
     pub sizes: BTreeMap<String, usize>,
 }
 

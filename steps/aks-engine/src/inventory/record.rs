@@ -21,12 +21,12 @@ pub(crate) const REPLACES: &str = "replank-replaces";
 pub(crate) const REPLACES_ID: &str = "replank-replaces-id";
 /// On a VM that was built to bring an old one back: what that one was known by.
 pub(crate) const RESTORES_ID: &str = "replank-restores-id";
-/// On an agent's own data disk: its LUN.
+/// On a worker's own data disk: its LUN.
 pub(crate) const LUN: &str = "replank-lun";
 /// On a scale set: the digest of the templates that its model is from.
 pub(crate) const TEMPLATES: &str = "replank-templates";
 const PRINCIPAL: &str = "replank-principal";
-/// On an OS disk or an agent's own data disk: what its VM is known by.
+/// On an OS disk or a worker's own data disk: what its VM is known by.
 pub(crate) const VM_ID: &str = "replank-vm-id";
 const DELETED_ID: &str = "replank-deleted-id";
 const TARGET: &str = "replank-target";

@@ -12,9 +12,9 @@ pub(crate) enum Direction {
     /// Up, by at most one minor version.
     #[default]
     Up,
-    /// The agents down, as far as the masters allow.
+    /// The workers down, as far as the control-plane nodes allow.
     AgentsDown,
-    /// The masters down too, by at most one minor version.
+    /// The control-plane nodes down too, by at most one minor version.
     Down,
     /// Any way.
     Any,
@@ -42,7 +42,7 @@ pub(crate) fn objection_to_upgrade(machines: &[Machine], target: &Version) -> Op
         .find_map(|(it, version)| objection_to_hop(&it.name, it.is_master(), version, target))
 }
 
-/// `masters_too` says whether the masters go back as well, after the agents.
+/// `masters_too` says whether the control-plane nodes go back as well, after the workers.
 pub(crate) fn objection_to_rollback(
     machines: &[Machine],
     target: &Version,

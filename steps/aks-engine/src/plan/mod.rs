@@ -41,7 +41,7 @@ pub(crate) struct Choices {
     pub tied: BTreeMap<String, WorkloadId>,
 }
 
-/// For each old agent, by name, the index that an earlier plan of this run gave its successor. For an instance, its batch.
+/// For each old worker, by name, the index that an earlier plan of this run gave its successor. For an instance, its batch.
 pub(crate) type Assignments = BTreeMap<String, u32>;
 
 /// One machine to replace.
@@ -129,15 +129,15 @@ pub(crate) struct Sample {
 /// What to replace, and how.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Plan {
-    /// The masters to rebuild, in order: what is half done, then what is broken, then the rest.
+    /// The control-plane nodes to rebuild, in order: what is half done, then what is broken, then the rest.
     pub masters: Vec<Replacement>,
-    /// The agent pools in scope, by name.
+    /// The worker pools in scope, by name.
     pub pools: BTreeMap<String, PoolPlan>,
     /// How many pools may be replaced side by side.
     pub pools_at_once: usize,
     /// One new VM for each role, to validate before anything is touched.
     pub samples: Vec<Sample>,
-    /// The names of the agents to replace.
+    /// The names of the workers to replace.
     pub old_agents: Vec<String>,
     /// The names of the machines that are not done, and that the plan leaves alone.
     pub left_outdated: Vec<String>,
@@ -154,7 +154,7 @@ pub(crate) struct Plan {
     pub old_boots: Vec<String>,
     /// The cores that the surge takes at its peak, if the region tells.
     pub surge_cores: Option<u64>,
-    /// For about how long there is no API, where there is one master.
+    /// For about how long there is no API, where there is one control-plane node.
     pub api_downtime: Option<TimeSpan>,
     /// About how long it all takes, at typical Azure times.
     pub estimate: TimeSpan,
@@ -166,7 +166,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Every machine to replace, the masters first.
+    /// Every machine to replace, the control-plane nodes first.
     pub fn replacements(&self) -> impl Iterator<Item = &Replacement> {
         self.masters.iter().chain(self.pools.values().flat_map(|pool| &pool.nodes))
     }

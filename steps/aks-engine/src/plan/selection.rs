@@ -64,10 +64,10 @@ pub(crate) fn objection_to_selection(
         || choices.selection.reaches(MASTER, &cluster.masters))
     {
         return Some((
-            "only agents are selected, and --control-plane-only leaves every agent as it is"
+            "only workers are selected, and --control-plane-only leaves every worker as it is"
                 .to_owned(),
             format!(
-                "give one of the two; --pools {MASTER},NAME does the masters and then that pool"
+                "give one of the two; --pools {MASTER},NAME does the control-plane nodes and then that pool"
             ),
         ));
     }
@@ -80,7 +80,7 @@ pub(crate) fn objection_to_selection(
     (choices.agents && cluster.pools.iter().any(is_chosen)).then(|| {
         (
             format!("{} is not at {} yet, and no kubelet may be newer than an API server", master.name, cluster.target),
-            format!("upgrade the masters first: use --control-plane-only, or add `{MASTER}` to the pools"),
+            format!("upgrade the control-plane nodes first: use --control-plane-only, or add `{MASTER}` to the pools"),
         )
     })
 }

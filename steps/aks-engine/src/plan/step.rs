@@ -25,24 +25,24 @@ pub(super) struct Inputs {
     /// Whether pools go side by side, where that quota is known to have room.
     #[serde(default = "crate::yes")]
     side_by_side: bool,
-    /// How many extra VMs a pool may have at once. With 0, agents are rebuilt in place. A scale set takes at least one for each of its zones.
+    /// How many extra VMs a pool may have at once. With 0, workers are rebuilt in place. A scale set takes at least one for each of its zones.
     #[serde(default = "default_surge")]
     max_surge: Amount,
-    /// Without surge, how many agents of a pool may be down at once. It is at least 1, and one that is down already counts.
+    /// Without surge, how many workers of a pool may be down at once. It is at least 1, and one that is down already counts.
     max_unavailable: Option<Amount>,
-    /// Whether to replace masters.
+    /// Whether to replace control-plane nodes.
     #[serde(default = "crate::yes")]
     masters: bool,
-    /// Whether the run takes the masters after the agents, which `drains` then says.
+    /// Whether the run takes the control-plane nodes after the workers, which `drains` then says.
     #[serde(default)]
     masters_last: bool,
-    /// Whether to replace agents.
+    /// Whether to replace workers.
     #[serde(default = "crate::yes")]
     agents: bool,
     /// Whether the first batch of a scale set is one instance from each zone.
     #[serde(default = "crate::yes")]
     canary: bool,
-    /// Only these pools, of which the masters are `master`. With neither this nor `nodes`, all. An empty list is none.
+    /// Only these pools, of which the control-plane nodes are `master`. With neither this nor `nodes`, all. An empty list is none.
     pools: Option<Vec<String>>,
     /// Only these machines, besides those of `pools`.
     nodes: Option<Vec<String>>,
@@ -101,7 +101,7 @@ impl Step for MakePlan {
         let mut assignments: Assignments = context.recall("assignments")?.unwrap_or_default();
         let plan_with = |choices: &Choices, assignments: &mut Assignments| {
             make_plan(&cluster, choices, assignments).map_err(|reason| {
-            StepError::refused(reason).help("--pools and --control-plane-only leave an agent pool alone; docs/cluster-shapes.md says what replank replaces")
+            StepError::refused(reason).help("--pools and --control-plane-only leave a worker pool alone; docs/cluster-shapes.md says what replank replaces")
         })
         };
         if !plan_with(&choices, &mut assignments.clone())?.replaced.is_empty() {

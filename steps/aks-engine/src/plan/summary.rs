@@ -51,7 +51,7 @@ fn describe(
     if !plan.masters.is_empty() {
         let names = Vec::from_iter(plan.masters.iter().map(|it| it.name.as_str()));
         lines.push(format!(
-            "masters: {} to rebuild, one at a time: {}",
+            "control-plane nodes: {} to rebuild, one at a time: {}",
             names.len(),
             names.join(", ")
         ));
@@ -61,7 +61,7 @@ fn describe(
             .map(|(from, to)| format!("etcd goes from {from} to {to}")),
     );
     lines.extend(plan.api_downtime.map(|time| {
-        format!("there is one master, so the Kubernetes API will be down while it is rebuilt, for about {time}")
+        format!("there is one control-plane node, so the Kubernetes API will be down while it is rebuilt, for about {time}")
     }));
     for (name, pool) in plan.pools.iter().filter(|(_, pool)| !pool.nodes.is_empty()) {
         let how = if cluster.pools.get(name).is_some_and(|pool| pool.data_disks) {

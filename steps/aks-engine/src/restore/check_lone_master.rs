@@ -19,12 +19,12 @@ use crate::names::{MASTER, Slot};
 use crate::templates::Templates;
 use crate::vm::guarded::GuardedVm;
 
-/// A live run never leaves a missing or failed master alone for this long.
+/// A live run never leaves a missing or failed control-plane node alone for this long.
 const QUIET: Duration = Duration::from_secs(180);
 const WATCH_LIMIT: Duration = Duration::from_secs(3 * 3600);
 const LOOK_EVERY: Duration = Duration::from_secs(15);
 
-/// Finds out whether an interrupted run left a one-master cluster without its master, and so without an API.
+/// Finds out whether an interrupted run left a one-master cluster without its control-plane node, and so without an API.
 ///
 /// No lock can be read without an API. So if another run began the rebuild, this waits until the API
 /// is back or nothing has happened in Azure for three minutes.
@@ -32,14 +32,14 @@ const LOOK_EVERY: Duration = Duration::from_secs(15);
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
     templates: Templates,
-    /// Take a master that the unfinished upgrade has rebuilt for broken, if it does not answer.
+    /// Take a control-plane node that the unfinished upgrade has rebuilt for broken, if it does not answer.
     #[serde(default)]
     silent_master_is_broken: bool,
 }
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
 pub(super) struct Outputs {
-    /// Whether there is one master, and it has to be rebuilt before anything else.
+    /// Whether there is one control-plane node, and it has to be rebuilt before anything else.
     down: bool,
     /// Its name.
     name: String,
@@ -88,7 +88,7 @@ impl Step for CheckLoneMaster {
 
 type LastChange = Mutex<Option<(Option<(String, Provisioning)>, Deadline)>>;
 
-/// Done with the `vmId` of the deleted VM, if the master has to be rebuilt.
+/// Done with the `vmId` of the deleted VM, if the control-plane node has to be rebuilt.
 async fn look(
     context: &Context,
     slot: &Slot,
@@ -109,7 +109,7 @@ async fn look(
         is_unfinished && record.is_none() && tagged_version(&vm.tags).as_ref() == Some(target)
     });
     let replaced = finished.and_then(|vm| tag(&vm.tags, REPLACES_ID)).map(str::to_owned);
-    // Without its etcd disk, a missing master is more likely the wrong resource group.
+    // Without its etcd disk, a missing control-plane node is more likely the wrong resource group.
     if guarded.vm.is_some() && is_old && !is_going && replaced.is_none()
         || guarded.etcd_disk().is_none()
     {
@@ -176,7 +176,7 @@ fn refuse_another_version(
     }
     let begun = new.or(record.and_then(|record| record.target.clone())).unwrap_or(current);
     Err(StepError::refused(format!(
-        "the only master, {}, is down, and cannot be brought up at {target}",
+        "the only control-plane node, {}, is down, and cannot be brought up at {target}",
         guarded.name
     ))
     .help(format!("run the upgrade to {begun} first")))

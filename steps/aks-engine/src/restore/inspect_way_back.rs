@@ -10,7 +10,7 @@ use crate::plan::{Plan, Replacement};
 use crate::templates::Templates;
 use crate::vm::guarded::{GuardedVm, slot_of};
 
-/// The check `way_back`: whether each master, and each agent that is rebuilt in place, could be built again at the version that it runs.
+/// The check `way_back`: whether each control-plane node, and each worker that is rebuilt in place, could be built again at the version that it runs.
 ///
 /// That version's templates must be beside the apimodel, or in `apimodel.VERSION.templates` there, and pass as `aks-engine/validate-vm` has it.
 #[derive(serde::Deserialize, schemars::JsonSchema)]

@@ -31,10 +31,10 @@ const RECOVERY: Duration = Duration::from_secs(180);
 const API_PATIENCE: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
-/// Brings back the machines that stopped serving after the upgrade had finished them, masters first, and then fails.
+/// Brings back the machines that stopped serving after the upgrade had finished them, control-plane nodes first, and then fails.
 ///
 /// It is meant as a `defer`. It acts only if its block has failed, which then runs again on resume. A machine is built from its old version's templates.
-/// A master gets the new version again if etcd has moved on, or if agents run that and no other master has failed.
+/// A control-plane node gets the new version again if etcd has moved on, or if workers run that and no other control-plane node has failed.
 /// It only names an instance of a scale set, and a VM that is stopped, has your cordon or an ephemeral OS disk, or is of a finished upgrade.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
@@ -42,7 +42,7 @@ pub(super) struct Inputs {
     templates: Templates,
     /// The outputs of `aks-engine/plan`.
     plan: Plan,
-    /// Take it as ill health if a lone master does not answer at all.
+    /// Take it as ill health if a lone control-plane node does not answer at all.
     #[serde(default)]
     silent_master_is_broken: bool,
 }
@@ -103,7 +103,7 @@ struct Search<'a> {
     is_unfinished: bool,
     /// As last seen.
     nodes: Vec<Node>,
-    /// How many more masters had failed at the last look.
+    /// How many more control-plane nodes had failed at the last look.
     masters_waiting: usize,
 }
 
@@ -114,7 +114,7 @@ impl<'a> Search<'a> {
         let model = ApiModel::of(context)?;
         let masters = master_names(&inputs.templates.name_suffix, model.masters);
         let mut names = finished_names(context).await?;
-        // The apimodel is saved last. Until then, a master may have been finished before a crash, and have failed since.
+        // The apimodel is saved last. Until then, a control-plane node may have been finished before a crash, and have failed since.
         let is_unfinished = *model.version() != inputs.templates.version;
         if is_unfinished {
             names.extend(masters.iter().cloned());
@@ -191,7 +191,7 @@ impl<'a> Search<'a> {
         ran.filter(|it| !self.is_unfinished || **it != self.inputs.templates.version)
     }
 
-    /// The first that a look finds fault with. Without an API, that is a lone master, or else nothing can be known.
+    /// The first that a look finds fault with. Without an API, that is a lone control-plane node, or else nothing can be known.
     async fn suspect(&mut self) -> Result<Option<Failed>, StepError> {
         if self.names.is_empty() {
             return Ok(None);
@@ -272,7 +272,7 @@ impl<'a> Search<'a> {
         if guarded.slot.is_master() {
             let agents = self.nodes.iter().filter(|node| !is_control_plane(node));
             let newest = agents.filter_map(kubelet_version).max();
-            // A lone master that has failed is every master.
+            // A lone control-plane node that has failed is every control-plane node.
             let failed_masters =
                 if guarded.is_lone_master()? { usize::MAX } else { failed_masters };
             if let Some(why) =

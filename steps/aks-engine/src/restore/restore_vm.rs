@@ -21,7 +21,7 @@ const HEALTHY_FOR: Duration = Duration::from_secs(60);
 /// Builds the VM that `aks-engine/recreate-vm` deleted again from its old version's templates, if the new one is not healthy.
 ///
 /// It needs evidence: a new VM that cannot be asked is left as it is, since our own link may be what failed.
-/// A master gets its live etcd disk, never the snapshot, and is not brought back once etcd's version has moved on.
+/// A control-plane node gets its live etcd disk, never the snapshot, and is not brought back once etcd's version has moved on.
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub(crate) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
@@ -30,7 +30,7 @@ pub(crate) struct Inputs {
     pub name: String,
     /// The `vmId` of the VM that was deleted.
     pub vm_id: String,
-    /// Take it as ill health if a lone master does not answer at all.
+    /// Take it as ill health if a lone control-plane node does not answer at all.
     #[serde(default)]
     pub silent_master_is_broken: bool,
 }

@@ -1,7 +1,7 @@
 //! The way back from a failed rebuild: the machine is built from its old version's templates, on its own data disks.
 //!
 //! Its old OS disk would not do. To cloud-init a new VM is a first boot, so it puts back the placeholders that only the
-//! provisioning script fills in, and that script does not run twice. A master would have etcd and no API server.
+//! provisioning script fills in, and that script does not run twice. A control-plane node would have etcd and no API server.
 
 use std::time::Duration;
 
@@ -104,7 +104,7 @@ impl GuardedVm<'_> {
 
     /// Drains a VM that does not serve, and refuses unless the cluster can lose it.
     pub async fn empty_failed(&self, vm: &Vm) -> Result<(), StepError> {
-        // A lone master that has failed leaves no API to ask, and nothing that a guard would protect.
+        // A lone control-plane node that has failed leaves no API to ask, and nothing that a guard would protect.
         if self.is_lone_master()? {
             return Ok(());
         }
@@ -221,6 +221,6 @@ fn restoration_trial(version: &Version, silence_counts: bool) -> HealthCriteria<
 
 pub(crate) fn cannot_tell(name: &str, error: StepError) -> StepError {
     let help = "run the same command again once the API can be reached; if the link is sound and this is the only \
-        master, add --set silent_master_is_broken=true";
+        control-plane node, add --set silent_master_is_broken=true";
     error.context(format!("cannot tell whether the new {name} is healthy, so it stays")).help(help)
 }

@@ -1,4 +1,4 @@
-//! The addons' manifests that the masters are given as they boot.
+//! The addons' manifests that the control-plane nodes are given as they boot.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -30,7 +30,7 @@ pub(crate) fn addon_files(
     Ok(templates.map(files_of).unwrap_or_default())
 }
 
-/// Early templates leave `<parameter>` in a file, for the master to fill in.
+/// Early templates leave `<parameter>` in a file, for the control-plane node to fill in.
 fn files_of(Generated { template, parameters, .. }: Generated) -> BTreeMap<String, String> {
     let names = || parameters.as_object().into_iter().flat_map(|all| all.keys());
     let fill = |file: String| {

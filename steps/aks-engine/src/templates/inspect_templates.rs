@@ -23,7 +23,7 @@ const IN_TREE_VOLUMES: &str = "in_tree_volumes";
 pub(super) struct Inputs {
     /// The outputs of `aks-engine/load-templates`.
     templates: Templates,
-    /// The pools that get new machines, of which the masters are `master`.
+    /// The pools that get new machines, of which the control-plane nodes are `master`.
     pools: Vec<String>,
 }
 

@@ -9,7 +9,7 @@ use super::recipe::edits::deployed_credential;
 use super::{Templates, edited_model, own, require_patch};
 use crate::ApiModel;
 
-/// Reads the generator's output, and refuses unless it is for this cluster, with the same keys and master addresses.
+/// Reads the generator's output, and refuses unless it is for this cluster, with the same keys and control-plane node addresses.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The folder with `apimodel.json`, `azuredeploy.json` and `azuredeploy.parameters.json`, or with them in `VERSION/`. Without it, the one that `aks-engine/generate-templates` gave earlier in this run, or else the cluster's own, which are refused if the apimodel has been edited since.

@@ -124,7 +124,7 @@ impl Templates {
     pub fn slot(&self, name: &str) -> Result<Slot, StepError> {
         Slot::parse(name).filter(|slot| slot.suffix == self.name_suffix).ok_or_else(|| {
             StepError::refused(format!(
-                "`{name}` is not the name of a master or an agent VM of this cluster"
+                "`{name}` is not the name of a control-plane node or a worker of this cluster"
             ))
             .help(format!("they are named k8s-POOL-{}-INDEX", self.name_suffix))
         })

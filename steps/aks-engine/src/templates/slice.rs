@@ -35,7 +35,7 @@ pub(crate) struct Build<'a> {
 pub(crate) fn slice(template: &Value, slot: &Slot, build: Build<'_>) -> Result<Value, String> {
     let pool = &slot.pool;
     if slot.is_master() && !build.data_disks.contains_key(&0) {
-        return Err("a master needs its etcd disk: with an empty one it would not rejoin, or would start an empty cluster".into());
+        return Err("a control-plane node needs its etcd disk: with an empty one it would not rejoin, or would start an empty cluster".into());
     }
     let offset = format!("{pool}Offset");
     if vm_resource(template, pool).is_none() || at(template, &["variables", &offset]).is_null() {

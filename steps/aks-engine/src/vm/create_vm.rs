@@ -14,7 +14,7 @@ use crate::inventory::record::{REPLACES_ID, tag};
 use crate::templates::Templates;
 use crate::templates::slice::DataDisks;
 
-/// Makes a new agent, and waits for its deployment. A deployment that is running is joined, and a failed VM is made again.
+/// Makes a new worker, and waits for its deployment. A deployment that is running is joined, and a failed VM is made again.
 ///
 /// With `replaces`, it gets that VM's own tags, and `aks-engine/discard-successor` runs if the enclosing block fails.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -57,7 +57,7 @@ impl Step for CreateVm {
         let (generated, slot) = (templates.open(context)?, slot_of(context, &templates, &name)?);
         if slot.is_master() {
             return Err(StepError::refused(format!(
-                "{name} is a master, which needs its etcd disk"
+                "{name} is a control-plane node, which needs its etcd disk"
             ))
             .help("use `aks-engine/recreate-vm`"));
         }

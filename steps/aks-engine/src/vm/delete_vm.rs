@@ -8,9 +8,9 @@ use super::guarded::{GuardedVm, own_slot};
 use crate::azure::Provisioning;
 use crate::inventory::record::DeletionReason;
 
-/// Deletes a drained agent's VM, NIC and OS disk, or whatever is left of them. Data disks always stay.
+/// Deletes a drained worker's VM, NIC and OS disk, or whatever is left of them. Data disks always stay.
 ///
-/// It refuses a master, another cluster's VM, and a running VM that is not cordoned and empty. It is a
+/// It refuses a control-plane node, another cluster's VM, and a running VM that is not cordoned and empty. It is a
 /// point of no return, as with `commit: true`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
@@ -42,7 +42,7 @@ impl Step for DeleteVm {
         if let Some(vm) = guarded.vm_known_as(&vm_id) {
             if guarded.slot.is_master() {
                 return Err(StepError::refused(format!(
-                    "{name} is a master, and etcd would miss it"
+                    "{name} is a control-plane node, and etcd would miss it"
                 ))
                 .help("use `aks-engine/recreate-vm`"));
             }

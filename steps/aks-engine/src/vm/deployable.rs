@@ -240,7 +240,7 @@ impl Candidate<'_> {
             .get(CORES)
             .ok_or_else(|| StepError::failed("the region reports no quota of cores"))?;
         core_shortfall(*usage, needed, freed).map_or(Ok(()), |shortfall| {
-            Err(self.refusal(shortfall).help("raise the quota; for agents, a lower --max-surge needs fewer cores, and 0 needs none"))
+            Err(self.refusal(shortfall).help("raise the quota; for workers, a lower --max-surge needs fewer cores, and 0 needs none"))
         })
     }
 

@@ -13,7 +13,7 @@ use super::guarded::{GuardedVm, own_slot};
 use crate::azure::Provisioning;
 use crate::inventory::record::DeletionReason;
 
-/// Drains and removes an agent that `aks-engine/create-vm` made. If the VM that it replaces is gone, it stays.
+/// Drains and removes a worker that `aks-engine/create-vm` made. If the VM that it replaces is gone, it stays.
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub(crate) struct Inputs {
     /// The new VM.

@@ -31,10 +31,10 @@ pub(crate) struct GuardedVm<'a> {
     pub slot: Slot,
     pub name: String,
     pub vm: Option<Vm>,
-    /// The managed disks that are its own by name, tag or attachment; for a master, the other masters' too.
+    /// The managed disks that are its own by name, tag or attachment; for a control-plane node, the other control-plane nodes' too.
     /// Where the pool has unmanaged ones, those that have tags.
     pub disks: Vec<Disk>,
-    /// The agent of another name whose place a new VM here takes.
+    /// The worker of another name whose place a new VM here takes.
     pub replaced: Option<Replaced>,
 }
 
@@ -133,7 +133,9 @@ impl<'a> GuardedVm<'a> {
                         && rebuild_under_way(&other.name, vm, &self.disks).is_some()
             };
             let away = members.iter().filter(|it| it.name != self.name).find(is_away);
-            Ok(away.map(|it| format!("{} to be back, since masters go one at a time", it.name)))
+            Ok(away.map(|it| {
+                format!("{} to be back, since control-plane nodes go one at a time", it.name)
+            }))
         };
         wait_for_quorum(&kube, &self.name, || ready(Ok(masters.clone())), another_is_away).await
     }
@@ -181,7 +183,7 @@ pub(crate) fn slot_of(
         .map_or_else(|| templates.slot(name), Ok)
 }
 
-/// The slot that `name` stands for, if it has the suffix of this cluster's masters.
+/// The slot that `name` stands for, if it has the suffix of this cluster's control-plane nodes.
 pub(crate) async fn own_slot(context: &Context, name: &str) -> Result<Slot, StepError> {
     let known = &Azure::of(context)?.master_names;
     let mut names = known.get().cloned().unwrap_or_default();
@@ -204,7 +206,7 @@ pub(crate) async fn own_slot(context: &Context, name: &str) -> Result<Slot, Step
     let windows = || suffixes.iter().find_map(|suffix| Slot::parse_windows(name, suffix, &pools));
     slot.or_else(windows).ok_or_else(|| {
         StepError::refused(format!(
-            "`{name}` is not the name of a master or an agent VM of this cluster"
+            "`{name}` is not the name of a control-plane node or a worker of this cluster"
         ))
     })
 }

@@ -22,7 +22,7 @@ pub(crate) struct HealthCriteria<'a> {
     /// How long it may take to come up. It gets no time to recover from a relapse.
     pub start_up: Duration,
     pub healthy_for: Duration,
-    /// The operator vouches for the link, so a lone master that gives no answer is broken.
+    /// The operator vouches for the link, so a lone control-plane node that gives no answer is broken.
     pub silence_counts: bool,
 }
 
@@ -91,7 +91,7 @@ impl GuardedVm<'_> {
         })
     }
 
-    /// The version that etcd speaks, by the first master that tells. Before 3.4 none does.
+    /// The version that etcd speaks, by the first control-plane node that tells. Before 3.4 none does.
     pub async fn spoken_etcd_version(&self) -> Result<Option<Version>, StepError> {
         let kube = Kube::of(self.context).await?;
         for master in master_names(&self.slot.suffix, ApiModel::of(self.context)?.masters) {

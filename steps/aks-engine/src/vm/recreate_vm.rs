@@ -19,10 +19,10 @@ use crate::restore::restore_vm::RestoreVm;
 use crate::templates::Templates;
 use crate::{ApiModel, Azure};
 
-/// Deletes a drained VM and builds it again under its name. It gets its own data disks back, such as a master's etcd disk.
+/// Deletes a drained VM and builds it again under its name. It gets its own data disks back, such as a control-plane node's etcd disk.
 ///
 /// Before the old VM is deleted, Azure validates the new one, and one from the old version's templates as the way back.
-/// Masters go one at a time, and a healthy one only while the rest are healthy. If the enclosing block fails before
+/// Control-plane nodes go one at a time, and a healthy one only while the rest are healthy. If the enclosing block fails before
 /// `aks-engine/discard-old-disks`, `aks-engine/restore-vm` runs. A VM that is already gone is only built.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
@@ -32,7 +32,7 @@ pub(super) struct Inputs {
     name: String,
     /// The `vmId` of the VM to replace.
     vm_id: String,
-    /// Whether to snapshot a master's etcd disk while it is detached.
+    /// Whether to snapshot a control-plane node's etcd disk while it is detached.
     #[serde(default = "crate::yes")]
     etcd_snapshot: bool,
     /// How long the deployment may take.
@@ -41,7 +41,7 @@ pub(super) struct Inputs {
     /// How long a new VM that an earlier attempt left may take to be healthy, before it is built again.
     #[serde(default = "default_boot_timeout")]
     boot_timeout: TimeSpan,
-    /// Take it as ill health if a lone master does not answer at all.
+    /// Take it as ill health if a lone control-plane node does not answer at all.
     #[serde(default)]
     silent_master_is_broken: bool,
     /// Whether to refuse unless the old VM could be built again.
@@ -95,7 +95,7 @@ impl Step for RecreateVm {
                 let refusal = StepError::refused(format!(
                     "{name} has an ephemeral OS disk, on which no record of the rebuild could be kept"
                 ));
-                return Err(refusal.help("replace agents like it with a --max-surge above 0"));
+                return Err(refusal.help("replace workers like it with a --max-surge above 0"));
             }
             guarded.validate(&generated, &tags).await?;
             if way_back && old.provisioning != Provisioning::Deleting {
@@ -161,7 +161,7 @@ async fn drain_if_just_restored(guarded: &GuardedVm<'_>, vm: &Vm) -> Result<(), 
     Ok(())
 }
 
-/// aks-engine, killed just after it deleted a master, leaves an OS disk without a record. Given one,
+/// aks-engine, killed just after it deleted a control-plane node, leaves an OS disk without a record. Given one,
 /// the rebuild has a way back, and the disk is cleared away like any other.
 async fn adopt_old_os_disk(guarded: &mut GuardedVm<'_>, vm_id: &str) -> Result<(), StepError> {
     let etcd_disk = guarded.etcd_disk();

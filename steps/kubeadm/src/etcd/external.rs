@@ -31,15 +31,15 @@ async fn members(
     etcd: &ExternalEtcd,
     nodes: &[Node],
 ) -> Result<Vec<ExternalMember>, StepError> {
-    let mut masters = Vec::from_iter(nodes.iter().filter(|node| is_control_plane(node)));
-    masters.sort_by_key(|node| !is_ready(node));
+    let mut control_plane = Vec::from_iter(nodes.iter().filter(|node| is_control_plane(node)));
+    control_plane.sort_by_key(|node| !is_ready(node));
     let mut error = StepError::refused("kubeadm-config names no endpoint");
-    for master in masters {
+    for node in control_plane {
         for endpoint in &etcd.endpoints {
-            match access(etcd, endpoint).member_list(context, master).await {
+            match access(etcd, endpoint).member_list(context, node).await {
                 Ok(list) => {
                     let all = ExternalMember::all(&list).into_iter();
-                    return Ok(join_all(all.map(|it| with_health(context, etcd, master, it))).await);
+                    return Ok(join_all(all.map(|it| with_health(context, etcd, node, it))).await);
                 }
                 Err(next) if error.kind == ErrorKind::Refused => error = next,
                 Err(_) => {}
@@ -52,12 +52,12 @@ async fn members(
 async fn with_health(
     context: &Context,
     etcd: &ExternalEtcd,
-    master: &Node,
+    node: &Node,
     member: ExternalMember,
 ) -> ExternalMember {
     let endpoint = member.urls.iter().find(|url| etcd.endpoints.contains(url));
     let Some(url) = endpoint.or(member.urls.first()) else { return member };
-    let health = match access(etcd, url).health(context, master).await {
+    let health = match access(etcd, url).health(context, node).await {
         Ok(body) if says_healthy(&body) => Health::Healthy,
         Err(_) if endpoint.is_none() => Health::OutOfReach,
         _ => Health::Unhealthy,
@@ -65,7 +65,7 @@ async fn with_health(
     ExternalMember { health, ..member }
 }
 
-/// Why the master `name` cannot go now. Of an etcd that cannot be asked at all, preflight has told the operator.
+/// Why the control-plane node `name` cannot go now. Of an etcd that cannot be asked at all, preflight has told the operator.
 pub(super) async fn objection_to_sparing(
     kube: &Kube,
     etcd: &ExternalEtcd,

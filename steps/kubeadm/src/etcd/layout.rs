@@ -21,7 +21,7 @@ use crate::control_plane::config::{ClusterConfig, DEFAULT_CERTIFICATES_DIR, Exte
 use crate::control_plane::static_pods::api_port;
 
 pub(crate) enum Layout {
-    /// kubeadm's static pod on each master.
+    /// kubeadm's static pod on each control-plane node.
     StaticPods(StackedEtcd),
     /// One that kubeadm does not run.
     External(ExternalEtcd),
@@ -125,18 +125,20 @@ impl StackedEtcd {
     }
 
     /// As the first member that answers lists them.
-    async fn voters(&self, kube: &Kube, masters: &[&Node]) -> Result<Vec<String>, StepError> {
+    async fn voters(&self, kube: &Kube, control_plane: &[&Node]) -> Result<Vec<String>, StepError> {
         let mut errors = Vec::new();
-        for master in masters {
-            match self.access(&master.name_any()).voters(kube.context(), master).await {
+        for node in control_plane {
+            match self.access(&node.name_any()).voters(kube.context(), node).await {
                 Ok(voters) => return Ok(voters),
                 Err(error) => errors.push(error),
             }
         }
         // Waiting is of no use if SSH has been turned down everywhere.
         let is_refused = errors.iter().all(|error| error.kind == ErrorKind::Refused);
-        let error =
-            errors.into_iter().next().unwrap_or_else(|| StepError::refused("no node is a master"));
+        let error = errors
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| StepError::refused("there is no control-plane node"));
         let kind = if is_refused { ErrorKind::Refused } else { ErrorKind::Transient };
         Err(error.context("etcd's members are not known").with_kind(kind))
     }

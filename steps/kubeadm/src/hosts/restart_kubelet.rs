@@ -17,7 +17,7 @@ use crate::control_plane::progress::running_versions;
 /// Restarts a node's kubelet at a version that has been installed, and waits until it is Ready there.
 ///
 /// The node must have been drained, the new kubelet must take the old one's arguments, no API server may be older,
-/// and the control plane must be able to spare a master.
+/// and the control plane must be able to spare a control-plane node.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The node. If it is Ready at the version already, nothing is restarted.
@@ -71,14 +71,14 @@ impl Step for RestartKubelet {
 
 async fn guard_skew(kube: &Kube, name: &str, version: &Version) -> Result<(), StepError> {
     let (nodes, running) = (kube.list::<Node>(None, &[]).await?, running_versions(kube).await?);
-    let is_new_enough = |master: &String| {
-        let runs = running.get(master).and_then(|all| all.get("kube-apiserver")?.as_ref());
+    let is_new_enough = |member: &String| {
+        let runs = running.get(member).and_then(|all| all.get("kube-apiserver")?.as_ref());
         runs.is_some_and(|runs| runs >= version)
     };
-    let mut masters = nodes.iter().filter(|node| is_control_plane(node)).map(Node::name_any);
-    match masters.find(|master| !is_new_enough(master)) {
-        Some(master) => Err(StepError::refused(format!(
-            "the kubelet of {name} may not be newer than an API server, and that of {master} is not known to run {version}"
+    let mut members = nodes.iter().filter(|node| is_control_plane(node)).map(Node::name_any);
+    match members.find(|member| !is_new_enough(member)) {
+        Some(member) => Err(StepError::refused(format!(
+            "the kubelet of {name} may not be newer than an API server, and that of {member} is not known to run {version}"
         ))
         .help("upgrade the whole control plane first")),
         None => Ok(()),

@@ -87,10 +87,10 @@ async fn preflight(
     let errors = Vec::from_iter(lines.iter().copied().filter(|line| line.starts_with("[ERROR ")));
     if !errors.is_empty() {
         let problem = format!("the preflight of `{command}` fails: {}", errors.join("; "));
-        let fix = "mend that, or waive it by its name with --set ignore_preflight_errors=NAME";
+        let fix = "fix that, or waive it by its name with --set ignore_preflight_errors=NAME";
         return Ok(Some(Blocker.finding(PREFLIGHT, name, problem, fix)));
     }
     let problem = host.remote.complaint(&format!("{command} --dry-run"), &output).message;
-    let fix = "mend that; if only the dry run is at fault, waive this";
+    let fix = "fix that; if only the dry run is at fault, waive this";
     Ok(Some(Blocker.finding(PREFLIGHT, name, problem, fix)))
 }

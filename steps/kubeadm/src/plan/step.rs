@@ -90,9 +90,9 @@ fn decide(
     unverified: &BTreeSet<String>,
     last: &BTreeSet<String>,
 ) -> Result<Outputs, StepError> {
-    let mut masters = Vec::from_iter(nodes.iter().filter(|node| is_control_plane(node)));
-    if let Some(master) = masters.iter().find(|node| scope.except.contains(&node.name_any())) {
-        let name = master.name_any();
+    let mut members = Vec::from_iter(nodes.iter().filter(|node| is_control_plane(node)));
+    if let Some(member) = members.iter().find(|node| scope.except.contains(&node.name_any())) {
+        let name = member.name_any();
         return Err(StepError::refused(format!(
             "{name} is part of the control plane, which is upgraded whole"
         ))
@@ -135,13 +135,13 @@ fn decide(
     }));
 
     let is_begun = |node: &Node| begun == Some(node.name_any());
-    let lone = masters.len() == 1;
-    masters.sort_by_key(|node| (!is_begun(node), is_ready(node), node.name_any()));
-    let first = masters.first().copied();
-    masters.retain(|node| is_begun(node) || behind(running, &node.name_any(), version).is_some());
+    let lone = members.len() == 1;
+    members.sort_by_key(|node| (!is_begun(node), is_ready(node), node.name_any()));
+    let first = members.first().copied();
+    members.retain(|node| is_begun(node) || behind(running, &node.name_any(), version).is_some());
     // Someone's `upgrade apply` may have stopped before it recorded the version.
-    masters.extend(first.filter(|_| masters.is_empty() && configured != *version));
-    let control_plane = Vec::from_iter(masters.into_iter().map(PlannedNode::of));
+    members.extend(first.filter(|_| members.is_empty() && configured != *version));
+    let control_plane = Vec::from_iter(members.into_iter().map(PlannedNode::of));
     // A kubeadm that changed nothing, or put all back, is no reason to relax any check.
     order.under_way.extend(begun.filter(|node| !is_untouched(running, node, version)));
 

@@ -23,12 +23,12 @@ const NO_PROCESS: i32 = 1;
 pub(super) const LIMIT: TimeSpan = TimeSpan::minutes(10);
 const LOOK_EVERY: Duration = Duration::from_secs(4);
 
-pub(crate) async fn has_other_masters(context: &Context, kube: &Kube) -> Result<bool, StepError> {
+pub(crate) async fn has_other_members(context: &Context, kube: &Kube) -> Result<bool, StepError> {
     let look = || async { member_names(kube).await.map(Check::Done) };
     Ok(context.wait_until(LIMIT.0, LOOK_EVERY, look).await?.len() > 1)
 }
 
-/// Call it only once the cluster is known to have other masters, and to be able to spare this one.
+/// Call it only once the cluster is known to have other control-plane nodes, and to be able to spare this one.
 pub(crate) async fn send_clients_elsewhere(
     context: &Context,
     kube: &Kube,

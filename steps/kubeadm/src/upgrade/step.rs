@@ -12,7 +12,7 @@ use replank_kubernetes::ssh::unit_status::State;
 use replank_kubernetes::ssh::{Remote, Unit};
 
 use super::api_server;
-use super::api_server::{has_other_masters, send_clients_elsewhere};
+use super::api_server::{has_other_members, send_clients_elsewhere};
 use super::arguments::command;
 use super::node_lease::NodeLease;
 use crate::control_plane::progress::{Begun, configured_version, running_versions};
@@ -20,7 +20,7 @@ use crate::control_plane::static_pods::{behind, manifest_images};
 use crate::hosts::host::{Host, manifest_lines};
 
 const UNIT: &str = "replank-kubeadm";
-const RETRY: &str = "mend the cause and run the same command again, which takes up this node first";
+const RETRY: &str = "fix the cause and run the same command again, which takes up this node first";
 const PODS_LIMIT: Duration = Duration::from_secs(300);
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
@@ -98,7 +98,7 @@ impl Upgrader<'_> {
         self.unit.clear().await
     }
 
-    async fn control_plane(&self, master: &Node) -> Result<(), StepError> {
+    async fn control_plane(&self, member: &Node) -> Result<(), StepError> {
         let (Self { context, kube, .. }, Inputs { node, version, .. }) = (self, self.inputs);
         let _turn = control_plane_turn(context).await?;
         let begun = Begun::read(kube, version).await?;
@@ -126,21 +126,9 @@ impl Upgrader<'_> {
         let lease = NodeLease::of(context, self.host, node);
         let upgraded = async {
             if !is_under_way {
-                self.prepare(master, &lease).await?;
+                self.prepare(member, &lease).await?;
             }
-            if begun.is_none() {
-                // A result from before must not pass for this run's.
-                if matches!(state, Some(State::Ended(_))) {
-                    self.unit.clear().await?;
-                }
-                Begun { node: node.clone(), applies, version: Some(version.clone()) }
-                    .write(kube)
-                    .await?;
-            }
-            match self.kubeadm(applies, begun.is_some()).await {
-                Err(error) => Err(self.with_manifests(error).await),
-                done => done,
-            }
+            self.run_on_member(applies, begun.is_some(), state).await
         };
         upgraded.await.and(lease.stop().await)?;
         let polling = kube.without_retries();
@@ -159,13 +147,34 @@ impl Upgrader<'_> {
         self.unit.clear().await
     }
 
-    /// A lone master has no other server for its clients, and no controller manager runs while it is away.
-    async fn prepare(&self, master: &Node, lease: &NodeLease<'_>) -> Result<(), StepError> {
+    async fn run_on_member(
+        &self,
+        applies: bool,
+        is_begun: bool,
+        state: Option<State>,
+    ) -> Result<(), StepError> {
+        let Inputs { node, version, .. } = self.inputs;
+        if !is_begun {
+            // A result from before must not pass for this run's.
+            if matches!(state, Some(State::Ended(_))) {
+                self.unit.clear().await?;
+            }
+            let begun = Begun { node: node.clone(), applies, version: Some(version.clone()) };
+            begun.write(&self.kube).await?;
+        }
+        match self.kubeadm(applies, is_begun).await {
+            Err(error) => Err(self.with_manifests(error).await),
+            done => done,
+        }
+    }
+
+    /// A lone control-plane node has no other server for its clients, and no controller manager runs while it is away.
+    async fn prepare(&self, member: &Node, lease: &NodeLease<'_>) -> Result<(), StepError> {
         let Self { context, kube, inputs, .. } = self;
-        if has_other_masters(context, kube).await? {
+        if has_other_members(context, kube).await? {
             lease.guard_renewable().await?;
             lease.keep(UNIT, api_server::LIMIT.0.saturating_add(inputs.timeout.0)).await?;
-            send_clients_elsewhere(context, kube, master, &self.host.remote).await?;
+            send_clients_elsewhere(context, kube, member, &self.host.remote).await?;
         }
         // That took a while.
         guard_quorum(context, &inputs.node).await

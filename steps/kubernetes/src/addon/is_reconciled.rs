@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::objects::manifest::AddonMode;
 
-/// Tells whether the addon manager keeps an object as the masters' file has it, and so reverts a change.
+/// Tells whether the addon manager keeps an object as the control-plane nodes' file has it, and so reverts a change.
 ///
 /// An `EnsureExists` object is not: it is made again if it is deleted, but never updated.
 #[derive(serde::Deserialize, schemars::JsonSchema)]

@@ -22,9 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// What a migration works from, besides its own folder.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub(crate) struct Materials {
-    /// The new version's manifest. Without it, the one in the masters' boot data.
+    /// The new version's manifest. Without it, the one in the control-plane nodes' boot data.
     pub manifest: Option<PathBuf>,
-    /// The generator's output that has that boot data. Without it, the apimodel's own templates.
+    /// The generator's output that has that boot data. Without it, the cluster's own templates.
     pub template_dir: Option<PathBuf>,
     /// What the script sees as `ctx.values`.
     #[serde(default)]
@@ -87,7 +87,7 @@ impl LoadedMigration {
         Ok(Self { migration, script, materials, given })
     }
 
-    /// The files are read again, so a script that has been mended counts at once.
+    /// The files are read again, so a script that has been fixed counts at once.
     pub fn of_hop(
         context: &Context,
         catalog: &Catalog,

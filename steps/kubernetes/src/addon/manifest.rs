@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::placeholders::{Values, fill};
 use crate::objects::manifest::objects_of;
 
-/// Reads the objects of a manifest, and fills in each `${{ name }}`, or `<name>` as aks-engine writes it.
+/// Reads the objects of a manifest, and fills in each `${{ name }}`, or `<name>` as boot data has it.
 ///
 /// Values are filled in after the YAML is read, so text stays text. One that stands alone keeps its type.
 #[derive(serde::Deserialize, schemars::JsonSchema)]

@@ -38,7 +38,7 @@ pub(crate) type Script = Library<Given>;
 pub(crate) struct Migration {
     pub file: String,
     pub addon: String,
-    /// Its names in the masters' folder of addons.
+    /// Its names in the control-plane nodes' folder of addons.
     pub boot_files: Vec<String>,
     pub rules: Vec<Rule>,
     script: String,

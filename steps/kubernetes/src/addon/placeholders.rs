@@ -6,7 +6,7 @@ use serde_json::Value;
 
 pub(crate) type Values = BTreeMap<String, Value>;
 
-/// `${{ name }}` must have a value. aks-engine's `<name>` must only where it stands alone, since
+/// `${{ name }}` must have a value. `<name>`, as boot data has it, must only where it stands alone, since
 /// other text may look so. The error is the name that has none.
 pub(crate) fn fill(manifest: &mut Value, values: &Values) -> Result<(), String> {
     match manifest {

@@ -53,7 +53,7 @@ impl Record {
         store::write(kube, &key(&self.addon), self).await
     }
 
-    /// A roll that died on another machine has left its node cordoned, and no journal here owes that.
+    /// A roll that died on another machine has left its node cordoned, and no journal here has that cleanup pending.
     pub async fn end(&self, kube: &Kube) -> Result<(), StepError> {
         let uncordon = |node: &mut Node| {
             if !self.cordoned.contains(&node.name_any()) {

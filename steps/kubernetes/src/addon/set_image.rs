@@ -41,7 +41,7 @@ impl Step for SetImage {
         let Some(patch) = image_patch(&live, &images)? else { return Ok(()) };
         target.mind_addon_manager(context, &live, false).map_err(|error| {
             error.help(
-                "change the image in the apimodel, and let the hop wait for the addon manager",
+                "change the image in what the addon manager's files are generated from, and let the hop wait for the addon manager",
             )
         })?;
         let path = format!("{}?fieldManager=replank", target.path());

@@ -27,10 +27,10 @@ pub(super) struct Inputs {
     /// By addon, what its script sees as `ctx.values`.
     #[serde(default)]
     values: BTreeMap<String, Map>,
-    /// Whether the run leaves outdated agents, so that the hops of `after_nodes` have to wait.
+    /// Whether the run leaves outdated workers, so that the hops of `after_nodes` have to wait.
     #[serde(default)]
     leaves_agents: bool,
-    /// Whether a machine is half built. Nothing may hold up its repair, so no hop comes before the masters.
+    /// Whether a machine is half built. Nothing may hold up its repair, so no hop comes before the control-plane nodes.
     #[serde(default)]
     repairs: bool,
 }
@@ -41,7 +41,7 @@ pub(super) struct Outputs {
     findings: Vec<Finding>,
     /// For `addon/take-hop`, in order. Each has `name`, `addon`, `from`, `to`, `phase` and `reversible`.
     hops: Vec<Hop>,
-    /// The names of the hops that wait for a run which leaves no agent outdated.
+    /// The names of the hops that wait for a run which leaves no worker outdated.
     waiting: Vec<String>,
     /// A line for each hop, to follow a plan's summary.
     summary: String,
@@ -163,10 +163,10 @@ impl MigrationFinder<'_> {
             }
             let waits = hop.phase == Phase::AfterNodes && self.inputs.leaves_agents;
             let when = match hop.phase {
-                Phase::BeforeControlPlane => ", before the masters",
-                Phase::AfterControlPlane => ", after the masters",
-                Phase::AfterNodes if waits => ", in a later run that leaves no agent outdated",
-                Phase::AfterNodes => ", after the agents",
+                Phase::BeforeControlPlane => ", before the control-plane nodes",
+                Phase::AfterControlPlane => ", after the control-plane nodes",
+                Phase::AfterNodes if waits => ", in a later run that leaves no worker outdated",
+                Phase::AfterNodes => ", after the workers",
             };
             self.found.summary += &format!("\n{}", loaded.announce(context, &hop, when));
             if waits { self.found.waiting.push(hop.name) } else { self.found.hops.push(hop) }

@@ -38,7 +38,7 @@ impl Step for UndoHop {
         let copies = record.copies().command();
         match self.undo(context, &hop, record).await {
             Err(error) if matches!(error.kind, ErrorKind::Locked | ErrorKind::Suspended) => Err(error),
-            // If it stayed owed, the hop could never be tried again.
+            // If it stayed pending, the hop could never be tried again.
             Err(error) => Err(context.give_up(error.context(format!("could not undo the hop to {}", hop.name)).help(
                 format!("the same command again goes on with the hop; `{copies}` lists the objects as they were"),
             ))),

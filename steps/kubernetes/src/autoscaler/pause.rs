@@ -87,7 +87,7 @@ async fn pause(context: &Context, kube: &Kube, deployment: &Deployment) -> Resul
     let stopped = || async {
         let namespace = deployment.metadata.namespace.as_deref();
         let pods = kube.list::<Pod>(namespace, &[("labelSelector", &selector)]).await?;
-        // One that is terminating has been told to stop, and on a dead master it would never finish.
+        // One that is terminating has been told to stop, and on a dead control-plane node it would never finish.
         Ok(match !selector.is_empty() && pods.iter().any(is_running) {
             true => Check::Waiting("the autoscaler's pod to stop".to_owned()),
             false => Check::Done(()),
@@ -106,7 +106,7 @@ async fn forbid_scale_down(kube: &Kube) -> Result<(), KubeError> {
 }
 
 /// Keeps it paused for as long as the pause is on record. Errors are left to the next round: the API
-/// is away while a lone master is rebuilt, and then so is the autoscaler.
+/// is away while a lone control-plane node is rebuilt, and then so is the autoscaler.
 async fn guard(
     context: Context,
     kube: Kube,

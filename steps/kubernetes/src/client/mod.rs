@@ -20,9 +20,9 @@ use self::contact::Contact;
 use crate::lock::check::check_lock_with;
 use crate::versions::release;
 
-/// A deleted master sends no reset, so a request to it would hang for ever.
+/// A deleted control-plane node sends no reset, so a request to it would hang for ever.
 const REQUEST_LIMIT: Duration = Duration::from_secs(15);
-/// Longer than a load balancer takes to notice a dead master.
+/// Longer than a load balancer takes to notice a dead control-plane node.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// A server that has answered neither this run nor an unfinished one is more likely a wrong address than an outage.
 const FIRST_PATIENCE: Duration = Duration::from_secs(15);
@@ -113,11 +113,11 @@ impl From<KubeError> for StepError {
         match error {
             KubeError::Lock(error) => error,
             KubeError::Status { status, .. } if matches!(status.code, 401 | 403) => failure.help(
-                "check that the kubeconfig, or without one the apimodel, has an administrator's credential for this cluster",
+                "check that the kubeconfig, or the file that it is made from, has an administrator's credential for this cluster",
             ),
             KubeError::Status { .. } | KubeError::TooLarge { .. } => failure,
             _ => failure.help(
-                "check the server and the certificates in --kubeconfig or the apimodel, and the network path to it",
+                "check the server and the certificates in the kubeconfig or the file that it is made from, and the network path to it",
             ),
         }
     }

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Kube, KubeError};
 
-/// A deleted master sends no reset, so only a watch that ends on time shows that nothing was missed.
+/// A deleted control-plane node sends no reset, so only a watch that ends on time shows that nothing was missed.
 const LASTS: Duration = Duration::from_secs(10);
 const OVERDUE_BY: Duration = Duration::from_secs(5);
 /// After a longer gap, it cannot be told from a pause in the stream that all of the backlog has come.

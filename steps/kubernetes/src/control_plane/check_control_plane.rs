@@ -16,17 +16,17 @@ use crate::Kube;
 /// A long hold is sampled less often.
 const LOOK_EVERY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
 
-/// Refuses unless every master is healthy within the timeout: its etcd member, API server, controller manager, scheduler and Node.
+/// Refuses unless every control-plane node is healthy within the timeout: its etcd member, API server, controller manager, scheduler and Node.
 ///
-/// With `spare` it asks only whether the rest can do without one master, and with `master` only about that one.
+/// With `spare` it asks only whether the rest can do without one control-plane node, and with `master` only about that one.
 /// The kind of cluster decides how etcd is asked: on `etcd_port`, or over SSH.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
-    /// Every master, dead ones too, since quorum counts them. Without it, those that the kind of cluster knows of.
+    /// Every control-plane node, dead ones too, since quorum counts them. Without it, those that the kind of cluster knows of.
     masters: Option<Vec<String>>,
-    /// A master that is about to be taken down. A healthy one stays while another is not. A lone master can always be spared.
+    /// A control-plane node that is about to be taken down. A healthy one stays while another is not. A lone control-plane node can always be spared.
     spare: Option<String>,
-    /// The one master that must be healthy.
+    /// The one control-plane node that must be healthy.
     master: Option<String>,
     /// The version that the API servers in question must run.
     version: Option<Version>,
@@ -46,7 +46,7 @@ fn default_timeout() -> TimeSpan {
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
 pub(super) struct Outputs {
-    /// The masters, as last seen.
+    /// The control-plane nodes, as last seen.
     members: Vec<Member>,
 }
 
@@ -63,7 +63,9 @@ impl Step for CheckControlPlane {
         let names = match &inputs.masters {
             Some(names) if names.is_empty() => {
                 return Err(StepError::refused("`masters` is empty, so nothing would be checked")
-                    .help("name the masters, or leave `masters` out to check them all"));
+                    .help(
+                        "name the control-plane nodes, or leave `masters` out to check them all",
+                    ));
             }
             Some(names) => names.clone(),
             None => {
@@ -75,7 +77,7 @@ impl Step for CheckControlPlane {
             inputs.spare.iter().chain(&inputs.master).find(|name| !names.contains(name))
         {
             return Err(StepError::refused(format!(
-                "{stranger} is not one of the masters ({})",
+                "{stranger} is not one of the control-plane nodes ({})",
                 names.join(", ")
             )));
         }
@@ -109,9 +111,9 @@ impl Step for CheckControlPlane {
         let result =
             context.wait_briskly(inputs.timeout.0.saturating_add(inputs.hold.0), every, look).await;
         result.map_err(|error| match error.kind {
-            ErrorKind::Transient => error
-                .with_kind(ErrorKind::Refused)
-                .help("look at the masters that it names, then run the same command again"),
+            ErrorKind::Transient => error.with_kind(ErrorKind::Refused).help(
+                "look at the control-plane nodes that it names, then run the same command again",
+            ),
             _ => error,
         })
     }

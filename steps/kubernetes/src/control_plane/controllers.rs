@@ -58,9 +58,9 @@ pub async fn wait_for_controllers(
         Ok(objection.map_or(Check::Done(true), Check::Waiting))
     };
     match context.wait_briskly(limit.0, LOOK_EVERY, look).await {
-        // Rebuilding this master may be the very repair.
+        // Rebuilding this control-plane node may be the very repair.
         Err(error) if error.kind == ErrorKind::Transient && is_control_plane(node) => {
-            context.warn(format!("{error}; going on with the master {} all the same", node.name_any()));
+            context.warn(format!("{error}; going on with the control-plane node {} all the same", node.name_any()));
             Ok(false)
         }
         result => result.map_err(|error| {

@@ -22,7 +22,7 @@ const UNREADABLE_FILES: [i32; 2] = [58, 77];
 const MEMBER_LISTS: [(&str, &[&str]); 2] =
     [("/v3/cluster/member/list", &["--data", "{}"]), ("/v2/members", &[])];
 
-/// How a master's own programs reach a member. The paths are empty where it has no TLS.
+/// How a control-plane node's own programs reach a member. The paths are empty where it has no TLS.
 pub struct Access {
     /// The member's address, without a trailing slash.
     pub url: String,

@@ -1,4 +1,4 @@
-//! Which members etcd has besides the masters, from the metrics of those that answer.
+//! Which members etcd has besides the control-plane nodes, from the metrics of those that answer.
 //!
 //! The metrics port has no member list. But each member probes every other, started or not, and counts its
 //! probes by peer. The count of a member that was removed is still shown, and stands still.
@@ -35,7 +35,7 @@ impl Probes {
     }
 }
 
-/// One round of answers, by master. They date from some time between `asked` and `answered`.
+/// One round of answers, by control-plane node. They date from some time between `asked` and `answered`.
 pub(crate) struct Round {
     pub answers: BTreeMap<String, Probes>,
     pub asked: Duration,
@@ -45,19 +45,19 @@ pub(crate) struct Round {
 /// Tells members from removed ones, over several rounds.
 #[derive(Default)]
 pub(crate) struct PeerWatch {
-    /// By master and peer: the count, and when it was first seen.
+    /// By control-plane node and peer: the count, and when it was first seen.
     counts: BTreeMap<(String, String), (String, Duration)>,
 }
 
 impl PeerWatch {
-    /// The ID of each member beyond the masters. A peer is one until it is seen to have been removed.
-    pub fn further_members(&mut self, masters: usize, round: &Round) -> Vec<String> {
+    /// The ID of each member beyond the control-plane nodes. A peer is one until it is seen to have been removed.
+    pub fn further_members(&mut self, nodes: usize, round: &Round) -> Vec<String> {
         let (mut members, mut strangers) = (0, BTreeSet::new());
-        for (master, probes) in &round.answers {
+        for (member, probes) in &round.answers {
             let mut peers = Vec::new();
             for (peer, count) in &probes.counts {
                 let now = (count.clone(), round.answered);
-                let seen = self.counts.entry((master.clone(), peer.clone())).or_insert(now.clone());
+                let seen = self.counts.entry((member.clone(), peer.clone())).or_insert(now.clone());
                 if seen.0 != *count {
                     *seen = now;
                 }
@@ -70,11 +70,11 @@ impl PeerWatch {
         }
         strangers.retain(|id| round.answers.values().all(|it| it.own_id.as_deref() != Some(id)));
         let strangers = Vec::from_iter(strangers);
-        match members.saturating_sub(masters) {
+        match members.saturating_sub(nodes) {
             further if further == strangers.len() => {
                 strangers.iter().map(|&id| id.into()).collect()
             }
-            // A master that is silent has not said which ID is its own.
+            // A control-plane node that is silent has not said which ID is its own.
             further => vec![strangers.join(" or "); further],
         }
     }
@@ -106,7 +106,7 @@ mod tests {
     }
 
     #[test]
-    fn a_silent_master_is_no_further_member_and_hides_none() {
+    fn a_silent_node_is_no_further_member_and_hides_none() {
         let further = |answers| PeerWatch::default().further_members(3, &round([0, 0], answers));
         assert_eq!(further(&[("a", &[("b", 1), ("c", 1)])]), [""; 0]);
         let (a, b) = ([("b", 1), ("c", 1), ("x", 1)], [("a", 1), ("c", 1), ("x", 1)]);

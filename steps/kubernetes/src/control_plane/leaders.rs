@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// A new leader lists the whole cluster before it acts.
 const WARM_UP: SignedDuration = SignedDuration::from_secs(15);
-/// A pod that has been unready for longer is broken, and waiting will not mend it.
+/// A pod that has been unready for longer is broken, and waiting will not fix it.
 const RESTART: SignedDuration = SignedDuration::from_secs(120);
 const DEFAULT_LEASE_SECONDS: u64 = 15;
 

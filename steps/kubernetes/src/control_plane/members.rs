@@ -1,4 +1,4 @@
-//! Asks each master directly. A Ready Node, or one answer through the load balancer, proves no margin.
+//! Asks each control-plane node directly. A Ready Node, or one answer through the load balancer, proves no margin.
 
 use futures::future::join_all;
 use http::{Method, StatusCode};
@@ -17,7 +17,7 @@ use crate::{Kube, KubeError, SYSTEM, versions};
 /// The name of a reading.
 pub(crate) const HEALTHY_MEMBERS: &str = "healthy_etcd_members";
 const API_SERVER: &str = "kube-apiserver";
-/// The other static pods of a master, and what a message calls them.
+/// The other static pods of a control-plane node, and what a message calls them.
 const CONTROLLERS: [(&str, &str); 2] =
     [("kube-controller-manager", "controller manager"), ("kube-scheduler", "scheduler")];
 
@@ -25,7 +25,7 @@ const CONTROLLERS: [(&str, &str); 2] =
 #[derive(Debug, Clone, Copy, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Ports {
-    /// The port of etcd's plain-HTTP health and metrics on a master's own address.
+    /// The port of etcd's plain-HTTP health and metrics on a control-plane node's own address.
     pub(super) etcd_port: u16,
     /// The API server's port on that address: by default the one that its kind of cluster has, or else 443.
     api_port: Option<u16>,
@@ -71,7 +71,7 @@ pub(crate) fn image_version(pod: &Pod) -> Option<Version> {
     versions::image_version(container.image.as_ref()?)
 }
 
-/// It fails only if the API does not answer at all. A master that cannot be asked has a problem.
+/// It fails only if the API does not answer at all. A control-plane node that cannot be asked has a problem.
 pub async fn look_at_members(
     kube: &Kube,
     names: &[String],
@@ -164,15 +164,15 @@ async fn api_server_problem(
     }
 }
 
-pub(crate) async fn etcd_metrics(kube: &Kube, master: &str, ports: Ports) -> Option<String> {
-    let path = format!("/api/v1/nodes/{master}:{}/proxy/metrics", ports.etcd_port);
+pub(crate) async fn etcd_metrics(kube: &Kube, node: &str, ports: Ports) -> Option<String> {
+    let path = format!("/api/v1/nodes/{node}:{}/proxy/metrics", ports.etcd_port);
     let reply = kube.exchange(Method::GET, &path, None).await.ok()?;
     reply.status().is_success().then(|| String::from_utf8_lossy(reply.body()).into_owned())
 }
 
 /// The version that the etcd cluster speaks, if this member tells.
-pub async fn etcd_cluster_version(kube: &Kube, master: &str, ports: Ports) -> Option<Version> {
-    let metrics = etcd_metrics(kube, master, ports).await?;
+pub async fn etcd_cluster_version(kube: &Kube, node: &str, ports: Ports) -> Option<Version> {
+    let metrics = etcd_metrics(kube, node, ports).await?;
     let current = metrics.lines().filter(|line| line.ends_with(" 1"));
     current
         .filter_map(|line| {

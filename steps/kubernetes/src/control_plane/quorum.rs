@@ -1,11 +1,11 @@
-//! Whether the control plane can do without a master.
+//! Whether the control plane can do without a control-plane node.
 
 use replank_engine::Version;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-/// One master, as it was just seen.
+/// One control-plane node, as it was just seen.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Member {
     /// Its Node.
@@ -18,7 +18,7 @@ pub struct Member {
     pub api_server: bool,
     /// Whether its controller manager and its scheduler are both ready.
     pub controllers: bool,
-    /// Whether it is only an etcd member, which runs on no master.
+    /// Whether it is only an etcd member, which runs on no control-plane node.
     #[serde(skip)]
     pub is_stranger: bool,
     /// The version of its API server.
@@ -65,14 +65,14 @@ pub(crate) fn voters(list: &Value) -> Option<Vec<String>> {
     Some(Vec::from_iter(voters.map(name))).filter(|names| !names.is_empty())
 }
 
-/// Why `name` cannot go now. A lone master can always go: the outage is the price of upgrading it.
+/// Why `name` cannot go now. A lone control-plane node can always go: the outage is the price of upgrading it.
 ///
-/// A healthy master goes only while all the others are healthy. One that is not may be rebuilt, as its repair,
+/// A healthy control-plane node goes only while all the others are healthy. One that is not may be rebuilt, as its repair,
 /// if what still works on it works on another too.
 pub(crate) fn objection_to_sparing(members: &[Member], name: &str) -> Option<String> {
     let others = || members.iter().filter(|member| member.name != name);
     let Some(own) = members.iter().find(|member| member.name == name) else {
-        return Some(format!("{name} is not one of the masters"));
+        return Some(format!("{name} is not one of the control-plane nodes"));
     };
     // Taking a member that is down already costs nothing, so it need not wait for one that is only marked.
     let staying: Vec<&Member> =
@@ -101,7 +101,10 @@ pub(crate) fn objection_to_sparing(members: &[Member], name: &str) -> Option<Str
             unfit()
         ))
     } else if own.is_healthy() && others().any(|it| !it.is_healthy() && !it.is_stranger) {
-        Some(format!("{name} is healthy, and stays up while another master is not ({})", unfit()))
+        Some(format!(
+            "{name} is healthy, and stays up while another control-plane node is not ({})",
+            unfit()
+        ))
     } else {
         None
     }

@@ -1,4 +1,4 @@
-//! When a master can go, and to which version.
+//! When a control-plane node can go, and to which version.
 
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
@@ -7,7 +7,7 @@ use super::quorum::{Member, objection_to_sparing};
 
 #[test]
 fn quorum_counts_every_member_and_only_healthy_unmarked_ones_stay() {
-    // `+` is healthy, `-` is down, `m` is marked and `s` is an etcd member on no master. `a` has lost only
+    // `+` is healthy, `-` is down, `m` is marked and `s` is an etcd member on no control-plane node. `a` has lost only
     // its API server, `c` only a controller, and `n` only its Node. The first is to go.
     for (states, spared) in [
         ("+", true),

@@ -1,4 +1,4 @@
-//! Whether etcd can spare a master, counting the members that are on no master too.
+//! Whether etcd can spare a control-plane node, counting the members that are on no control-plane node too.
 
 use std::time::Duration;
 
@@ -14,8 +14,7 @@ use super::members::{Ports, etcd_metrics, look_with_layout};
 use super::quorum::{Member, objection_to_sparing};
 use crate::{Kube, KubeError};
 
-const STRANGER: &str =
-    "it is on no master; if `etcdctl member list` shows it, remove it with `etcdctl member remove`";
+const STRANGER: &str = "it is on no control-plane node; if `etcdctl member list` shows it, remove it with `etcdctl member remove`";
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -85,14 +84,14 @@ impl QuorumWatch {
     /// They are read from the others' metrics, or failing that asked for over SSH, with `access`.
     pub async fn objection_from_further_members(
         &self,
-        masters: &[Member],
+        members: &[Member],
         name: &str,
         access: Option<&Access>,
     ) -> Option<String> {
-        if masters.len() == 1 {
+        if members.len() == 1 {
             return None;
         }
-        let further = match self.further_members(masters, access).await {
+        let further = match self.further_members(members, access).await {
             Ok(further) => further,
             Err(why) => return Some(format!("etcd's members are not known ({why})")),
         };
@@ -102,27 +101,27 @@ impl QuorumWatch {
             problems: vec![STRANGER.to_owned()],
             ..Member::default()
         });
-        objection_to_sparing(&Vec::from_iter(masters.iter().cloned().chain(further)), name)
+        objection_to_sparing(&Vec::from_iter(members.iter().cloned().chain(further)), name)
     }
 
     async fn further_members(
         &self,
-        masters: &[Member],
+        members: &[Member],
         access: Option<&Access>,
     ) -> Result<Vec<String>, String> {
         let kube = &self.kube;
         let asked = self.started.elapsed();
-        let answers = join_all(masters.iter().filter(|it| it.etcd).map(|master| async {
-            let metrics = etcd_metrics(kube, &master.name, self.ports).await?;
-            Some((master.name.clone(), Probes::from_metrics(&metrics)?))
+        let answers = join_all(members.iter().filter(|it| it.etcd).map(|member| async {
+            let metrics = etcd_metrics(kube, &member.name, self.ports).await?;
+            Some((member.name.clone(), Probes::from_metrics(&metrics)?))
         }));
         let answers = answers.await.into_iter().flatten().collect();
         let round = Round { answers, asked, answered: self.started.elapsed() };
         if !round.answers.is_empty() {
-            let ids = self.peers.lock().await.further_members(masters.len(), &round);
+            let ids = self.peers.lock().await.further_members(members.len(), &round);
             Ok(ids.iter().map(|id| format!("etcd member {id}")).collect())
         } else if let Some(access) = access {
-            further_members_over_ssh(kube, masters, access).await
+            further_members_over_ssh(kube, members, access).await
         } else {
             Err("no member's metrics name its peers; with an --ssh-* flag it is asked".to_owned())
         }
@@ -131,20 +130,20 @@ impl QuorumWatch {
 
 async fn further_members_over_ssh(
     kube: &Kube,
-    masters: &[Member],
+    members: &[Member],
     access: &Access,
 ) -> Result<Vec<String>, String> {
     let mut why = String::new();
-    for master in masters.iter().filter(|it| it.etcd) {
+    for member in members.iter().filter(|it| it.etcd) {
         let voters = async {
-            let node = kube.get::<Node>(None, &master.name).await?;
-            let node = node.ok_or_else(|| crate::nodes::api::no_such_node(&master.name))?;
+            let node = kube.get::<Node>(None, &member.name).await?;
+            let node = node.ok_or_else(|| crate::nodes::api::no_such_node(&member.name))?;
             access.voters(kube.context(), &node).await
         };
         match voters.await {
             Ok(voters) => {
-                let further = voters.len().saturating_sub(masters.len());
-                let is_stranger = |name: &String| masters.iter().all(|it| it.name != *name);
+                let further = voters.len().saturating_sub(members.len());
+                let is_stranger = |name: &String| members.iter().all(|it| it.name != *name);
                 return Ok(voters.into_iter().filter(is_stranger).take(further).collect());
             }
             Err(error) => why = error.to_string(),

@@ -113,7 +113,7 @@ pub async fn drain(
 ) -> Result<bool, StepError> {
     let kube = Kube::of(context).await?;
     notes::waivers(context, options.skip_checks.as_ref())?;
-    // Owed for as long as the drain could be cut short, by a signal, a crash or the step's `timeout`.
+    // Pending for as long as the drain could be cut short, by a signal, a crash or the step's `timeout`.
     let uncordon = defer_uncordon(context, node)?;
     let cordoned = update_node(&kube, node, |node| Mark::Cordoned.put(node)).await?;
     let result = match &cordoned {

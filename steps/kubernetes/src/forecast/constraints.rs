@@ -126,7 +126,7 @@ fn template_of<'a>(workload: &WorkloadId, objects: &'a Objects) -> Option<&'a Po
     }
 }
 
-/// The name and the labels of the node that replaces this one, in another of Azure's numbered zones if one is given.
+/// The name and the labels of the node that replaces this one, in another of a region's numbered zones if one is given.
 pub(crate) fn successor_of(node: &Node, zone: Option<&str>) -> Node {
     let (name, mut successor) = (node.name_any(), Node::default());
     successor.metadata.name = Some(UNKNOWN_NAME.to_owned());

@@ -27,18 +27,18 @@ impl fmt::Display for Failed {
     }
 }
 
-/// Masters first. A node that replank has cordoned is being worked on, and one without a Node has been removed.
+/// Control-plane nodes first. A node that replank has cordoned is being worked on, and one without a Node has been removed.
 pub(crate) fn failed(
     finished: &BTreeSet<String>,
     nodes: &[Node],
-    masters: &[Member],
+    members: &[Member],
 ) -> Vec<Failed> {
     let in_service = |node: &&Node| {
         finished.contains(&node.name_any()) && !Mark::Cordoned.is_on(node) && !is_leaving(node)
     };
     let failed = nodes.iter().filter(in_service).filter_map(|node| {
         let name = node.name_any();
-        let problem = match masters.iter().find(|member| member.name == name) {
+        let problem = match members.iter().find(|member| member.name == name) {
             Some(member) => (!member.is_healthy()).then(|| member.problems.join(", ")),
             None => obstacle_to_pods(node).map(|obstacle| format!("its Node {obstacle}")),
         };
@@ -49,7 +49,7 @@ pub(crate) fn failed(
     failed
 }
 
-/// An agent that the autoscaler is removing, or whose VM was stopped as a spot VM is, says nothing of the new version.
+/// A worker that the autoscaler is removing, or whose VM was stopped as a spot VM is, says nothing of the new version.
 fn is_leaving(node: &Node) -> bool {
     const TAINTS: [&str; 2] =
         ["ToBeDeletedByClusterAutoscaler", "node.cloudprovider.kubernetes.io/shutdown"];

@@ -45,11 +45,11 @@ pub async fn look_for_failed(
     names: &BTreeSet<String>,
 ) -> Result<(Vec<Failed>, Vec<Node>), KubeError> {
     let nodes = kube.list::<Node>(None, &[]).await?;
-    let masters = nodes.iter().filter(|node| is_control_plane(node)).map(Node::name_any);
-    let masters = Vec::from_iter(masters.filter(|name| names.contains(name)));
-    let members: Vec<Member> = match masters.is_empty() {
+    let control_plane = nodes.iter().filter(|node| is_control_plane(node)).map(Node::name_any);
+    let control_plane = Vec::from_iter(control_plane.filter(|name| names.contains(name)));
+    let members: Vec<Member> = match control_plane.is_empty() {
         true => Vec::new(),
-        false => look_at_members(&kube.without_retries(), &masters, Ports::default()).await?,
+        false => look_at_members(&kube.without_retries(), &control_plane, Ports::default()).await?,
     };
     Ok((failed(names, &nodes, &members), nodes))
 }

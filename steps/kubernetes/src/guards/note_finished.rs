@@ -12,7 +12,7 @@ use crate::nodes::state::{is_ready, kubelet_version};
 
 /// Counts Ready nodes among those that this run has finished, as `kube/wait-node` does for one.
 ///
-/// While a finished node is not Ready, or a finished master is not healthy, no step drains, deletes, restarts or reboots a node that serves.
+/// While a finished node is not Ready, or a finished control-plane node is not healthy, no step drains, deletes, restarts or reboots a node that serves.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// Those whose kubelets run this version.

@@ -11,7 +11,7 @@ use crate::control_plane::watch::wait_for_quorum;
 use crate::nodes::state::is_control_plane;
 use crate::{Cluster, Kube};
 
-/// Refuses unless the cluster can do without this node. For a master it gives the turn, to hold while that is down.
+/// Refuses unless the cluster can do without this node. For a control-plane node it gives the turn, to hold while that is down.
 pub async fn guard_sparing<'a>(
     context: &'a Context,
     node: &Node,
@@ -25,16 +25,16 @@ pub async fn guard_sparing<'a>(
     Ok(turn)
 }
 
-/// Masters go one at a time, whatever the workflow says.
+/// Control-plane nodes go one at a time, whatever the workflow says.
 pub async fn control_plane_turn(context: &Context) -> Result<MutexGuard<'_, ()>, StepError> {
     let turn = &Cluster::of(context)?.control_plane_turn;
     if turn.try_lock().is_err() {
-        context.waiting("its turn, since masters go one at a time");
+        context.waiting("its turn, since control-plane nodes go one at a time");
     }
     Ok(turn.lock().await)
 }
 
-/// Refuses unless the other masters can do without this one.
+/// Refuses unless the other control-plane nodes can do without this one.
 pub async fn guard_quorum(context: &Context, name: &str) -> Result<(), StepError> {
     let kube = Kube::of(context).await?.without_retries();
     wait_for_quorum(&kube, name, || member_names(&kube), |_| async { Ok(None) }).await

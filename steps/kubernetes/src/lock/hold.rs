@@ -249,7 +249,7 @@ impl LockState {
     }
 }
 
-/// What a run decided and owes is out of date if another has held the lock since it did.
+/// What a run decided and has pending is out of date if another has held the lock since it did.
 fn give_way_to_a_later_run(context: &Context, reading: &Reading) -> Result<(), StepError> {
     match reading.last_holder.as_ref().filter(|last| **last != context.run_name()) {
         Some(other) if context.recall_for_run::<bool>(HELD)?.is_some() => {

@@ -6,11 +6,12 @@ use k8s_openapi::api::core::v1::Node;
 use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan};
 
 use super::api::{no_such_node, update_node};
+use super::own_properties::OwnProperties;
 use super::poll::poll_node;
 use super::save_node::Saved;
-use super::state::{OwnProperties, boot_id};
-use crate::Kube;
+use super::state::boot_id;
 use crate::records::store;
+use crate::{Cluster, Kube};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
@@ -88,7 +89,7 @@ pub async fn carry_over(context: &Context, from: &str, to: &str) -> Result<(), S
         context.warn(format!("there is no node {from}, so {to} inherits nothing"));
         return Ok(());
     };
-    let mut properties = OwnProperties::of(&old);
+    let mut properties = OwnProperties::of(&old, &Cluster::of(context)?.node_keys());
     let named = properties.remove_name(from);
     if !named.is_empty() {
         context.log(format!("{to} does not inherit {}, whose value is {from}", named.join(", ")));

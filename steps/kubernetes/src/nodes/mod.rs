@@ -7,6 +7,7 @@ mod delete_node;
 mod exclude_from_load_balancers;
 mod mark_outdated;
 pub mod marks;
+mod own_properties;
 pub(crate) mod poll;
 mod restore_node;
 pub mod save_node;

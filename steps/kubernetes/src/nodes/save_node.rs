@@ -4,12 +4,12 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::{Context, Effect, Step, StepError};
 
+use super::own_properties::OwnProperties;
 use super::restore_node;
 use super::restore_node::RestoreNode;
-use super::state::OwnProperties;
-use crate::Kube;
 use crate::records::store;
 use crate::records::store::Owned;
+use crate::{Cluster, Kube};
 
 /// Saves a node's own labels, annotations, taints and cordon in the cluster, before its machine is rebuilt in place.
 ///
@@ -59,7 +59,7 @@ impl Step for SaveNode {
     }
 }
 
-/// It owes `kube/restore-node`.
+/// It defers `kube/restore-node`.
 pub async fn save_node(context: &Context, node: String, rebuild: String) -> Result<(), StepError> {
     let (kube, key) = (Kube::of(context).await?, Saved::key(&node));
     context.defer::<RestoreNode>(&restore_node::Inputs { node: node.clone() })?;
@@ -79,6 +79,10 @@ pub async fn save_node(context: &Context, node: String, rebuild: String) -> Resu
     if earlier.is_some_and(|it| it.record.rebuild == rebuild && it.record.uid != live.uid()) {
         return Ok(());
     }
-    let saved = Saved { rebuild, uid: live.uid(), properties: OwnProperties::of(&live) };
+    let saved = Saved {
+        rebuild,
+        uid: live.uid(),
+        properties: OwnProperties::of(&live, &Cluster::of(context)?.node_keys()),
+    };
     store::write_owned(context, &kube, &key, &saved).await
 }

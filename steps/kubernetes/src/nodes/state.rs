@@ -1,11 +1,10 @@
-//! What a Node object says, and which of its properties are the operator's own.
+//! What a Node object says.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::{Node, Pod, Taint};
 use kube::ResourceExt;
 use replank_engine::Version;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::marks::Mark;
@@ -38,10 +37,10 @@ pub fn obstacle_to_pods(node: &Node) -> Option<&'static str> {
     }
 }
 
-/// Whether this Ready master runs a cloud controller while another has none yet, given the control plane's `pods`.
+/// Whether this Ready control-plane node runs a cloud controller while another has none yet, given the control plane's `pods`.
 ///
-/// What initialises its Node is then an addon that only the new masters have. The addon manager acts beside the
-/// leading controller manager alone, so it may not start before the last master is rebuilt.
+/// What initialises its Node is then an addon that only the new control-plane nodes have. The addon manager acts beside the
+/// leading controller manager alone, so it may not start before the last control-plane node is rebuilt.
 pub(crate) fn awaits_other_members(node: &Node, pods: &[Pod]) -> bool {
     let hosts = |component: &str| -> BTreeSet<String> {
         let is_it = |pod: &&Pod| pod.labels().get("component").is_some_and(|it| it == component);
@@ -125,104 +124,4 @@ pub(crate) fn patch(before: &Node, after: &Node) -> Option<Value> {
         patch["spec"]["unschedulable"] = json!(is_cordoned(after).then_some(true));
     }
     (!nothing || patch["spec"] != json!({})).then_some(patch)
-}
-
-/// Keys that the kubelet, the cloud, a network plugin or replank sets. A trailing `/` stands for a whole prefix.
-const SYSTEM_KEYS: &[&str] = &[
-    "accelerator",
-    "agentpool",
-    "alpha.kubernetes.io/provided-node-ip",
-    "beta.kubernetes.io/",
-    "csi.volume.kubernetes.io/",
-    "DeletionCandidateOfClusterAutoscaler",
-    "failure-domain.beta.kubernetes.io/",
-    "flannel.alpha.coreos.com/",
-    "kubeadm.alpha.kubernetes.io/",
-    "kubelet.kubernetes.io/",
-    "kubernetes.azure.com/",
-    "kubernetes.io/arch",
-    "kubernetes.io/hostname",
-    "kubernetes.io/os",
-    "kubernetes.io/role",
-    "network.cilium.io/",
-    "node-role.kubernetes.io/agent",
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/master",
-    "node.alpha.kubernetes.io/",
-    "node.cilium.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "node.kubernetes.io/",
-    "projectcalico.org/",
-    "replank/",
-    "storageprofile",
-    "storagetier",
-    "ToBeDeletedByClusterAutoscaler",
-    "topology.disk.csi.azure.com/",
-    "topology.kubernetes.io/",
-    "volumes.kubernetes.io/",
-];
-
-fn is_own(key: &str) -> bool {
-    let is_system = |system: &&str| {
-        if system.ends_with('/') { key.starts_with(system) } else { key == *system }
-    };
-    key == super::marks::EXCLUDED_LABEL
-        || !(SYSTEM_KEYS.iter().any(is_system) || key.starts_with("io.cilium."))
-}
-
-/// What an operator gave a node, and so its successor should have.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct OwnProperties {
-    labels: BTreeMap<String, String>,
-    annotations: BTreeMap<String, String>,
-    taints: Vec<Taint>,
-    cordoned: bool,
-}
-
-impl OwnProperties {
-    pub fn of(node: &Node) -> Self {
-        let mut node = node.clone();
-        Mark::ALL.iter().for_each(|mark| mark.remove(&mut node));
-        let own = |map: &BTreeMap<String, String>| {
-            map.clone().into_iter().filter(|(key, _)| is_own(key)).collect()
-        };
-        Self {
-            labels: own(node.labels()),
-            annotations: own(node.annotations()),
-            taints: taints(&node).iter().filter(|taint| is_own(&taint.key)).cloned().collect(),
-            cordoned: is_cordoned(&node),
-        }
-    }
-
-    /// Takes out the labels and annotations whose value is the old node's name, and gives their keys.
-    ///
-    /// A storage driver sets those, and pins volumes to them. On another node they would draw pods to an empty disk.
-    pub fn remove_name(&mut self, name: &str) -> Vec<String> {
-        let mut keys = Vec::new();
-        for map in [&mut self.labels, &mut self.annotations] {
-            let named = map.extract_if(.., |_, value| value.eq_ignore_ascii_case(name));
-            keys.extend(named.map(|(key, _)| key));
-        }
-        keys
-    }
-
-    /// Adds what the node lacks. What its own template gave it wins.
-    pub fn give_to(&self, node: &mut Node) {
-        for (key, value) in &self.labels {
-            node.labels_mut().entry(key.clone()).or_insert_with(|| value.clone());
-        }
-        for (key, value) in &self.annotations {
-            node.annotations_mut().entry(key.clone()).or_insert_with(|| value.clone());
-        }
-        let spec = node.spec.get_or_insert_default();
-        let taints = spec.taints.get_or_insert_default();
-        for taint in &self.taints {
-            if !taints.iter().any(|has| has.key == taint.key && has.effect == taint.effect) {
-                taints.push(taint.clone());
-            }
-        }
-        if self.cordoned {
-            spec.unschedulable = Some(true);
-        }
-    }
 }

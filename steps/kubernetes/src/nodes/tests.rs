@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Node;
 use serde_json::json;
 
-use super::state::OwnProperties;
+use super::own_properties::OwnProperties;
 
 #[test]
 fn an_operators_false_exclusion_gives_way_and_comes_back() {
@@ -27,7 +27,11 @@ fn a_successor_inherits_an_operators_role_but_no_address_of_the_old_node() {
         "spec": {"unschedulable": true, "taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute"}]}});
     let mut new: Node =
         serde_json::from_value(json!({"metadata": {"labels": {"team": "new"}}})).unwrap();
-    OwnProperties::of(&serde_json::from_value(old).unwrap()).give_to(&mut new);
+    OwnProperties::of(
+        &serde_json::from_value(old).unwrap(),
+        &["agentpool", "kubernetes.azure.com/"],
+    )
+    .give_to(&mut new);
     assert_eq!(
         json!(new.metadata),
         json!({"labels": {"node-role.kubernetes.io/gpu": "", "team": "new"}})

@@ -17,7 +17,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Waits until a node can take pods and its kubelet is seen to be alive. The Node of a deleted machine can say Ready for minutes.
 ///
 /// It can take pods once it is Ready, without the taint `node.cloudprovider.kubernetes.io/uninitialized` or the condition `NetworkUnavailable`.
-/// A master may keep that taint while it runs a cloud controller and another master has none yet.
+/// A control-plane node may keep that taint while it runs a cloud controller and another control-plane node has none yet.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     /// The node. It need not exist yet.

@@ -64,7 +64,7 @@ impl Step for Delete {
         target.mind_addon_manager(context, &live, inputs.despite_addon_manager)?;
         if AddonMode::of(&live) == Some(AddonMode::EnsureExists) {
             context.warn(format!(
-                "the addon manager will make {target} again, if the masters have a file for it"
+                "the addon manager will make {target} again, if the control-plane nodes have a file for it"
             ));
         }
         delete(context, &kube, &target, &live, inputs.timeout).await?;

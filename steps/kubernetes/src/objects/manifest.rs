@@ -126,7 +126,7 @@ fn problem_of(error: &Error) -> String {
 /// What the addon manager does to an object once a minute.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum AddonMode {
-    /// It puts back whatever the masters' file sets.
+    /// It puts back whatever the control-plane nodes' file sets.
     Reconcile,
     /// It makes the object again if it is missing.
     EnsureExists,

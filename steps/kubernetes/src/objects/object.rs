@@ -70,11 +70,11 @@ impl Target {
             return Ok(());
         }
         let problem = format!(
-            "the addon manager reconciles {self}, and within a minute puts back what the masters' file sets"
+            "the addon manager reconciles {self}, and within a minute puts back what the control-plane nodes' file sets"
         );
         if !accepted {
             return Err(StepError::refused(problem).help(
-                "change the addon in the apimodel instead; or, if the file agrees or is silent, set `despite_addon_manager: true`",
+                "change that file, or what it is generated from; or, if the file agrees or is silent, set `despite_addon_manager: true`",
             ));
         }
         context.warn(problem);

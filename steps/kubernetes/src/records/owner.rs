@@ -41,7 +41,7 @@ impl Owner {
         now.duration_since(self.at) < ABANDONED_AFTER
     }
 
-    /// Whether this run must still wait for what `earlier` was waiting for. Other nodes or mended templates do not lift that.
+    /// Whether this run must still wait for what `earlier` was waiting for. Other nodes or fixed templates do not lift that.
     pub fn shares_goal_with(&self, earlier: &Self) -> bool {
         self.agrees_with(earlier, |one, other| {
             one.name == other.name && one.version == other.version

@@ -193,8 +193,9 @@ impl Removal {
         let name =
             format!("{} {}", self.kind, Vec::from_iter(parts.into_iter().flatten()).join("/"));
         if self.successor.is_none() {
-            let is_aks_engines = matches!(parts[1], Some("privileged" | "restricted"));
-            return (!is_aks_engines).then(|| self.found(Blocker, name, "it is a"));
+            // The addon manager installs these two, and its new files no longer have them.
+            let is_an_addon = matches!(parts[1], Some("privileged" | "restricted"));
+            return (!is_an_addon).then(|| self.found(Blocker, name, "it is a"));
         }
         let writers = metadata["managedFields"].as_array().into_iter().flatten().filter(|entry| {
             let manager = entry["manager"].as_str().unwrap_or_default();
@@ -214,7 +215,7 @@ impl Removal {
         if managers.is_empty() && applied["apiVersion"] == self.api_version {
             managers.insert("kubectl apply");
         }
-        // The addon manager's files come with the new masters.
+        // The addon manager's files come with the new control-plane nodes.
         let is_addon = metadata["labels"]["addonmanager.kubernetes.io/mode"].is_string();
         (!managers.is_empty() && !is_addon).then(|| {
             let how = format!("{} wrote it as", Vec::from_iter(managers).join(" and "));

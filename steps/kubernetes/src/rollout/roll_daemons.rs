@@ -55,7 +55,7 @@ pub(crate) async fn roll_daemons(
     {
         let (name, node) = (pod.name_any(), node_of(&pod));
         let marks = unmark::Inputs { node: Some(node.to_owned()), marks: vec![Mark::Cordoned] };
-        let owed = cordon.then(|| context.defer::<Unmark>(&marks)).transpose()?;
+        let uncordon = cordon.then(|| context.defer::<Unmark>(&marks)).transpose()?;
         if cordon {
             update_node(kube, node, |node| Mark::Cordoned.put(node)).await?;
         }
@@ -77,9 +77,9 @@ pub(crate) async fn roll_daemons(
             )
         };
         context.wait_until(limit.0, LOOK_EVERY, look).await?;
-        if let Some(owed) = owed {
+        if let Some(uncordon) = uncordon {
             update_node(kube, node, |node| Mark::Cordoned.remove(node)).await?;
-            context.dismiss(owed);
+            context.dismiss(uncordon);
         }
         deleted.push(name);
     }

@@ -70,7 +70,7 @@ pub enum NodeAddress {
     Name,
 }
 
-/// The host's client for `ssh/*` and `kubeadm/*` steps.
+/// The host's client for the steps that use SSH.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Ssh {

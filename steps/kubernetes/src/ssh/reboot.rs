@@ -16,7 +16,7 @@ const ORDERS: usize = 3;
 
 /// Reboots a machine, and waits until it answers from a new boot.
 ///
-/// A node must have been drained, and the control plane must be able to spare a master.
+/// A node must have been drained, and the control plane must be able to spare a control-plane node.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
     #[serde(flatten)]

@@ -92,7 +92,7 @@ impl Step for InspectOutcome {
                 "same_cluster",
                 "namespace kube-system",
                 problem,
-                "restore etcd from the snapshot of the first master's disk",
+                "restore etcd from the snapshot of the first control-plane node's disk",
             )
         }));
         let old = nodes

@@ -1,12 +1,15 @@
 //! Runs workflows on a cluster, as one operator's commands would.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use replank_aks_engine::AksEngine;
 use replank_engine::host::{Clock, Host};
 use replank_engine::{
     Context, Effect, Event, EventKind, Journal, Level, Outcome, Pipeline, Registry, Run, SourceSet,
     Status, Step, StepError,
 };
+use replank_kubeadm::Kubeadm;
 use replank_kubernetes::ClusterSettings;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
@@ -93,8 +96,9 @@ impl Operator {
         sources.files.insert("case.yaml".into(), workflow.into());
         let pipeline = Pipeline::load("case.yaml", &given, &sources, &registry).unwrap();
         let inputs = pipeline.bind(&given).unwrap();
-        let client = self.api.0.clone();
-        let connection = replank_kubernetes::Cluster::new(ClusterSettings::default(), move || {
+        let (client, mut settings) = (self.api.0.clone(), ClusterSettings::default());
+        settings.kinds = vec![Arc::new(Kubeadm), Arc::new(AksEngine)];
+        let connection = replank_kubernetes::Cluster::new(settings, move || {
             std::future::ready(Ok(client.clone()))
         });
         let mut host = Host::isolated(self.clock).with_client(connection);

@@ -34,7 +34,7 @@ impl<'a> FirstReboot<'a> {
         self.within.is_some()
     }
 
-    /// Returns once any heartbeat that these new nodes send is from after the reboot. Agents are left cordoned.
+    /// Returns once any heartbeat that these new nodes send is from after the reboot. Workers are left cordoned.
     pub async fn wait(&self, nodes: &[String]) {
         let Some(time) = self.within.filter(|_| !nodes.is_empty()) else { return };
         self.context
@@ -42,7 +42,7 @@ impl<'a> FirstReboot<'a> {
         self.keep_pods_off(nodes, self.context.clock().sleep(time)).await;
     }
 
-    /// Cordons these new agents as they register during `work`, since the reboot would kill a pod that moved there.
+    /// Cordons these new workers as they register during `work`, since the reboot would kill a pod that moved there.
     pub async fn keep_pods_off<T>(&self, nodes: &[String], work: impl Future<Output = T>) -> T {
         if !self.is_expected() || self.pool == MASTER {
             return work.await;

@@ -9,7 +9,7 @@ use super::guarded::GuardedVm;
 use crate::azure::{Disk, Vm};
 use crate::inventory::record::DeletionReason;
 
-/// An agent that keeps running while its successor is made under another name.
+/// A worker that keeps running while its successor is made under another name.
 pub(crate) struct Replaced {
     pub vm: Vm,
     pub index: u32,
@@ -30,7 +30,7 @@ impl GuardedVm<'_> {
         Ok(Some(Replaced { vm, index: self.slot.index, tags }))
     }
 
-    /// The operator's tags for a new VM here: those of the agent that it replaces, or of the VM that had its name.
+    /// The operator's tags for a new VM here: those of the worker that it replaces, or of the VM that had its name.
     pub fn own_tags(&self) -> OwnTags {
         match (&self.replaced, self.old_os_disk(), &self.vm) {
             (Some(replaced), ..) => replaced.tags.clone(),
