@@ -51,7 +51,7 @@ impl App {
     /// The program with the built-in steps.
     pub fn new() -> Self {
         let registry = replank_kubernetes::register(Registry::core())
-            .with(rehearsal::Rehearse(Arc::new(workflows::Workflows)));
+            .with(rehearsal::Rehearse(simulated_kinds()));
         let registry = kinds().iter().fold(registry, |registry, kind| kind.register(registry));
         Self { registry: migrations::shelf().register(registry) }
     }
@@ -81,6 +81,13 @@ impl Default for App {
 /// The kinds of cluster that replank knows.
 fn kinds() -> Vec<Arc<dyn ClusterKind>> {
     vec![Arc::new(replank_kubeadm::Kubeadm), Arc::new(replank_aks_engine::AksEngine)]
+}
+
+fn simulated_kinds() -> rehearsal::Kinds {
+    rehearsal::Kinds::new(
+        vec![Arc::new(replank_aks_engine::AksEngine), Arc::new(replank_kubeadm::Kubeadm)],
+        |_| Arc::new(workflows::Workflows),
+    )
 }
 
 fn cluster_settings() -> ClusterSettings {

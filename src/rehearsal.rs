@@ -30,10 +30,10 @@ use crate::workflows::Workflows;
 pub fn load(
     name: &str,
     given: BTreeMap<String, String>,
-    sample: &twin::Sample,
+    cluster: impl Into<SimulatedCluster>,
     registry: &Registry,
 ) -> Result<Scenario, Problems> {
-    Scenario::load(name, given, sample, Arc::new(Workflows), registry)
+    Scenario::load(name, given, &cluster.into(), Arc::new(Workflows), registry)
 }
 
 /// The earlier home of [`load`].

@@ -8,6 +8,7 @@
 
 mod faults;
 mod host;
+mod kinds;
 pub mod outages;
 mod pattern;
 mod run;
@@ -19,11 +20,12 @@ mod yaml;
 
 pub use faults::{FaultOutcome, PlannedFault};
 pub use host::Stubs;
+pub use kinds::{Kinds, SimulatedCluster, SimulatedKind, aks_engine};
 pub use outages::Outage;
 pub use replank_twin as twin;
 pub use run::{
     GrantedApproval, Judgement, Rehearsal, RehearsalOutcome, Replaced, Resumption, rehearse,
 };
-pub use scenario::{AFTER, BEFORE, Scenario, SharedSources, fill_in};
+pub use scenario::{Scenario, SharedSources};
 pub use step::Rehearse;
 pub use sweep::{Depth, Sweep, SweepFailure, SweepReport, sweep};

@@ -1,20 +1,13 @@
 //! What is rehearsed.
 
-use replank_aks_engine::ApiModel;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Sources, Version};
-use replank_twin::{GeneratorOutput, Sample};
+use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Sources};
 
-use crate::Stubs;
-
-/// The folder of the generator's output for the cluster as it is, in a rehearsal's files.
-pub const BEFORE: &str = "before";
-/// The folder of its output for the next version.
-pub const AFTER: &str = "after";
+use crate::{SimulatedCluster, Stubs};
 
 /// Where pipelines and hooks are found.
 pub type SharedSources = Arc<dyn Sources + Send + Sync>;
@@ -32,28 +25,6 @@ pub struct Scenario {
     sources: SharedSources,
 }
 
-pub(crate) fn version_of(output: &GeneratorOutput) -> Option<Version> {
-    Some(ApiModel::from_json(output.apimodel.clone()).ok()?.version().clone())
-}
-
-/// Gives the inputs called `version` and `template_dir` their values for this sample, unless they have one.
-pub fn fill_in(given: &mut Given, pipeline: &Pipeline, sample: &Sample) {
-    let input =
-        |name: &str| pipeline.inputs().iter().find(|field| field.name == name && !given.has(name));
-    let (version, template_dir) =
-        (input("version").filter(|it| it.required), input("template_dir"));
-    if let Some(next) = version.and(version_of(&sample.after)) {
-        given.set("version", &next.to_string());
-    }
-    if let Some(field) = template_dir.filter(|field| field.default.is_none()) {
-        let stays = match given.text("version") {
-            Some(version) => version.parse().ok() == version_of(&sample.before),
-            None => !field.required,
-        };
-        given.set("template_dir", if stays { BEFORE } else { AFTER });
-    }
-}
-
 impl Scenario {
     /// From a pipeline that has been loaded already.
     pub fn new(pipeline: Pipeline, inputs: Inputs, sources: SharedSources) -> Self {
@@ -67,17 +38,17 @@ impl Scenario {
         }
     }
 
-    /// Loads a named pipeline or a file. Inputs called `version` and `template_dir` default to the sample's.
+    /// Loads a named pipeline or a file. The cluster gives the inputs that it can tell.
     pub fn load(
         name: &str,
         given: BTreeMap<String, String>,
-        sample: &Sample,
+        cluster: &SimulatedCluster,
         sources: SharedSources,
         registry: &Registry,
     ) -> Result<Self, Problems> {
         let mut given = Given::from(given);
         let pipeline = Pipeline::load(name, &given, &*sources, registry)?;
-        fill_in(&mut given, &pipeline, sample);
+        cluster.give_inputs(&pipeline, &mut given);
         let inputs = pipeline.bind(given)?;
         Ok(Self::new(pipeline, inputs, sources))
     }

@@ -7,11 +7,10 @@ use replank_engine::{
     Context, Effect, Map, Registry, Step, StepError, TimeSpan, Value, Version, suggest,
 };
 use replank_kubernetes::plan::minors::hops_through_minors;
-use replank_twin::{Sample, samples};
 
 use crate::faults::FaultInjector;
 use crate::run::simulate;
-use crate::{AFTER, Rehearsal, Scenario, SharedSources};
+use crate::{Kinds, Rehearsal, Scenario, SimulatedCluster};
 
 thread_local! {
     /// Whether this thread is busy with such a rehearsal. A pipeline that rehearsed itself would never end.
@@ -20,7 +19,7 @@ thread_local! {
 
 /// Rehearses a pipeline on a twin of its own, from one Kubernetes version to another, and fails on any failure or harm.
 ///
-/// The pipeline gets `version` and `template_dir`. Since no API server may skip a minor version, it runs once for each.
+/// The pipeline gets `version`, and on aks-engine `template_dir`. Since no API server may skip a minor version, it runs once for each.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub struct Inputs {
     /// A named pipeline, or a file's path from the working folder.
@@ -47,8 +46,8 @@ pub struct Outputs {
     simulated: TimeSpan,
 }
 
-/// The step `twin/rehearse`, which finds its pipelines in these sources.
-pub struct Rehearse(pub SharedSources);
+/// The step `twin/rehearse`, with the kinds whose samples it can use.
+pub struct Rehearse(pub Kinds);
 
 impl Step for Rehearse {
     const NAME: &'static str = "twin/rehearse";
@@ -63,10 +62,10 @@ impl Step for Rehearse {
             )
             .help("list the rehearsals side by side, in the outer pipeline"));
         }
-        let (sources, registry) = (self.0.clone(), context.registry().clone());
+        let (kinds, registry) = (self.0.clone(), context.registry().clone());
         let work = tokio::task::spawn_blocking(move || {
             IS_BUSY.set(true);
-            let result = simulate(rehearse(&inputs, &sources, &registry));
+            let result = simulate(rehearse(&inputs, &kinds, &registry));
             IS_BUSY.set(false);
             result
         });
@@ -76,7 +75,7 @@ impl Step for Rehearse {
 
 async fn rehearse(
     inputs: &Inputs,
-    sources: &SharedSources,
+    kinds: &Kinds,
     registry: &Registry,
 ) -> Result<Outputs, StepError> {
     let Inputs { pipeline, from, to, through, .. } = inputs;
@@ -84,18 +83,25 @@ async fn rehearse(
         StepError::failed(format!("the way from {from} to {to} leads through {minor}"))
             .help(format!("add a version of {minor} to the list"))
     })?;
-    let rehearsal = Rehearsal::new(sample_at(inputs, to)?)?;
+    let last = sample_at(inputs, to, kinds)?;
+    let files_of = |cluster: &SimulatedCluster| cluster.kind.files(&cluster.sample);
+    let rehearsal = Rehearsal::new(&last)?;
+    let mut last_files = files_of(&last);
     let mut runs = Vec::new();
     for hop in hops {
-        let sample = sample_at(inputs, &hop)?;
-        rehearsal.files.put(AFTER, &sample.after);
+        let cluster = sample_at(inputs, &hop, kinds)?;
+        // The files for this version take the place of those for the last, and what a run has saved stays.
+        let files = files_of(&cluster).into_iter();
+        rehearsal.files.add(files.filter(|file| !last_files.contains(file)));
+        last_files = files_of(&cluster);
         let given = inputs.inputs.iter().map(|(name, value)| (name.clone(), value.to_string()));
         let given = BTreeMap::from_iter(given.chain([("version".to_owned(), hop.to_string())]));
-        let scenario = Scenario::load(pipeline, given, &sample, sources.clone(), registry)
-            .map_err(|problems| {
-                StepError::failed(format!("cannot load `{pipeline}`: {problems}"))
-                    .help("`replank check` shows each mistake in its place")
-            })?;
+        let scenario =
+            Scenario::load(pipeline, given, &cluster, kinds.sources(&*cluster.kind), registry)
+                .map_err(|problems| {
+                    StepError::failed(format!("cannot load `{pipeline}`: {problems}"))
+                        .help("`replank check` shows each mistake in its place")
+                })?;
         let injector = FaultInjector::new(rehearsal.twin(), rehearsal.clock, &[]);
         let result = rehearsal.run_to_end(&scenario, &injector, |_| {}).await?;
         if let Some(problem) = result.problem() {
@@ -106,11 +112,15 @@ async fn rehearse(
     Ok(Outputs { runs, simulated: TimeSpan::seconds(rehearsal.twin().elapsed().as_secs()) })
 }
 
-fn sample_at(Inputs { cluster, from, .. }: &Inputs, to: &Version) -> Result<Sample, StepError> {
-    samples::get_at(cluster, &from.to_string(), &to.to_string()).ok_or_else(|| {
-        match samples::get(cluster) {
+fn sample_at(
+    Inputs { cluster, from, .. }: &Inputs,
+    to: &Version,
+    kinds: &Kinds,
+) -> Result<SimulatedCluster, StepError> {
+    kinds.sample(cluster, Some([&from.to_string(), &to.to_string()])).ok_or_else(|| {
+        match kinds.sample(cluster, None) {
             None => StepError::failed(format!("the twin has no sample `{cluster}`"))
-                .help(suggest(cluster, samples::names())),
+                .help(suggest(cluster, kinds.sample_names())),
             Some(_) => StepError::failed(format!("the twin cannot go from {from} to {to}"))
                 .help("give each version as three numbers, such as 1.34.3"),
         }

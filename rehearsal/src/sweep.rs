@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use http::{Method, StatusCode};
 use replank_engine::{StepError, on_every_core};
-use replank_twin::Sample;
 use serde::Serialize;
 
 use crate::faults::{Disruption, Moment};
 use crate::run::{UndisturbedRun, rehearse_against};
-use crate::{PlannedFault, Scenario};
+use crate::{PlannedFault, Scenario, SimulatedCluster};
 
 /// How many of the places a sweep tries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -63,17 +62,17 @@ struct Case {
 /// Every case must leave the cluster as an undisturbed run does, with no harm and no VM made twice.
 /// It uses every core, and tells `progress` how many cases are done, out of how many.
 pub fn sweep(
-    sample: &Sample,
+    cluster: impl Into<SimulatedCluster>,
     scenario: &Scenario,
     depth: Depth,
     progress: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<SweepReport, StepError> {
-    Ok(Sweep::new(sample, scenario, depth)?.run(progress))
+    Ok(Sweep::new(cluster, scenario, depth)?.run(progress))
 }
 
 /// The cases of a [`sweep`], which can be counted and thinned out before they are run.
 pub struct Sweep<'a> {
-    sample: &'a Sample,
+    cluster: SimulatedCluster,
     scenario: &'a Scenario,
     undisturbed: UndisturbedRun,
     cases: Vec<Case>,
@@ -82,11 +81,12 @@ pub struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     /// Rehearses once, undisturbed, to learn where the run can go wrong.
     pub fn new(
-        sample: &'a Sample,
+        cluster: impl Into<SimulatedCluster>,
         scenario: &'a Scenario,
         depth: Depth,
     ) -> Result<Self, StepError> {
-        let undisturbed = UndisturbedRun::take(sample, scenario)?;
+        let cluster = cluster.into();
+        let undisturbed = UndisturbedRun::take(&cluster, scenario)?;
         if let Some(problem) = undisturbed.result.problem() {
             let help = match &undisturbed.result.missing_stubs {
                 Some(entries) => format!("add this to the file of --stubs:\n{entries}"),
@@ -95,7 +95,7 @@ impl<'a> Sweep<'a> {
             let message = format!("even undisturbed, the rehearsal does not end well: {problem}");
             return Err(StepError::refused(message).help(help));
         }
-        Ok(Self { cases: cases(&undisturbed.moments, depth), sample, scenario, undisturbed })
+        Ok(Self { cases: cases(&undisturbed.moments, depth), cluster, scenario, undisturbed })
     }
 
     /// How many of its cases kill the run.
@@ -123,12 +123,12 @@ impl<'a> Sweep<'a> {
 
     /// Runs its cases on every core, and tells `progress` how many are done, out of how many.
     pub fn run(&self, progress: &(dyn Fn(usize, usize) + Sync)) -> SweepReport {
-        let Self { sample, scenario, undisturbed, cases } = self;
+        let Self { cluster, scenario, undisturbed, cases } = self;
         let done = AtomicUsize::new(0);
         let failures = on_every_core(cases, |&case| {
             let fault = PlannedFault::at_moment(case.index, case.disruption, case.elsewhere);
             let result = rehearse_against(
-                sample,
+                cluster,
                 scenario,
                 std::slice::from_ref(&fault),
                 Some(undisturbed),

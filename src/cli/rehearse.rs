@@ -8,7 +8,6 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use replank_engine::{TimeSpan, Version};
-use replank_twin::samples;
 
 use super::{InputArgs, Tuning};
 use crate::machine::StopAfter;
@@ -23,7 +22,7 @@ pub(crate) struct RehearseArgs {
     /// A name from `replank list`, or a file
     pub pipeline: String,
     /// A built-in sample, a snapshot, a cluster described in YAML, or a folder whose before/ and after/ hold the generator's output
-    /// [default: the sample of the pipeline's name, kubeadm for the pipelines that use SSH, or else three-masters]
+    /// [default: the sample that has what the pipeline needs, or else three-masters]
     #[arg(long, value_name = "SAMPLE|FILE|FOLDER")]
     pub cluster: Option<String>,
     /// Kubernetes manifests that the cluster runs from the start; may be repeated
@@ -69,16 +68,6 @@ pub(crate) struct RehearseArgs {
 }
 
 impl RehearseArgs {
-    pub fn cluster(&self) -> &str {
-        let namesake = samples::names().iter().copied().find(|name| *name == self.pipeline);
-        let is_over_ssh = |name: &str| ["kubeadm-upgrade", "rolling-reboot"].contains(&name);
-        let mut chosen =
-            self.inputs.assignments.iter().filter_map(|it| it.strip_prefix("upgrade="));
-        let kubeadm = is_over_ssh(&self.pipeline) || chosen.any(is_over_ssh);
-        let namesake = namesake.or(kubeadm.then_some(samples::KUBEADM));
-        self.cluster.as_deref().or(namesake).unwrap_or(samples::DEFAULT)
-    }
-
     /// The inputs that flags stand for.
     pub fn flags(&self) -> BTreeMap<String, String> {
         let own = [

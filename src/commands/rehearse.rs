@@ -17,7 +17,9 @@ use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
 use crate::machine::StopAfter;
 use crate::progress::{Screen, eprint, error_text, print, printable, verdict_text};
-use crate::rehearsal::{Depth, RehearsalOutcome, Scenario, Stubs, SweepFailure, fill_in, sweep};
+use crate::rehearsal::{
+    Depth, RehearsalOutcome, Scenario, SimulatedCluster, Stubs, SweepFailure, sweep,
+};
 use crate::report::{Format, Report, Subject};
 use crate::workflows::Workflows;
 
@@ -27,16 +29,17 @@ pub(super) fn rehearse(
     registry: &Registry,
 ) -> Result<Exit, Fatal> {
     let mut arguments = Arguments::of(&global.profile, args.flags(), &args.inputs)?;
-    let (mut sample, caveats) = find_cluster(
-        args.cluster(),
-        args.at.as_ref().map(Zoned::timestamp),
-        &mut arguments.given,
-        global,
-        registry,
-    )?;
-    sample.description.seed = args.seed;
+    let kinds = crate::simulated_kinds();
+    let chosen =
+        || kinds.sample_for(&args.pipeline, &arguments.given, None, registry).map(str::to_owned);
+    let name = args.cluster.clone().or_else(chosen).unwrap_or_default();
+    let start = args.at.as_ref().map(Zoned::timestamp);
+    let (sample, caveats) = find_cluster(&name, start, &mut arguments.given, global, registry)?;
+    let mut cluster = SimulatedCluster::from(sample);
+    cluster.caveats = caveats;
+    cluster.sample.description.seed = args.seed;
     for file in &args.load {
-        sample.description.objects.extend(read_objects(file)?);
+        cluster.sample.description.objects.extend(read_objects(file)?);
     }
     let pipeline = arguments.load(&args.pipeline, &global.profile, registry)?;
     // The real cluster's folder is not among a rehearsal's files.
@@ -48,34 +51,33 @@ pub(super) fn rehearse(
     {
         arguments.given.unset("template_dir");
     }
-    fill_in(&mut arguments.given, &pipeline, &sample);
+    cluster.give_inputs(&pipeline, &mut arguments.given);
     let (pipeline, inputs) = arguments.bind(pipeline)?;
     let stubs = args.stubs.as_deref().map(read_stubs).transpose()?;
     let outline = pipeline.outline();
     let scenario =
         Scenario::new(pipeline, inputs, Arc::new(Workflows)).with_stubs(stubs.unwrap_or_default());
-    let scenario = with_time_limits(scenario, args, sample.description.start);
+    let scenario = with_time_limits(scenario, args, cluster.sample.description.start);
     if let Some(depth) = args.sweep {
-        return sweep_and_report(&sample, &scenario, depth, global.output);
+        return sweep_and_report(&cluster, &scenario, depth, global.output);
     }
 
     let screen = Screen::new(global, &outline);
     let (mut show, keeps_events) = (screen.listener(), !args.reports.is_empty());
     let (keep, kept) = std::sync::mpsc::channel();
-    let result = crate::rehearsal::rehearse(&sample, &scenario, &args.faults, move |event| {
+    let result = crate::rehearsal::rehearse(&cluster, &scenario, &args.faults, move |event| {
         show(event);
         if keeps_events {
             keep.send(event.clone()).ok();
         }
     });
     let verdict = screen.finish();
-    let mut result = result?;
-    result.caveats.extend(caveats);
+    let result = result?;
     let exit = conclude(&result);
     let report = Report {
         events: &Vec::from_iter(kept.try_iter()),
         outline: Some(outline),
-        subject: Subject::Rehearsal(summary::for_report(&result, sample.description.start)),
+        subject: Subject::Rehearsal(summary::for_report(&result, cluster.sample.description.start)),
     };
     for file in &args.reports {
         write_document(&report.render(Format::of_file(file)), Some(file))?;
@@ -88,12 +90,8 @@ pub(super) fn rehearse(
         print(event);
     } else {
         let status = result.status();
-        print(printable(&format!(
-            "Rehearsal of {} on {}: {status}",
-            scenario.name(),
-            args.cluster()
-        )));
-        summary::lines(&result, sample.description.start)
+        print(printable(&format!("Rehearsal of {} on {}: {status}", scenario.name(), name)));
+        summary::lines(&result, cluster.sample.description.start)
             .iter()
             .for_each(|line| print(printable(line)));
     }
@@ -156,12 +154,12 @@ fn conclude(result: &RehearsalOutcome) -> Exit {
 }
 
 fn sweep_and_report(
-    sample: &replank_twin::Sample,
+    cluster: &SimulatedCluster,
     scenario: &Scenario,
     depth: Depth,
     output: Output,
 ) -> Result<Exit, Fatal> {
-    let report = sweep(sample, scenario, depth, &|done, all| {
+    let report = sweep(cluster, scenario, depth, &|done, all| {
         if done % 250 == 0 {
             eprint(format!("{done} of {all} cases"));
         }

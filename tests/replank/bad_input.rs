@@ -70,7 +70,7 @@ async fn wrong_connection_flags_are_named() {
     for (change, flag) in cases {
         for sample in ["minimal", "one-master"] {
             let mut stage = Stage::of(sample);
-            change(stage.rehearsal.settings());
+            stage.change_flags(change);
             let outcome = stage.upgrade(&[]).await;
             assert!(
                 outcome.status != Status::Succeeded && said(&outcome).contains(flag),

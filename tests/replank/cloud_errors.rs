@@ -259,7 +259,7 @@ async fn the_surge_fits_the_quota_of_the_region_that_only_the_flag_names() {
             output.apimodel["location"] = json!("");
         }
     });
-    stage.rehearsal.settings().location = Some("local".into());
+    stage.change_flags(|it| it.location = Some("local".into()));
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
     assert!(stage.said("surges by 1, not 2"));
 }

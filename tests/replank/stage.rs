@@ -12,6 +12,7 @@ use replank::rehearsal::Rehearsal;
 use replank::rehearsal::twin::{
     Api, Endpoint, Fault, Harm, IdentitySystem, Machine, Sample, Twin, samples,
 };
+use replank_aks_engine::{Azure, Settings};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -45,6 +46,13 @@ impl Stage {
             events: Arc::default(),
             ..self.clone()
         }
+    }
+
+    /// The connection flags of later runs.
+    pub fn change_flags(&mut self, change: impl FnOnce(&mut Settings)) {
+        let mut settings = replank::rehearsal::aks_engine::settings(&self.sample);
+        change(&mut settings);
+        self.rehearsal.change_host(move |host| host.with_client(Azure::new(settings.clone())));
     }
 
     pub fn twin(&self) -> &Twin {

@@ -5,42 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use replank_engine::Version;
 use replank_engine::host::Files;
-use replank_twin::GeneratorOutput;
 
+#[derive(Default)]
 pub(crate) struct MemoryFiles(Mutex<BTreeMap<PathBuf, Vec<u8>>>);
 
 impl MemoryFiles {
-    pub fn of(folders: [(&str, &GeneratorOutput); 2]) -> Self {
-        let files = Self(Mutex::default());
-        folders.into_iter().for_each(|(folder, output)| files.put(folder, output));
-        files
-    }
-
-    pub fn put(
-        &self,
-        folder: &str,
-        GeneratorOutput { apimodel, template, parameters }: &GeneratorOutput,
-    ) {
-        let files = [
-            ("apimodel.json", apimodel),
-            ("azuredeploy.json", template),
-            ("azuredeploy.parameters.json", parameters),
-        ];
-        let files =
-            files.map(|(name, json)| (Path::new(folder).join(name), json.to_string().into_bytes()));
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
-    }
-
-    /// What an air-gapped kubeadm site would bring, as the twin's hosts take it.
-    pub fn put_programs(&self, folder: &str, version: &Version) {
-        let files = ["kubeadm", "kubectl", "kubelet", "images/kubernetes.tar"].map(|name| {
-            (
-                Path::new(folder).join("programs").join(name),
-                format!("{name} v{version}").into_bytes(),
-            )
-        });
+    pub fn add(&self, files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
     }
 }
@@ -70,10 +41,7 @@ impl Files for MemoryFiles {
     }
 
     fn replace(&self, path: &Path, content: &[u8], _: &Path) -> io::Result<()> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(path.to_owned(), content.to_vec());
+        self.add([(path.to_owned(), content.to_vec())]);
         Ok(())
     }
 }

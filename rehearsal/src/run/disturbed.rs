@@ -2,12 +2,12 @@
 
 use http::Method;
 use replank_engine::{Event, StepError};
-use replank_twin::{Machine, Sample};
+use replank_twin::Machine;
 
 use super::final_state::{FinalState, difference, final_state};
 use super::{Rehearsal, RehearsalOutcome};
 use crate::faults::{FaultInjector, FaultKind, Moment, When};
-use crate::{PlannedFault, Scenario};
+use crate::{PlannedFault, Scenario, SimulatedCluster};
 
 /// An undisturbed rehearsal, which tells where faults can strike and how the cluster should end.
 pub(crate) struct UndisturbedRun {
@@ -18,9 +18,9 @@ pub(crate) struct UndisturbedRun {
 }
 
 impl UndisturbedRun {
-    pub fn take(sample: &Sample, scenario: &Scenario) -> Result<Self, StepError> {
+    pub fn take(cluster: &SimulatedCluster, scenario: &Scenario) -> Result<Self, StepError> {
         simulate(async {
-            let rehearsal = Rehearsal::new(sample.clone())?;
+            let rehearsal = Rehearsal::new(cluster)?;
             let injector = FaultInjector::new(&rehearsal.twin, rehearsal.clock, &[]);
             injector.keep_moments();
             let result = rehearsal.run_to_end(scenario, &injector, |_| {}).await?;
@@ -65,20 +65,21 @@ fn needs_a_victim(fault: &PlannedFault) -> bool {
 ///
 /// After a crash the same command runs again. What a fault leaves open, the sample's seed decides.
 pub fn rehearse(
-    sample: &Sample,
+    cluster: impl Into<SimulatedCluster>,
     scenario: &Scenario,
     faults: &[PlannedFault],
     listener: impl FnMut(&Event) + Send + 'static,
 ) -> Result<RehearsalOutcome, StepError> {
+    let cluster = &cluster.into();
     let is_open = |fault: &PlannedFault| fault.when() == When::Random || needs_a_victim(fault);
     if !faults.iter().any(is_open) && !leave_no_trace(faults) {
-        return rehearse_against(sample, scenario, faults, None, listener);
+        return rehearse_against(cluster, scenario, faults, None, listener);
     }
-    let undisturbed = UndisturbedRun::take(sample, scenario)?;
-    let mut random = fastrand::Rng::with_seed(sample.description.seed);
+    let undisturbed = UndisturbedRun::take(cluster, scenario)?;
+    let mut random = fastrand::Rng::with_seed(cluster.sample.description.seed);
     let faults =
         Vec::from_iter(faults.iter().map(|it| undisturbed.settle(it.clone(), &mut random)));
-    rehearse_against(sample, scenario, &faults, Some(&undisturbed), listener)
+    rehearse_against(cluster, scenario, &faults, Some(&undisturbed), listener)
 }
 
 fn leave_no_trace(faults: &[PlannedFault]) -> bool {
@@ -86,14 +87,14 @@ fn leave_no_trace(faults: &[PlannedFault]) -> bool {
 }
 
 pub(crate) fn rehearse_against(
-    sample: &Sample,
+    cluster: &SimulatedCluster,
     scenario: &Scenario,
     faults: &[PlannedFault],
     undisturbed: Option<&UndisturbedRun>,
     listener: impl FnMut(&Event) + Send + 'static,
 ) -> Result<RehearsalOutcome, StepError> {
     simulate(async {
-        let rehearsal = Rehearsal::new(sample.clone())?;
+        let rehearsal = Rehearsal::new(cluster)?;
         let injector = FaultInjector::new(&rehearsal.twin, rehearsal.clock, faults);
         let mut result = rehearsal.run_to_end(scenario, &injector, listener).await?;
         if let Some(expected) = undisturbed.and_then(|undisturbed| undisturbed.final_state.as_ref())

@@ -1,13 +1,13 @@
 //! How a rehearsal leaves its cluster, in facts that do not depend on the way there.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use http_body_util::{BodyExt, Empty};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
-use crate::{BEFORE, Rehearsal};
+use crate::Rehearsal;
 
 pub(crate) type FinalState = BTreeMap<&'static str, Value>;
 
@@ -38,10 +38,10 @@ pub(crate) async fn final_state(rehearsal: &Rehearsal) -> Result<FinalState, Str
             node["spec"]["unschedulable"] == true
         ])
     });
-    let api_model = rehearsal
-        .files()
-        .read(&Path::new(BEFORE).join("apimodel.json"))
-        .map_err(|error| error.to_string())?;
+    let size = |(path, _): (PathBuf, _)| {
+        json!([path, rehearsal.files().read(&path).ok().map(|it| it.len())])
+    };
+    let files = rehearsal.cluster.kind.files(&rehearsal.cluster.sample).into_iter().map(size);
     Ok(FinalState::from([
         ("machines", sorted(machines.collect())),
         ("nodes' labels, annotations, taints and cordons", sorted(nodes.collect())),
@@ -56,7 +56,7 @@ pub(crate) async fn final_state(rehearsal: &Rehearsal) -> Result<FinalState, Str
             json!(twin.commands().iter().filter(|it| it.name == "systemctl reboot").count()),
         ),
         ("number of snapshots", json!(twin.snapshots().len())),
-        ("apimodel's size", json!(api_model.len())),
+        ("sizes of the files", sorted(files.collect())),
     ]))
 }
 

@@ -8,7 +8,6 @@ mod outcome;
 mod relay;
 mod resumption;
 
-use replank_aks_engine::{ApiModel, Azure, Settings};
 use std::sync::Arc;
 
 pub use disturbed::rehearse;
@@ -20,13 +19,12 @@ use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
 use replank_engine::{Journal, Run, StepError, Stopper};
 use replank_kubernetes::ssh::Ssh;
 use replank_kubernetes::{Cluster, ClusterSettings};
-use replank_twin::{Machine, Sample, Twin};
+use replank_twin::{Machine, Twin};
 pub use resumption::Resumption;
 
 use crate::faults::FaultInjector;
 use crate::host::{Calls, MemoryFiles, Stubbed, TwinSsh, TwinTransport, WithBalancers};
-use crate::scenario::version_of;
-use crate::{AFTER, BEFORE, Scenario};
+use crate::{Scenario, SimulatedCluster};
 
 /// An old VM that is gone, and a new one in its pool.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -47,13 +45,14 @@ pub struct Replaced {
 pub struct Rehearsal {
     twin: Twin,
     first_machines: Vec<Machine>,
-    settings: Settings,
+    cluster: Arc<SimulatedCluster>,
+    host_changes: Vec<Arc<dyn Fn(Host) -> Host + Send + Sync>>,
     cluster_settings: ClusterSettings,
     pub(crate) clock: Clock,
     pub(crate) files: Arc<MemoryFiles>,
     journal: Journal,
     operator: String,
-    cluster: String,
+    cluster_name: String,
     web: Option<Arc<dyn Http>>,
     programs: Option<Arc<dyn Processes>>,
     stub_calls: Calls,
@@ -63,40 +62,29 @@ pub struct Rehearsal {
 
 impl Rehearsal {
     /// Builds the cluster, up and settled.
-    pub fn new(Sample { description, before, after }: Sample) -> Result<Self, StepError> {
-        let mut settings = Settings::default();
-        let has_kubeadm = description.kubeadm.is_some();
-        settings.api_model = (!has_kubeadm).then(|| format!("{BEFORE}/apimodel.json").into());
-        settings.subscription = Some(description.subscription.clone());
-        settings.resource_group = Some(description.resource_group.clone());
-        settings.client_id = Some(description.client_id.clone());
-        settings.client_secret = Some(description.client_secret.clone().into());
+    pub fn new(cluster: impl Into<SimulatedCluster>) -> Result<Self, StepError> {
+        let cluster = cluster.into();
+        let SimulatedCluster { kind, sample, .. } = &cluster;
         let mut cluster_settings = ClusterSettings::default();
-        cluster_settings.kinds =
-            vec![Arc::new(replank_kubeadm::Kubeadm), Arc::new(replank_aks_engine::AksEngine)];
-        let clock = Clock::simulated(description.start);
-        let twin = Twin::new(description).map_err(|error| {
+        cluster_settings.kinds = vec![kind.clone()];
+        let clock = Clock::simulated(sample.description.start);
+        let twin = Twin::new(sample.description.clone()).map_err(|error| {
             StepError::refused(format!("the twin cannot simulate this cluster: {error}"))
-                .help("docs/twin.md says what it does not model")
+                .help("docs/rehearsing.md says what it does not model")
         })?;
-        let files = Arc::new(MemoryFiles::of([(BEFORE, &before), (AFTER, &after)]));
-        if let Some(version) = version_of(&after).filter(|_| has_kubeadm) {
-            files.put_programs(AFTER, &version);
-        }
-        let operator = "the rehearsal".to_owned();
-        let cluster = ApiModel::from_json(before.apimodel)
-            .map(|model| model.dns_prefix().to_owned())
-            .unwrap_or_default();
+        let files = Arc::new(MemoryFiles::default());
+        files.add(kind.files(sample));
         Ok(Self {
             first_machines: twin.machines(),
             twin,
-            settings,
+            cluster_name: kind.cluster_name(sample),
+            cluster: Arc::new(cluster),
+            host_changes: Vec::new(),
             cluster_settings,
             clock,
             files,
             journal: new_journal()?,
-            operator,
-            cluster,
+            operator: "the rehearsal".to_owned(),
             web: None,
             programs: None,
             stub_calls: Calls::default(),
@@ -140,9 +128,9 @@ impl Rehearsal {
         &*self.files
     }
 
-    /// The connection flags of later runs.
-    pub fn settings(&mut self) -> &mut Settings {
-        &mut self.settings
+    /// Changes the host of each later run, as by a client with other settings.
+    pub fn change_host(&mut self, change: impl Fn(Host) -> Host + Send + Sync + 'static) {
+        self.host_changes.push(Arc::new(change));
     }
 
     /// What later runs know of the way to the Kubernetes API.
@@ -165,8 +153,7 @@ impl Rehearsal {
         let kubernetes = TwinTransport::new(self.twin.kubernetes(), injector);
         let open_kube = move || std::future::ready(Ok(kubernetes.kube_client()));
         let mut host = Host::isolated(self.clock)
-            .with_client(Cluster::new(self.cluster_settings.clone(), open_kube))
-            .with_client(Azure::new(self.settings.clone()));
+            .with_client(Cluster::new(self.cluster_settings.clone(), open_kube));
         host.http = Arc::new(TwinTransport::new(self.twin.cloud(), injector));
         let stubbed = Arc::new(Stubbed {
             stubs: scenario.stubs.clone(),
@@ -194,11 +181,13 @@ impl Rehearsal {
         host = host.with_client(ssh);
         host.approver = Arc::new(Decision::Approved { by: self.operator.clone() });
         host.operator = self.operator.clone();
+        host = self.cluster.kind.connect(&self.cluster.sample, &self.twin, host);
+        host = self.host_changes.iter().fold(host, |host, change| change(host));
         let injector = injector.clone();
         let journal = self.journal.failing_when(move || injector.before_commit());
         let announcements = self.announcements.clone();
         Run::new(scenario.pipeline.clone(), scenario.inputs.clone(), host, journal)
-            .cluster(&self.cluster)
+            .cluster(&self.cluster_name)
             .stopper(stopper.clone())
             .on_event(move |event| announcements.record(event))
     }

@@ -92,7 +92,7 @@ impl RehearsalOutcome {
             unmodelled_requests: unmodelled
                 .map(|it| format!("{} {}", it.method, it.path))
                 .collect(),
-            caveats: twin.taken_on_trust(),
+            caveats: [twin.taken_on_trust(), rehearsal.cluster.caveats.clone()].concat(),
             ssh_commands: twin.commands().len(),
             azure_requests: to_azure().count(),
             throttled_requests: to_azure().filter(|request| request.status == Some(429)).count(),

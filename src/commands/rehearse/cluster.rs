@@ -17,8 +17,8 @@ use crate::connect::ca_files;
 use crate::exit::Fatal;
 use crate::machine::{RealFiles, RealProcesses};
 use crate::progress::eprint;
+use crate::rehearsal::aks_engine::{AFTER, BEFORE};
 use crate::rehearsal::snapshot::{Snapshot, Templates};
-use crate::rehearsal::{AFTER, BEFORE};
 use crate::workflows::Workflows;
 
 const OUTPUT: &str =

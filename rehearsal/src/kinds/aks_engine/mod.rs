@@ -1,0 +1,86 @@
+//! aks-engine in a rehearsal: VMs that the twin deploys from the generator's templates.
+
+use std::path::{Path, PathBuf};
+
+use replank_aks_engine::{AksEngine, ApiModel, Azure, Settings};
+use replank_engine::host::Host;
+use replank_engine::{Given, Pipeline, Version};
+use replank_twin::{GeneratorOutput, Sample, Twin, samples};
+
+use super::{SimulatedKind, sample_of_twin};
+
+/// The folder of the generator's output for the cluster as it is, in a rehearsal's files.
+pub const BEFORE: &str = "before";
+/// The folder of its output for the next version.
+pub const AFTER: &str = "after";
+/// The migration, and the sample that runs the Calico which it starts from.
+const CALICO: (&str, &str) = ("shipped:calico", "calico-2.6-to-3");
+
+impl SimulatedKind for AksEngine {
+    fn sample_names(&self) -> Vec<&'static str> {
+        samples::names().iter().copied().filter(|name| *name != samples::KUBEADM).collect()
+    }
+
+    fn sample(&self, name: &str, versions: Option<[&str; 2]>) -> Option<Sample> {
+        sample_of_twin(name, versions).filter(|it| it.description.kubeadm.is_none())
+    }
+
+    fn sample_for(&self, pipeline: &Pipeline) -> Option<&'static str> {
+        let (migration, sample) = CALICO;
+        let is_given = |line: &str| line.split('#').next().is_some_and(|it| it.contains(migration));
+        let files = pipeline.sources().files.values();
+        files.flat_map(|text| text.lines()).any(is_given).then_some(sample)
+    }
+
+    fn cluster_name(&self, sample: &Sample) -> String {
+        api_model(&sample.before).map(|it| it.dns_prefix().to_owned()).unwrap_or_default()
+    }
+
+    fn files(&self, sample: &Sample) -> Vec<(PathBuf, Vec<u8>)> {
+        let folder = |(folder, output): (&str, &GeneratorOutput)| {
+            let files = [
+                ("apimodel.json", &output.apimodel),
+                ("azuredeploy.json", &output.template),
+                ("azuredeploy.parameters.json", &output.parameters),
+            ];
+            files.map(|(name, json)| (Path::new(folder).join(name), json.to_string().into_bytes()))
+        };
+        [(BEFORE, &sample.before), (AFTER, &sample.after)].into_iter().flat_map(folder).collect()
+    }
+
+    fn give_inputs(&self, sample: &Sample, pipeline: &Pipeline, given: &mut Given) {
+        let input = pipeline.inputs().iter().find(|input| input.name == "template_dir");
+        if let Some(input) = input.filter(|it| it.default.is_none() && !given.has(&it.name)) {
+            let stays = match given.text("version") {
+                Some(version) => {
+                    version.parse::<Version>().ok() == version_of(&sample.before).parse().ok()
+                }
+                None => !input.required,
+            };
+            given.set(&input.name, if stays { BEFORE } else { AFTER });
+        }
+    }
+
+    fn connect(&self, sample: &Sample, _: &Twin, host: Host) -> Host {
+        host.with_client(Azure::new(settings(sample)))
+    }
+}
+
+/// The connection flags that lead to the sample's cluster.
+pub fn settings(Sample { description, .. }: &Sample) -> Settings {
+    let mut settings = Settings::default();
+    settings.api_model = Some(Path::new(BEFORE).join("apimodel.json"));
+    settings.subscription = Some(description.subscription.clone());
+    settings.resource_group = Some(description.resource_group.clone());
+    settings.client_id = Some(description.client_id.clone());
+    settings.client_secret = Some(description.client_secret.clone().into());
+    settings
+}
+
+fn api_model(output: &GeneratorOutput) -> Option<ApiModel> {
+    ApiModel::from_json(output.apimodel.clone()).ok()
+}
+
+pub(super) fn version_of(output: &GeneratorOutput) -> String {
+    api_model(output).map(|it| it.version().to_string()).unwrap_or_default()
+}

@@ -1,0 +1,107 @@
+//! What is particular to a kind of cluster in a rehearsal.
+
+pub mod aks_engine;
+mod choice;
+mod kubeadm;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use choice::Kinds;
+use replank_aks_engine::AksEngine;
+use replank_engine::host::Host;
+use replank_engine::{Given, Pipeline};
+use replank_kubeadm::Kubeadm;
+use replank_kubernetes::ClusterKind;
+use replank_twin::{Sample, Twin};
+
+/// A kind of cluster that the twin can stand in for.
+///
+/// A kind whose steps need only Kubernetes and SSH has nothing to write but its samples.
+pub trait SimulatedKind: ClusterKind {
+    /// The names of its samples, the default one first.
+    fn sample_names(&self) -> Vec<&'static str>;
+
+    /// The sample of that name, going from the first of `versions` to the second, or else at its own.
+    fn sample(&self, name: &str, versions: Option<[&str; 2]>) -> Option<Sample>;
+
+    /// The sample that has what this pipeline needs, where its steps alone do not tell.
+    fn sample_for(&self, _pipeline: &Pipeline) -> Option<&'static str> {
+        None
+    }
+
+    /// What runs and hooks call the cluster.
+    fn cluster_name(&self, _sample: &Sample) -> String {
+        self.name().to_owned()
+    }
+
+    /// The operator's files, which are all that steps can read.
+    fn files(&self, _sample: &Sample) -> Vec<(PathBuf, Vec<u8>)> {
+        Vec::new()
+    }
+
+    /// Gives those inputs that the user has left out and only the sample can tell. `version` has been given already.
+    fn give_inputs(&self, _sample: &Sample, _pipeline: &Pipeline, _given: &mut Given) {}
+
+    /// Adds its own clients to the host of one command, which reaches the twin's Kubernetes, machines and cloud already.
+    fn connect(&self, _sample: &Sample, _twin: &Twin, host: Host) -> Host {
+        host
+    }
+}
+
+/// A cluster to rehearse on.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct SimulatedCluster {
+    /// Its kind.
+    pub kind: Arc<dyn SimulatedKind>,
+    /// What the twin builds.
+    pub sample: Sample,
+    /// What of the real cluster that leaves out.
+    pub caveats: Vec<String>,
+}
+
+impl SimulatedCluster {
+    /// With no caveats.
+    pub fn new(kind: Arc<dyn SimulatedKind>, sample: Sample) -> Self {
+        Self { kind, sample, caveats: Vec::new() }
+    }
+
+    /// Gives the inputs that the user has left out and the sample can tell, such as a required `version`.
+    pub fn give_inputs(&self, pipeline: &Pipeline, given: &mut Given) {
+        let needs_version = pipeline.inputs().iter().any(|it| it.name == "version" && it.required);
+        if needs_version && !given.has("version") {
+            given.set("version", &aks_engine::version_of(&self.sample.after));
+        }
+        self.kind.give_inputs(&self.sample, pipeline, given);
+    }
+}
+
+/// For the samples of aks-engine and kubeadm.
+impl From<Sample> for SimulatedCluster {
+    fn from(sample: Sample) -> Self {
+        match sample.description.kubeadm.is_some() {
+            true => Self::new(Arc::new(Kubeadm), sample),
+            false => Self::new(Arc::new(AksEngine), sample),
+        }
+    }
+}
+
+impl From<&Sample> for SimulatedCluster {
+    fn from(sample: &Sample) -> Self {
+        sample.clone().into()
+    }
+}
+
+impl From<&Self> for SimulatedCluster {
+    fn from(cluster: &Self) -> Self {
+        cluster.clone()
+    }
+}
+
+fn sample_of_twin(name: &str, versions: Option<[&str; 2]>) -> Option<Sample> {
+    match versions {
+        Some([from, to]) => replank_twin::samples::get_at(name, from, to),
+        None => replank_twin::samples::get(name),
+    }
+}
