@@ -13,8 +13,8 @@ use super::{SimulatedKind, sample_of_twin};
 pub const BEFORE: &str = "before";
 /// The folder of its output for the next version.
 pub const AFTER: &str = "after";
-/// The migration, and the sample that runs the Calico which it starts from.
-const CALICO: (&str, &str) = ("shipped:calico", "calico-2.6-to-3");
+/// How a workflow asks for the migration, and the sample that runs the Calico which it starts from.
+const CALICO: (&str, &str) = ("migration: shipped:calico", "calico-2.6-to-3");
 
 impl SimulatedKind for AksEngine {
     fn sample_names(&self) -> Vec<&'static str> {
