@@ -1,8 +1,6 @@
 //! Splitting and printing. rhai's own measure their result only once all of it is in memory.
 
-use rhai::{
-    Array, Dynamic, Engine, EvalAltResult, FuncRegistration, Map, NativeCallContext as Site,
-};
+use rhai::{Array, Dynamic, Engine, EvalAltResult, FuncRegistration, Map, NativeCallContext};
 
 use crate::limits::{TEXT_BYTES, VALUE_ITEMS};
 
@@ -49,32 +47,32 @@ fn collect(parts: impl Iterator<Item: Into<Dynamic>>) -> Fallible<Array> {
     }
 }
 
-fn print_list(site: Site, list: &mut Array) -> Fallible<String> {
-    let items = print_each(&site, list.iter_mut())?;
+fn print_list(call: NativeCallContext, list: &mut Array) -> Fallible<String> {
+    let items = print_each(&call, list.iter_mut())?;
     Ok(format!("[{}]", items.join(", ")))
 }
 
-fn print_map(site: Site, map: &mut Map) -> Fallible<String> {
-    let items = print_each(&site, map.values_mut())?;
+fn print_map(call: NativeCallContext, map: &mut Map) -> Fallible<String> {
+    let items = print_each(&call, map.values_mut())?;
     let entries = map.keys().zip(items).map(|(key, item)| format!("{key:?}: {item}"));
     Ok(format!("#{{{}}}", Vec::from_iter(entries).join(", ")))
 }
 
 /// What is filled by index can hold one large text any number of times, in no more memory.
 fn print_each<'a>(
-    site: &Site,
+    call: &NativeCallContext,
     mut items: impl Iterator<Item = &'a mut Dynamic>,
 ) -> Fallible<Vec<String>> {
     let (mut printed, mut bytes) = (Vec::new(), 0);
     while let Some(item) = items.next() {
-        let text = site.call_native_fn_raw("to_debug", true, &mut [&mut *item]);
+        let text = call.call_native_fn_raw("to_debug", true, &mut [&mut *item]);
         let text = text.map_or_else(|_| format!("{item:?}"), |text| text.to_string());
         bytes += text.len();
         if bytes > TEXT_BYTES {
             // After an error rhai prints the value by itself, and only then stops the script for its length.
             items.for_each(|rest| *rest = Dynamic::UNIT);
             let what = "Length of string".to_owned();
-            return Err(EvalAltResult::ErrorDataTooLarge(what, site.call_position()).into());
+            return Err(EvalAltResult::ErrorDataTooLarge(what, call.call_position()).into());
         }
         printed.push(text);
     }

@@ -9,13 +9,13 @@ pub(super) fn register(engine: &mut Engine) {
 }
 
 /// By insertion, which is stable, and has no fault to find with an inconsistent order.
-fn sort(site: NativeCallContext, items: &mut Array, compare: FnPtr) -> Fallible<()> {
+fn sort(call: NativeCallContext, items: &mut Array, compare: FnPtr) -> Fallible<()> {
     for next in 1..items.len() {
         let (mut low, mut high) = (0, next);
         while low < high {
             let middle = low.midpoint(high);
             let order: Dynamic =
-                compare.call_within_context(&site, (items[next].clone(), items[middle].clone()))?;
+                compare.call_within_context(&call, (items[next].clone(), items[middle].clone()))?;
             let is_earlier = order.as_int().map(|order| order < 0).or_else(|_| order.as_bool());
             match is_earlier.map_err(|kind| {
                 format!("the closure of `sort` must give an int or a bool, but gave {kind}")
@@ -29,12 +29,12 @@ fn sort(site: NativeCallContext, items: &mut Array, compare: FnPtr) -> Fallible<
     Ok(())
 }
 
-fn dedup(site: NativeCallContext, items: &mut Array, is_same: FnPtr) -> Fallible<()> {
+fn dedup(call: NativeCallContext, items: &mut Array, is_same: FnPtr) -> Fallible<()> {
     let mut kept = Array::new();
     for item in items.iter() {
         let repeats = kept
             .last()
-            .map(|last| is_same.call_within_context(&site, (last.clone(), item.clone())));
+            .map(|last| is_same.call_within_context(&call, (last.clone(), item.clone())));
         if repeats.transpose()? != Some(true) {
             kept.push(item.clone());
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rhai::{Dynamic, Engine, FnPtr, Module, NativeCallContext as Site};
+use rhai::{Dynamic, Engine, FnPtr, Module, NativeCallContext};
 
 use super::thread::{Fallible, Fault, Line, Request};
 use super::{Ending, Pace};
@@ -151,25 +151,28 @@ fn register_waits(engine: &mut Engine, line: &Line) {
         )
         .register_fn(
             "wait_until",
-            with!(line, move |call: Site, condition: FnPtr| {
+            with!(line, move |call: NativeCallContext, condition: FnPtr| {
                 wait_until(&line, &call, UNNAMED, &condition, none())
             }),
         )
         .register_fn(
             "wait_until",
-            with!(line, move |call: Site, condition: FnPtr, options: rhai::Map| {
+            with!(line, move |call: NativeCallContext, condition: FnPtr, options: rhai::Map| {
                 wait_until(&line, &call, UNNAMED, &condition, options)
             }),
         )
         .register_fn(
             "wait_until",
-            with!(line, move |call: Site, what: &str, condition: FnPtr| {
+            with!(line, move |call: NativeCallContext, what: &str, condition: FnPtr| {
                 wait_until(&line, &call, what, &condition, none())
             }),
         )
         .register_fn(
             "wait_until",
-            with!(line, move |call: Site, what: &str, condition: FnPtr, options: rhai::Map| {
+            with!(line, move |call: NativeCallContext,
+                              what: &str,
+                              condition: FnPtr,
+                              options: rhai::Map| {
                 wait_until(&line, &call, what, &condition, options)
             }),
         );
@@ -186,7 +189,7 @@ fn pace(options: rhai::Map) -> Fallible<Pace> {
 
 fn wait_until(
     line: &Line,
-    call: &Site,
+    call: &NativeCallContext,
     what: &str,
     condition: &FnPtr,
     options: rhai::Map,
@@ -249,19 +252,23 @@ fn register_steps(engine: &mut Engine, line: &Line, registry: &Registry) {
         let module = modules.entry(module.to_owned()).or_default();
         for arity in [function.parameters.len(), function.parameters.len() + 1] {
             // rhai gives no position to an error from a module's function.
-            let call = with!(line, move |at: Site, arguments: Vec<Dynamic>| {
+            let call = with!(line, move |at: NativeCallContext, arguments: Vec<Dynamic>| {
                 function.call(step, arguments, &line).map_err(|mut error| {
                     error.set_position(at.call_position());
                     error
                 })
             });
             match arity {
-                0 => module.set_native_fn(name, move |at: Site| call(at, vec![])),
-                1 => module.set_native_fn(name, move |at: Site, a| call(at, vec![a])),
-                2 => module.set_native_fn(name, move |at: Site, a, b| call(at, vec![a, b])),
-                3 => module.set_native_fn(name, move |at: Site, a, b, c| call(at, vec![a, b, c])),
-                _ => module
-                    .set_native_fn(name, move |at: Site, a, b, c, d| call(at, vec![a, b, c, d])),
+                0 => module.set_native_fn(name, move |at: NativeCallContext| call(at, vec![])),
+                1 => module.set_native_fn(name, move |at: NativeCallContext, a| call(at, vec![a])),
+                2 => module
+                    .set_native_fn(name, move |at: NativeCallContext, a, b| call(at, vec![a, b])),
+                3 => module.set_native_fn(name, move |at: NativeCallContext, a, b, c| {
+                    call(at, vec![a, b, c])
+                }),
+                _ => module.set_native_fn(name, move |at: NativeCallContext, a, b, c, d| {
+                    call(at, vec![a, b, c, d])
+                }),
             };
         }
     }
