@@ -91,7 +91,7 @@ impl Log {
                 describe(event)
             }
             (EventKind::RunFinished(_), _) => (run.id > 0 && self.detail != Detail::Terminal)
-                .then(|| format!("run {} ended after {}", run.id, rounded(run.elapsed))),
+                .then(|| format!("run {} ended", run.id)),
             (EventKind::StepSucceeded { .. }, Some(step)) => self.success(run, step),
             _ if self.detail == Detail::EveryStep => describe(event),
             (EventKind::StepStarted { .. }, Some(step)) => return self.starts(run, step),
@@ -116,37 +116,43 @@ impl Log {
         vec![Line { time: event.time, kind, subject, text }]
     }
 
-    /// A node's turn, an undo and a described step are announced at once. The pipeline's other
-    /// steps and the items of loops are announced when they come to change something.
+    /// Lines for `step`, and for what it lies in if this is the first change or the first node there.
     fn starts(&mut self, run: &RunState, step: &Attempt) -> Vec<Line> {
-        let mut nested = Vec::from_iter(std::iter::successors(Some(step), |it| run.parent(it)));
-        nested.truncate(if step.effect == Some(Effect::Changes) { usize::MAX } else { 1 });
+        let matters = step.effect == Some(Effect::Changes) || is_node(run, step);
+        let nested = std::iter::successors(Some(step), |it| run.parent(it).filter(|_| matters));
         let mut lines = Vec::new();
-        for it in nested.into_iter().rev() {
-            if self.mentions.contains_key(&it.index) {
-                continue;
-            }
-            let uses = it.uses.as_ref().filter(|_| it.effect.is_some());
-            let text = if let Some(description) = self.descriptions.get(&it.path) {
-                description.clone()
-            } else if let Some((number, all)) =
-                run.item_number(&it.path).filter(|_| is_node(run, it))
+        for it in Vec::from_iter(nested).into_iter().rev() {
+            if !self.mentions.contains_key(&it.index)
+                && let Some(text) = self.announcement(run, it, matters)
             {
-                let looping = it.path.enclosing_loop().unwrap_or_default();
-                format!("started, {number} of {all} in {looping}")
-            } else if it.path.cleanup_kind() == Some(CleanupKind::Undo) && may_change(it) {
-                format!("undoing with {}", it.uses.as_deref().unwrap_or_default())
-            } else if step.effect == Some(Effect::Changes) && is_headline(run, it) {
-                uses.map_or_else(|| "started".to_owned(), |uses| format!("started {uses}"))
-            } else {
-                continue;
-            };
-            let (time, subject) = (step.started, label(run, &it.path));
-            self.mentions.insert(it.index, Mention { time, wait: None });
-            lines.push(Line { time, kind: LineKind::UnderWay, subject, text });
+                let (time, subject) = (step.started, label(run, &it.path));
+                self.mentions.insert(it.index, Mention { time, wait: None });
+                lines.push(Line { time, kind: LineKind::UnderWay, subject, text });
+            }
         }
         lines.retain(|_| self.detail != Detail::Terminal);
         lines
+    }
+
+    fn announcement(&self, run: &RunState, step: &Attempt, matters: bool) -> Option<String> {
+        let (uses, looping) = (step.uses.as_deref(), step.path.enclosing_loop());
+        if let Some(description) = self.descriptions.get(&step.path) {
+            return Some(description.clone());
+        }
+        if is_node(run, step) {
+            let (number, all) = run.item_number(&step.path)?;
+            return Some(format!("started, {number} of {all} in {}", looping?));
+        }
+        if step.path.cleanup_kind() == Some(CleanupKind::Undo) && may_change(step) {
+            return Some(format!("undoing with {}", uses?));
+        }
+        match step.effect {
+            _ if !matters || !is_headline(run, step) => None,
+            None => Some("started".to_owned()),
+            // One step that is repeated within an item, as for each file of a host, is a detail of that item.
+            Some(_) if looping.is_some_and(|it| it.enclosing_item().is_some()) => None,
+            Some(_) => Some(format!("started {}", uses?)),
+        }
     }
 
     fn success(&self, run: &RunState, step: &Attempt) -> Option<String> {
@@ -154,15 +160,14 @@ impl Log {
         if step.path.cleanup_kind().is_some() && self.is_notable_cleanup(run, step) {
             return Some(format!("the cleanup {} ran in {took}", step.uses.as_deref()?));
         }
-        let is_announced_item =
-            run.item(&step.path).is_some() && self.mentions.contains_key(&step.index);
-        let is_noticed = step.length() >= A_MOMENT.unsigned_abs() || is_announced_item;
-        let is_news = match self.detail {
-            Detail::EveryStep => true,
-            _ if step.acts() && step.length() >= SLOW_STEP => true,
-            Detail::Terminal => is_headline(run, step),
-            Detail::Pipe => is_noticed && is_headline(run, step),
-        };
+        let is_noticed = step.length() >= A_MOMENT.unsigned_abs()
+            || match run.item(&step.path) {
+                Some(_) => self.mentions.contains_key(&step.index),
+                None => self.detail == Detail::Terminal,
+            };
+        let is_news = self.detail == Detail::EveryStep
+            || step.acts() && step.length() >= SLOW_STEP
+            || is_noticed && is_headline(run, step);
         is_news.then(|| format!("done in {took}"))
     }
 

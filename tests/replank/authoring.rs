@@ -118,7 +118,7 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
     );
     desk.run("run say --set word=hello")
         .expect(0, &["said: hello", "`say` means workflows/say.yaml; to use"]);
-    desk.run("run mine").expect(0, &["s/end: done"]);
+    desk.run("run mine --verbose").expect(0, &["s/end: done"]);
     desk.run("run upgrade --help")
         .expect(0, &["Upgrade an aks-engine", "to use workflows/upgrade.yaml, give its path"]);
 }

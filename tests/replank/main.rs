@@ -37,6 +37,7 @@ mod kubeadm;
 mod kubeconfigs;
 mod left_out;
 mod lock;
+mod log;
 mod loopback;
 mod manifests;
 mod migrations;
