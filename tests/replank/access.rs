@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::desk::{Desk, Ran};
 use crate::generator::{edit, install};
 use crate::loopback::{Group, KUBE_TOKEN, Served, serve};
+use crate::samples::SampleParts;
 use crate::stage::Stage;
 
 const THROWAWAY: &str = include_str!("../../steps/aks-engine/src/azure/tests/throwaway.pem");
@@ -134,7 +135,7 @@ fn keys_that_are_not_the_running_clusters_are_refused() {
 #[tokio::test(start_paused = true)]
 async fn keys_that_the_cluster_does_not_publish_are_reported_as_not_compared() {
     let stage = Stage::with("minimal", |sample| {
-        for output in [&mut sample.before, &mut sample.after] {
+        for output in sample.outputs_mut() {
             let keys = &mut output.apimodel["properties"]["certificateProfile"];
             (keys["caCertificate"], keys["apiServerPrivateKey"]) =
                 (json!(THROWAWAY), json!(THROWAWAY));

@@ -3,6 +3,7 @@
 use replank::rehearsal::twin::Sample;
 use serde_json::{Value, json};
 
+use crate::samples::SampleParts;
 use crate::stage::Stage;
 
 const OF_NIC: &str = "/properties/ipConfigurations";
@@ -18,7 +19,7 @@ fn each_list_of_addresses(template: &mut Value, change: impl Fn(&mut Vec<Value>)
 }
 
 fn raise_to_three(sample: &mut Sample) {
-    each_list_of_addresses(&mut sample.after.template, |all| {
+    each_list_of_addresses(&mut sample.after_mut().template, |all| {
         let properties = json!({"subnet": all[0]["properties"]["subnet"]});
         all.extend(
             ["ipconfig2", "ipconfig3"].map(|it| json!({"name": it, "properties": properties})),
@@ -30,7 +31,7 @@ fn raise_to_three(sample: &mut Sample) {
 async fn a_kept_nic_gets_more_addresses_and_stays_in_its_load_balancers() {
     let stage = Stage::with("one-master", |sample| {
         raise_to_three(sample);
-        each_list_of_addresses(&mut sample.description.generated.template, |all| {
+        each_list_of_addresses(&mut sample.azure_mut().generated.template, |all| {
             all[0]["properties"][POOLS] = json!([{"id": "of-a-service"}]);
         });
     });
@@ -62,7 +63,7 @@ async fn the_subnet_must_have_room_for_the_added_addresses() {
     let with_prefix = |prefix| {
         Stage::with("one-master", |sample| {
             raise_to_three(sample);
-            sample.description.limits.subnet_prefix = prefix;
+            sample.azure_mut().limits.subnet_prefix = prefix;
         })
     };
     let stage = with_prefix(29);

@@ -6,6 +6,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Api, Fault, Outcome};
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{OLD, Stage, resize, said};
 
 #[tokio::test(start_paused = true)]
@@ -28,7 +29,7 @@ async fn the_peak_of_cores_is_worked_out_first() {
     let with_quota = |quota| {
         Stage::with("minimal", |sample| {
             resize(sample, "web", 4);
-            sample.description.core_quota = quota;
+            sample.azure_mut().core_quota = quota;
         })
     };
     let stage = with_quota(15);
@@ -49,13 +50,13 @@ async fn the_peak_of_cores_is_worked_out_first() {
 #[tokio::test(start_paused = true)]
 async fn a_missing_image_or_size_is_found_before_a_master_is_touched() {
     let stage =
-        Stage::with("minimal", |sample| sample.description.withdrawn.push("ubuntu-2204".into()));
+        Stage::with("minimal", |sample| sample.azure_mut().withdrawn.push("ubuntu-2204".into()));
     stage.assert_refused_untouched(
         &stage.upgrade(&[]).await,
         &["has no image example:aks:ubuntu-2204:1.0.0"],
     );
     let stage = Stage::with("minimal", |sample| {
-        sample.after.parameters["parameters"]["webVMSize"]["value"] = json!("Standard_A9")
+        sample.after_mut().parameters["parameters"]["webVMSize"]["value"] = json!("Standard_A9")
     });
     stage.assert_refused_untouched(
         &stage.upgrade(&[]).await,
@@ -93,9 +94,9 @@ async fn an_expired_secret_for_the_nodes_is_refused_and_a_new_one_is_rolled_out(
         &stage.upgrade(&[]).await,
         &["the service principal that the templates deploy is rejected"],
     );
-    set_secret("after", &stage.sample.description.client_secret);
+    set_secret("after", &stage.sample.azure().client_secret);
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.after.apimodel));
+    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.after().apimodel));
 }
 
 #[tokio::test(start_paused = true)]
@@ -254,8 +255,8 @@ async fn one_run_finishes_an_agent_whose_restoration_failed() {
 async fn the_surge_fits_the_quota_of_the_region_that_only_the_flag_names() {
     let mut stage = Stage::with("minimal", |sample| {
         resize(sample, "web", 4);
-        sample.description.core_quota = 16;
-        for output in [&mut sample.before, &mut sample.after] {
+        sample.azure_mut().core_quota = 16;
+        for output in sample.outputs_mut() {
             output.apimodel["location"] = json!("");
         }
     });

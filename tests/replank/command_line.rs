@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::desk::{Desk, Ran, repository, until};
 use crate::left_out::shared_folder;
 use crate::loopback::write_output;
+use crate::samples::SampleParts;
 
 #[test]
 fn a_rehearsal_needs_nothing_leaves_nothing_and_repeats_itself() {
@@ -40,8 +41,8 @@ fn a_rehearsal_needs_nothing_leaves_nothing_and_repeats_itself() {
 #[test]
 fn a_rehearsal_from_a_folder_leaves_it_as_it_was() {
     let (desk, sample) = (Desk::new(), samples::get("one-master").unwrap());
-    write_output(&desk.path().join("mine/before"), &sample.before);
-    write_output(&desk.path().join("mine/after"), &sample.after);
+    write_output(&desk.path().join("mine/before"), sample.before());
+    write_output(&desk.path().join("mine/after"), sample.after());
     let files = desk.files();
     desk.run("rehearse upgrade --cluster mine --max-surge 0")
         .expect(0, &["Replaced: 3 VMs", "Harm: none"]);
@@ -54,8 +55,8 @@ fn a_rehearsal_from_a_folder_leaves_it_as_it_was() {
 #[test]
 fn a_large_cluster_in_a_folder_meets_no_made_up_quota() {
     let (mut desk, sample) = (Desk::new(), samples::get("one-master").unwrap());
-    let size = sample.before.apimodel["properties"]["masterProfile"]["vmSize"].as_str().unwrap();
-    for (side, output) in [("before", &sample.before), ("after", &sample.after)] {
+    let size = sample.before().apimodel["properties"]["masterProfile"]["vmSize"].as_str().unwrap();
+    for (side, output) in [("before", sample.before()), ("after", sample.after())] {
         write_output(&desk.path().join("mine").join(side), output);
         for name in ["apimodel.json", "azuredeploy.json", "azuredeploy.parameters.json"] {
             let file = format!("mine/{side}/{name}");

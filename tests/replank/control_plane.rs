@@ -6,6 +6,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Harm, Outcome, Sample};
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, said};
 
 fn is_untouched(stage: &Stage, vm: &str) -> bool {
@@ -203,8 +204,8 @@ async fn a_master_that_a_dead_run_had_drained_does_not_block_the_repair_of_anoth
 }
 
 fn with_etcd(sample: &mut Sample, version: &str) {
-    sample.after.parameters["parameters"]["etcdVersion"]["value"] = json!(version);
-    sample.after.apimodel["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
+    sample.after_mut().parameters["parameters"]["etcdVersion"]["value"] = json!(version);
+    sample.after_mut().apimodel["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
         json!(version);
 }
 

@@ -4,6 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, ForeignVm};
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, resize};
 
 #[tokio::test(start_paused = true)]
@@ -29,7 +30,7 @@ async fn the_kubelet_counts_and_tags_are_hints() {
 async fn a_vm_that_fits_no_pool_is_refused_and_a_strangers_is_passed_over() {
     let with_vm = |name: &str| {
         Stage::with("minimal", |it| {
-            it.description
+            it.azure_mut()
                 .foreign_vms
                 .push(ForeignVm { name: name.to_owned(), tags: Default::default() })
         })
@@ -65,7 +66,7 @@ async fn a_pool_with_gaps_keeps_its_size_and_an_empty_one_stays_empty() {
         (sample.description.autoscaler, sample.description.nodes) = (None, vec![]);
     });
     for index in [4, 6, 7] {
-        let properties = json!({"mode": "Incremental", "template": agent_template(&stage, index), "parameters": stage.sample.before.parameters["parameters"]});
+        let properties = json!({"mode": "Incremental", "template": agent_template(&stage, index), "parameters": stage.sample.before().parameters["parameters"]});
         stage
             .azure(
                 "PUT",
@@ -89,7 +90,7 @@ async fn a_machine_that_joins_at_the_old_version_during_the_run_is_not_left_behi
     let stage = Stage::with("minimal", |sample| sample.description.autoscaler = None);
     let scale_up = async {
         stage.until(|stage| stage.has_started("/recreate")).await;
-        let properties = json!({"mode": "Incremental", "template": agent_template(&stage, 7), "parameters": stage.sample.before.parameters["parameters"]});
+        let properties = json!({"mode": "Incremental", "template": agent_template(&stage, 7), "parameters": stage.sample.before().parameters["parameters"]});
         stage
             .azure(
                 "PUT",
@@ -110,7 +111,7 @@ async fn a_machine_that_joins_at_the_old_version_during_the_run_is_not_left_behi
 
 /// One agent of the old template, as the autoscaler would deploy it.
 fn agent_template(stage: &Stage, index: u32) -> serde_json::Value {
-    let mut template = stage.sample.before.template.clone();
+    let mut template = stage.sample.before().template.clone();
     template["variables"]["webOffset"] = json!(index);
     template["variables"]["webCount"] = json!(index + 1);
     template["outputs"] = json!({});
@@ -130,7 +131,7 @@ async fn a_node_that_comes_back_at_the_old_version_is_no_success() {
     let stage = Stage::of("minimal");
     let outcome = stage.inject(Fault::BootsOldVersion { vm: "master".into() }).upgrade(&[]).await;
     stage.assert_stopped(&outcome, Status::Failed, &[&format!("came back at {OLD}, not {NEW}")]);
-    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before.apimodel));
+    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before().apimodel));
 }
 
 #[tokio::test(start_paused = true)]
@@ -143,7 +144,7 @@ async fn a_kubelet_at_the_edge_of_the_skew_and_agents_before_masters_are_refused
     let mut template = agent_template(&stage, 1).to_string();
     template = template.replace(OLD, "1.30.0");
     let template: serde_json::Value = serde_json::from_str(&template).unwrap();
-    let properties = json!({"mode": "Incremental", "template": template, "parameters": stage.sample.before.parameters["parameters"]});
+    let properties = json!({"mode": "Incremental", "template": template, "parameters": stage.sample.before().parameters["parameters"]});
     stage
         .azure(
             "PUT",

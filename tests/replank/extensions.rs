@@ -4,6 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Sample};
 use serde_json::{Value, json};
 
+use crate::samples::SampleParts;
 use crate::stage::{Stage, sleep};
 
 /// Adds what the generator makes of a pool's `extensions`: each waits for the one before it.
@@ -32,7 +33,7 @@ fn add_profiles(sample: &mut Sample, pool: &str, profiles: &[(&str, &str)]) {
                 "parameters": {"targetVMName": {"value": format!("[concat({vm})]")}},
             },
         });
-        for output in [&mut sample.before, &mut sample.after] {
+        for output in sample.outputs_mut() {
             output.template["resources"].as_array_mut().unwrap().push(resource.clone());
         }
         earlier = name;
@@ -75,9 +76,9 @@ async fn add_by_hand(stage: &Stage, vm: &str, name: &str) {
         "type": "Microsoft.Compute/virtualMachines/extensions",
         "apiVersion": "2019-07-01",
         "name": format!("{}/{name}", stage.vm(vm)),
-        "location": stage.sample.description.location,
+        "location": stage.sample.azure().location,
     });
-    let schema = &stage.sample.before.template["$schema"];
+    let schema = &stage.sample.before().template["$schema"];
     let template =
         json!({"$schema": schema, "contentVersion": "1.0.0.0", "resources": [extension]});
     let body = json!({"properties": {"mode": "Incremental", "template": template}});
@@ -103,7 +104,7 @@ async fn an_extension_that_was_added_to_a_vm_by_hand_is_a_blocker() {
 #[tokio::test(start_paused = true)]
 async fn an_extension_that_was_added_to_a_scale_set_by_hand_is_a_blocker() {
     let stage = Stage::with("scale-set", |sample| {
-        let resources = sample.description.generated.template["resources"].as_array_mut().unwrap();
+        let resources = sample.azure_mut().generated.template["resources"].as_array_mut().unwrap();
         let set = resources.iter_mut().find(|it| it["tags"]["poolName"] == "web").unwrap();
         let all = set.pointer_mut("/properties/virtualMachineProfile/extensionProfile/extensions");
         all.and_then(Value::as_array_mut).unwrap().extend(

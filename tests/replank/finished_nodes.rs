@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use replank::engine::Status;
-use replank::rehearsal::twin::{Fault, Harm, Outcome};
+use replank::rehearsal::twin::{Fault, Harm, Outcome, PlainMachine};
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, resize, said};
 
 fn minutes(count: u64) -> Duration {
@@ -176,7 +177,10 @@ async fn kubeadm_stops_once_an_upgraded_api_server_or_worker_has_died() {
     stage.assert_stopped(&outcome, Status::Failed, &[&stage.vm("master-0"), "API server"]);
     assert!(stage.pool("worker").iter().all(|it| it.version.as_deref() == Some(OLD)));
 
-    let stage = Stage::with("kubeadm", |sample| resize(sample, "worker", 8));
+    let stage = Stage::with("kubeadm", |sample| {
+        let worker = |index| PlainMachine::worker(&format!("worker-{index}"), "worker", OLD);
+        sample.machines_mut().extend((3..8).map(worker));
+    });
     stage.inject(Fault::KubeletDiesAfter { vm: "worker".into(), after: minutes(1) });
     let outcome = stage.run("kubeadm-upgrade", &[]).await;
     assert_eq!(outcome.status, Status::Failed);

@@ -3,13 +3,14 @@
 use replank::rehearsal::twin::{Harm, Sample};
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{Stage, sleep};
 
 const WAITING: &str = "the reboot that follows provisioning";
 
 /// As the generator writes it for any distro but `aks-…`.
 fn plain_ubuntu(sample: &mut Sample) {
-    let after = &mut sample.after;
+    let after = sample.after_mut();
     let model = after.apimodel.to_string().replace("aks-ubuntu", "ubuntu");
     let template = (after.template.to_string())
         .replace("write_files:", "write_files:\\n- path: /var/run/reboot-required");
@@ -34,9 +35,9 @@ async fn nothing_depends_on_a_new_machine_until_it_is_back_from_its_reboot() {
 #[tokio::test(start_paused = true)]
 async fn a_reboot_that_the_apimodel_does_not_foretell_kills_pods() {
     let stage = Stage::with("scale-set", |sample| {
-        let apimodel = sample.after.apimodel.clone();
+        let apimodel = sample.after().apimodel.clone();
         plain_ubuntu(sample);
-        sample.after.apimodel = apimodel;
+        sample.after_mut().apimodel = apimodel;
     });
     stage.upgrade(&[("settle", "1s"), ("max_surge", "1")]).await;
     assert!(stage.harm().iter().any(|it| matches!(it, Harm::PodKilled { .. })));

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::access::{as_saved, in_capitals};
 use crate::desk::Desk;
 use crate::loopback::{Group, serve};
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, said};
 
 #[test]
@@ -90,13 +91,13 @@ async fn the_masters_one_night_and_a_pool_on_each_of_the_next() {
 
 #[tokio::test(start_paused = true)]
 async fn an_apimodel_as_people_save_it_ends_as_a_clean_one_does() {
-    let model = in_capitals(&Stage::of("minimal").sample.before.apimodel);
+    let model = in_capitals(&Stage::of("minimal").sample.before().apimodel);
     for saved in as_saved(&format!("{model:#}")) {
         let stage = Stage::of("minimal");
         let (files, path) = (stage.rehearsal.files(), Path::new("before/apimodel.json"));
         files.replace(path, &saved, path).unwrap();
         stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-        assert_eq!(stage.file("before/apimodel.json").unwrap(), stage.sample.after.apimodel);
+        assert_eq!(stage.file("before/apimodel.json").unwrap(), stage.sample.after().apimodel);
         assert_eq!(files.read(Path::new("before/apimodel.1.33.4.json")).unwrap(), saved);
     }
 }

@@ -85,7 +85,8 @@ impl Shop {
     }
 
     fn stock(&self, version: &str) {
-        let output = samples::get_at("minimal", "1.33.4", version).unwrap().after;
+        let output =
+            samples::get_at("minimal", "1.33.4", version).unwrap().templates.unwrap().after;
         self.served.write(&self.desk.path().join("made").join(version), output);
     }
 
@@ -258,7 +259,7 @@ fn the_folder_of_a_killed_run_goes_with_it_and_that_of_a_live_one_stays() {
 fn several_minors_go_as_one_run_each_and_the_same_command_goes_on() {
     let shop = Shop::with("aks-engine-azurestack");
     // The machines have made the first hop already, which spares this test a minute of real time.
-    let oldest = samples::get_at("minimal", "1.32.7", "1.33.4").unwrap().before;
+    let oldest = samples::get_at("minimal", "1.32.7", "1.33.4").unwrap().templates.unwrap().before;
     shop.served.write(&shop.desk.path().join("before"), oldest);
     shop.stock("1.33.4");
     let (twin, flags, credential) =

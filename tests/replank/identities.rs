@@ -4,6 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Outcome};
 use serde_json::{Value, json};
 
+use crate::samples::SampleParts;
 use crate::stage::Stage;
 
 const ASSIGNMENTS: &str = "Microsoft.Authorization/roleAssignments";
@@ -76,7 +77,7 @@ async fn an_identity_that_a_key_vaults_access_policy_names_is_a_blocker() {
 #[tokio::test(start_paused = true)]
 async fn a_caller_who_may_not_list_the_subscriptions_vaults_is_told_and_sees_the_groups() {
     let stage = with_a_vault_for("master-0", false).await;
-    let subscription = &stage.sample.description.subscription;
+    let subscription = &stage.sample.azure().subscription;
     stage.inject(Fault::Request {
         method: "GET".into(),
         path_contains: format!("{subscription}/providers/Microsoft.KeyVault"),

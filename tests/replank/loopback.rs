@@ -11,7 +11,8 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use replank::rehearsal::twin::{
-    ConnectionError, Delays, Description, Endpoint, GeneratorOutput, Twin, samples,
+    AzureDescription, ConnectionError, Delays, Description, Endpoint, GeneratorOutput,
+    SampleTemplates, Twin, samples,
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -30,7 +31,7 @@ pub enum Group {
 /// The servers last as long as this does.
 pub struct Served {
     pub twin: Twin,
-    pub description: Description,
+    pub description: AzureDescription,
     /// Values in the apimodel, by their place under `properties`, that lead to these servers.
     local: Vec<(&'static str, &'static str, String)>,
     pages: Pages,
@@ -68,12 +69,14 @@ pub fn serve(dir: &Path, group: Group) -> Served {
     let mut description = sample.description;
     hurry(&mut description);
     let twin = runtime.block_on(async { Twin::new(description.clone()) }).unwrap();
+    let description = description.azure().unwrap().clone();
     let (pages, secret) = (Pages::default(), description.client_secret.clone());
     runtime.spawn(accept(azure, tls.clone(), twin.cloud(), Front::Azure { group, secret }));
     runtime.spawn(accept(kubernetes, tls, twin.kubernetes(), Front::Kubernetes(pages.clone())));
     let served = Served { twin, description, local, pages, runtime };
-    served.write(&dir.join("before"), sample.before);
-    served.write(&dir.join("after"), sample.after);
+    let SampleTemplates { before, after } = sample.templates.unwrap();
+    served.write(&dir.join("before"), before);
+    served.write(&dir.join("after"), after);
     served
 }
 
@@ -92,18 +95,18 @@ impl Served {
 
     /// The flags that say where the cluster is, without its kubeconfig or a credential.
     pub fn flags(&self) -> String {
-        let Description { subscription, resource_group, .. } = &self.description;
+        let AzureDescription { subscription, resource_group, .. } = &self.description;
         format!("-m before/apimodel.json -s {subscription} -g {resource_group} --ca-file ca.pem")
     }
 
     pub fn credential(&self) -> String {
-        let Description { client_id, client_secret, .. } = &self.description;
+        let AzureDescription { client_id, client_secret, .. } = &self.description;
         format!("--client-id {client_id} --client-secret {client_secret}")
     }
 
     /// A token for Azure, as another program would have got it.
     pub fn token(&self) -> String {
-        let Description { client_id, client_secret, audience, .. } = &self.description;
+        let AzureDescription { client_id, client_secret, audience, .. } = &self.description;
         let form = format!(
             "grant_type=client_credentials&client_id={client_id}&client_secret={client_secret}&resource={audience}"
         );

@@ -56,6 +56,7 @@ mod refresh;
 mod reports;
 mod resumption;
 mod rollback;
+mod samples;
 mod saved_files;
 mod scale_sets;
 mod scripted_reads;

@@ -3,6 +3,7 @@
 use replank::engine::Status;
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{OLD, Stage};
 
 fn replaced(stage: &Stage) -> Vec<String> {
@@ -73,7 +74,7 @@ async fn f5_a_pool_cannot_go_before_the_masters() {
 async fn the_clusters_own_templates_deploy_the_apimodels_secret() {
     let stage = Stage::of("minimal");
     // The twin refuses any other value, as Azure does for a parameter with allowed values.
-    let secret = stage.sample.description.client_secret.clone();
+    let secret = stage.sample.azure().client_secret.clone();
     stage.edit_file("before/azuredeploy.json", |it| {
         it["parameters"]["servicePrincipalClientSecret"]["allowedValues"] = json!([secret])
     });

@@ -4,6 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::samples;
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, said};
 
 fn versions(stage: &Stage) -> Vec<String> {
@@ -27,7 +28,7 @@ async fn within_a_minor_everything_goes_back_agents_first() {
     stage.assert_stopped(&stage.run("rollback", &[("version", OLD)]).await, Status::Succeeded, &[]);
     assert_eq!(versions(&stage), [OLD; 4]);
     assert!(deleted_vms(&stage)[4].contains("web"));
-    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before.apimodel));
+    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before().apimodel));
 }
 
 #[tokio::test(start_paused = true)]
@@ -42,7 +43,7 @@ async fn across_a_minor_the_masters_stay_unless_forced() {
             stage.vm("master-0")
         ))
     );
-    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.after.apimodel));
+    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.after().apimodel));
 
     stage.assert_stopped(
         &stage.run("rollback", &[("version", OLD), ("force", "true")]).await,
@@ -68,8 +69,8 @@ async fn a_lone_master_in_the_middle_of_its_rebuild_is_not_taken_back_unchecked(
 #[tokio::test(start_paused = true)]
 async fn what_etcd_or_skew_forbids_is_refused() {
     let stage = Stage::with("minimal", |sample| {
-        sample.after.parameters["parameters"]["etcdVersion"]["value"] = json!("3.4.16");
-        sample.after.apimodel["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
+        sample.after_mut().parameters["parameters"]["etcdVersion"]["value"] = json!("3.4.16");
+        sample.after_mut().apimodel["properties"]["orchestratorProfile"]["kubernetesConfig"]["etcdVersion"] =
             json!("3.4.16");
     });
     // The apimodel is not saved yet, so only etcd itself knows that it has moved on.

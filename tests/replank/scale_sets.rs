@@ -4,6 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Sample};
 use serde_json::{Value, json};
 
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, sleep};
 
 const WEB: &str = "k8s-web-22360679-vmss";
@@ -23,7 +24,7 @@ fn versions(stage: &Stage, pool: &str) -> Vec<String> {
 
 /// Changes the set as it was first deployed, and not the files.
 fn as_deployed(sample: &mut Sample) -> &mut Value {
-    let resources = sample.description.generated.template["resources"].as_array_mut().unwrap();
+    let resources = sample.azure_mut().generated.template["resources"].as_array_mut().unwrap();
     resources.iter_mut().find(|it| it["tags"]["poolName"] == "web").unwrap()
 }
 

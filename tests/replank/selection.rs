@@ -3,6 +3,7 @@
 use replank::engine::Status;
 
 use crate::desk::Desk;
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage};
 
 #[tokio::test(start_paused = true)]
@@ -20,7 +21,7 @@ async fn an_empty_list_selects_nothing() {
     }
     assert!(stage.twin().commands().iter().all(|command| !command.changes));
     assert!(stage.said("an empty list selects no node") && stage.said("selects no machine"));
-    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before.apimodel));
+    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before().apimodel));
 
     let plan = stage.run("preflight", &[("pools", "")]).await.outputs;
     assert!(plan.get("plan").unwrap().to_string().contains("no machine is replaced"));

@@ -1,10 +1,11 @@
 //! Windows, zones, identities, unmanaged disks and data disks, and the generator's own output.
 
 use replank::engine::Status;
-use replank::rehearsal::twin::{Description, Fault, ForeignVm, GeneratorOutput, Machine, Sample};
+use replank::rehearsal::twin::{Fault, ForeignVm, GeneratorOutput, Machine, Sample};
 use serde_json::{Value, json};
 
 use crate::left_out::shared_folder;
+use crate::samples::SampleParts;
 use crate::stage::{OLD, Stage, sleep};
 
 const NETWORK: &str = "/subscriptions/5b5c41b7-0000-4000-8000-000000000001/resourceGroups/network/providers/Microsoft.Network/virtualNetworks/company";
@@ -35,9 +36,8 @@ async fn the_generators_own_output_is_upgraded() {
             }
         });
         eprintln!("upgrading {}", cluster.display());
-        let description = Description::from_generated(before.clone()).unwrap();
-        let stage =
-            Stage::with("minimal", |sample| *sample = Sample { description, before, after });
+        let own = Sample::from_generated(before, after).unwrap();
+        let stage = Stage::with("minimal", |sample| *sample = own);
         stage.assert_upgraded(&stage.upgrade(&[]).await).await;
     }
 }
@@ -48,7 +48,7 @@ async fn windows_successors_are_named_and_tagged_as_the_generator_would() {
         name: "2828k8s017".into(),
         tags: [("resourceNameSuffix".into(), "28289".into())].into(),
     };
-    let stage = Stage::with("windows", |sample| sample.description.foreign_vms.push(namesake));
+    let stage = Stage::with("windows", |sample| sample.azure_mut().foreign_vms.push(namesake));
     assert_eq!(each(&stage, "early", |it| it.name), ["28284k8s9020"]);
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
     assert_eq!(each(&stage, "win", |it| it.name), ["2828k8s012", "2828k8s013"]);
@@ -77,7 +77,7 @@ async fn a_windows_vm_is_restored_and_rebuilt_under_its_early_name() {
 
 #[tokio::test(start_paused = true)]
 async fn machines_keep_their_zones_and_a_user_assigned_identity_needs_no_right_to_assign_roles() {
-    let stage = Stage::with("zones", |sample| sample.description.may_assign_roles = false);
+    let stage = Stage::with("zones", |sample| sample.azure_mut().may_assign_roles = false);
     let zones = || ["master", "web"].map(|pool| each(&stage, pool, |it| it.zone.unwrap()));
     stage.assert_upgraded(&stage.upgrade(&[]).await).await;
     assert_eq!(zones(), [["1", "2", "3"]; 2]);
@@ -118,7 +118,7 @@ async fn a_new_identity_gets_the_roles_of_the_old_one_also_when_that_is_brought_
 #[tokio::test(start_paused = true)]
 async fn a_caller_who_may_not_assign_roles_is_refused() {
     let stage =
-        Stage::with("system-identity", |sample| sample.description.may_assign_roles = false);
+        Stage::with("system-identity", |sample| sample.azure_mut().may_assign_roles = false);
     stage.assert_refused_untouched(
         &stage.upgrade(&[]).await,
         &["roleAssignments/write", "User Access Administrator"],
@@ -128,7 +128,7 @@ async fn a_caller_who_may_not_assign_roles_is_refused() {
 #[tokio::test(start_paused = true)]
 async fn an_etcd_blob_of_any_name_is_found_again_without_the_journal() {
     let stage =
-        Stage::with("unmanaged-disks", |sample| sample.description.azure_named_etcd_disks = true);
+        Stage::with("unmanaged-disks", |sample| sample.azure_mut().azure_named_etcd_disks = true);
     let disks = each(&stage, "master", |it| it.data_disks);
     stage
         .crash_when(&[], |stage| stage.twin().requests().iter().any(|it| it.method == "DELETE"))

@@ -74,7 +74,8 @@ fn the_templates_come_from_a_folder_or_the_generator_and_nothing_real_is_touched
     let desk = Desk::new();
     let served = serve(desk.path(), Group::Full);
     take(&desk, &served);
-    let sample = |name| replank::rehearsal::twin::samples::get(name).unwrap().after;
+    let sample =
+        |name| replank::rehearsal::twin::samples::get(name).unwrap().templates.unwrap().after;
     served.write(&desk.path().join("made/1.34.3"), sample("minimal"));
     write_output(&desk.path().join("other"), &sample("three-masters"));
     let profile = "connection: { deployment_dir: before, client_secret: { env: NOT_SET } }";

@@ -2,12 +2,13 @@
 
 use replank::rehearsal::twin::Api;
 
+use crate::samples::SampleParts;
 use crate::stage::{Stage, resize};
 
 fn larger(core_quota: u32) -> Stage {
     Stage::with("three-masters", |sample| {
         resize(sample, "web", 6);
-        sample.description.core_quota = core_quota;
+        sample.azure_mut().core_quota = core_quota;
     })
 }
 

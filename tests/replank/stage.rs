@@ -10,11 +10,14 @@ use http_body_util::{BodyExt, Full};
 use replank::engine::{Event, EventKind, Outcome, Run, Status};
 use replank::rehearsal::Rehearsal;
 use replank::rehearsal::twin::{
-    Api, Endpoint, Fault, Harm, IdentitySystem, Machine, Sample, Twin, samples,
+    Api, Endpoint, Fault, Harm, IdentitySystem, Infrastructure, Machine, Sample, SampleTemplates,
+    Twin, samples,
 };
 use replank_aks_engine::{Azure, Settings};
 use serde_json::{Value, json};
 use tower::ServiceExt;
+
+use crate::samples::SampleParts;
 
 pub const NEW: &str = "1.34.3";
 pub const OLD: &str = "1.33.4";
@@ -69,10 +72,13 @@ impl Stage {
         self
     }
 
-    /// The full name of `web-0` or `master-1`.
+    /// The full name of `web-0` or `master-1`. A plain machine has no other.
     pub fn vm(&self, short: &str) -> String {
+        if self.sample.templates.is_none() {
+            return short.to_owned();
+        }
         let (pool, index) = short.rsplit_once('-').unwrap();
-        let suffix = self.sample.before.template["parameters"]["nameSuffix"]["defaultValue"]
+        let suffix = self.sample.before().template["parameters"]["nameSuffix"]["defaultValue"]
             .as_str()
             .unwrap();
         format!("k8s-{pool}-{suffix}-{index}")
@@ -196,7 +202,7 @@ impl Stage {
 
     /// As an operator. `path` follows the group's `providers/`, unless it begins with a slash.
     pub async fn azure(&self, method: &str, path: &str, body: Value) -> Value {
-        let cloud = &self.sample.description;
+        let cloud = self.sample.azure();
         let (id, secret, audience) = (&cloud.client_id, &cloud.client_secret, &cloud.audience);
         let (asked, login) = match cloud.identity_system {
             IdentitySystem::Adfs => (format!("resource={audience}"), "adfs/oauth2".to_owned()),
@@ -271,10 +277,7 @@ impl Stage {
 
     /// It succeeded, every machine runs the new version, the pools are as large as they were, and no mark is left.
     pub async fn assert_upgraded(&self, outcome: &Outcome) {
-        let new =
-            self.sample.after.apimodel["properties"]["orchestratorProfile"]["orchestratorVersion"]
-                .as_str()
-                .unwrap();
+        let new = &self.sample.target_version;
         assert_eq!((outcome.status, said(outcome)), (Status::Succeeded, String::new()));
         assert_eq!(self.harm(), []);
         let own: Vec<Machine> =
@@ -284,13 +287,18 @@ impl Stage {
                 && [&it.version, &it.api_server_version].into_iter().flatten().all(|it| it == new)
         };
         assert!(own.iter().all(runs_new), "{own:#?}");
-        let model = &self.sample.before.apimodel["properties"];
-        let pools =
-            model["agentPoolProfiles"].as_array().unwrap().iter().chain([&model["masterProfile"]]);
-        assert_eq!(
-            own.len() as u64,
-            pools.map(|pool| pool["count"].as_u64().unwrap()).sum::<u64>()
-        );
+        let count = match &self.sample.description.infrastructure {
+            Infrastructure::Plain { machines, .. } => machines.len() as u64,
+            Infrastructure::Azure(_) => {
+                let model = &self.sample.before().apimodel["properties"];
+                let pools = model["agentPoolProfiles"].as_array().unwrap().iter();
+                pools
+                    .chain([&model["masterProfile"]])
+                    .map(|pool| pool["count"].as_u64().unwrap())
+                    .sum()
+            }
+        };
+        assert_eq!(own.len() as u64, count);
         self.assert_unmarked().await;
     }
 
@@ -334,7 +342,8 @@ pub async fn sleep(seconds: u64) {
 
 /// Gives both generator outputs a pool of this size.
 pub fn resize(sample: &mut Sample, pool: &str, count: u32) {
-    for output in [&mut sample.before, &mut sample.after, &mut sample.description.generated] {
+    let SampleTemplates { before, after } = sample.templates.as_mut().unwrap();
+    for output in [before, after, &mut sample.description.azure_mut().unwrap().generated] {
         output.parameters["parameters"][format!("{pool}Count")]["value"] = json!(count);
         let profiles = output.apimodel["properties"]["agentPoolProfiles"].as_array_mut().unwrap();
         profiles.iter_mut().find(|profile| profile["name"] == pool).unwrap()["count"] =

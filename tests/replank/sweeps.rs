@@ -98,13 +98,13 @@ fn a_scale_set_survives() {
 
 #[test]
 fn a_kubeadm_upgrade_survives() {
-    let inputs = [("nodes", "k8s-worker-34641016-0"), ("settle", "1s")];
+    let inputs = [("nodes", "worker-0"), ("settle", "1s")];
     assert_survives("kubeadm", "kubeadm-upgrade", &inputs);
 }
 
 #[test]
 fn a_rolling_reboot_survives() {
-    let inputs = [("nodes", "k8s-master-34641016-0,k8s-worker-34641016-0"), ("settle", "1s")];
+    let inputs = [("nodes", "control-plane-0,worker-0"), ("settle", "1s")];
     assert_survives("kubeadm", "rolling-reboot", &inputs);
 }
 

@@ -49,7 +49,7 @@ async fn an_agent_that_is_down_counts_where_agents_are_rebuilt_in_place() {
 async fn a_node_that_goes_down_during_the_run_counts() {
     for (stage, pipeline, pool, input) in [
         (three_agents(), "node-refresh", "web", ("max_surge", "0")),
-        (Stage::of("kubeadm"), "rolling-reboot", "worker", ("except", "k8s-master-34641016-0")),
+        (Stage::of("kubeadm"), "rolling-reboot", "worker", ("except", "control-plane-0")),
     ] {
         let [second, last] = [1, 2].map(|index| format!("{pool}-{index}"));
         let fail = async {

@@ -4,6 +4,7 @@ use replank::engine::{Status, Value as Output};
 use replank::rehearsal::twin::{AddonMode, Autoscaler, samples};
 use serde_json::{Value, json};
 
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, resize};
 
 #[tokio::test(start_paused = true)]
@@ -127,7 +128,7 @@ async fn the_apimodel_is_saved_with_its_unknown_fields_and_backed_up() {
     });
     let before = stage.file("before/apimodel.json");
     stage.upgrade(&[]).await;
-    let mut expected = stage.sample.after.apimodel.clone();
+    let mut expected = stage.sample.after().apimodel.clone();
     expected["properties"]["agentPoolProfiles"][0]["costCentre"] = json!(7);
     assert_eq!(
         (stage.file("before/apimodel.json"), stage.file("before/apimodel.1.33.4.json")),

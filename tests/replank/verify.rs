@@ -4,6 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::Fault;
 use serde_json::{Value, json};
 
+use crate::samples::SampleParts;
 use crate::stage::{AUTOSCALER, NEW, OLD, Stage, sleep};
 
 const STORE: &str = "/api/v1/namespaces/kube-system/configmaps/replank";
@@ -109,7 +110,7 @@ async fn a_workload_that_was_ready_must_be_ready_again() {
     };
     let (outcome, ()) = tokio::join!(stage.upgrade(&[]), break_it);
     stage.assert_stopped(&outcome, Status::Failed, &["[workloads] Deployment shop/storefront"]);
-    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before.apimodel));
+    assert_eq!(stage.file("before/apimodel.json").as_ref(), Some(&stage.sample.before().apimodel));
     // It was ready before the first night, so another machine still waits for it.
     let colleague = stage.elsewhere();
     colleague.assert_stopped(&colleague.upgrade(&[]).await, Status::Failed, &["[workloads]"]);

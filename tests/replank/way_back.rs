@@ -4,6 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Outcome};
 use serde_json::json;
 
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage, said};
 
 fn brought_back(stage: &Stage, vm: &str) -> [String; 1] {
@@ -68,9 +69,9 @@ async fn a_cluster_without_its_old_templates_is_refused_before_any_change() {
 #[tokio::test(start_paused = true)]
 async fn an_old_image_that_has_been_withdrawn_is_a_blocker() {
     let stage = Stage::with("minimal", |sample| {
-        let old = sample.before.template.to_string().replace("ubuntu-2204", "ubuntu-1804");
-        sample.before.template = serde_json::from_str(&old).unwrap();
-        sample.description.withdrawn.push("ubuntu-1804".into());
+        let old = sample.before().template.to_string().replace("ubuntu-2204", "ubuntu-1804");
+        sample.before_mut().template = serde_json::from_str(&old).unwrap();
+        sample.azure_mut().withdrawn.push("ubuntu-1804".into());
     });
     stage.assert_refused_untouched(&stage.upgrade(&[]).await, &["[way_back]", "ubuntu-1804"]);
 }

@@ -9,7 +9,7 @@ use http_body::Body;
 use http_body_util::Full;
 
 use crate::exchange::{Call, Reply};
-use crate::{Api, ConnectionError, Outcome, RequestRecord, Twin, arm, kube};
+use crate::{Api, ConnectionError, Outcome, RequestRecord, Twin, azure, cluster};
 
 /// One side of a twin: its cloud or its Kubernetes API, which route by path whatever the host, or
 /// its load balancers.
@@ -29,28 +29,34 @@ pub(crate) enum Side {
 impl Endpoint {
     fn answer(&self, call: Call) -> Result<Reply, ConnectionError> {
         let (api, dry_run) = match self.side {
-            Side::Cloud if arm::is_login(&call) => (Api::Login, false),
-            Side::Cloud => (Api::Arm, arm::is_inquiry(&call)),
-            Side::Kubernetes => (Api::Kubernetes, kube::is_dry_run(&call)),
+            Side::Cloud if azure::is_login(&call) => (Api::Login, false),
+            Side::Cloud => (Api::Arm, azure::is_inquiry(&call)),
+            Side::Kubernetes => (Api::Kubernetes, cluster::is_dry_run(&call)),
             Side::LoadBalancers => {
-                return kube::through_load_balancer(&self.twin.caught_up().world, &call);
+                return cluster::through_load_balancer(
+                    &self.twin.caught_up().simulation.cluster,
+                    &call,
+                );
             }
         };
         let mut state = self.twin.caught_up();
         let state = &mut *state;
-        let fault = state.world.faults.outcome_for(&call.method, &call.path);
+        let fault = state.simulation.cluster.faults.outcome_for(&call.method, &call.path);
         let mut answer = match (fault, api) {
-            (Some(Outcome::Status(status)), Api::Kubernetes) => Ok(kube::injected(status)),
-            (Some(Outcome::Status(status)), _) => Ok(arm::injected(status)),
-            (_, Api::Login) => Ok(state.gateway.log_in(&mut state.world, &call)),
-            (_, Api::Arm) => Ok(state.gateway.answer(&mut state.world, &call)),
-            (_, Api::Kubernetes) => state.balancer.answer(&mut state.world, &call),
+            (Some(Outcome::Status(status)), Api::Kubernetes) => Ok(cluster::injected(status)),
+            (Some(Outcome::Status(status)), _) => Ok(azure::injected(status)),
+            (_, Api::Login | Api::Arm) => Ok(match state.simulation.azure() {
+                Some(mut azure) if api == Api::Login => state.gateway.log_in(&mut azure, &call),
+                Some(mut azure) => state.gateway.answer(&mut azure, &call),
+                None => azure::absent(),
+            }),
+            (_, Api::Kubernetes) => state.balancer.answer(&mut state.simulation.cluster, &call),
         };
         if fault == Some(Outcome::LostReply) {
             answer = answer.and(Err(ConnectionError::ReplyLost));
         }
         state.requests.push(RequestRecord {
-            at: state.world.clock.elapsed(),
+            at: state.simulation.cluster.clock.elapsed(),
             api,
             watch: call.is_asked("watch"),
             method: call.method,

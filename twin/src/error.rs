@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::{fmt, io};
 
-/// Why a twin could not be described or built.
+/// Why a twin could not be described, built or changed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The apimodel lacks a field that the twin needs.
@@ -15,6 +15,9 @@ pub enum Error {
     /// The cluster's own template does not deploy.
     #[error("the cluster's template does not deploy: {0}")]
     Template(String),
+    /// [`Twin::reinstall`](crate::Twin::reinstall) has changed nothing.
+    #[error("cannot reinstall: {0}")]
+    Reinstall(String),
     /// The cluster uses something that the twin cannot simulate.
     #[error("not modelled yet: {0}")]
     NotModelled(String),

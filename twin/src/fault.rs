@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use crate::Twin;
-
-/// Something that goes wrong. A `vm` means every VM that matches: by a part of its name that splits
+/// Something that goes wrong. A `vm` means every machine that matches: by a part of its name that splits
 /// no index, or by its pool and index, as in `web-1`.
 ///
-/// A fault of the provisioning script, or of what that installs, stands for a bad release. Having met a VM of
+/// A fault of the provisioning script, or of what that installs, stands for a bad release. Having met a machine of
 /// one Kubernetes version, it leaves those of any other alone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fault {
@@ -17,8 +15,9 @@ pub enum Fault {
         message: String,
     },
     /// A deployment is accepted, and fails in the VM's provisioning script, leaving a failed VM.
+    /// On plain machines, `kubeadm upgrade` or `install-image` fails.
     FailDeployment {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
         /// How many deployments fail.
         times: u32,
@@ -32,56 +31,56 @@ pub enum Fault {
     },
     /// A VM made from now on deploys well, and its kubelet never registers.
     NodeNeverJoins {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
     },
     /// A Node made from now on becomes Ready, and no cloud controller lifts its taint `uninitialized`.
     NodeNeverInitialized {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
     },
     /// A kubelet that starts from now on becomes Ready, and its Node has `NetworkUnavailable` until its next start.
     NetworkUnavailable {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
     },
     /// A VM made from now on runs the cluster's first version, whatever its template says.
     BootsOldVersion {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
     },
     /// A persistent volume loses its files as it leaves a node that is cordoned or gone.
     VolumesLoseData,
-    /// A master that is provisioned or upgraded from now on comes up, and then its API server dies for good.
+    /// A control-plane node that is provisioned or upgraded from now on comes up, and then its API server dies for good.
     /// Its etcd member and its kubelet carry on.
     UnhealthyAfter {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
         /// How long after the boot.
         after: Duration,
     },
     /// A machine that is provisioned or given a new kubelet from now on comes up, and then its kubelet dies for good.
     KubeletDiesAfter {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
         /// How long after the kubelet's start.
         after: Duration,
     },
-    /// A master's controller manager or scheduler stops now, while its Node stays Ready. A new boot cures it.
+    /// A control-plane node's controller manager or scheduler stops now, while its Node stays Ready. A new boot cures it.
     ComponentDown {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
         /// `kube-controller-manager` or `kube-scheduler`.
         component: String,
     },
-    /// A master's etcd member stops now, while its Node stays Ready. A new boot cures it.
+    /// A control-plane node's etcd member stops now, while its Node stays Ready. A new boot cures it.
     EtcdMemberDown {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
     },
-    /// A VM stops now, and stays stopped.
+    /// A machine stops now, and stays stopped.
     PowerOff {
-        /// Which VMs.
+        /// Which machines.
         vm: String,
     },
     /// A pod that is told to stop never does, as long as its Node is there.
@@ -132,11 +131,4 @@ pub enum Outcome {
     Status(u16),
     /// It takes effect, and the connection then breaks.
     LostReply,
-}
-
-impl Twin {
-    /// The faults in force that name VMs, pods or requests, and have met none.
-    pub fn idle_faults(&self) -> Vec<Fault> {
-        self.caught_up().world.faults.idle()
-    }
 }

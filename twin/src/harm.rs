@@ -10,14 +10,14 @@ use crate::WorkloadName;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "harm", rename_all = "snake_case")]
 pub enum Harm {
-    /// etcd fell below quorum. A lone master's outage does not count.
+    /// etcd fell below quorum. The outage of a lone member does not count.
     QuorumLost {
         /// The members that were left.
         healthy: usize,
         /// The members that are configured.
         members: usize,
     },
-    /// A pod was deleted directly, or its running VM or its Node was.
+    /// A pod was deleted directly, or its running machine or its Node was.
     PodKilled {
         /// The pod.
         pod: String,
@@ -55,7 +55,7 @@ pub enum Harm {
         /// The flag, volume or key.
         setting: String,
     },
-    /// A data disk was deleted, or a lone master started afresh without its etcd disk.
+    /// A data disk was deleted, or a lone control-plane node started afresh without its etcd disk.
     DataDiskLost {
         /// The disk.
         disk: String,

@@ -42,20 +42,20 @@ impl RequestRecord {
     }
 }
 
-/// The truth about one VM, whatever its tags and its Node say.
+/// The truth about one machine, whatever its tags and its Node say.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Machine {
-    /// The VM's name.
+    /// Its name.
     pub name: String,
-    /// Its pool, `master` for a master; none for another cluster's VM.
+    /// Its pool, `master` for the control plane; none for another cluster's VM.
     pub pool: Option<String>,
     /// Whether it belongs to another cluster.
     pub foreign: bool,
-    /// Its `vmId`, which is new for each VM of this name.
+    /// Its id, in Azure its `vmId`, which is new for each machine of this name.
     pub vm_id: String,
     /// The version of its kubelet, such as `1.34.3`, once it has one.
     pub version: Option<String>,
-    /// The version of its API server, if it is a provisioned master.
+    /// The version of its API server, if it is a provisioned control-plane node.
     pub api_server_version: Option<String>,
     /// Whether it runs, and its own kubelet has made its Node Ready.
     pub ready: bool,

@@ -6,22 +6,24 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::arm::Gateway;
+use crate::azure::Gateway;
+use crate::cluster::Balancer;
 use crate::endpoint::Side;
-use crate::json::Lookup;
-use crate::kube::Balancer;
-use crate::world::World;
-use crate::{Description, Endpoint, Error, Fault, Harm, Machine, Outage, RequestRecord};
+use crate::simulation::Simulation;
+use crate::{
+    CommandRecord, Description, Endpoint, Error, Fault, Harm, HostAnswer, HostCommand, Machine,
+    Outage, RequestRecord, cluster,
+};
 
 /// A simulated cluster. Clones share it.
 ///
 /// It may outlive the runtime that it was built in: under another runtime's clock it carries on
 /// from the last time that it saw.
 #[derive(Clone)]
-pub struct Twin(Arc<Mutex<State>>);
+pub struct Twin(Arc<Mutex<Shared>>);
 
-pub(crate) struct State {
-    pub world: World,
+pub(crate) struct Shared {
+    pub simulation: Simulation,
     pub gateway: Gateway,
     pub balancer: Balancer,
     pub requests: Vec<RequestRecord>,
@@ -32,8 +34,8 @@ pub(crate) struct State {
 impl Twin {
     /// Builds the cluster, already up and settled. Call it inside a tokio runtime.
     pub fn new(description: Description) -> Result<Twin, Error> {
-        Ok(Twin(Arc::new(Mutex::new(State {
-            world: World::found(description)?,
+        Ok(Twin(Arc::new(Mutex::new(Shared {
+            simulation: Simulation::bootstrap(description)?,
             gateway: Gateway::default(),
             balancer: Balancer::default(),
             requests: Vec::new(),
@@ -41,7 +43,7 @@ impl Twin {
         }))))
     }
 
-    /// ARM, the token endpoints and `/metadata/endpoints`.
+    /// ARM, the token endpoints and `/metadata/endpoints`. On plain machines it answers every request with a 501.
     pub fn cloud(&self) -> Endpoint {
         Endpoint { twin: self.clone(), side: Side::Cloud }
     }
@@ -58,7 +60,7 @@ impl Twin {
 
     /// Whether this is the address of a Service's load balancer.
     pub fn has_load_balancer(&self, address: &str) -> bool {
-        self.caught_up().world.service_at(address).is_some()
+        self.caught_up().simulation.cluster.service_at(address).is_some()
     }
 
     /// Creates or replaces Kubernetes objects, as if someone had done so earlier with kubectl.
@@ -66,58 +68,83 @@ impl Twin {
     /// Any version that ever served a kind will do, and missing namespaces are made. Objects that
     /// were read from a cluster keep their owners. Pods take their usual time to start.
     pub fn load(&self, objects: impl IntoIterator<Item = serde_json::Value>) -> Result<(), Error> {
-        crate::kube::load(&mut self.caught_up().world, objects.into_iter().collect())
+        cluster::load(&mut self.caught_up().simulation.cluster, objects.into_iter().collect())
     }
 
     /// Makes something go wrong, from now on.
     pub fn inject(&self, fault: Fault) {
-        self.caught_up().world.inject(fault);
+        self.caught_up().simulation.inject(fault);
     }
 
     /// Ends every fault, and restarts etcd members that one stopped.
     ///
-    /// VMs that were powered off or booted wrongly stay as they are, and tokens stay expired.
+    /// Machines that were powered off or booted wrongly stay as they are, and tokens stay expired.
     pub fn clear_faults(&self) {
-        self.caught_up().world.clear_faults();
+        self.caught_up().simulation.clear_faults();
     }
 
-    /// Restarts the VM of this name from its OS disk, whether it runs or was powered off.
+    /// Restarts the machine of this name at once, whether it runs or was powered off. It is not judged as harm.
     ///
     /// It has a new boot id, and its kubelet adopts its Node or registers a new one.
-    pub fn reboot(&self, vm: &str) {
-        self.caught_up().world.reboot(vm);
+    pub fn reboot(&self, machine: &str) {
+        self.caught_up().simulation.cluster.reset(machine);
+    }
+
+    /// Installs the image of this version on a machine and reboots it, as a provider's API would.
+    ///
+    /// It needs [`Installer::Image`](crate::Installer::Image). The machine is off for [`Delays::reboot`](crate::Delays::reboot), and
+    /// its pods, etcd's quorum and the skew of versions are judged as for `systemctl reboot`.
+    pub fn reinstall(&self, machine: &str, version: &str) -> Result<(), Error> {
+        let Simulation { cluster, hosts, .. } = &mut self.caught_up().simulation;
+        hosts.reinstall(cluster, machine, version)
+    }
+
+    /// Runs a command on a machine. It takes no time: what is slow has to be started as a systemd unit.
+    pub fn run_on_host(&self, command: &HostCommand) -> HostAnswer {
+        let Simulation { cluster, hosts, .. } = &mut self.caught_up().simulation;
+        hosts.run(cluster, command)
+    }
+
+    /// Gives the result of a command that the twin does not model. If that was to run as a systemd
+    /// unit, the unit now holds the result, and this says so.
+    pub fn complete_on_host(&self, command: &HostCommand, code: i32, output: &str) -> bool {
+        let Simulation { cluster, hosts, .. } = &mut self.caught_up().simulation;
+        hosts.complete_unit(cluster, command, code, output)
+    }
+
+    /// Every command that has reached a machine, in order.
+    pub fn commands(&self) -> Vec<CommandRecord> {
+        self.caught_up().simulation.hosts.commands.clone()
     }
 
     /// Adds a member to etcd that never starts, as `etcdctl member add` does.
     pub fn add_etcd_member(&self) {
-        self.caught_up().world.add_etcd_member();
+        self.caught_up().simulation.cluster.add_etcd_member();
     }
 
     /// Removes a member that never started, if etcd has one.
     pub fn remove_etcd_member(&self) {
-        self.caught_up().world.remove_etcd_member();
+        self.caught_up().simulation.cluster.remove_etcd_member();
+    }
+
+    /// The faults in force that name machines, pods or requests, and have met none.
+    pub fn idle_faults(&self) -> Vec<Fault> {
+        self.caught_up().simulation.cluster.faults.idle()
     }
 
     /// The harm done so far, in order, followed by what is leaked or left paused right now.
     pub fn harm(&self) -> Vec<Harm> {
-        self.caught_up().world.harm()
+        self.caught_up().simulation.harm()
     }
 
     /// Every outage so far, in the order in which they began. DaemonSets, Jobs and bare pods have none.
     pub fn outages(&self) -> Vec<Outage> {
-        self.caught_up().world.outages()
+        self.caught_up().simulation.cluster.outages()
     }
 
     /// What the cluster's templates hold that the twin takes on trust, in words.
     pub fn taken_on_trust(&self) -> Vec<String> {
-        let world = &self.caught_up().world;
-        let types = world.cloud.types_not_modelled.iter();
-        let stored = types.map(|name| format!("resources of type {name}, which are only stored"));
-        let mut parameters = world.description.generated.parameters.field("parameters").members();
-        let secrets = parameters
-            .any(|(_, entry)| entry.field("reference").is_object())
-            .then(|| "parameters from a key vault, whose secrets are taken to exist".to_owned());
-        stored.chain(secrets).collect()
+        self.caught_up().simulation.azure().map(|it| it.taken_on_trust()).unwrap_or_default()
     }
 
     /// Every request so far, in order.
@@ -125,43 +152,47 @@ impl Twin {
         self.caught_up().requests.clone()
     }
 
-    /// Every VM in the resource group, by name.
+    /// Every machine by name, with other clusters' VMs in the resource group.
     pub fn machines(&self) -> Vec<Machine> {
-        self.caught_up().world.machines()
+        self.caught_up().simulation.machines()
     }
 
     /// The names of the snapshots in the resource group, in order.
     pub fn snapshots(&self) -> Vec<String> {
-        self.caught_up().world.cloud.snapshots.values().map(|it| it.name.clone()).collect()
+        let simulation = &mut self.caught_up().simulation;
+        let azure = simulation.azure();
+        azure.iter().flat_map(|it| it.cloud.snapshots.values()).map(|it| it.name.clone()).collect()
     }
 
     /// How many VMs have been made since the start, whether or not they are still there.
     pub fn vms_made(&self) -> usize {
-        self.caught_up().world.cloud.vms_made
+        self.caught_up().simulation.azure().map_or(0, |it| it.cloud.vms_made)
     }
 
     /// The simulated time since the twin was built.
     pub fn elapsed(&self) -> Duration {
-        self.caught_up().world.clock.elapsed()
+        self.caught_up().simulation.cluster.clock.elapsed()
     }
 
-    /// The fewest running, Ready machines that `pool` ever had; for `master`, etcd members.
+    /// The fewest running, Ready machines that `pool` ever had; for the control plane's, etcd members.
     pub fn fewest_ready(&self, pool: &str) -> usize {
-        self.caught_up().world.fewest_ready(pool)
+        self.caught_up().simulation.cluster.fewest_ready(pool)
     }
 
-    pub(crate) fn caught_up(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn caught_up(&self) -> MutexGuard<'_, Shared> {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // Each paused runtime has a clock of its own, and outside a runtime there is only the
         // wall clock: readings of two clocks cannot be compared.
+        let mut passed = Duration::ZERO;
         if let Some(runtime) = current_runtime() {
             let now = Instant::now();
             let (last_runtime, last) =
                 std::mem::replace(&mut state.last_seen, (Some(runtime), now));
             if last_runtime == Some(runtime) {
-                state.world.advance(now.saturating_duration_since(last));
+                passed = now.saturating_duration_since(last);
             }
         }
+        state.simulation.advance(passed);
         state
     }
 }

@@ -27,7 +27,7 @@ impl SimulatedKind for Kubeadm {
     }
 
     fn files(&self, sample: &Sample) -> Vec<(PathBuf, Vec<u8>)> {
-        let version = super::aks_engine::version_of(&sample.after);
+        let version = &sample.target_version;
         // The twin's hosts tell a program's version by this text.
         let file =
             |name| (Path::new(PROGRAMS).join(name), format!("{name} v{version}").into_bytes());

@@ -71,7 +71,7 @@ impl SimulatedCluster {
     pub fn give_inputs(&self, pipeline: &Pipeline, given: &mut Given) {
         let needs_version = pipeline.inputs().iter().any(|it| it.name == "version" && it.required);
         if needs_version && !given.has("version") {
-            given.set("version", &aks_engine::version_of(&self.sample.after));
+            given.set("version", &self.sample.target_version);
         }
         self.kind.give_inputs(&self.sample, pipeline, given);
     }
@@ -80,7 +80,7 @@ impl SimulatedCluster {
 /// For the samples of aks-engine and kubeadm.
 impl From<Sample> for SimulatedCluster {
     fn from(sample: Sample) -> Self {
-        match sample.description.kubeadm.is_some() {
+        match sample.description.has_kubeadm() {
             true => Self::new(Arc::new(Kubeadm), sample),
             false => Self::new(Arc::new(AksEngine), sample),
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use replank_twin::{
-    AddonMode, Autoscaler, Description, GeneratorOutput, Limits, NodeSettings, PackageManager,
-    PoolSettings, Sample,
+    AddonMode, Autoscaler, Description, GeneratorOutput, Installer, Limits, NodeSettings,
+    PackageManager, PlainMachine, PoolSettings, Role, Sample, SampleTemplates,
 };
 use serde_json::{Value, json};
 
@@ -12,6 +12,7 @@ use super::format::{MASTER, Node, Pool, Snapshot, full_version};
 use super::names::Names;
 use super::templates::{Templates, set_parameter};
 use super::{admission, times};
+use crate::kinds::aks_engine::version_of;
 
 /// The twin deploys every index up to the highest, so beyond this it numbers a pool anew.
 const HIGHEST_INDEX: u32 = 799;
@@ -54,6 +55,7 @@ impl Snapshot {
             }
         };
         let (mut pools, mut nodes, mut names) = (BTreeMap::new(), Vec::new(), Names::default());
+        let (mut indices, mut machines) = (BTreeMap::new(), Vec::new());
         let scale_sets = layout.pools.iter().map(|pool| (&*pool.name, pool.scale_set));
         for (name, is_scale_set) in scale_sets.chain([(MASTER, false)]) {
             let pool =
@@ -63,16 +65,27 @@ impl Snapshot {
             let count = if is_scale_set { members.len() } else { places };
             set_parameter(&mut deployed, &format!("{name}Count"), json!(count));
             for (index, node) in &members {
-                nodes.push(self.settings(node, layout.machine_name(name, *index), &mut names));
+                let own = Some(node.name.clone()).filter(|it| self.kubeadm && !it.is_empty());
+                let own = own.unwrap_or_else(|| layout.machine_name(name, *index));
+                machines.push(PlainMachine {
+                    role: if name == MASTER { Role::ControlPlane } else { Role::Worker },
+                    cores: pool.cores.unwrap_or(2),
+                    windows: pool.windows,
+                    ..PlainMachine::worker(&own, name, self.version.trim_start_matches('v'))
+                });
+                nodes.push(self.settings(node, own, &mut names));
             }
             let Pool { labels, taints, allocatable, .. } = pool;
-            let indices = Some(members.into_keys().collect());
-            pools.insert(name.to_owned(), PoolSettings { indices, labels, taints, allocatable });
+            indices.insert(name.to_owned(), members.into_keys().collect());
+            pools.insert(name.to_owned(), PoolSettings { labels, taints, allocatable });
         }
         caveats.extend(names.changed.iter().next().map(|(own, twins)| {
             format!("the names of {} node(s): {own}, for one, is {twins} here", names.changed.len())
         }));
-        let usual = Description::from_generated(deployed).map_err(|error| error.to_string())?;
+        let usual = match self.kubeadm {
+            true => Description::of_machines(machines, Installer::Kubeadm(PackageManager::Apt)),
+            false => Description::from_generated(deployed).map_err(|error| error.to_string())?,
+        };
         let start = start.unwrap_or(usual.start);
         let mut objects = self.objects.clone();
         objects.extend(self.workloads.iter().flat_map(|workload| workload.objects(self)));
@@ -87,21 +100,25 @@ impl Snapshot {
         }));
 
         let cores = |pool: &Pool| Some((pool.vm_size.as_ref()?.to_lowercase(), pool.cores?));
-        let description = Description {
+        let mut description = Description {
             workloads: Vec::new(),
             autoscaler: objects.iter().find_map(autoscaler),
             start,
             objects,
             pools,
             nodes,
-            size_cores: self.pools.iter().filter_map(cores).collect(),
-            spare_cores: Some(self.spare_cores.unwrap_or(u32::from(u16::MAX))),
-            limits: self.limits(),
-            page_size: PAGE_SIZE,
-            kubeadm: self.kubeadm.then_some(PackageManager::Apt),
+            pool_label: Some("agentpool".to_owned()),
             ..usual
         };
-        Ok((Sample { description, before, after }, caveats))
+        if let Some(azure) = description.azure_mut() {
+            azure.indices = indices;
+            azure.size_cores = self.pools.iter().filter_map(cores).collect();
+            azure.spare_cores = Some(self.spare_cores.unwrap_or(u32::from(u16::MAX)));
+            (azure.limits, azure.page_size) = (self.limits(), PAGE_SIZE);
+        }
+        let target_version = version_of(&after);
+        let templates = (!self.kubeadm).then_some(SampleTemplates { before, after });
+        Ok((Sample { description, target_version, templates }, caveats))
     }
 
     fn limits(&self) -> Limits {

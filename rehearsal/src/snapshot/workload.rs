@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use super::Snapshot;
 use super::format::MASTER;
 
+const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+
 const MOST_REPLICAS: u32 = 10_000;
 
 #[derive(Serialize, Deserialize)]
@@ -76,7 +78,8 @@ impl Workload {
         let nodes = cluster.nodes.iter().filter(|it| it.pool == name);
         let taints =
             pools.flat_map(|it| it.taints.iter().flatten()).chain(nodes.flat_map(|it| &it.taints));
-        let of_masters = (name == MASTER).then_some("node-role.kubernetes.io/master");
+        let usual = if cluster.kubeadm { CONTROL_PLANE } else { "node-role.kubernetes.io/master" };
+        let of_masters = (name == MASTER).then_some(usual);
         let keys = BTreeSet::from_iter(taints.map(|it| it.key.as_str()).chain(of_masters));
         Some(
             keys.iter()
@@ -92,6 +95,7 @@ impl Workload {
         let selector = json!({ "matchLabels": { "app": name } });
         let apart = json!({ "labelSelector": selector, "topologyKey": "kubernetes.io/hostname" });
         let in_pool = |pool: &String| match pool == MASTER {
+            true if cluster.kubeadm => json!({ CONTROL_PLANE: "" }),
             true => json!({ "kubernetes.azure.com/role": MASTER }),
             false => json!({ "agentpool": pool }),
         };

@@ -9,7 +9,7 @@ use replank_engine::host::{Clock, Files, Host};
 use replank_engine::{Given, Registry, Sources, StepError, Version, suggest};
 use replank_kubernetes::files::read_json;
 use replank_kubernetes::{Cluster, ClusterSettings};
-use replank_twin::{Description, GeneratorOutput, Sample, samples};
+use replank_twin::{GeneratorOutput, Sample, samples};
 
 use crate::cli::Global;
 use crate::commands::single_step::run_step;
@@ -75,10 +75,12 @@ fn of_folder(name: &str) -> Result<Sample, Fatal> {
     let help = format!("{BEFORE}/ and {AFTER}/ should each hold {OUTPUT}");
     let output = |part| read_output(&Path::new(name).join(part), &help);
     let (before, after) = (output(BEFORE)?, output(AFTER)?);
-    let description = Description::from_generated(before.clone())
+    let mut sample = Sample::from_generated(before, after)
         .map_err(|error| Fatal::invalid(format!("cannot simulate {name}: {error}"), &help))?;
-    let description = Description { spare_cores: Some(u16::MAX.into()), ..description };
-    Ok(Sample { description, before, after })
+    if let Some(azure) = sample.description.azure_mut() {
+        azure.spare_cores = Some(u16::MAX.into());
+    }
+    Ok(sample)
 }
 
 fn of_snapshot(

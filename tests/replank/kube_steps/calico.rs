@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::harness::*;
 use crate::desk::{Desk, Ran};
 use crate::left_out::shared_folder;
+use crate::samples::SampleParts;
 
 const DAEMONS: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets/calico-node";
 const CUSTOM: &str = "/apis/crd.projectcalico.org/v1";
@@ -31,9 +32,9 @@ fn manifests() -> (Vec<Value>, Desk, String) {
     }
     let mut sample = samples::get("calico-2.6-to-3").unwrap();
     sample.description.objects.retain(|it| it["kind"] != "NetworkPolicy");
-    let desk = (Desk::new().file("t/apimodel.json", sample.after.apimodel.to_string()))
-        .file("t/azuredeploy.json", sample.after.template.to_string())
-        .file("t/azuredeploy.parameters.json", sample.after.parameters.to_string());
+    let desk = (Desk::new().file("t/apimodel.json", sample.after().apimodel.to_string()))
+        .file("t/azuredeploy.json", sample.after().template.to_string())
+        .file("t/azuredeploy.parameters.json", sample.after().parameters.to_string());
     (sample.description.objects, desk, "template_dir=t".to_owned())
 }
 

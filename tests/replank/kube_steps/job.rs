@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::harness::*;
 use crate::desk::{Desk, Ran, repository};
 use crate::loopback::{Group, serve};
+use crate::samples::SampleParts;
 use crate::stage::{Stage, said};
 
 fn manifest(file: &str) -> Vec<Value> {
@@ -72,7 +73,7 @@ fn with_keys_and_a_webhook() -> Stage {
         fs::read_to_string(repository("steps/aks-engine/src/azure/tests/throwaway.pem")).unwrap();
     let stage = Stage::with("three-masters", |sample| {
         sample.description.workloads.push(Workload::deployment("policy", 1));
-        for output in [&mut sample.before, &mut sample.after] {
+        for output in sample.outputs_mut() {
             let keys = &mut output.apimodel["properties"]["certificateProfile"];
             (keys["caCertificate"], keys["apiServerPrivateKey"]) = (json!(pem), json!(pem));
         }
@@ -103,7 +104,7 @@ async fn rehearsed_requests() -> BTreeSet<Permission> {
         })
         .await;
     for stage in others.into_iter().chain([with_keys_and_a_webhook(), killed]) {
-        let pools = items(&stage.sample.before.apimodel["properties"]["agentPoolProfiles"]);
+        let pools = items(&stage.sample.before().apimodel["properties"]["agentPoolProfiles"]);
         let pools = Value::from_iter(pools.iter().map(|pool| pool["name"].clone())).to_string();
         for part in [("control_plane_only", "true"), ("pools", &pools)] {
             let outcome = stage.elsewhere().upgrade(&[part, ("skip_migrations", &skipped)]).await;

@@ -9,11 +9,11 @@ async fn an_argument_that_some_node_cannot_take_is_refused_before_any_change() {
     for (input, words) in [
         (
             ("kubeadm_arguments", "--force"),
-            &["k8s-master-34641016-1, ", "unknown flag: --force", "apply_arguments"][..],
+            &["control-plane-1, ", "unknown flag: --force", "apply_arguments"][..],
         ),
         (
             ("kubeadm_arguments", "--patches=/etc/patches"),
-            &["1 blocker", "] k8s-worker-34641016-0, ", "control_plane_arguments"],
+            &["1 blocker", "] worker-0, ", "control_plane_arguments"],
         ),
         (("control_plane_arguments", "--patches=patches"), &["no absolute path"]),
         (("worker_arguments", "--dry-run"), &["would upgrade nothing"]),

@@ -13,7 +13,7 @@ async fn f13_a_dead_member_behind_a_ready_node_stops_the_upgrade() {
     stage.inject(Fault::EtcdMemberDown { vm: "master-2".into() });
     stage.assert_refused(
         &stage.kubeadm_upgrade(&[]).await,
-        &["[quorum]", "master-34641016-2: its etcd member"],
+        &["[quorum]", "control-plane-2: its etcd member"],
     );
     // The step that would restart etcd guards itself.
     let outcome = stage.kubeadm_upgrade(&[("skip_checks", "quorum")]).await;
@@ -97,8 +97,8 @@ async fn etcd_is_asked_with_the_clusters_own_certificates_and_where_it_listens()
         .configure("kubeadm-config", |it| it["certificatesDir"] = json!("/etc/kubernetes/ssl"))
         .await;
     let only_outside =
-        format!("--listen-client-urls=https://{}:2379", stage.address("master-0").await);
-    stage.edit("master-0", &format!("{MANIFESTS}/etcd.yaml"), |pod| {
+        format!("--listen-client-urls=https://{}:2379", stage.address("control-plane-0").await);
+    stage.edit("control-plane-0", &format!("{MANIFESTS}/etcd.yaml"), |pod| {
         flags(pod)[2] = json!(only_outside)
     });
     let inputs = [("control_plane_arguments", "--etcd-upgrade=false")];

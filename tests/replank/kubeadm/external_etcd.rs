@@ -55,11 +55,7 @@ async fn its_members_are_asked_and_no_node_goes_that_their_quorum_needs() {
 async fn no_reboot_starts_if_it_cannot_be_asked_or_has_a_member_on_a_worker() {
     let stage = with_external_etcd(&["worker-1"]).await;
     let outcome = stage.run("rolling-reboot", &[]).await;
-    stage.assert_stopped(
-        &outcome,
-        Status::Refused,
-        &["1 blocker", "[external_etcd] k8s-worker-34641016-1"],
-    );
+    stage.assert_stopped(&outcome, Status::Refused, &["1 blocker", "[external_etcd] worker-1"]);
     for short in MASTERS {
         stage.on(short, &format!("rm -f -- {KEY}")).unwrap();
     }

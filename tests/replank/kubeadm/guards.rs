@@ -37,7 +37,7 @@ const RESTART: &str = "kubeadm/restart-kubelet version: 1.34.3";
 #[tokio::test(start_paused = true)]
 async fn each_step_refuses_what_is_out_of_order() {
     for (short, steps, words) in [
-        ("master-0", &[UPGRADE][..], "is v1.33.4, not 1.34.3"),
+        ("control-plane-0", &[UPGRADE][..], "is v1.33.4, not 1.34.3"),
         ("worker-0", &["INSTALL", UPGRADE], "while the control plane is at 1.33.4"),
         ("worker-0", &["kube/drain", RESTART], "is v1.33.4, not 1.34.3"),
         ("worker-0", &["INSTALL", "kube/drain", RESTART], "may not be newer than an API server"),
@@ -61,19 +61,21 @@ async fn each_step_refuses_what_is_out_of_order() {
 #[tokio::test(start_paused = true)]
 async fn kubeadm_by_itself_stalls_the_kubelets_and_the_step_does_not() {
     let (by_hand, by_step) = (stage(), stage());
-    run(&by_hand, "master-0", &["INSTALL"]).await;
+    run(&by_hand, "control-plane-0", &["INSTALL"]).await;
     let unit = "systemd-run --remain-after-exit --unit=u --description=d";
-    by_hand.on("master-0", &format!("{unit} -- kubeadm upgrade apply v1.34.3 --yes")).unwrap();
+    by_hand
+        .on("control-plane-0", &format!("{unit} -- kubeadm upgrade apply v1.34.3 --yes"))
+        .unwrap();
     crate::stage::sleep(600).await;
-    let master = || by_hand.vm("master-0");
+    let master = || by_hand.vm("control-plane-0");
     assert_eq!(
         by_hand.harm(),
         [Harm::KubeletsStalled { master: master() }, Harm::NodeLeaseLapsed { master: master() }]
     );
 
-    assert_eq!(run(&by_step, "master-0", &["INSTALL", UPGRADE]).await, "");
-    assert_eq!(by_step.ran("pkill"), ["master-0"]);
-    assert!(lease_unit(&by_step, "master-0").contains("not-found"));
+    assert_eq!(run(&by_step, "control-plane-0", &["INSTALL", UPGRADE]).await, "");
+    assert_eq!(by_step.ran("pkill"), ["control-plane-0"]);
+    assert!(lease_unit(&by_step, "control-plane-0").contains("not-found"));
 }
 
 fn lease_unit(stage: &Stage, short: &str) -> String {
@@ -85,21 +87,21 @@ async fn a_masters_lease_is_renewed_after_a_kill_and_not_for_ever() {
     for command in ["pkill", "kubeadm upgrade apply"] {
         let stage = stage();
         stage.kill("kubeadm-upgrade", |stage| !stage.ran(command).is_empty()).await;
-        assert!(lease_unit(&stage, "master-0").contains("SubState=running"));
+        assert!(lease_unit(&stage, "control-plane-0").contains("SubState=running"));
         crate::stage::sleep(3600).await;
-        assert!(!lease_unit(&stage, "master-0").contains("SubState=running"));
+        assert!(!lease_unit(&stage, "control-plane-0").contains("SubState=running"));
         stage.assert_upgraded(&stage.elsewhere().kubeadm_upgrade(&[]).await).await;
         assert_eq!(stage.harm(), []);
-        assert!(lease_unit(&stage, "master-0").contains("not-found"));
+        assert!(lease_unit(&stage, "control-plane-0").contains("not-found"));
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_master_that_cannot_renew_its_lease_keeps_its_api_server() {
     let stage = stage();
-    run(&stage, "master-0", &["INSTALL"]).await;
-    stage.put("master-0", "/usr/bin/kubectl", "half a download");
-    let said = run(&stage, "master-0", &[UPGRADE]).await;
+    run(&stage, "control-plane-0", &["INSTALL"]).await;
+    stage.put("control-plane-0", "/usr/bin/kubectl", "half a download");
+    let said = run(&stage, "control-plane-0", &[UPGRADE]).await;
     assert!(said.contains("renewing the node's Lease") && said.contains("kubectl"), "{said}");
     assert_eq!([stage.ran("pkill"), stage.ran("kubeadm upgrade apply")], [[""; 0]; 2]);
 }
@@ -116,7 +118,7 @@ async fn no_kubelet_is_restarted_under_its_pods() {
 async fn no_master_is_rebooted_that_quorum_needs() {
     let stage = stage();
     stage.inject(Fault::EtcdMemberDown { vm: "master-2".into() });
-    let said = run(&stage, "master-0", &["kube/drain", "ssh/reboot"]).await;
+    let said = run(&stage, "control-plane-0", &["kube/drain", "ssh/reboot"]).await;
     assert!(said.contains("1 of 3 etcd members would be healthy"), "{said}");
 }
 
@@ -125,10 +127,10 @@ async fn no_second_control_plane_node_starts_while_one_is_half_done() {
     let stage = stage();
     stage.inject(Fault::FailDeployment { vm: "master-0".into(), times: 1 });
     assert!(
-        run(&stage, "master-0", &["INSTALL", UPGRADE])
+        run(&stage, "control-plane-0", &["INSTALL", UPGRADE])
             .await
             .contains("`kubeadm upgrade apply` exited with code 1")
     );
-    let said = run(&stage, "master-1", &["INSTALL", UPGRADE]).await;
-    assert!(said.contains("kubeadm has not finished on k8s-master-34641016-0"), "{said}");
+    let said = run(&stage, "control-plane-1", &["INSTALL", UPGRADE]).await;
+    assert!(said.contains("kubeadm has not finished on control-plane-0"), "{said}");
 }

@@ -18,7 +18,7 @@ async fn a_flag_added_to_an_api_server_blocks_until_it_is_recorded() {
     MASTERS[1..].iter().for_each(|short| encrypt_secrets(&stage, short));
     let words = [
         "1 blocker",
-        "[hand_edits] k8s-master-34641016-1, k8s-master-34641016-2",
+        "[hand_edits] control-plane-1, control-plane-2",
         "kube-apiserver.yaml anew, and drop `--encryption-provider-config`",
         "under apiServer.extraArgs in the ConfigMap kube-system/kubeadm-config",
     ];
@@ -34,10 +34,10 @@ async fn a_flag_added_to_an_api_server_blocks_until_it_is_recorded() {
 #[tokio::test(start_paused = true)]
 async fn a_waived_edit_is_lost() {
     let stage = stage();
-    encrypt_secrets(&stage, "master-1");
+    encrypt_secrets(&stage, "control-plane-1");
     stage.kubeadm_upgrade(&[("skip_checks", "hand_edits")]).await;
     let setting = "--encryption-provider-config".to_owned();
-    assert_eq!(stage.harm(), [Harm::SettingLost { node: stage.vm("master-1"), setting }]);
+    assert_eq!(stage.harm(), [Harm::SettingLost { node: stage.vm("control-plane-1"), setting }]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -47,7 +47,7 @@ async fn a_setting_added_to_a_kubelets_config_blocks_until_it_is_a_patch() {
         (config["maxPods"], config["failSwapOn"]) = (json!(250), json!(false));
     });
     let words = [
-        "[hand_edits] k8s-worker-34641016-2",
+        "[hand_edits] worker-2",
         "drop `failSwapOn`, drop `maxPods`",
         "kube-system/kubelet-config",
         "--set worker_arguments=--patches=FOLDER",
@@ -69,7 +69,7 @@ async fn a_setting_added_to_a_kubelets_config_blocks_until_it_is_a_patch() {
 #[tokio::test(start_paused = true)]
 async fn the_data_folder_of_a_restored_etcd_blocks() {
     let stage = stage();
-    stage.edit("master-0", &format!("{MANIFESTS}/etcd.yaml"), |pod| {
+    stage.edit("control-plane-0", &format!("{MANIFESTS}/etcd.yaml"), |pod| {
         pod["spec"]["volumes"][0]["hostPath"]["path"] = json!("/srv/restored");
     });
     crate::stage::sleep(10).await;
@@ -100,24 +100,25 @@ async fn the_patches_of_init_block_until_the_upgrade_is_given_them() {
     stage.assert_blocked(&[], &words).await;
     let inputs = [("control_plane_arguments", "--patches=/etc/patches")];
     stage.assert_upgrades_control_plane(&inputs).await;
-    assert!(stage.read("master-2", &format!("{MANIFESTS}/kube-scheduler.yaml")).contains("1Gi"));
+    assert!(
+        stage.read("control-plane-2", &format!("{MANIFESTS}/kube-scheduler.yaml")).contains("1Gi")
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_edit_between_two_runs_stops_the_second() {
     let stage = stage();
     stage.kill("kubeadm-upgrade", |stage| stage.ran("kubeadm upgrade node").len() == 1).await;
-    encrypt_secrets(&stage, "master-2");
+    encrypt_secrets(&stage, "control-plane-2");
     let said = crate::stage::said(&stage.kubeadm_upgrade(&[]).await);
-    assert!(said.contains("[hand_edits] k8s-master-34641016-2"), "{said}");
+    assert!(said.contains("[hand_edits] control-plane-2"), "{said}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_file_that_cannot_be_read_is_not_taken_for_unedited() {
     let stage = stage();
     stage.put("worker-0", KUBELET_CONFIG, "token: [plum-tree");
-    let said =
-        stage.assert_blocked(&[], &["[hand_edits] k8s-worker-34641016-0", "not valid YAML"]).await;
+    let said = stage.assert_blocked(&[], &["[hand_edits] worker-0", "not valid YAML"]).await;
     assert!(!said.contains("plum-tree"), "{said}");
 }
 

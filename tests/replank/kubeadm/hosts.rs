@@ -4,6 +4,7 @@ use replank::engine::Status;
 use serde_json::json;
 
 use super::{FOLDER, MASTERS, WORKERS, stage};
+use crate::samples::SampleParts;
 use crate::stage::Stage;
 
 const UNIT: &str = "/etc/systemd/system/kubelet.service";
@@ -17,14 +18,11 @@ async fn cgroup_v1_blocks_from_1_35_until_both_the_kubelet_and_kubeadm_allow_it(
     stage.on("worker-1", "rm -f -- /sys/fs/cgroup/cgroup.controllers").unwrap();
     stage.assert_succeeded(&stage.kubeadm_upgrade(&[]).await);
     stage
-        .assert_blocked(
-            &[NEXT],
-            &["1 blocker", "[cgroups] k8s-worker-34641016-1", "failCgroupV1: false"],
-        )
+        .assert_blocked(&[NEXT], &["1 blocker", "[cgroups] worker-1", "failCgroupV1: false"])
         .await;
 
     stage.configure("kubelet-config", |config| config["failCgroupV1"] = json!(false)).await;
-    let words = ["[kubeadm_preflight] k8s-worker-34641016-1", "[ERROR SystemVerification]"];
+    let words = ["[kubeadm_preflight] worker-1", "[ERROR SystemVerification]"];
     stage.assert_stopped(&stage.kubeadm_upgrade(&[NEXT]).await, Status::Failed, &words);
     assert_eq!(stage.ran("kubeadm upgrade apply").len(), 1, "the control plane has not moved");
 
@@ -37,17 +35,14 @@ async fn cgroup_v1_blocks_from_1_35_until_both_the_kubelet_and_kubeadm_allow_it(
 async fn a_flag_that_the_new_kubelet_lacks_is_found_before_the_control_plane_moves() {
     use replank::rehearsal::twin::PackageManager::{Apt, Dnf};
     for (manager, inputs) in [(Apt, &[][..]), (Dnf, &[]), (Apt, &FOLDER)] {
-        let stage = Stage::with("kubeadm", |sample| sample.description.kubeadm = Some(manager));
+        let stage = Stage::with("kubeadm", |sample| sample.use_packages(manager));
         stage.put(
             "worker-2",
             EXTRA_FLAGS,
             "KUBELET_EXTRA_ARGS=\"--v=2 --keep-terminated-pod-volumes\"\n",
         );
-        let words = [
-            "[kubelet_flags] k8s-worker-34641016-2",
-            "no flag --keep-terminated-pod-volumes",
-            EXTRA_FLAGS,
-        ];
+        let words =
+            ["[kubelet_flags] worker-2", "no flag --keep-terminated-pod-volumes", EXTRA_FLAGS];
         stage.assert_stops_early(inputs, &words).await;
     }
 }

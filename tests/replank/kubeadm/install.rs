@@ -7,12 +7,12 @@ use replank::rehearsal::twin::PackageManager;
 
 use super::{FOLDER, stage};
 use crate::desk::Desk;
+use crate::samples::SampleParts;
 use crate::stage::Stage;
 
 #[tokio::test(start_paused = true)]
 async fn by_dnf_where_there_is_no_apt() {
-    let stage =
-        Stage::with("kubeadm", |sample| sample.description.kubeadm = Some(PackageManager::Dnf));
+    let stage = Stage::with("kubeadm", |sample| sample.use_packages(PackageManager::Dnf));
     stage.assert_upgraded(&stage.kubeadm_upgrade(&[]).await).await;
     assert_eq!((stage.ran("dnf install").len(), stage.ran("apt-get install").len()), (18, 0));
 }
@@ -65,7 +65,7 @@ steps:
 "#;
     let line = "rehearse kubeadm-upgrade --set install=own.yaml --set install.ticket=CHG-7";
     let desk = Desk::new().file("own.yaml", own);
-    desk.run(line).expect(1, &[r#"command: ["ssh", "k8s-master-34641016-0", "logger", "CHG-7"]"#]);
+    desk.run(line).expect(1, &[r#"command: ["ssh", "control-plane-0", "logger", "CHG-7"]"#]);
     let desk =
         desk.file("stubs.yaml", "exec: [{ command: [ssh, '*', logger, CHG-7], stdout: noted }]");
     desk.run(&format!("{line} --stubs stubs.yaml"))

@@ -21,7 +21,7 @@ use crate::stage::{Inputs, Stage, said};
 
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
 const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
-const MASTERS: [&str; 3] = ["master-0", "master-1", "master-2"];
+const MASTERS: [&str; 3] = ["control-plane-0", "control-plane-1", "control-plane-2"];
 const WORKERS: [&str; 3] = ["worker-0", "worker-1", "worker-2"];
 const FOLDER: [(&str, &str); 1] = [("install.folder", "after/programs")];
 
@@ -125,10 +125,10 @@ impl Stage {
         }
     }
 
-    /// The machines that were sent a command of this name, in order, as `master-0`.
+    /// The machines that were sent a command of this name, in order.
     fn ran(&self, name: &str) -> Vec<String> {
         let commands = self.twin().commands().into_iter().filter(|command| command.name == name);
-        commands.map(|it| it.machine.replace("k8s-", "").replace("-34641016", "")).collect()
+        commands.map(|it| it.machine).collect()
     }
 
     fn assert_hosts_untouched(&self) {

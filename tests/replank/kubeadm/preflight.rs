@@ -13,8 +13,8 @@ async fn a_version_or_a_scope_that_cannot_be_is_refused() {
         (("version", "1.35.0"), &["[version_skew]", "skip a minor version"][..]),
         (("version", "1.32.9"), &["[version_skew]", "no downgrade"]),
         (("version", "1.34"), &["lacks its patch number"]),
-        (("nodes", "k8s-worker-34641016-9"), &["there is no node"]),
-        (("except", "k8s-master-34641016-1"), &["upgraded whole"]),
+        (("nodes", "worker-9"), &["there is no node"]),
+        (("except", "control-plane-1"), &["upgraded whole"]),
         (("max_unavailable", "0"), &["no worker could ever go"]),
         (("skip_checks", "stray_manifest"), &["stray_manifests"]),
     ] {
@@ -51,7 +51,7 @@ async fn a_node_that_cannot_be_reached_blocks_until_it_is_left_out() {
     crate::stage::sleep(600).await;
     stage.assert_refused(
         &stage.kubeadm_upgrade(&[]).await,
-        &["[ssh] k8s-worker-34641016-1", "cannot be reached"],
+        &["[ssh] worker-1", "cannot be reached"],
     );
     let inputs = [("except", &*stage.vm("worker-1")), ("max_unavailable", "2")];
     stage.assert_succeeded(&stage.elsewhere().kubeadm_upgrade(&inputs).await);
@@ -63,23 +63,20 @@ async fn an_address_that_leads_to_another_machine_is_refused() {
     let stage = stage();
     // Its kubelet has yet to report the new boot, which is what a stranger would look like.
     stage.twin().reboot(&stage.vm("worker-2"));
-    stage.assert_refused(
-        &stage.kubeadm_upgrade(&[]).await,
-        &["[host_identity] k8s-worker-34641016-2"],
-    );
+    stage.assert_refused(&stage.kubeadm_upgrade(&[]).await, &["[host_identity] worker-2"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn f19_a_backup_among_the_manifests_is_reported_and_its_node_is_taken_up_again() {
     let stage = stage();
     let copy = |to: &str| {
-        stage.on("master-1", &format!("cp {MANIFESTS}/kube-apiserver.yaml {MANIFESTS}/{to}"))
+        stage.on("control-plane-1", &format!("cp {MANIFESTS}/kube-apiserver.yaml {MANIFESTS}/{to}"))
     };
     copy(".kube-apiserver.yaml.swp").and(copy("kube-apiserver.yaml.bak")).unwrap();
     let outcome = stage.kubeadm_upgrade(&[]).await;
     stage.assert_refused_untouched(
         &outcome,
-        &["1 blocker", "[stray_manifests] k8s-master-34641016-1", "yaml.bak"],
+        &["1 blocker", "[stray_manifests] control-plane-1", "yaml.bak"],
     );
 
     let outcome = stage.kubeadm_upgrade(&[("skip_checks", "stray_manifests")]).await;
@@ -87,29 +84,30 @@ async fn f19_a_backup_among_the_manifests_is_reported_and_its_node_is_taken_up_a
         ["old manifests have been put back", "kube-scheduler v1.33.4", "takes up this node first"];
     stage.assert_stopped(&outcome, Status::Failed, &words);
     let api_server = |short| stage.machine(short).unwrap().api_server_version.unwrap();
-    assert_eq!(["master-0", "master-1", "master-2"].map(api_server), [NEW, OLD, OLD]);
+    assert_eq!(
+        ["control-plane-0", "control-plane-1", "control-plane-2"].map(api_server),
+        [NEW, OLD, OLD]
+    );
 
-    stage.on("master-1", &format!("rm -f -- {MANIFESTS}/kube-apiserver.yaml.bak")).unwrap();
+    stage.on("control-plane-1", &format!("rm -f -- {MANIFESTS}/kube-apiserver.yaml.bak")).unwrap();
     stage.assert_upgraded(&stage.elsewhere().kubeadm_upgrade(&[]).await).await;
-    assert_eq!(stage.ran("kubeadm upgrade node")[..3], ["master-1", "master-1", "master-2"]);
+    assert_eq!(
+        stage.ran("kubeadm upgrade node")[..3],
+        ["control-plane-1", "control-plane-1", "control-plane-2"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_worker_two_minor_versions_behind_blocks_and_one_that_would_be_left_so_is_a_warning() {
     let stage = stage();
     stage.assert_succeeded(&stage.kubeadm_upgrade(&[("except", &stage.vm("worker-1"))]).await);
-    let words = [
-        "1 blocker",
-        "[version_skew] k8s-worker-34641016-1",
-        "2 minor versions behind",
-        "-k 1.34.3",
-    ];
+    let words = ["1 blocker", "[version_skew] worker-1", "2 minor versions behind", "-k 1.34.3"];
     stage.assert_blocked(&[("version", "1.35.0")], &words).await;
 
     let inputs = [("version", "1.35.0"), ("control_plane_only", "true")];
     stage.assert_succeeded(&stage.prepare("kubeadm-upgrade", &inputs).preview().await.unwrap().0);
     let findings = stage.findings();
-    let is_told = findings[0]
-        .starts_with("warning [version_skew] k8s-worker-34641016-1: it would stay at 1.33.4");
+    let is_told =
+        findings[0].starts_with("warning [version_skew] worker-1: it would stay at 1.33.4");
     assert!(findings.len() == 1 && is_told, "{findings:?}");
 }

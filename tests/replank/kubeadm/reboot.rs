@@ -6,7 +6,8 @@ use replank::rehearsal::twin::Fault;
 use super::stage;
 use crate::stage::Stage;
 
-const ALL: [&str; 6] = ["master-0", "master-1", "master-2", "worker-0", "worker-1", "worker-2"];
+const ALL: [&str; 6] =
+    ["control-plane-0", "control-plane-1", "control-plane-2", "worker-0", "worker-1", "worker-2"];
 const PIPELINE: &str = "rolling-reboot";
 const REBOOT: &str = "systemctl reboot";
 
@@ -28,7 +29,7 @@ async fn a_rerun_without_the_journal_reboots_no_node_twice() {
     stage.kill(PIPELINE, |stage| stage.ran(REBOOT).len() == 2).await;
     let rerun = stage.elsewhere();
     stage.assert_succeeded(&rerun.run(PIPELINE, &[]).await);
-    assert!(rerun.said("[earlier_run] k8s-master-34641016-0: rebooted since"));
+    assert!(rerun.said("[earlier_run] control-plane-0: rebooted since"));
     assert_eq!(stage.ran(REBOOT), ALL);
     stage.assert_unmarked().await;
 }
@@ -37,7 +38,7 @@ async fn a_rerun_without_the_journal_reboots_no_node_twice() {
 async fn a_node_that_does_not_come_back_stops_this_run_and_the_next() {
     let stage = stage();
     stage.inject(Fault::NodeNeverJoins { vm: "worker-0".into() });
-    stage.assert_stopped(&stage.run(PIPELINE, &[]).await, Status::Failed, &["worker-34641016-0"]);
+    stage.assert_stopped(&stage.run(PIPELINE, &[]).await, Status::Failed, &["worker-0"]);
     assert_ne!(stage.elsewhere().run(PIPELINE, &[]).await.status, Status::Succeeded);
     assert_eq!(stage.ran(REBOOT), ALL[..4]);
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{MASTERS, WORKERS, stage};
 use crate::desk::Desk;
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage};
 
 const APPLY: &str = "kubeadm upgrade apply";
@@ -16,7 +17,7 @@ async fn the_snapshot_comes_first_then_every_api_server_then_the_kubelets() {
     let stage = stage();
     let outcome = stage.kubeadm_upgrade(&[]).await;
     stage.assert_upgraded(&outcome).await;
-    assert_eq!(stage.ran(APPLY), ["master-0"]);
+    assert_eq!(stage.ran(APPLY), ["control-plane-0"]);
     assert_eq!(stage.ran(NODE), [&MASTERS[1..], &WORKERS].concat());
     assert_eq!(stage.ran("systemctl restart"), [MASTERS, WORKERS].concat());
     let commands = stage.twin().commands();
@@ -27,11 +28,12 @@ async fn the_snapshot_comes_first_then_every_api_server_then_the_kubelets() {
 
     let snapshot = outcome.outputs.get("etcd_snapshot").unwrap();
     let path = snapshot.get("path").unwrap().to_string();
-    assert!(stage.on("master-0", &format!("test -s {path}")).is_some(), "{snapshot}");
+    assert!(stage.on("control-plane-0", &format!("test -s {path}")).is_some(), "{snapshot}");
     let store =
         stage.kube("GET", "/api/v1/namespaces/kube-system/configmaps/replank", Value::Null).await;
     assert!(store["data"].as_object().is_none_or(|data| data.is_empty()), "{store}");
-    let unit = stage.on("master-0", "systemctl show --property=LoadState replank-kubeadm.service");
+    let unit =
+        stage.on("control-plane-0", "systemctl show --property=LoadState replank-kubeadm.service");
     assert!(unit.unwrap().contains("not-found"));
 
     let before = stage.twin().commands().iter().filter(|it| it.changes).count();
@@ -59,7 +61,7 @@ async fn the_control_plane_one_night_and_chosen_workers_the_next() {
     assert!(
         outcome.outputs.get("left_outdated").unwrap().to_string().contains(&stage.vm("worker-2"))
     );
-    assert!(stage.twin().commands().iter().all(|it| it.machine.contains("master")));
+    assert!(stage.twin().commands().iter().all(|it| it.machine.contains("control-plane")));
 
     stage.assert_succeeded(&stage.kubeadm_upgrade(&[("except", &stage.vm("worker-1"))]).await);
     assert_eq!(WORKERS.map(|it| stage.version_of(it).unwrap()), [NEW, OLD, NEW]);
@@ -86,7 +88,7 @@ async fn a_canary_that_stays_down_stops_this_run_and_the_next() {
     let stage = stage();
     stage.inject(Fault::NodeNeverJoins { vm: "worker-0".into() });
     let outcome = stage.kubeadm_upgrade(&[("max_unavailable", "3")]).await;
-    stage.assert_stopped(&outcome, Status::Failed, &["worker-34641016-0", "journalctl -u kubelet"]);
+    stage.assert_stopped(&outcome, Status::Failed, &["worker-0", "journalctl -u kubelet"]);
     let elsewhere = stage.elsewhere();
     assert_ne!(
         elsewhere.kubeadm_upgrade(&[("max_unavailable", "3")]).await.status,
@@ -166,9 +168,8 @@ async fn a_blocked_drain_restarts_no_kubelet_under_its_pods() {
 
 #[tokio::test(start_paused = true)]
 async fn one_master_and_one_worker_whose_pods_fit_nowhere_else() {
-    let stage = Stage::with("one-master", |sample| {
-        crate::stage::resize(sample, "web", 1);
-        sample.description.kubeadm = Some(replank::rehearsal::twin::PackageManager::Apt);
+    let stage = Stage::with("kubeadm", |sample| {
+        sample.machines_mut().retain(|machine| machine.name.ends_with("-0"));
         sample.description.workloads = vec![Workload::deployment("storefront", 2)];
     });
     stage.assert_upgraded(&stage.kubeadm_upgrade(&[]).await).await;

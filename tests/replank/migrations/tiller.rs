@@ -1,6 +1,7 @@
 //! The migration of Tiller's image.
 
 use super::*;
+use crate::samples::SampleParts;
 
 fn tiller(tag: &str) -> Value {
     workload("Deployment", "tiller-deploy", "helm", ("tiller", &format!("tiller:{tag}")))
@@ -16,7 +17,7 @@ fn stage_with(live: Value) -> Stage {
                 .to_string()
                 .replace("registry.example/tiller:v0", "<kubernetesTillerSpec>"),
         );
-        sample.before.parameters["parameters"]["kubernetesTillerSpec"] =
+        sample.before_mut().parameters["parameters"]["kubernetesTillerSpec"] =
             json!({"value": "registry.example/tiller:v2.8.1"});
     })
 }

@@ -5,11 +5,12 @@ use replank::rehearsal::twin::{Fault, Limits};
 use serde_json::json;
 
 use super::{found_with, passes, trips};
+use crate::samples::SampleParts;
 use crate::stage::{Stage, resize, said, sleep};
 
 /// On Azure: one master and two agents of two cores each, with a disk each and one for etcd.
 fn limited(change: impl FnOnce(&mut Limits)) -> Stage {
-    Stage::with("one-master", |sample| change(&mut sample.description.limits))
+    Stage::with("one-master", |sample| change(&mut sample.azure_mut().limits))
 }
 
 #[tokio::test(start_paused = true)]
@@ -30,8 +31,8 @@ async fn validation_covers_every_pool() {
 #[tokio::test(start_paused = true)]
 async fn f27_only_the_missing_image_and_size_are_named() {
     let stage = Stage::with("windows", |sample| {
-        sample.description.withdrawn.push("windows-2022".into());
-        sample.after.parameters["parameters"]["webVMSize"]["value"] = json!("Standard_A9");
+        sample.azure_mut().withdrawn.push("windows-2022".into());
+        sample.after_mut().parameters["parameters"]["webVMSize"]["value"] = json!("Standard_A9");
     });
     let images = found_with(&stage, "images", &[]).await;
     assert!(
@@ -46,7 +47,7 @@ async fn f27_only_the_missing_image_and_size_are_named() {
 #[tokio::test(start_paused = true)]
 async fn cores_suffice_or_the_shortfall_is_given() {
     let with_quota =
-        |cores| Stage::with("one-master", |sample| sample.description.core_quota = cores);
+        |cores| Stage::with("one-master", |sample| sample.azure_mut().core_quota = cores);
     trips(&with_quota(7), "cores", "blocker", "1 short").await;
     passes(&with_quota(8), "cores").await;
 }
@@ -74,7 +75,7 @@ async fn f26_the_subnet_has_room_for_the_surge_and_for_what_lingers() {
     let with_agents = |count| {
         Stage::with("one-master", |sample| {
             resize(sample, "web", count);
-            sample.description.limits.subnet_prefix = 28;
+            sample.azure_mut().limits.subnet_prefix = 28;
         })
     };
     let stage = with_agents(7);
@@ -103,7 +104,7 @@ async fn a_lock_counts_if_it_is_on_what_must_go() {
     for name in ["k8s-web-16180339-0", "k8s-master-31415926-0-etcddisk"] {
         passes(
             &Stage::with("three-masters", |sample| {
-                sample.description.limits.locked.push(name.into())
+                sample.azure_mut().limits.locked.push(name.into())
             }),
             "locks",
         )
@@ -173,11 +174,11 @@ async fn f27_an_image_of_the_operators_own_is_looked_for_too() {
         let id = format!("{group}/providers/Microsoft.Compute/{path}");
         let with = |withdrawn: &str| {
             Stage::with("one-master", |sample| {
-                sample.description.withdrawn.push(withdrawn.into());
-                sample.after.apimodel["properties"]["masterProfile"]["imageReference"] =
+                sample.azure_mut().withdrawn.push(withdrawn.into());
+                sample.after_mut().apimodel["properties"]["masterProfile"]["imageReference"] =
                     reference.clone();
                 let mut resources =
-                    sample.after.template["resources"].as_array_mut().unwrap().iter_mut();
+                    sample.after_mut().template["resources"].as_array_mut().unwrap().iter_mut();
                 let master = resources.find(|it| it["tags"]["poolName"] == "master").unwrap();
                 master["properties"]["storageProfile"]["imageReference"] = json!({ "id": id });
             })
@@ -189,9 +190,9 @@ async fn f27_an_image_of_the_operators_own_is_looked_for_too() {
 
 #[tokio::test(start_paused = true)]
 async fn the_history_of_deployments_has_room_for_those_under_way() {
-    let stage = Stage::with("minimal", |sample| sample.description.page_size = 500);
+    let stage = Stage::with("minimal", |sample| sample.azure_mut().page_size = 500);
     let deploy = async |number: u32| {
-        let template = json!({"$schema": stage.sample.before.template["$schema"], "contentVersion": "1.0.0.0", "resources": []});
+        let template = json!({"$schema": stage.sample.before().template["$schema"], "contentVersion": "1.0.0.0", "resources": []});
         let body =
             json!({"properties": {"mode": "Incremental", "template": template, "parameters": {}}});
         stage.azure("PUT", &format!("Microsoft.Resources/deployments/old-{number}"), body).await;

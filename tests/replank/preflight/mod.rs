@@ -8,6 +8,7 @@ mod workloads;
 use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Outcome};
 
+use crate::samples::SampleParts;
 use crate::stage::{Inputs, Stage, said};
 
 /// Runs `preflight`, which must change nothing, and refuse exactly if it reports a blocker. It gives the findings of one check.
@@ -84,8 +85,8 @@ async fn a_sound_cluster_of_any_shape_trips_no_check() {
 #[tokio::test(start_paused = true)]
 async fn all_blockers_are_reported_at_once_and_each_is_waived_by_name() {
     let stage = Stage::with("one-master", |sample| {
-        sample.description.limits.locked.push("one-master".into());
-        sample.description.withdrawn.push("ubuntu-2204".into());
+        sample.azure_mut().limits.locked.push("one-master".into());
+        sample.azure_mut().withdrawn.push("ubuntu-2204".into());
     });
     stage.assert_refused_untouched(
         &stage.upgrade(&[]).await,

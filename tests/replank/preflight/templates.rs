@@ -4,6 +4,7 @@ use replank::rehearsal::twin::samples;
 use serde_json::json;
 
 use super::{found_with, passes, trips};
+use crate::samples::SampleParts;
 use crate::stage::{NEW, OLD, Stage};
 
 /// As it was reported: the template declares a disabled addon's parameter, and nothing gives it a value.
@@ -27,7 +28,7 @@ async fn f7_a_parameter_without_a_value_is_named_and_only_the_lock_is_touched() 
 #[tokio::test(start_paused = true)]
 async fn old_images_under_new_tags_are_found_in_the_boot_data() {
     let stage = Stage::of("minimal");
-    let old = stage.sample.before.template.clone();
+    let old = stage.sample.before().template.clone();
     stage.edit_file("after/azuredeploy.json", |it| it["resources"] = old["resources"].clone());
     let expected = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"].map(|name| {
         format!("blocker [boot_versions] pool master: its boot data starts {name} {OLD}, not {NEW}")
@@ -80,7 +81,7 @@ async fn f18_etcd_moves_up_by_one_minor_at_most_and_the_plan_says_so() {
 #[tokio::test(start_paused = true)]
 async fn templates_of_another_cluster_or_with_other_addresses_are_refused() {
     let stage = Stage::with("minimal", |sample| {
-        sample.after = samples::get("three-masters").unwrap().after
+        *sample.after_mut() = samples::get("three-masters").unwrap().after().clone()
     });
     stage.assert_refused_untouched(
         &stage.run("preflight", &[]).await,
@@ -142,7 +143,7 @@ async fn a_certificate_that_has_expired_blocks_and_one_that_soon_will_warns() {
         parameters.not_after = rcgen::date_time_ymd(year, month, day);
         let pem = parameters.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem();
         Stage::with("minimal", |sample| {
-            for output in [&mut sample.before, &mut sample.after] {
+            for output in sample.outputs_mut() {
                 output.apimodel["properties"]["certificateProfile"]["etcdPeerCertificates"][1] =
                     json!(pem);
             }

@@ -11,7 +11,7 @@ async fn a_wrong_target_is_not_a_missing_resource() {
     for (url, refusal) in [
         (url.clone(), (404, "ResourceNotFound")),
         (url.replace("three-masters", "other"), (404, "ResourceGroupNotFound")),
-        (url.replace(&operator.description.subscription, "other"), (404, "SubscriptionNotFound")),
+        (url.replace(&operator.cloud.subscription, "other"), (404, "SubscriptionNotFound")),
         (url.replace("2020-06-01", "2021-03-01"), (400, "NoRegisteredProviderFound")),
         (url.replace("virtualMachines", "disks"), (400, "NoRegisteredProviderFound")),
         (url.replace("api-version", "version"), (400, "MissingApiVersionParameter")),
@@ -119,8 +119,9 @@ async fn the_record_tells_changes_from_checks() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lock_on_the_group_keeps_its_role_assignments() {
-    let operator =
-        Operator::of("system-identity", |it| it.limits.locked.push("system-identity".into()));
+    let operator = Operator::of("system-identity", |it| {
+        it.azure_mut().unwrap().limits.locked.push("system-identity".into())
+    });
     let answer = operator.delete("Microsoft.Authorization/roleAssignments", "any").await;
     assert_eq!(answer.refusal(), (409, "ScopeLocked"));
 }

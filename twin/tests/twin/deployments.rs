@@ -28,7 +28,7 @@ async fn an_existing_vm_can_be_deployed_again_only_unchanged() {
     let operator = Operator::on_hub();
     let before = operator.twin.machines();
     for pool in ["master", "web"] {
-        let same = Operator::slice_of(&operator.description.generated, pool, 0);
+        let same = Operator::slice_of(&operator.cloud.generated, pool, 0);
         assert_eq!(operator.deploy(same).await, Ok(()));
         assert_eq!(
             operator.deploy(operator.slice(pool, 0)).await.unwrap_err(),
@@ -72,7 +72,9 @@ async fn a_nic_is_kept_for_the_vm_that_had_it() {
 
 #[tokio::test(start_paused = true)]
 async fn the_quota_counts_every_core_in_the_group() {
-    let operator = Operator::of("three-masters", |it| (it.core_quota, it.autoscaler) = (20, None));
+    let operator = Operator::of("three-masters", |it| {
+        (it.azure_mut().unwrap().core_quota, it.autoscaler) = (20, None)
+    });
     assert_eq!(operator.deploy(operator.slice("web", 3)).await, Ok(()));
     assert_eq!(operator.deploy(operator.slice("web", 4)).await.unwrap_err(), "OperationNotAllowed");
 }

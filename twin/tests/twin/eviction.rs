@@ -48,7 +48,9 @@ async fn an_old_server_knows_only_the_beta_eviction() {
         std::io::Write::write_all(&mut packer, b"image: kube-apiserver:v1.21.2").unwrap();
         let packed =
             base64::Engine::encode(&base64::prelude::BASE64_STANDARD, packer.finish().unwrap());
-        let resources = description.generated.template["resources"].as_array_mut().unwrap();
+        let resources = description.azure_mut().unwrap().generated.template["resources"]
+            .as_array_mut()
+            .unwrap();
         let master = resources.iter_mut().rfind(|it| it["type"] == VMS).unwrap();
         master["properties"]["osProfile"]["customData"] = json!(format!(
             "[base64('- path: /etc/kubernetes/manifests/kube-apiserver.yaml\n  content: !!binary |\n    {packed}')]"

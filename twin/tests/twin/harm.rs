@@ -97,7 +97,7 @@ async fn shared_and_foreign_resources_are_off_limits() {
     slice["properties"]["template"]["resources"] =
         all.filter(|it| it["type"] == "Microsoft.Network/routeTables").cloned().collect();
     operator.deploy(slice).await.unwrap();
-    let foreign = operator.description.foreign_vms[0].name.clone();
+    let foreign = operator.cloud.foreign_vms[0].name.clone();
     operator.arm("PATCH", &operator.url(VMS, &foreign), json!({ "tags": { "a": "b" } })).await;
     let route_table = "Microsoft.Network/routeTables/k8s-master-31415926-routetable".to_owned();
     assert_eq!(

@@ -19,7 +19,7 @@ async fn wrong_credentials_are_refused() {
     for (operator, field, value, status, code) in [
         (&hub, "client_id", "stranger", 400, "MSIS9607"),
         (&hub, "client_secret", "wrong", 400, "MSIS9622"),
-        (&hub, "resource", &*hub.description.arm_endpoint, 400, "MSIS9602"),
+        (&hub, "resource", &*hub.cloud.arm_endpoint, 400, "MSIS9602"),
         (&azure, "client_id", "stranger", 400, "AADSTS700016"),
         (&azure, "client_secret", "wrong", 401, "AADSTS7000215"),
         (&azure, "scope", "https://vault.example/.default", 400, "AADSTS500011"),
@@ -46,7 +46,7 @@ async fn the_tenant_and_audience_can_be_found_without_a_token() {
     let azure = Operator::on_azure();
     let answer =
         send(azure.twin.cloud(), "GET", &azure.url(VMS, ""), &[], String::new()).await.unwrap();
-    let (login, tenant) = (&azure.description.login_endpoint, &azure.description.tenant);
+    let (login, tenant) = (&azure.cloud.login_endpoint, &azure.cloud.tenant);
     let challenge = format!("Bearer authorization_uri=\"{login}/{tenant}\"");
     assert!(
         answer.status == 401 && answer.header("www-authenticate").unwrap().starts_with(&challenge)
@@ -56,5 +56,5 @@ async fn the_tenant_and_audience_can_be_found_without_a_token() {
     let path = "/metadata/endpoints?api-version=2015-01-01";
     let found = send(hub.twin.cloud(), "GET", path, &[], String::new()).await.unwrap().body;
     assert_eq!(found["authentication"]["loginEndpoint"], "https://adfs.local.stack.example/adfs");
-    assert_eq!(found["authentication"]["audiences"][0], hub.description.audience);
+    assert_eq!(found["authentication"]["audiences"][0], hub.cloud.audience);
 }

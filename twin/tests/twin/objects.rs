@@ -19,7 +19,7 @@ pub fn cluster_at(version: &str, objects: impl IntoIterator<Item = Value>) -> Op
     let description = &mut sample.description;
     (description.autoscaler, description.workloads, description.nodes) = (None, vec![], vec![]);
     description.objects = objects.into_iter().collect();
-    Operator::new(sample.description, sample.after)
+    Operator::new(sample.description, sample.templates.unwrap().after)
 }
 
 /// `base`, with `more` merged into it at every depth.

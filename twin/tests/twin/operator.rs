@@ -6,7 +6,8 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body_util::{BodyExt, Full};
 use replank_twin::{
-    ConnectionError, Description, Endpoint, GeneratorOutput, IdentitySystem, Machine, Twin, samples,
+    AzureDescription, ConnectionError, Description, Endpoint, GeneratorOutput, IdentitySystem,
+    Machine, Twin, samples,
 };
 use serde_json::{Value, json};
 use tower::ServiceExt;
@@ -75,7 +76,7 @@ pub fn items(value: &Value) -> &[Value] {
 
 pub struct Operator {
     pub twin: Twin,
-    pub description: Description,
+    pub cloud: AzureDescription,
     pub after: GeneratorOutput,
 }
 
@@ -93,11 +94,12 @@ impl Operator {
     pub fn of(sample: &str, change: impl FnOnce(&mut Description)) -> Self {
         let mut sample = samples::get(sample).unwrap();
         change(&mut sample.description);
-        Self::new(sample.description, sample.after)
+        Self::new(sample.description, sample.templates.unwrap().after)
     }
 
     pub fn new(description: Description, after: GeneratorOutput) -> Self {
-        Self { twin: Twin::new(description.clone()).unwrap(), description, after }
+        let cloud = description.azure().unwrap().clone();
+        Self { twin: Twin::new(description).unwrap(), cloud, after }
     }
 
     pub fn vm(&self, pool: &str, index: usize) -> String {
@@ -117,8 +119,8 @@ impl Operator {
 
     /// Logs in, with some of the form's fields replaced.
     pub async fn log_in(&self, overrides: &[(&str, &str)]) -> Answer {
-        let Description { tenant, audience, client_id, client_secret, .. } = &self.description;
-        let (path, field, audience) = match self.description.identity_system {
+        let AzureDescription { tenant, audience, client_id, client_secret, .. } = &self.cloud;
+        let (path, field, audience) = match self.cloud.identity_system {
             IdentitySystem::Adfs => ("adfs/oauth2/token".to_owned(), "resource", audience.clone()),
             IdentitySystem::Entra => {
                 (format!("{tenant}/oauth2/v2.0/token"), "scope", format!("{audience}/.default"))
@@ -165,7 +167,7 @@ impl Operator {
             "Microsoft.Authorization/roleAssignments" => "2015-07-01",
             _ => "2020-06-01",
         };
-        let Description { subscription, resource_group, .. } = &self.description;
+        let AzureDescription { subscription, resource_group, .. } = &self.cloud;
         format!(
             "{ARM}/subscriptions/{subscription}/resourceGroups/{resource_group}/providers/\
              {resource_type}/{name}?api-version={version}"

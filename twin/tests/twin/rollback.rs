@@ -11,7 +11,7 @@ async fn storage(operator: &Operator, vm: &str) -> Value {
 
 async fn snapshot(operator: &Operator, name: &str, source: &Value) -> Answer {
     let body = json!({
-        "location": operator.description.location, "tags": { "run": "1" },
+        "location": operator.cloud.location, "tags": { "run": "1" },
         "properties": { "creationData": { "createOption": "Copy", "sourceResourceId": source } },
     });
     operator.arm("PUT", &operator.url(SNAPSHOTS, name), body).await

@@ -102,7 +102,7 @@ async fn a_resource_that_is_not_modelled_is_stored_and_named() {
         "properties": { "mode": "Incremental", "template": { "resources": [] } },
     });
     let operator = Operator::of("minimal", |description| {
-        let generated = &mut description.generated;
+        let generated = &mut description.azure_mut().unwrap().generated;
         generated.template["resources"].as_array_mut().unwrap().extend([vault.clone(), telemetry]);
         generated.template["parameters"]["password"] = json!({ "type": "securestring" });
         generated.parameters["parameters"]["password"] =
@@ -138,16 +138,16 @@ async fn an_ephemeral_os_disk_goes_with_its_vm() {
 
 #[tokio::test(start_paused = true)]
 async fn the_subscription_is_that_of_a_custom_network_and_a_gallery_may_be_in_another() {
-    let mut sample = samples::get("one-master").unwrap();
-    sample.before.apimodel["properties"]["masterProfile"]["vnetSubnetID"] = json!(
+    let mut before = samples::get("one-master").unwrap().templates.unwrap().before;
+    before.apimodel["properties"]["masterProfile"]["vnetSubnetID"] = json!(
         "/subscriptions/ours/resourceGroups/network/providers/Microsoft.Network/virtualNetworks/v/subnets/s"
     );
-    assert_eq!(Description::from_generated(sample.before).unwrap().subscription, "ours");
+    assert_eq!(Description::from_generated(before).unwrap().azure().unwrap().subscription, "ours");
 
     let operator = Operator::on_azure();
     for (image, status) in [("galleries/shop/images/hardened", 200), ("images/hardened", 404)] {
         let url = operator.url("Microsoft.Compute", image);
-        let url = url.replace(&operator.description.subscription, "theirs");
+        let url = url.replace(&operator.cloud.subscription, "theirs");
         assert_eq!(operator.arm("GET", &url, Value::Null).await.status, status);
     }
 }
@@ -155,6 +155,7 @@ async fn the_subscription_is_that_of_a_custom_network_and_a_gallery_may_be_in_an
 #[tokio::test(start_paused = true)]
 async fn etcd_in_cosmos_db_is_refused_by_name() {
     let mut description = samples::get("one-master").unwrap().description;
-    description.generated.apimodel["properties"]["masterProfile"]["cosmosEtcd"] = json!(true);
+    description.azure_mut().unwrap().generated.apimodel["properties"]["masterProfile"]["cosmosEtcd"] =
+        json!(true);
     assert!(Twin::new(description).err().unwrap().to_string().contains("Cosmos DB"));
 }

@@ -1,6 +1,6 @@
 //! A careful upgrade does no harm, and is the same for the same seed.
 
-use replank_twin::samples;
+use replank_twin::{Twin, samples};
 use serde_json::json;
 
 use crate::operator::*;
@@ -44,14 +44,19 @@ pub async fn upgrade(operator: &Operator) {
 
 #[tokio::test(start_paused = true)]
 async fn every_sample_starts_settled() {
-    for name in samples::names() {
-        let operator = Operator::of(name, |_| {});
-        assert_eq!(operator.twin.harm(), []);
-        assert_eq!(operator.twin.elapsed().as_secs(), 0);
-        assert_eq!(operator.twin.requests(), []);
-        assert!(operator.twin.machines().iter().all(|machine| machine.ready != machine.foreign));
-        assert!(operator.pods("").await.iter().all(|pod| readiness(pod) == "True"));
-        assert_eq!(operator.pods_of("cluster-autoscaler").await.len(), 1);
+    for name in samples::names().iter().chain([&samples::IMAGE]) {
+        let twin = Twin::new(samples::get(name).unwrap().description).unwrap();
+        assert_eq!(twin.harm(), []);
+        assert_eq!(twin.elapsed().as_secs(), 0);
+        assert_eq!(twin.requests(), []);
+        assert!(twin.machines().iter().all(|machine| machine.ready != machine.foreign));
+        let pods =
+            send(twin.kubernetes(), "GET", "/api/v1/pods", &[], String::new()).await.unwrap().body;
+        let pods = items(&pods["items"]);
+        assert!(pods.iter().all(|pod| readiness(pod) == "True"));
+        let autoscalers =
+            pods.iter().filter(|it| it["metadata"]["labels"]["app"] == "cluster-autoscaler");
+        assert_eq!(autoscalers.count(), 1);
     }
     assert!(samples::get("no-such-sample").is_none());
 }

@@ -42,7 +42,7 @@ async fn etcd_can_go_back_until_its_last_member_is_upgraded() {
 #[tokio::test(start_paused = true)]
 async fn old_kubelets_beat_on_their_nodes_and_new_ones_on_leases() {
     let sample = samples::get_at("one-master", "1.13.11", "1.14.7").unwrap();
-    let operator = Operator::new(sample.description, sample.after);
+    let operator = Operator::new(sample.description, sample.templates.unwrap().after);
     let (master, agent) = (operator.vm("master", 0), operator.vm("web", 0));
     let beat = async |name: &str| -> jiff::Timestamp {
         let node = operator.node(name).await;

@@ -22,7 +22,7 @@ impl SimulatedKind for AksEngine {
     }
 
     fn sample(&self, name: &str, versions: Option<[&str; 2]>) -> Option<Sample> {
-        sample_of_twin(name, versions).filter(|it| it.description.kubeadm.is_none())
+        sample_of_twin(name, versions).filter(|it| it.templates.is_some())
     }
 
     fn sample_for(&self, pipeline: &Pipeline) -> Option<&'static str> {
@@ -33,7 +33,7 @@ impl SimulatedKind for AksEngine {
     }
 
     fn cluster_name(&self, sample: &Sample) -> String {
-        api_model(&sample.before).map(|it| it.dns_prefix().to_owned()).unwrap_or_default()
+        api_model_before(sample).map(|it| it.dns_prefix().to_owned()).unwrap_or_default()
     }
 
     fn files(&self, sample: &Sample) -> Vec<(PathBuf, Vec<u8>)> {
@@ -45,7 +45,9 @@ impl SimulatedKind for AksEngine {
             ];
             files.map(|(name, json)| (Path::new(folder).join(name), json.to_string().into_bytes()))
         };
-        [(BEFORE, &sample.before), (AFTER, &sample.after)].into_iter().flat_map(folder).collect()
+        let outputs =
+            sample.templates.iter().flat_map(|it| [(BEFORE, &it.before), (AFTER, &it.after)]);
+        outputs.flat_map(folder).collect()
     }
 
     fn give_inputs(&self, sample: &Sample, pipeline: &Pipeline, given: &mut Given) {
@@ -53,7 +55,8 @@ impl SimulatedKind for AksEngine {
         if let Some(input) = input.filter(|it| it.default.is_none() && !given.has(&it.name)) {
             let stays = match given.text("version") {
                 Some(version) => {
-                    version.parse::<Version>().ok() == version_of(&sample.before).parse().ok()
+                    version.parse::<Version>().ok()
+                        == api_model_before(sample).map(|it| it.version().clone())
                 }
                 None => !input.required,
             };
@@ -70,10 +73,12 @@ impl SimulatedKind for AksEngine {
 pub fn settings(Sample { description, .. }: &Sample) -> Settings {
     let mut settings = Settings::default();
     settings.api_model = Some(Path::new(BEFORE).join("apimodel.json"));
-    settings.subscription = Some(description.subscription.clone());
-    settings.resource_group = Some(description.resource_group.clone());
-    settings.client_id = Some(description.client_id.clone());
-    settings.client_secret = Some(description.client_secret.clone().into());
+    if let Some(azure) = description.azure() {
+        settings.subscription = Some(azure.subscription.clone());
+        settings.resource_group = Some(azure.resource_group.clone());
+        settings.client_id = Some(azure.client_id.clone());
+        settings.client_secret = Some(azure.client_secret.clone().into());
+    }
     settings
 }
 
@@ -81,6 +86,10 @@ fn api_model(output: &GeneratorOutput) -> Option<ApiModel> {
     ApiModel::from_json(output.apimodel.clone()).ok()
 }
 
-pub(super) fn version_of(output: &GeneratorOutput) -> String {
+fn api_model_before(sample: &Sample) -> Option<ApiModel> {
+    api_model(&sample.templates.as_ref()?.before)
+}
+
+pub(crate) fn version_of(output: &GeneratorOutput) -> String {
     api_model(output).map(|it| it.version().to_string()).unwrap_or_default()
 }

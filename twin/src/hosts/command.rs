@@ -1,0 +1,97 @@
+//! Commands on the twin's machines, as they would arrive over SSH.
+
+use std::time::Duration;
+
+/// A program and its arguments, for one machine.
+#[derive(Debug, Clone, Default)]
+pub struct HostCommand {
+    /// The machine's name or address.
+    pub address: String,
+    /// The program and its arguments.
+    pub words: Vec<String>,
+    /// Whether it runs as root.
+    pub as_root: bool,
+    /// Standard input.
+    pub stdin: Vec<u8>,
+}
+
+/// What came of a [`HostCommand`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum HostAnswer {
+    /// It ran to its end.
+    Exited {
+        /// Its exit code.
+        code: i32,
+        /// Standard output.
+        stdout: String,
+        /// Standard error.
+        stderr: String,
+    },
+    /// The machine is off.
+    Unreachable,
+    /// It ran, and took the connection down with it.
+    CutOff,
+    /// The twin knows no such machine, or no such command. Nothing has happened.
+    NotModelled {
+        /// The machine's name, or else the address that was given.
+        machine: String,
+        /// The command, without a `systemd-run` around it.
+        words: Vec<String>,
+    },
+}
+
+/// One command that a machine was sent. Its arguments are never kept.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommandRecord {
+    /// When, since the twin was built.
+    pub at: Duration,
+    /// The machine's name.
+    pub machine: String,
+    /// [`HostCommand::name`].
+    pub name: String,
+    /// [`HostCommand::changes`].
+    pub changes: bool,
+}
+
+impl HostCommand {
+    /// The program that does the work, with its verbs, such as `kubeadm upgrade apply`.
+    pub fn name(&self) -> String {
+        let words = Vec::from_iter(self.words.iter().map(String::as_str));
+        let words = super::innermost(&words);
+        let verbs = match words {
+            ["kubeadm", ..] if words.contains(&"--dry-run") => {
+                return "kubeadm --dry-run".to_owned();
+            }
+            ["kubeadm", ..] if words.contains(&"--help") => return "kubeadm --help".to_owned(),
+            [_, "--version", ..] => return "--version".to_owned(),
+            ["kubeadm", "upgrade", ..] => 2,
+            ["kubeadm" | "systemctl" | "apt-get" | "dnf", ..] => 1,
+            _ => 0,
+        };
+        Vec::from_iter(words.iter().copied().take(1 + verbs)).join(" ")
+    }
+
+    /// Whether it may change the machine.
+    pub fn changes(&self) -> bool {
+        const READING: [&str; 16] = [
+            "--version",
+            "cat",
+            "curl",
+            "df",
+            "du",
+            "grep",
+            "journalctl",
+            "kubeadm --dry-run",
+            "kubeadm --help",
+            "kubeadm version",
+            "ls",
+            "pgrep",
+            "sha256sum",
+            "systemctl show",
+            "tail",
+            "test",
+        ];
+        !READING.contains(&self.name().as_str())
+    }
+}

@@ -1,0 +1,196 @@
+//! Transient units, their logs, and reboots.
+
+use std::time::Duration;
+
+use super::kubeadm::Upgrade;
+use super::{Exit, HostCommand, Hosts, Shell, host_at};
+use crate::cluster::Cluster;
+
+/// The exit code of `timeout`.
+const TIMED_OUT: i32 = 124;
+
+pub(super) struct Unit {
+    description: String,
+    invocation: String,
+    log: String,
+    /// Its exit code, once it has one.
+    code: Option<i32>,
+    work: Option<Work>,
+}
+
+/// The commands that take time.
+enum Work {
+    Upgrade(Box<Upgrade>),
+    RenewLease { until: Duration },
+}
+
+impl Unit {
+    pub fn is_running(&self) -> bool {
+        self.code.is_none()
+    }
+
+    pub fn renews_lease(&self) -> bool {
+        matches!(self.work, Some(Work::RenewLease { .. }))
+    }
+
+    fn end(&mut self, outcome: Exit) {
+        let (code, said) = outcome.map_or_else(|failure| failure, |said| (0, said));
+        self.log += &said;
+        (self.code, self.work) = (Some(code), None);
+    }
+
+    fn show(&self) -> String {
+        let (active, sub) = match self.code {
+            None => ("active", "running"),
+            Some(0) => ("active", "exited"),
+            Some(_) => ("failed", "failed"),
+        };
+        let Self { description, invocation, code, .. } = self;
+        let (kind, status) = (u8::from(code.is_some()), code.unwrap_or(0));
+        format!(
+            "ExecMainCode={kind}\nExecMainStatus={status}\nDescription={description}\nLoadState=loaded\n\
+             ActiveState={active}\nSubState={sub}\nInvocationID={invocation}\n"
+        )
+    }
+}
+
+/// The arguments of a `systemd-run` whose unit outlasts its command.
+pub(super) struct Launch {
+    unit: String,
+    description: String,
+    pub words: Vec<String>,
+}
+
+impl Launch {
+    pub fn parse(words: &[&str]) -> Option<Self> {
+        let (options, command) = words.split_at(words.iter().position(|word| *word == "--")?);
+        let option =
+            |name: &str| options.iter().find_map(|it| it.strip_prefix(name)).map(str::to_owned);
+        option("--remain-after-exit")?;
+        let words = command.iter().skip(1).map(|word| word.replace("$$", "$")).collect();
+        Some(Self { unit: option("--unit=")?, description: option("--description=")?, words })
+    }
+}
+
+impl Hosts {
+    pub fn complete_unit(
+        &mut self,
+        cluster: &mut Cluster,
+        command: &HostCommand,
+        code: i32,
+        output: &str,
+    ) -> bool {
+        let words = Vec::from_iter(command.words.iter().map(String::as_str));
+        let launch = Launch::parse(&words).filter(|_| words.first() == Some(&"systemd-run"));
+        let Some((launch, key)) = launch.zip(host_at(cluster, &command.address)) else {
+            return false;
+        };
+        let mut shell = Shell::as_root(cluster, self, &key);
+        shell.add_unit(launch).end(if code == 0 {
+            Ok(output.to_owned())
+        } else {
+            Err((code, output.to_owned()))
+        });
+        true
+    }
+}
+
+impl Shell<'_> {
+    pub(super) fn systemd_command(&mut self, words: &[&str]) -> Option<Exit> {
+        if let (Err(denied), ["systemd-run" | "systemctl" | "journalctl", ..]) =
+            (self.needs_root(), words)
+        {
+            return Some(Err(denied));
+        }
+        match *words {
+            ["systemd-run", ..] => return self.launch(Launch::parse(words)?),
+            ["systemctl", "show", _, name] => {
+                let absent =
+                    || "LoadState=not-found\nActiveState=inactive\nSubState=dead\n".to_owned();
+                return Some(Ok(self.host().units.get(name).map_or_else(absent, Unit::show)));
+            }
+            ["journalctl", "--no-pager", "--quiet", "--output=cat", filter] => {
+                let invocation = filter.strip_prefix("_SYSTEMD_INVOCATION_ID=")?;
+                let unit = self.host().units.values().find(|unit| unit.invocation == invocation);
+                return Some(Ok(unit.map(|unit| unit.log.clone()).unwrap_or_default()));
+            }
+            ["systemctl", verb @ ("stop" | "reset-failed"), name]
+                if name.starts_with("replank-") =>
+            {
+                let units = &mut self.host().units;
+                let Some(unit) = units.get(name) else {
+                    return Some(Err((5, format!("Unit {name} not loaded."))));
+                };
+                // A failed unit stays until it is reset, and any other until it is stopped.
+                if unit.code.is_some_and(|code| code != 0) == (verb == "reset-failed") {
+                    units.remove(name);
+                }
+            }
+            ["systemctl", "daemon-reload"] | ["journalctl", "--sync"] => {}
+            ["systemctl", "restart", "kubelet"] => self.restart_kubelet(),
+            ["systemctl", "reboot"] => self.reboot(),
+            _ => return None,
+        }
+        Some(Ok(String::new()))
+    }
+
+    fn launch(&mut self, launch: Launch) -> Option<Exit> {
+        if self.host().units.contains_key(&launch.unit) {
+            return Some(Err((1, format!("Unit {} already exists.", launch.unit))));
+        }
+        let words = launch.words.clone();
+        let words = Vec::from_iter(words.iter().map(String::as_str));
+        let inner = self.enter(&words);
+        let work = match self.end_of_renewals(inner) {
+            Some(until) => Some(Ok(Work::RenewLease { until })),
+            None => self.begin_upgrade(inner).map(|it| it.map(Box::new).map(Work::Upgrade)),
+        };
+        match work {
+            Some(Ok(work)) => self.add_unit(launch).work = Some(work),
+            Some(Err(failure)) => self.add_unit(launch).end(Err(failure)),
+            None => {
+                let outcome = self.run(&words)?;
+                self.add_unit(launch).end(outcome);
+            }
+        }
+        Some(Ok(String::new()))
+    }
+
+    fn add_unit(&mut self, Launch { unit, description, .. }: Launch) -> &mut Unit {
+        let invocation = self.cluster.ids.uuid().replace('-', "");
+        let new = Unit { description, invocation, log: String::new(), code: None, work: None };
+        self.host().units.entry(unit).insert_entry(new).into_mut()
+    }
+
+    pub(super) fn reboot(&mut self) {
+        self.cluster.audit_killed_pods_on(self.name);
+        self.cluster.restart_elections(self.name);
+        self.cluster.power_off(self.name);
+        let boots_at = self.cluster.clock.after(self.cluster.settings.delays.reboot);
+        let host = self.host();
+        host.units.clear();
+        host.boots_at = Some(boots_at);
+    }
+
+    pub(super) fn carry_on(&mut self) {
+        if self.host().boots_at.is_some_and(|moment| self.cluster.clock.reached(moment)) {
+            self.host().boots_at = None;
+            self.cluster.start_again(self.name);
+            self.restart_kubelet();
+        }
+        self.revive_api_server();
+        for name in Vec::from_iter(self.host().units.keys().cloned()) {
+            // One at a time, since an upgrade looks at the other units.
+            let Some(mut unit) = self.host().units.remove(&name) else { continue };
+            let outcome = match &mut unit.work {
+                Some(Work::Upgrade(upgrade)) => self.continue_upgrade(upgrade, &mut unit.log),
+                Some(Work::RenewLease { until }) => {
+                    self.cluster.clock.reached(*until).then_some(Err((TIMED_OUT, String::new())))
+                }
+                None => None,
+            };
+            outcome.into_iter().for_each(|outcome| unit.end(outcome));
+            self.host().units.insert(name, unit);
+        }
+    }
+}
