@@ -48,4 +48,4 @@ pub use suggestion::{suggest, suggest_or};
 pub use text::decode_text;
 pub use value::{Amount, Field, Map, Secret, TimeSpan, Type, Value, Version};
 pub use waivers::Waivers;
-pub use workflow::{BUILT_IN, Problem, Problems, Setting, SourceSet, Sources};
+pub use workflow::{BUILT_IN, INPUT_TYPES, Problem, Problems, Setting, SourceSet, Sources};

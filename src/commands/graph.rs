@@ -103,7 +103,11 @@ fn label(step: &Outline) -> String {
     let uses = step.uses.as_ref().map(|uses| format!(": {}", uses.trim_start_matches(BUILT_IN)));
     let looping = step.for_each.as_ref().map(|item| format!(" (each {item})"));
     let condition = step.conditional.then(|| " (if)".to_owned());
-    [Some(step.id.clone()), uses, looping, condition]
+    // Beside a step's own work, its cleanups would only be clutter.
+    let cleanups = step.cleanups.iter().filter(|_| step.uses.is_none() && step.steps.is_empty());
+    let cleanups =
+        cleanups.map(|(kind, uses)| format!(": {kind} {}", uses.trim_start_matches(BUILT_IN)));
+    [Some(step.id.clone()), uses, Some(cleanups.collect()), looping, condition]
         .into_iter()
         .flatten()
         .collect::<String>()

@@ -1,6 +1,6 @@
 //! `replank schema`: what an editor needs to complete a workflow, down to each step's `with`.
 
-use replank_engine::{Field, Given, Pipeline, Registry, Sources, Type};
+use replank_engine::{Field, Given, INPUT_TYPES, Pipeline, Registry, Sources, Type};
 use serde_json::{Map, Value, json};
 
 use crate::exit::Exit;
@@ -28,24 +28,37 @@ fn workflow(callees: &[Callee<'_>]) -> Value {
     let names = callees
         .iter()
         .map(|(name, description, _)| json!({"const": name, "description": description}));
-    let file = json!({"type": "string", "pattern": r"\.(ya?ml|rhai)$|\$\{\{"});
+    let file = json!({"type": "string", "pattern": r"\.(ya?ml|rhai)$|^kind:|\$\{\{"});
     let by_name = |(name, _, inputs): &Callee<'_>| {
         let required = inputs.iter().any(|field| field.required).then_some("with");
+        // `pass` may give what is required.
+        let mut with = record(inputs);
+        let in_with = json!({"required": with["required"].take()});
+        with["required"] = json!([]);
         json!({
             "if": {"properties": {"uses": {"const": name}}, "required": ["uses"]},
-            "then": {"properties": {"with": record(inputs)}, "required": Vec::from_iter(required)},
+            "then": {
+                "properties": {"with": with},
+                "if": {"required": ["pass"]},
+                "else": {"properties": {"with": in_with}, "required": Vec::from_iter(required)},
+            },
         })
     };
     let mut schema = keys(
-        &["steps"],
-        json!({
-            "name": {"type": "string"},
-            "description": {"type": "string"},
-            "inputs": {"type": ["object", "null"], "additionalProperties": input()},
-            "steps": {"$ref": "#/definitions/steps"},
-            "outputs": {"type": ["object", "null"]},
-        }),
+        &[],
+        merged(
+            body(),
+            json!({
+                "name": {"type": "string"},
+                "description": {"type": "string"},
+                "kind": {"type": "string", "description": "The kind of cluster that it is loaded for."},
+                "same_as": {"type": "string", "description": "The workflow for which it is another name."},
+                "inputs": {"type": ["object", "null"], "additionalProperties": {"anyOf": [input(), group()]}},
+            }),
+        ),
     );
+    // A file of inputs alone is a group.
+    schema["anyOf"] = any_key(&["steps", "sequence", "same_as", "inputs"]);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("A replank workflow");
     schema["definitions"] = json!({
@@ -53,11 +66,7 @@ fn workflow(callees: &[Callee<'_>]) -> Value {
         "steps": {"type": ["object", "null"], "propertyNames": {"pattern": "^[A-Za-z0-9_-]+$"}, "additionalProperties": step()},
         "uses": {"description": "A step, a named pipeline, a workflow file or a rhai file.", "anyOf": Vec::from_iter(names.chain([file]))},
         "call": {"allOf": Vec::from_iter(callees.iter().map(by_name))},
-        "cleanup": call(keys(&["uses"], json!({
-            "uses": {"$ref": "#/definitions/uses"},
-            "with": {"type": ["object", "null"]},
-            "timeout": of_type(&Type::Duration),
-        }))),
+        "cleanup": call(&["uses"], json!({"timeout": of_type(&Type::Duration)})),
     });
     schema
 }
@@ -66,13 +75,44 @@ fn input() -> Value {
     keys(
         &["type"],
         json!({
-            "type": {"enum": ["string", "int", "bool", "duration", "version", "amount", "path", "secret", "list", "map", "workflow"]},
+            "type": {"enum": INPUT_TYPES},
+            "of": {"type": "string", "description": "The step or workflow whose outputs it is."},
+            "at": {"type": "string", "description": "A part of those outputs, such as `pools[].nodes[]`."},
             "description": {"type": "string"},
             "default": {},
             "optional": {"type": "boolean"},
             "tunable": {"type": "boolean", "description": "It may change when a run resumes."},
         }),
     )
+}
+
+fn group() -> Value {
+    keys(
+        &["group"],
+        json!({
+            "group": {"type": "string", "description": "A file whose inputs are declared here too."},
+            "optional": kind_may_lack(),
+            "description": {"type": "string"},
+        }),
+    )
+}
+
+fn kind_may_lack() -> Value {
+    json!({"type": "boolean", "description": "A kind of cluster may lack what `kind:NAME` names."})
+}
+
+fn names(description: &str) -> Value {
+    json!({"type": ["array", "string", "null"], "items": {"type": "string"}, "description": description})
+}
+
+/// The keys of a workflow or a block.
+fn body() -> Value {
+    json!({
+        "steps": {"$ref": "#/definitions/steps"},
+        "sequence": {"$ref": "#/definitions/steps"},
+        "outputs": {"type": ["object", "null"]},
+        "outputs_from": names("Records whose keys are outputs too."),
+    })
 }
 
 fn step() -> Value {
@@ -82,33 +122,36 @@ fn step() -> Value {
         &["attempts"],
         json!({"attempts": count("How many, in all."), "delay": of_type(&Type::Duration)}),
     );
-    let mut step = call(keys(
+    let mut step = call(
         &[],
-        json!({
-            "uses": {"$ref": "#/definitions/uses"},
-            "with": {"type": ["object", "null"], "description": "The inputs of what it uses."},
-            "steps": {"$ref": "#/definitions/steps"},
-            "outputs": {"type": ["object", "null"]},
-            "needs": {"type": ["array", "string", "null"], "description": "The steps that come first."},
-            "if": described(of_type(&Type::Bool), "It is skipped where this is false."),
-            "for_each": keys(&["items"], json!({
-                "items": of_type(&Type::List(Box::new(Type::Any))),
-                "as": {"type": "string", "default": "item"},
-                "key": described(of_type(&Type::String), "What identifies an item when a run resumes."),
-                "concurrency": count("How many items run at once."),
-                "canary": count("How many go first, alone."),
-                "tolerate": count("How many may fail before no more start."),
-            })),
-            "retry": {"anyOf": [retry, of_type(&Type::Int)]},
-            "timeout": described(of_type(&Type::Duration), "For each attempt."),
-            "defer": cleanup("Runs when the enclosing block ends, however it ends."),
-            "undo": cleanup("Runs if the enclosing block fails."),
-            "commit": {"type": "boolean", "description": "As this step starts, its block's undos are dropped."},
-            "uninterruptible": {"type": "boolean", "description": "Once started, it finishes."},
-            "description": {"type": "string"},
-        }),
-    ));
-    step["oneOf"] = json!([{"required": ["uses"]}, {"required": ["steps"]}]);
+        merged(
+            body(),
+            json!({
+                "needs": {"type": ["array", "string", "null"], "description": "The steps that come first."},
+                "if": described(of_type(&Type::Bool), "It is skipped where this is false."),
+                "for_each": keys(&["items"], json!({
+                    "items": of_type(&Type::List(Box::new(Type::Any))),
+                    "as": {"type": "string", "default": "item"},
+                    "key": described(of_type(&Type::String), "What identifies an item when a run resumes."),
+                    "concurrency": count("How many items run at once."),
+                    "canary": count("How many go first, alone."),
+                    "tolerate": count("How many may fail before no more start."),
+                })),
+                "retry": {"anyOf": [retry, of_type(&Type::Int)]},
+                "timeout": described(of_type(&Type::Duration), "For each attempt."),
+                "defer": cleanup("Runs when the enclosing block ends, however it ends."),
+                "undo": cleanup("Runs if the enclosing block fails."),
+                "on_resume": {"const": "repeat", "description": "It runs again from its start when its block resumes."},
+                "on_failure": {"const": "plan_again", "description": "If the enclosing block fails from here on, the next run starts that block anew."},
+                "commit": {"type": "boolean", "description": "As this step starts, its block's undos are dropped."},
+                "uninterruptible": {"type": "boolean", "description": "Once started, it finishes."},
+                "description": {"type": "string"},
+            }),
+        ),
+    );
+    let work = any_key(&["uses", "steps", "sequence"]);
+    let only_a_cleanup = json!({"not": {"anyOf": work}, "anyOf": any_key(&["defer", "undo"])});
+    step["anyOf"] = json!([{"oneOf": work}, only_a_cleanup]);
     step
 }
 
@@ -116,7 +159,23 @@ fn keys(required: &[&str], properties: Value) -> Value {
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
-fn call(mut schema: Value) -> Value {
+fn any_key(keys: &[&str]) -> Value {
+    keys.iter().map(|key| json!({"required": [key]})).collect()
+}
+
+fn merged(a: Value, b: Value) -> Value {
+    Value::Object([a, b].iter().filter_map(Value::as_object).flat_map(Map::clone).collect())
+}
+
+/// What has `uses`, with its further keys.
+fn call(required: &[&str], further: Value) -> Value {
+    let own = json!({
+        "uses": {"$ref": "#/definitions/uses"},
+        "with": {"type": ["object", "null"], "description": "The inputs of what it uses."},
+        "pass": names("Inputs, groups and records that are given by their names."),
+        "optional": kind_may_lack(),
+    });
+    let mut schema = keys(required, merged(own, further));
     schema["allOf"] = json!([{"$ref": "#/definitions/call"}]);
     schema
 }

@@ -62,7 +62,8 @@ fn as_json(step: &Declaration) -> serde_json::Value {
         [&step.inputs, &step.outputs].map(|it| Vec::from_iter(it.fields().iter().map(field_json)));
     json!({
         "name": step.name, "description": step.description, "effect": step.effect, "held": step.held,
-        "timeout": step.timeout, "in_gates": step.in_gates, "inputs": inputs, "outputs": outputs,
+        "timeout": step.timeout, "in_gates": step.in_gates, "checks": step.checks,
+        "inputs": inputs, "outputs": outputs,
     })
 }
 
@@ -74,6 +75,11 @@ fn in_full(step: &Declaration) -> String {
         format!("{} ({}{held}{timeout})", step.name, effect(step)),
         step.description.clone(),
         function(step).map(|call| format!("In a script: {call}")).unwrap_or_default(),
+        if step.checks.is_empty() {
+            String::new()
+        } else {
+            format!("Checks: {}", Vec::from_iter(step.checks.iter().copied()).join(", "))
+        },
         fields_text("Inputs", step.inputs.fields(), true),
         fields_text("Outputs", step.outputs.fields(), false),
     ];

@@ -211,16 +211,18 @@ fn steps_and_the_schema_come_from_the_declarations() {
 
     let schema: Value = serde_json::from_str(&desk.run("schema").expect(0, &[]).stdout).unwrap();
     let rules = schema["definitions"]["call"]["allOf"].as_array().unwrap();
-    let with = |name: &Value| {
+    let rule = |name: &Value| {
         let rule = rules.iter().find(|rule| rule["if"]["properties"]["uses"]["const"] == *name);
-        &rule.unwrap()["then"]["properties"]["with"]
+        &rule.unwrap()["then"]
     };
+    let with = |name: &Value| &rule(name)["properties"]["with"];
     let keys = |map: &Value| Vec::from_iter(map["properties"].as_object().unwrap().keys().cloned());
     for step in desk.run("steps --output json").events() {
         let inputs = step["inputs"].as_array().unwrap().iter().map(|input| input["name"].clone());
         assert_eq!(json!(keys(with(&step["name"]))), Value::from_iter(inputs));
     }
-    assert_eq!(with(&json!("say"))["required"], json!(["word"]));
+    let without_pass = &rule(&json!("say"))["else"];
+    assert_eq!(without_pass["properties"]["with"]["required"], json!(["word"]));
 
     // The loader lists its keys in part only, so each of the schema's is tried on it.
     let step_keys = keys(&schema["definitions"]["steps"]["additionalProperties"]);
@@ -229,7 +231,7 @@ fn steps_and_the_schema_come_from_the_declarations() {
         .file("w.yaml", format!("steps:\n  s:{step}\n    other:"))
         .run("check w.yaml")
         .expect(2, &[]);
-    assert_eq!((step_keys.len(), checked.stderr.matches("unknown key").count()), (14, 1));
+    assert_eq!((step_keys.len(), checked.stderr.matches("unknown key").count()), (20, 1));
 }
 
 #[test]

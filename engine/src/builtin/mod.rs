@@ -6,12 +6,15 @@ mod exec;
 mod gate;
 mod hook;
 mod http;
+mod plan_again;
 mod script;
 mod sleep;
 mod verdict;
 
 pub(crate) use hook::Hook;
+pub(crate) use plan_again::PlanAgain;
 pub(crate) use script::Script;
+pub(crate) use verdict::Verdict;
 
 use crate::Registry;
 
@@ -22,9 +25,10 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(exec::Exec)
         .with(gate::Gate)
         .with(Hook)
+        .with(PlanAgain)
         .with(Script)
         .with(sleep::Sleep)
-        .with(verdict::Verdict)
+        .with(Verdict)
         .with(http::Get)
         .with(http::Request)
 }

@@ -15,14 +15,17 @@ pub(crate) struct Inputs {
     /// What the operator has waived, each as `CHECK` or `CHECK:OBJECT`. Those findings are recorded as waived.
     #[serde(default)]
     skip: Waivers,
-    /// The checks that `skip` may name, besides those of the findings. Without it, any.
+    /// The checks that no step declares, such as a script's. With this list, even an empty one, a waiver of an unknown check is refused.
     checks: Option<Vec<String>>,
-    /// The checks that another verdict judges. A waiver of theirs that matches nothing here gets no warning.
+    /// Those of them that another verdict judges. A waiver of theirs that matches nothing here gets no warning.
     #[serde(default)]
     elsewhere: Vec<String>,
     /// The checks whose blockers count as warnings.
     #[serde(default)]
     warn_only: Vec<String>,
+    /// Whether the run has a half-upgraded node to bring back. The checks that must not keep it down then only warn.
+    #[serde(default)]
+    repairs: bool,
     /// Fail instead of refusing, as a check of finished work should.
     #[serde(default)]
     fail: bool,
@@ -44,9 +47,16 @@ impl Step for Verdict {
     type Outputs = Findings;
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Findings, StepError> {
-        let Inputs { mut findings, skip, checks, elsewhere, warn_only, fail } = inputs;
-        refuse_malformed(&skip, checks, &findings)?;
-        for finding in findings.iter_mut().filter(|it| warn_only.contains(&it.check)) {
+        let Inputs { mut findings, skip, checks, mut elsewhere, warn_only, repairs, fail } = inputs;
+        let known =
+            checks.map(|own| Vec::from_iter(context.session.known_checks().into_iter().chain(own)));
+        refuse_malformed(&skip, known, &findings)?;
+        elsewhere.extend(context.session.checks_judged_elsewhere().into_iter().map(str::to_owned));
+        let only_warns = |check: &String| {
+            warn_only.contains(check)
+                || repairs && context.registry().only_warns_while_repairing(check)
+        };
+        for finding in findings.iter_mut().filter(|it| only_warns(&it.check)) {
             finding.severity = Severity::Warning;
         }
         findings.sort_by_key(|finding| finding.severity);
@@ -100,10 +110,10 @@ fn refuse_malformed(
     findings: &[Finding],
 ) -> Result<(), StepError> {
     if let Some(mut known) = checks {
-        known.extend(BTreeSet::from_iter(findings.iter().map(|finding| finding.check.clone())));
+        known.extend(findings.iter().map(|finding| finding.check.clone()));
         if let Some((name, _)) = skip.iter().find(|(name, _)| known.iter().all(|it| it != name)) {
             return Err(StepError::refused(format!("there is no check `{name}` to waive"))
-                .help(suggest(name, known)));
+                .help(suggest(name, BTreeSet::from_iter(known))));
         }
     }
     // It is what an unset variable leaves, and must not be taken for the whole check.

@@ -1,22 +1,21 @@
 //! Checks a block and its steps.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::call::{NoCall, extended};
+use super::checker::Checker;
+use super::compiled::{Action, Block, Call, Callee, CleanupCall, Loop, Node};
 use super::graph::{Graph, read_by_outputs};
-use super::hooks::HookCall;
-use super::loader::Checker;
-use super::passed_on::{left_to_give, passed_input};
-use super::pipeline::{Action, Block, Call, Callee, CleanupCall, Loop, Node};
+use super::pass::Passed;
 use super::scope::{KnownStep, Scope};
-use crate::builtin::{Hook, Script};
+use super::values::Typed;
+use crate::builtin::PlanAgain;
 use crate::event::CleanupKind;
 use crate::expr::Template;
-use crate::script::Role;
-use crate::suggestion::{OTHER_STEPS, suggest, suggest_or};
-use crate::value::{Field, TimeSpan, Type};
-use crate::workflow::{Body, CleanupSyntax, Entry, LoopSyntax, Shape, StepSyntax, Work, Yaml};
-use crate::{Declaration, Effect, Step};
+use crate::suggestion::suggest;
+use crate::value::{Field, TimeSpan, Type, Value};
+use crate::workflow::{Body, CallSyntax, LoopSyntax, Shape, StepSyntax, Work, Yaml};
+use crate::{Effect, Step};
 
 /// Each key holds a copy of the item's type.
 const KEYS_CHECKED: usize = 32;
@@ -32,11 +31,13 @@ impl Checker<'_> {
             .enumerate()
             .map(|(position, index)| (body.steps[*index].id.to_owned(), position))
             .collect();
-        let read_by_outputs = read_by_outputs(body.outputs);
+        let read_by_outputs = read_by_outputs(body);
 
         let not_checked_yet = |step: &StepSyntax<'_>| KnownStep {
             outputs: Type::Any,
-            skippable: step.condition.is_some(),
+            skippable: (step.condition.map(|_| "has an `if`"))
+                .or(step.call().filter(|call| call.optional).map(|_| "is optional")),
+            is_absent: false,
         };
         let mut known: BTreeMap<&str, KnownStep> =
             body.steps.iter().map(|step| (step.id, not_checked_yet(step))).collect();
@@ -44,7 +45,10 @@ impl Checker<'_> {
         for index in order {
             let step = &body.steps[index];
             let (mut node, outputs) = self.node(step, &Scope::Steps { steps: &known, outer });
-            known.insert(step.id, KnownStep { outputs, skippable: step.condition.is_some() });
+            known.insert(
+                step.id,
+                KnownStep { outputs, is_absent: node.is_absent, ..not_checked_yet(step) },
+            );
             node.needs = graph.needs(index);
             node.needed_by = graph
                 .needed_by(index)
@@ -55,12 +59,20 @@ impl Checker<'_> {
             nodes.push(node);
         }
         let scope = Scope::Steps { steps: &known, outer };
-        let (outputs, ty) = self.map(body.outputs, &Type::Any, ("output", &(0..0)), &scope);
+        let (outputs, ty) = self.outputs(body, &scope);
         let inner = || nodes.iter().filter_map(Node::block);
         let size = inner().fold(nodes.len(), |size, block| size.saturating_add(block.size));
         let depth = 1 + inner().map(|block| block.depth).max().unwrap_or(0);
         let reach = nodes.iter().map(Node::reach).max().unwrap_or(Effect::Reads);
         (Block { nodes, positions, outputs, size, depth, reach }, ty)
+    }
+
+    fn outputs(&self, body: &Body<'_>, scope: &Scope<'_>) -> Typed {
+        let is_own = |key: &str| body.outputs.iter().any(|it| it.key == key);
+        let taken_in = self.outputs_from(&self.offers(body.outputs_from, scope), is_own);
+        let own = self.map(body.outputs, &Type::Any, ("output", &(0..0)), scope);
+        let types = taken_in.iter().map(|it| Field::new(&it.key, it.ty.clone()));
+        extended(own, taken_in.iter().map(Passed::entry), types)
     }
 
     fn report_cycle(&self, cycle: &[usize], steps: &[StepSyntax<'_>]) {
@@ -78,7 +90,13 @@ impl Checker<'_> {
                 let ids: Vec<&str> =
                     cycle.iter().map(|index| steps[*index].id).chain([first.id]).collect();
                 let message = format!("steps need each other in a cycle: {}", ids.join(" → "));
-                (message, "each arrow is a `needs`, or a read of `steps.ID`; remove one")
+                (
+                    message,
+                    match cycle.iter().any(|index| steps[*index].follows.is_some()) {
+                        true => "in a `sequence`, a step can read only those before it",
+                        false => "each arrow is a `needs`, or a read of `steps.ID`; remove one",
+                    },
+                )
             }
         };
         self.reporter.report(first.span, message, help);
@@ -111,37 +129,40 @@ impl Checker<'_> {
         });
         let inner = item.as_ref().unwrap_or(scope);
 
+        let cleanups = self.cleanups(step, inner);
         let called = match &step.work {
-            Some(Work::Uses { uses, with }) => self.call(uses, with, inner).map(|call| {
+            Some(Work::Call(call)) => self.call(call, inner).map(|call| {
                 let outputs = call.callee.outputs().clone();
                 (Action::Call(call), outputs)
             }),
             Some(Work::Block(body)) => {
-                Some(self.block(body, inner)).map(|(block, ty)| (Action::Block(block), ty))
+                Ok(self.block(body, inner)).map(|(block, ty)| (Action::Block(block), ty))
             }
-            None => None,
+            None if step.calls().next().is_none() => Err(NoCall::Unknown),
+            None if cleanups.is_empty() => Err(NoCall::Absent),
+            None => Ok((Action::Nothing, Type::Record(Vec::new()))),
         };
-        // What stands in for an unknown step never runs: it has a mistake, or lacks a required input.
-        let stand_in =
-            || Action::Block(self.block(&Body { steps: Vec::new(), outputs: &[] }, scope).0);
-        let (action, outputs) = called.unwrap_or_else(|| (stand_in(), Type::Any));
-        let cleanups = [(CleanupKind::Defer, &step.defer), (CleanupKind::Undo, &step.undo)];
+        let is_absent = matches!(called, Err(NoCall::Absent));
+        let (action, outputs) = called.unwrap_or((Action::Nothing, Type::Any));
         let node = Node {
             id: step.id.to_owned(),
             description: step.description.to_owned(),
             needs: 0,
             needed_by: Vec::new(),
             read_by_outputs: false,
-            condition,
+            condition: if is_absent {
+                Some(Template::Constant(Value::Bool(false)))
+            } else {
+                condition
+            },
             for_each: (step.for_each.as_ref().zip(items.as_ref()))
                 .map(|(looping, (items, _))| self.for_each(looping, items.clone(), scope, inner)),
             attempts: self.count(step.attempts, 1, inner),
             delay: self.optional(step.delay, &Type::Duration, inner),
             timeout: self.optional(step.timeout, &Type::Duration, inner),
-            cleanups: cleanups
-                .iter()
-                .filter_map(|(kind, it)| self.cleanup(*kind, it.as_ref()?, inner))
-                .collect(),
+            cleanups: if is_absent { Vec::new() } else { cleanups },
+            repeats_on_resume: step.repeats_on_resume,
+            is_absent,
             commit: step.commit,
             uninterruptible: step.uninterruptible,
             action,
@@ -186,7 +207,7 @@ impl Checker<'_> {
     /// A step that has to hold for longer than it may take can never pass.
     fn check_hold(&self, step: &StepSyntax<'_>, node: &Node) {
         let duration = |yaml: &Yaml| yaml.text()?.parse::<TimeSpan>().ok();
-        let Some(Work::Uses { with, .. }) = &step.work else { return };
+        let Some(CallSyntax { with, .. }) = step.call() else { return };
         let limit = step.timeout.map_or_else(|| node.step()?.declaration().timeout, duration);
         if let Some((hold, limit)) =
             with.iter().find(|entry| entry.key == "hold" && node.step().is_some()).zip(limit)
@@ -220,7 +241,7 @@ impl Checker<'_> {
 
     fn count(&self, yaml: Option<&Yaml>, least: i64, scope: &Scope<'_>) -> Option<Template> {
         let count = self.optional(yaml, &Type::Int, scope);
-        if let (Some(yaml), Some(Template::Constant(crate::Value::Int(count)))) = (yaml, &count)
+        if let (Some(yaml), Some(Template::Constant(Value::Int(count)))) = (yaml, &count)
             && *count < least
         {
             self.reporter.report(&yaml.span, format!("this must be at least {least}"), "");
@@ -245,161 +266,25 @@ impl Checker<'_> {
         }
     }
 
-    fn cleanup(
-        &self,
-        kind: CleanupKind,
-        cleanup: &CleanupSyntax<'_>,
-        scope: &Scope<'_>,
-    ) -> Option<CleanupCall> {
-        let timeout = self.optional(cleanup.timeout, &Type::Duration, scope);
-        Some(CleanupCall { kind, call: self.call(cleanup.uses, cleanup.with, scope)?, timeout })
-    }
-
-    fn call(&self, uses: &Yaml, with: &[Entry], scope: &Scope<'_>) -> Option<Call> {
-        let owner = ("input", &uses.span);
-        if let Some(file) = uses.text().filter(|text| text.ends_with(".rhai")) {
-            let (source, _) = self.script(uses, file, &Type::ScriptFile);
-            let (args, ty) = self.map(with, &Type::Any, owner, scope);
-            self.check_script(uses, &Type::ScriptFile, &ty, Role::Script);
-            let with =
-                Template::Map(vec![("source".to_owned(), source), ("args".to_owned(), args)]);
-            let callee = Callee::Step(self.loader.registry.get(Script::NAME)?.clone());
-            return Some(Call { uses: Script::NAME.to_owned(), callee, with });
-        }
-        let Some((name, callee)) = self.callee(uses, with, scope) else {
-            self.map(with, &Type::Any, owner, scope);
-            return None;
-        };
-        if let Callee::Step(step) = &callee
-            && let one_of @ [_, ..] = step.declaration().one_of
-            && with.iter().filter(|entry| one_of.contains(&entry.key.as_str())).count() != 1
-        {
-            self.reporter.report(
-                &uses.span,
-                format!("`{name}` takes exactly one of `{}`", one_of.join("` and `")),
-                "",
-            );
-        }
-        for entry in with.iter().filter(|it| {
-            callee.inputs().entry(&it.key).map(Type::required) == Some(&Type::Workflow)
-        }) {
-            self.check_workflow_given(&entry.value);
-        }
-        let is_taken = |entry: &&Entry| match &callee {
-            Callee::Workflow(workflow) => !self.is_declined(&entry.key, uses, workflow),
-            Callee::Step(_) => true,
-        };
-        let passed_on = match &callee {
-            Callee::Workflow(workflow) => self.pass_on(uses, with, workflow),
-            Callee::Step(_) => Vec::new(),
-        };
-        let wanted = match passed_on.is_empty() {
-            true => Cow::Borrowed(callee.inputs()),
-            false => Cow::Owned(left_to_give(callee.inputs(), &passed_on)),
-        };
-        let (mut template, given) = self.map(with.iter().filter(is_taken), &wanted, owner, scope);
-        match (&callee, &mut template) {
-            (Callee::Step(step), _) => self.check_code(step.declaration(), with, &given),
-            (Callee::Workflow(_), Template::Map(entries)) => entries.extend(passed_on),
-            (Callee::Workflow(_), _) => {}
-        }
-        Some(Call { uses: name, callee, with: template })
-    }
-
-    /// Checks the script that a step is given, or notes the hook that it calls.
-    fn check_code(&self, step: &Declaration, with: &[Entry], given: &Type) {
-        let map = |key: &str| given.entry(key).cloned().unwrap_or(Type::Record(Vec::new()));
-        let role = if step.effect == Effect::Changes { Role::Script } else { Role::Gate };
-        for Entry { key, value, .. } in with {
-            match step.inputs.entry(key).map(Type::required) {
-                Some(kind @ (Type::Script | Type::ScriptFile)) => {
-                    self.check_script(value, kind, &map("args"), role)
-                }
-                _ if step.name == Hook::NAME && key == "name" => {
-                    let name = value.text().filter(|name| !name.contains("${{")).map(str::to_owned);
-                    self.loader.note_hook(HookCall { name, map: map("context") });
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn callee(&self, uses: &Yaml, with: &[Entry], scope: &Scope<'_>) -> Option<(String, Callee)> {
-        let report =
-            |message: String, help: String| self.reporter.report(&uses.span, message, help);
-        let Some(text) = uses.text() else {
-            report("`uses` must be text".to_owned(), "name a step, such as `core/exec`".to_owned());
-            return None;
-        };
-        if let Some(step) = self.loader.registry.get(text) {
-            return Some((text.to_owned(), Callee::Step(step.clone())));
-        }
-        if text.contains("${{") {
-            let (_, ty) = self.value(uses, &Type::Any, scope);
-            if passed_input(text).is_none() || !matches!(ty.required(), Type::Workflow | Type::Any)
-            {
-                self.report_computed(uses);
-            }
-        } else if !(text.ends_with(".yaml")
-            || text.ends_with(".yml")
-            || self.loader.pipeline_names().any(|it| it == text))
-        {
-            let known: Vec<&str> = self.loader.registry.names().collect();
-            report(
-                format!("unknown step `{text}`"),
-                suggest_or(
-                    text,
-                    known.into_iter().chain(self.loader.pipeline_names()),
-                    OTHER_STEPS,
-                ),
-            );
-            return None;
-        }
-        let file = self.workflow_file(text)?;
-        // Which inputs are workflows is known only once the file is read, so offer all that could be.
-        let could_be = |text: &&str| text.contains("${{") || self.names_a_workflow(text);
-        let mut bindings = self.bindings_passed_on(uses, with);
-        bindings.extend(with.iter().filter_map(|entry| {
-            Some((entry.key.clone(), self.workflow_file(entry.value.text().filter(could_be)?)?))
+    fn cleanups(&self, step: &StepSyntax<'_>, scope: &Scope<'_>) -> Vec<CleanupCall> {
+        let written = [(CleanupKind::Defer, &step.defer), (CleanupKind::Undo, &step.undo)];
+        let mut cleanups = Vec::from_iter(written.into_iter().filter_map(|(kind, cleanup)| {
+            let timeout = self.optional(cleanup.as_ref()?.timeout, &Type::Duration, scope);
+            Some(CleanupCall {
+                kind,
+                call: self.call(&cleanup.as_ref()?.call, scope).ok()?,
+                timeout,
+            })
         }));
-        let workflow = self
-            .loader
-            .workflow(&file, bindings)
-            .map_err(|(message, help)| report(message, help))
-            .ok()??;
-        Some((file, Callee::Workflow(workflow)))
-    }
-
-    fn names_a_workflow(&self, text: &str) -> bool {
-        text.contains(".y") || self.loader.pipeline_names().any(|it| it == text)
-    }
-
-    /// What cannot be loaded now would leave the callee with its default, or with nothing to run.
-    fn check_workflow_given(&self, yaml: &Yaml) {
-        let Some(text) = yaml.text() else { return };
-        let is_workflow = |name: String| {
-            self.inputs.entry(&name).is_none_or(|ty| *ty.required() == Type::Workflow)
-        };
-        if text.contains("${{") {
-            if !passed_input(text).is_some_and(is_workflow) {
-                self.report_computed(yaml);
-            }
-        } else if !self.names_a_workflow(text) {
-            let pipelines = suggest(text, self.loader.pipeline_names());
-            let help = format!("give a .yaml file, or a named pipeline: {pipelines}");
-            self.reporter.report(&yaml.span, format!("unknown workflow `{text}`"), help);
+        // Any undo has that effect already.
+        if step.plans_again
+            && cleanups.iter().all(|it| it.kind != CleanupKind::Undo)
+            && let Some(step) = self.loader.registry.get(PlanAgain::NAME)
+        {
+            let (uses, callee) = (PlanAgain::NAME.to_owned(), Callee::Step(step.clone()));
+            let call = Call { uses, callee, with: Template::Map(Vec::new()) };
+            cleanups.push(CleanupCall { kind: CleanupKind::Undo, call, timeout: None });
         }
-    }
-
-    fn workflow_file(&self, text: &str) -> Option<String> {
-        match text.contains("${{") {
-            true => self.bindings.get(&passed_input(text)?).cloned(),
-            false => Some(self.loader.locate(&self.reporter.file, text)),
-        }
-    }
-
-    fn report_computed(&self, yaml: &Yaml) {
-        let help = "workflows are loaded before the run: use `${{ inputs.NAME }}`, with an input of type `workflow`";
-        self.reporter.report(&yaml.span, "a workflow cannot be computed this way", help);
+        cleanups
     }
 }

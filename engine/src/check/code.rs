@@ -87,14 +87,9 @@ impl Code<'_> {
     ) {
         if let [Argument::Path(path), Argument::Text(word)]
         | [Argument::Text(word), Argument::Path(path)] = &comparison.arguments[..]
-            && let Some(Type::Choice(words)) = type_of(path).as_ref().map(Type::required)
-            && !words.contains(&word.text)
+            && let Some(ty) = type_of(path)
         {
-            self.report(
-                word,
-                format!("`{}` is never \"{}\"", path.names().join("."), word.text),
-                suggest(&word.text, words),
-            );
+            self.check_word(&path.names().join("."), &ty, word);
         }
         let kind = |argument: &Argument| {
             let ty = match argument {
@@ -130,6 +125,16 @@ impl Code<'_> {
             format!("cannot compare {} with {}", a.with_article(), b.with_article()),
             help,
         );
+    }
+
+    /// What is one of a few words is never equal to another.
+    pub fn check_word(&self, what: &str, ty: &Type, word: &Name) {
+        if let Type::Choice(words) = ty.required()
+            && !words.contains(&word.text)
+        {
+            let message = format!("`{what}` is never \"{}\"", word.text);
+            self.report(word, message, suggest(&word.text, words));
+        }
     }
 
     fn written(&self) -> &str {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::workflow::{Problem, Setting, Sources};
+use super::locate::is_yaml;
+use crate::workflow::{Problem, Setting, Sources, has_prefix};
 
 /// Inputs from flags and files. Of two for one name, the later counts.
 #[derive(Clone, Default)]
@@ -90,7 +91,7 @@ impl Given {
 impl Written {
     /// A file is relative to the one that names it. A named pipeline is not.
     pub fn workflow(&self, reference: &str) -> String {
-        match reference.ends_with(".yaml") || reference.ends_with(".yml") {
+        match is_yaml(reference) && !has_prefix(reference) {
             true => self.setting.locate(reference),
             false => reference.to_owned(),
         }

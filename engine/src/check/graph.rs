@@ -6,8 +6,9 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::pass::steps_named;
 use crate::expr::{Expression, Fragment, split};
-use crate::workflow::{Body, Entry, StepSyntax, Work, Yaml};
+use crate::workflow::{Body, StepSyntax, Work, Yaml};
 
 /// An edge runs from a step to one that needs it. A step's index is its place in the file.
 pub(super) struct Graph {
@@ -92,17 +93,21 @@ impl Graph {
 /// The steps outside it that a step names, in `needs` or in an expression, however deep.
 fn mentioned_by(step: &StepSyntax<'_>) -> BTreeSet<String> {
     let mut ids = read_by(step.values());
-    ids.extend(step.needs.iter().filter_map(|id| id.text()).map(str::to_owned));
-    if let Some(Work::Block(Body { steps, outputs })) = &step.work {
-        let own: BTreeSet<&str> = steps.iter().map(|step| step.id).collect();
-        let inside = steps.iter().flat_map(mentioned_by).chain(read_by_outputs(outputs));
+    let passed = step.calls().flat_map(|call| steps_named(call.pass));
+    let named = step.needs.iter().filter_map(Yaml::text).chain(step.follows).chain(passed);
+    ids.extend(named.map(str::to_owned));
+    if let Some(Work::Block(body)) = &step.work {
+        let own: BTreeSet<&str> = body.steps.iter().map(|step| step.id).collect();
+        let inside = body.steps.iter().flat_map(mentioned_by).chain(read_by_outputs(body));
         ids.extend(inside.filter(|id| !own.contains(id.as_str())));
     }
     ids
 }
 
-pub(super) fn read_by_outputs(outputs: &[Entry]) -> BTreeSet<String> {
-    read_by(outputs.iter().map(|entry| &entry.value))
+pub(super) fn read_by_outputs(body: &Body<'_>) -> BTreeSet<String> {
+    let mut ids = read_by(body.outputs.iter().map(|entry| &entry.value));
+    ids.extend(steps_named(body.outputs_from).map(str::to_owned));
+    ids
 }
 
 /// Expressions that do not compile are passed over here, and reported where they are checked.

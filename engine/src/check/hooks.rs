@@ -12,30 +12,48 @@ use crate::value::{Field, Type};
 use crate::workflow::Reporter;
 
 /// A place where a pipeline calls a hook.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct HookCall {
     /// `None` where it is computed.
     pub name: Option<String>,
     /// The hook's map.
     pub map: Type,
+    /// Those of the named pipelines around it, the innermost first.
+    inputs: Vec<Field>,
 }
 
 impl HookCall {
+    pub(super) fn new(name: Option<String>, map: Type) -> Self {
+        Self { name, map, inputs: Vec::new() }
+    }
+
     pub(super) fn after_a_failure() -> Self {
-        let owed = Field::new("owed", Type::List(Box::new(Type::String)));
+        let pending = Field::new("owed", Type::List(Box::new(Type::String)));
         let fields = ["status", "step", "error"].map(|name| Field::new(name, Type::String));
-        Self {
-            name: Some(ON_FAILURE.to_owned()),
-            map: Type::Record(fields.into_iter().chain([owed]).collect()),
+        Self::new(
+            Some(ON_FAILURE.to_owned()),
+            Type::Record(fields.into_iter().chain([pending]).collect()),
+        )
+    }
+
+    /// Adds the inputs of a pipeline further out.
+    pub(super) fn sees(&mut self, inputs: &Type) {
+        for input in inputs.fields() {
+            if self.inputs.iter().all(|inner| inner.name != input.name) {
+                self.inputs.push(input.clone());
+            }
         }
     }
 
     /// Adds what every hook's map holds.
-    pub(super) fn of_pipeline(self, inputs: &Type) -> Self {
-        let Type::Record(mut fields) = self.map else { return self };
-        let always = [("inputs", inputs.clone()), ("cluster", Type::String), ("args", Type::Any)];
-        fields.extend(always.map(|(name, ty)| Field::new(name, ty)));
-        Self { name: self.name, map: Type::Record(fields) }
+    pub(super) fn of_run(mut self, inputs: &Type) -> Self {
+        self.sees(inputs);
+        if let Type::Record(fields) = &mut self.map {
+            let inputs = Type::Record(std::mem::take(&mut self.inputs));
+            let always = [("inputs", inputs), ("cluster", Type::String), ("args", Type::Any)];
+            fields.extend(always.map(|(name, ty)| Field::new(name, ty)));
+        }
+        self
     }
 
     /// Says which `hook_args` there are.

@@ -98,7 +98,7 @@ impl Source {
             Self::Text(text) => from_text(text),
             Self::File(written) => {
                 match (ty.required(), &written.elsewhere, written.setting.written()) {
-                    (Type::Map(_), ..) => written.setting.literal(ty),
+                    (Type::Map(_) | Type::Record(_), ..) => written.setting.literal(ty),
                     (_, Some(text), _) => from_text(&text.clone()?),
                     // A list whose items were all taken out must not pass for one that was left out.
                     (list @ Type::List(_), ..) => written.setting.literal(list),
@@ -127,7 +127,7 @@ fn how_to_set(Field { name, ty, description, .. }: &Field) -> String {
 fn parse(text: &str, ty: &Type) -> Result<Value, String> {
     let yaml = match ty.required() {
         Type::List(_) if !text.trim_start().starts_with('[') => format!("[{text}]"),
-        Type::List(_) | Type::Map(_) => text.to_owned(),
+        Type::List(_) | Type::Map(_) | Type::Record(_) => text.to_owned(),
         _ => return ty.parse(text),
     };
     let reporter = Reporter::new("", yaml);

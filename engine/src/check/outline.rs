@@ -1,6 +1,7 @@
 //! A pipeline's graph, for drawing.
 
 use super::{Block, Pipeline};
+use crate::CleanupKind;
 
 /// One step of a pipeline, with those inside it.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -18,12 +19,14 @@ pub struct Outline {
     pub conditional: bool,
     /// What it calls its item, if it is a loop.
     pub for_each: Option<String>,
+    /// Its `defer` and its `undo`, each with what it uses.
+    pub cleanups: Vec<(CleanupKind, String)>,
     /// The steps of its block or sub-workflow.
     pub steps: Vec<Outline>,
 }
 
 impl Pipeline {
-    /// Its steps, each after those that it needs.
+    /// Its steps, each after those that it needs. One that the kind lacks is left out, as is an empty slot.
     pub fn outline(&self) -> Vec<Outline> {
         outline(&self.workflow.body)
     }
@@ -37,10 +40,17 @@ fn outline(block: &Block) -> Vec<Outline> {
         needs: Vec::new(),
         conditional: node.condition.is_some(),
         for_each: node.for_each.as_ref().map(|looping| looping.variable.clone()),
+        cleanups: node.cleanups.iter().map(|it| (it.kind, it.call.uses.clone())).collect(),
         steps: node.block().map(outline).unwrap_or_default(),
     }));
-    for node in &block.nodes {
-        node.needed_by.iter().for_each(|later| steps[*later].needs.push(node.id.clone()));
+    for (position, node) in block.nodes.iter().enumerate() {
+        let needed =
+            if node.is_absent { steps[position].needs.clone() } else { vec![node.id.clone()] };
+        for later in &node.needed_by {
+            let needs = &mut steps[*later].needs;
+            needs.extend(Vec::from_iter(needed.iter().filter(|it| !needs.contains(it)).cloned()));
+        }
     }
-    steps
+    let present = steps.into_iter().zip(&block.nodes).filter(|(_, node)| !node.is_absent);
+    present.map(|(step, _)| step).collect()
 }

@@ -1,18 +1,16 @@
-//! A workflow that has passed every check, in the form that the runner walks.
+//! A checked workflow, as the rest of the program sees it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Given;
+use super::compiled::Workflow;
 use super::hooks::HookCall;
 use super::loader::Loader;
-use crate::event::CleanupKind;
-use crate::expr::Template;
+use crate::Registry;
 use crate::script::Hooks;
-use crate::step::RegisteredStep;
-use crate::value::{Field, Type, Value};
-use crate::workflow::{Problems, SourceSet, Sources, relative_to};
-use crate::{Effect, Registry};
+use crate::value::{Field, Value};
+use crate::workflow::{Problems, SourceSet, Sources, has_prefix, relative_to};
 
 /// A checked workflow, with all that it includes. Cheap to clone.
 #[derive(Clone)]
@@ -22,6 +20,8 @@ pub struct Pipeline {
     /// The text of every file that was read, which a run pins.
     pub(crate) sources: Arc<SourceSet>,
     pub(crate) registry: Registry,
+    /// The checks that its verdicts list, besides those that steps declare.
+    pub(crate) checks: Arc<BTreeSet<String>>,
     pub(crate) hook_calls: Arc<[HookCall]>,
     pub(crate) hooks: Option<Arc<Hooks>>,
 }
@@ -48,7 +48,8 @@ impl Pipeline {
     ) -> Option<Self> {
         // A default is recorded as it is written, relative to its own file, and is found there again.
         let was_read = |text: &str| {
-            sources.pipelines.contains_key(text)
+            has_prefix(text)
+                || sources.pipelines.contains_key(text)
                 || sources.files.contains_key(&relative_to("", text))
         };
         let mut given = Given::default();
@@ -86,7 +87,12 @@ impl Pipeline {
         &self.workflow.description
     }
 
-    /// What it takes.
+    /// The kind of cluster that it was loaded for, or that it names. `None` if it depends on none.
+    pub fn kind(&self) -> Option<&str> {
+        self.sources.kind.as_deref()
+    }
+
+    /// What it takes, with the inputs of its groups in their places.
     pub fn inputs(&self) -> &[Field] {
         self.workflow.inputs.fields()
     }
@@ -119,142 +125,4 @@ pub fn check_script(
     registry: &Registry,
 ) -> Result<(), Problems> {
     Loader::new(sources, registry).script(file)
-}
-
-pub(crate) struct Workflow {
-    pub name: String,
-    pub description: String,
-    pub inputs: Type,
-    pub tunable: BTreeSet<String>,
-    pub outputs: Type,
-    pub body: Block,
-}
-
-pub(crate) struct Block {
-    /// In an order in which every step comes after those that it needs.
-    pub nodes: Vec<Node>,
-    pub positions: BTreeMap<String, usize>,
-    pub outputs: Template,
-    /// Its steps, with those of its blocks and sub-workflows.
-    pub size: usize,
-    pub depth: usize,
-    /// The most that any of its steps does.
-    pub reach: Effect,
-}
-
-pub(crate) struct Node {
-    pub id: String,
-    pub description: String,
-    pub needs: usize,
-    /// Positions of the steps that need this one.
-    pub needed_by: Vec<usize>,
-    pub read_by_outputs: bool,
-    pub condition: Option<Template>,
-    pub for_each: Option<Loop>,
-    pub attempts: Option<Template>,
-    pub delay: Option<Template>,
-    pub timeout: Option<Template>,
-    pub cleanups: Vec<CleanupCall>,
-    pub commit: bool,
-    pub uninterruptible: bool,
-    pub action: Action,
-}
-
-impl Node {
-    /// `None` for a block or a sub-workflow.
-    pub fn effect(&self) -> Option<Effect> {
-        self.step().map(|step| step.declaration().effect)
-    }
-
-    /// The most that it, a step inside it or a cleanup of theirs may do.
-    pub fn reach(&self) -> Effect {
-        let own = self.effect().or(self.block().map(|block| block.reach));
-        own.filter(|_| self.cleanups.is_empty()).unwrap_or(Effect::Changes)
-    }
-
-    /// Its own `description`, or else its sub-workflow's.
-    pub fn described(&self) -> &str {
-        match &self.action {
-            Action::Call(Call { callee: Callee::Workflow(workflow), .. })
-                if self.description.is_empty() =>
-            {
-                &workflow.description
-            }
-            _ => &self.description,
-        }
-    }
-
-    /// A step's name or a sub-workflow's file.
-    pub fn uses(&self) -> Option<String> {
-        if let Action::Call(call) = &self.action { Some(call.uses.clone()) } else { None }
-    }
-
-    /// The steps that it holds.
-    pub fn block(&self) -> Option<&Block> {
-        match &self.action {
-            Action::Block(block) => Some(block),
-            Action::Call(call) => call.callee.body(),
-        }
-    }
-
-    pub fn step(&self) -> Option<&Arc<dyn RegisteredStep>> {
-        match &self.action {
-            Action::Call(Call { callee: Callee::Step(step), .. }) => Some(step),
-            _ => None,
-        }
-    }
-}
-
-pub(crate) enum Action {
-    Call(Call),
-    Block(Block),
-}
-
-pub(crate) struct Call {
-    /// A step's name or a sub-workflow's file.
-    pub uses: String,
-    pub callee: Callee,
-    pub with: Template,
-}
-
-#[derive(Clone)]
-pub(crate) enum Callee {
-    Step(Arc<dyn RegisteredStep>),
-    Workflow(Arc<Workflow>),
-}
-
-impl Callee {
-    /// A sub-workflow's steps.
-    pub fn body(&self) -> Option<&Block> {
-        if let Self::Workflow(workflow) = self { Some(&workflow.body) } else { None }
-    }
-
-    pub fn inputs(&self) -> &Type {
-        match self {
-            Self::Step(step) => &step.declaration().inputs,
-            Self::Workflow(workflow) => &workflow.inputs,
-        }
-    }
-
-    pub fn outputs(&self) -> &Type {
-        match self {
-            Self::Step(step) => &step.declaration().outputs,
-            Self::Workflow(workflow) => &workflow.outputs,
-        }
-    }
-}
-
-pub(crate) struct Loop {
-    pub items: Template,
-    pub variable: String,
-    pub key: Option<Template>,
-    pub concurrency: Option<Template>,
-    pub canary: Option<Template>,
-    pub tolerate: Option<Template>,
-}
-
-pub(crate) struct CleanupCall {
-    pub kind: CleanupKind,
-    pub call: Call,
-    pub timeout: Option<Template>,
 }

@@ -15,7 +15,9 @@ pub(super) enum Scope<'a> {
 
 pub(super) struct KnownStep {
     pub outputs: Type,
-    pub skippable: bool,
+    /// Why it may be skipped, as a phrase that follows its id.
+    pub skippable: Option<&'static str>,
+    pub is_absent: bool,
 }
 
 /// A bad reference. `at` counts the names along it, from 0.
@@ -41,6 +43,14 @@ impl Scope<'_> {
         })
     }
 
+    pub fn variable(&self, name: &str) -> Option<&Type> {
+        self.variables().find(|(known, _)| *known == name).map(|(_, ty)| ty)
+    }
+
+    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
+        self.variables().map(|(name, _)| name)
+    }
+
     fn blocks(&self) -> impl Iterator<Item = &BTreeMap<&str, KnownStep>> {
         self.chain().filter_map(|scope| match scope {
             Scope::Steps { steps, .. } => Some(*steps),
@@ -57,12 +67,17 @@ impl Scope<'_> {
     }
 
     pub fn may_be_skipped(&self, reference: &Reference) -> bool {
-        matches!(reference.names()[..], ["steps", id, "outputs", ..] if self.step(id).is_some_and(|step| step.skippable))
+        matches!(reference.names()[..], ["steps", id, "outputs", ..] if self.step(id).is_some_and(|step| step.skippable.is_some()))
     }
 
     pub fn resolve(&self, reference: &Reference) -> Result<Type, BadName> {
+        let is_guarded = reference.path.iter().skip(1).take(2).any(|name| name.optional);
+        self.resolve_names(&reference.names(), is_guarded)
+    }
+
+    /// `is_guarded` says that the path allows for a step that was skipped.
+    pub fn resolve_names(&self, names: &[&str], is_guarded: bool) -> Result<Type, BadName> {
         let bad = |at, message: String, help: String| Err(BadName { at, message, help });
-        let names = reference.names();
         match names[..] {
             [root @ ("steps" | "inputs")] => bad(
                 0,
@@ -78,15 +93,15 @@ impl Scope<'_> {
                 (Some(_), []) => Ok(Type::Any),
                 (Some(_), ["status", ..]) => follow(
                     &Type::Choice(["succeeded", "skipped"].map(String::from).into()),
-                    &names,
+                    names,
                     3,
                 ),
-                (Some(step), ["outputs", name, ..])
-                    if step.skippable && !reference.path[1..3].iter().any(|name| name.optional) =>
+                (Some(KnownStep { skippable: Some(why), .. }), ["outputs", name, ..])
+                    if !is_guarded =>
                 {
                     bad(
                         3,
-                        format!("`{id}` has an `if`, so it may have no outputs"),
+                        format!("`{id}` {why}, so it may have no outputs"),
                         match id.contains('-') {
                             true => {
                                 format!("give a fallback: `steps[\"{id}\"].outputs?.{name} ?? …`")
@@ -95,17 +110,17 @@ impl Scope<'_> {
                         },
                     )
                 }
-                (Some(step), ["outputs", ..]) => follow(&step.outputs, &names, 3),
+                (Some(step), ["outputs", ..]) => follow(&step.outputs, names, 3),
                 (Some(_), [other, ..]) => bad(
                     2,
                     format!("a step has no `{other}`"),
                     suggest(other, ["outputs", "status"]),
                 ),
             },
-            [root, ..] => match self.variables().find(|(name, _)| *name == root) {
-                Some((_, ty)) => follow(ty, &names, 1),
+            [root, ..] => match self.variable(root) {
+                Some(ty) => follow(ty, names, 1),
                 None => {
-                    let known = self.variables().map(|(name, _)| name).chain(["steps"]);
+                    let known = self.variable_names().chain(["steps"]);
                     bad(0, format!("unknown variable `{root}`"), suggest(root, known))
                 }
             },

@@ -1,14 +1,15 @@
 //! Checks a value against the type that it is given to.
 
+use super::checker::Checker;
 use super::code::{Code, syntax_advice};
-use super::loader::Checker;
+use super::inference::{either, type_of};
 use super::scope::Scope;
 use super::script::ScriptChecker;
 use crate::expr::{Argument, Expression, FUNCTIONS, Fragment, Template, split};
 use crate::script::Role;
 use crate::suggestion::suggest;
 use crate::value::{Field, Type, Value};
-use crate::workflow::{Entry, Reporter, Shape, Span, Yaml, relative_to};
+use crate::workflow::{Entry, Reporter, Shape, Span, Yaml};
 
 /// A template, and what is known of the type of its result.
 pub(super) type Typed = (Template, Type);
@@ -35,10 +36,10 @@ impl Checker<'_> {
             (Shape::Scalar { text, .. }, _) if text.contains("${{") => {
                 let (template, ty) = self.scalar_with_code(yaml, text, scope);
                 if wanted.may_accept(&ty) {
-                    (template, ty)
-                } else {
-                    mismatch(&ty.with_article(), "")
+                    return (template, ty);
                 }
+                self.or_report(&yaml.span, Err(wanted.mismatch(&ty, "this")))
+                    .unwrap_or_else(unknown)
             }
             (Shape::Scalar { .. }, Type::List(_)) => {
                 mismatch("one value", "write a list as `[a, b]`")
@@ -54,8 +55,11 @@ impl Checker<'_> {
                 }
             },
             (Shape::List(items), Type::List(_) | Type::Any | Type::Json) => {
-                let items = items.iter().map(|item| self.value(item, wanted.element(), scope).0);
-                (Template::List(items.collect()), Type::List(Box::new(Type::Any)))
+                let (items, types): (Vec<_>, Vec<_>) =
+                    items.iter().map(|item| self.value(item, wanted.element(), scope)).unzip();
+                // The type of a scalar in a list is only a guess.
+                let item = either(types).filter(|it| matches!(it, Type::Record(_)));
+                (Template::List(items), Type::List(Box::new(item.unwrap_or(Type::Any))))
             }
             (Shape::Map(entries), Type::Map(_) | Type::Record(_) | Type::Any | Type::Json) => {
                 self.map(entries, wanted, ("key", &yaml.span), scope)
@@ -113,7 +117,7 @@ impl Checker<'_> {
                 "a script cannot be computed".to_owned(),
                 "pass values in `args`, and read `args.NAME`".to_owned(),
             )),
-            Type::ScriptFile => self.loader.read(&relative_to(&self.reporter.file, text)),
+            Type::ScriptFile => self.locate(text).and_then(|file| self.loader.read(&file)),
             _ => Ok(text.to_owned()),
         };
         source
@@ -136,7 +140,7 @@ impl Checker<'_> {
         };
         match kind {
             Type::ScriptFile => {
-                let file = relative_to(&self.reporter.file, text);
+                let Ok(file) = self.locate(text) else { return };
                 self.loader
                     .in_file(&file, |reporter| {
                         check(reporter, &reporter.text, 0..reporter.text.len())
@@ -186,23 +190,18 @@ impl Checker<'_> {
                 return unknown();
             }
         };
-        let mut ty =
-            if let Argument::Literal(ty) = &expression.whole { ty.clone() } else { Type::Any };
         for reference in expression.uses.references.iter().take_while(|_| !self.reporter.is_full())
         {
-            match scope.resolve(reference) {
-                Ok(found) if matches!(expression.whole, Argument::Path(_)) => ty = found,
-                Ok(_) => {}
-                Err(bad) => {
-                    let is_hyphenated = bad.help.starts_with("`-`");
-                    code.report_bad(reference, bad);
-                    // What follows the hyphen is not a second mistake.
-                    if is_hyphenated {
-                        break;
-                    }
+            if let Err(bad) = scope.resolve(reference) {
+                let is_hyphenated = bad.help.starts_with("`-`");
+                code.report_bad(reference, bad);
+                // What follows the hyphen is not a second mistake.
+                if is_hyphenated {
+                    break;
                 }
             }
         }
+        let ty = type_of(&expression, &code, scope);
         expression.uses.calls.iter().for_each(|call| code.check_call(call, &FUNCTIONS));
         for comparison in &expression.uses.comparisons {
             code.check_comparison(comparison, |reference| scope.resolve(reference).ok());

@@ -10,6 +10,7 @@ mod sorting;
 mod syntax;
 mod template;
 mod time;
+mod tree;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -23,6 +24,7 @@ pub(crate) use syntax::{
 pub(crate) use template::{Fragment, Template, split};
 
 pub(crate) use time::Time;
+pub(crate) use tree::Term;
 
 use crate::Value;
 
@@ -76,6 +78,10 @@ impl Expression {
             parser().compile_expression(source).map_err(|error| error.err_type().to_string())?;
         let (uses, whole) = (Uses::of(&ast), syntax::whole(&ast));
         Ok(Self { source: source.to_owned(), ast, uses, whole })
+    }
+
+    pub fn tree(&self) -> Term {
+        Term::of(&self.ast)
     }
 
     pub fn evaluate(&self, names: &dyn Names) -> Result<Value, String> {

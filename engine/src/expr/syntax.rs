@@ -1,4 +1,4 @@
-//! What a piece of rhai reads and calls. Only this file and `keys` use rhai's `internals`.
+//! What a piece of rhai reads and calls. Only this file, `tree` and `keys` use rhai's `internals`.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -8,6 +8,8 @@ pub(crate) enum Template {
     Constant(Value),
     /// Alone in a scalar: the result keeps its type.
     Expression(Box<Expression>),
+    /// What `pass` names. It gives nothing where a part of the path holds nothing.
+    Path(Vec<String>),
     /// Inside text: the results are formatted.
     Text(Vec<Template>),
     List(Vec<Template>),
@@ -19,6 +21,7 @@ impl Template {
     pub fn references(&self) -> Vec<Vec<&str>> {
         match self {
             Self::Constant(_) => Vec::new(),
+            Self::Path(names) => vec![names.iter().map(String::as_str).collect()],
             Self::Expression(expression) => {
                 expression.uses.references.iter().map(Reference::names).collect()
             }
@@ -37,6 +40,7 @@ impl Template {
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Expression(expression) => expression.evaluate(names),
+            Self::Path(path) => Ok(read(path, names).unwrap_or_default()),
             Self::List(items) => all(items).map(Value::List),
             Self::Map(entries) => (entries.iter())
                 .map(|(key, template)| Ok((key.clone(), template.evaluate(names)?)))
@@ -59,6 +63,15 @@ impl Template {
             }
         }
     }
+}
+
+fn read(path: &[String], names: &dyn Names) -> Option<Value> {
+    let (start, keys) = match path {
+        [root, id, keys @ ..] if root == "steps" => (names.step(id)?, keys),
+        [root, keys @ ..] => (names.variable(root)?, keys),
+        [] => return None,
+    };
+    keys.iter().try_fold(&*start, |value, key| value.get(key)).cloned()
 }
 
 #[derive(Debug, PartialEq)]

@@ -15,6 +15,8 @@ use super::node::run_node;
 use super::resume::standing;
 use super::session::Session;
 use crate::check::Block;
+use crate::event::EventKind;
+use crate::state::Progress;
 use crate::step::{Hold, Holds};
 use crate::value::{Type, Value};
 use crate::{ErrorKind, StepError, StepPath};
@@ -36,6 +38,7 @@ pub(super) fn run_block<'a>(
             block: path,
             holds: Some(&holds),
             polling: false,
+            hook_inputs: outer.hook_inputs,
             binding: Binding::Steps(block),
             outer: Some(outer),
         };
@@ -59,6 +62,7 @@ async fn run_and_clean_up(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Resu
         pay(session, path, Due::Overdue).await.inspect_err(|stop| session.spread(stop, flow))?;
     }
     session.tally().failed_blocks.remove(path);
+    reset_repeating(frame, block);
     let result = run_steps(frame, block, flow).await;
     let result = result.and_then(|()| frame.evaluate(&block.outputs, &Type::Any, "outputs", path));
     let due = match &result {
@@ -76,9 +80,26 @@ async fn run_and_clean_up(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Resu
         }
     };
     let paid = pay(session, path, due).await.inspect_err(|stop| session.spread(stop, flow));
-    match result {
+    let result = match result {
         Ok(outputs) => paid.map(|()| outputs),
         Err(stop) => Err(Stop::gravest(stop, paid.err())),
+    };
+    result.inspect_err(|_| reset_repeating(frame, block))
+}
+
+/// Forgets what the steps with `on_resume: repeat` have done.
+///
+/// That is done as the block stops, so that their changes do not tie a loop's item to its old value. After a crash it is done as the block starts.
+fn reset_repeating(frame: &Frame<'_>, block: &Block) {
+    let recorder = &frame.session.recorder;
+    for node in block.nodes.iter().filter(|node| node.repeats_on_resume) {
+        let path = frame.block.child(&node.id);
+        if matches!(
+            recorder.read(|state| state.progress(&path)),
+            Progress::Unfinished | Progress::Succeeded
+        ) {
+            recorder.record(&path, EventKind::BlockReset);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use super::session::Session;
 use crate::check::Block;
 use crate::expr::{Names, Template};
 use crate::step::Holds;
-use crate::value::{TimeSpan, Type, Value};
+use crate::value::{Map, TimeSpan, Type, Value};
 use crate::{StepError, StepPath};
 
 /// One link in a chain of scopes, the innermost first.
@@ -18,6 +18,8 @@ pub(super) struct Frame<'a> {
     pub holds: Option<&'a Holds>,
     /// See [`crate::Context::is_polling`].
     pub polling: bool,
+    /// The inputs of the named pipelines around it, which hooks see over those of the run.
+    pub hook_inputs: Option<&'a Arc<Map>>,
     pub binding: Binding<'a>,
     pub outer: Option<&'a Frame<'a>>,
 }
@@ -35,6 +37,7 @@ impl<'a> Frame<'a> {
             block,
             holds: None,
             polling: false,
+            hook_inputs: None,
             binding: Binding::Variable("inputs", Arc::new(inputs)),
             outer: None,
         }

@@ -2,6 +2,7 @@
 
 mod block;
 mod call;
+mod checks;
 mod cleanup;
 mod cluster;
 mod flow;
@@ -204,7 +205,7 @@ impl Run {
         self.journal = Journal::in_memory()?;
         let (session, root) = (self.begin(&Found::default())?, StepPath::default());
         let work = async {
-            let frame = Frame::of_inputs(&session, &root, Value::Map(self.inputs.values.clone()));
+            let frame = Frame::of_inputs(&session, &root, self.root_inputs());
             let steps =
                 preview::foresee_block(&frame, &self.pipeline.workflow.body, &root, false).await;
             let outcome = self.judge(&session, steps.clone().map(|_| Value::Map(Map::new())));
@@ -272,9 +273,13 @@ impl Run {
         self.session(recorder, Some(self.pipeline.clone()))
     }
 
+    fn root_inputs(&self) -> Value {
+        self.pipeline.workflow.with_groups(Value::Map(self.inputs.values.clone()))
+    }
+
     async fn run(&self, session: &Arc<Session>) -> Result<Value, Stop> {
         let root = StepPath::default();
-        let frame = Frame::of_inputs(session, &root, Value::Map(self.inputs.values.clone()));
+        let frame = Frame::of_inputs(session, &root, self.root_inputs());
         block::run_block(&frame, &self.pipeline.workflow.body, &root, &session.flow).await
     }
 

@@ -10,10 +10,10 @@ use super::flow::{Flow, Stop};
 use super::for_each::run_loop;
 use super::frame::Frame;
 use super::session::{CLEANUP_TIMEOUT, Session};
-use crate::check::{Action, Callee, CleanupCall, Node};
+use crate::check::{Action, Callee, CleanupCall, Node, Workflow};
 use crate::event::{Cleanup, EventKind};
 use crate::step::RegisteredStep;
-use crate::value::{TimeSpan, Type, Value};
+use crate::value::{Map, TimeSpan, Type, Value};
 use crate::{Context, Effect, ErrorKind, StepError, StepPath};
 
 const RETRY_DELAY: TimeSpan = TimeSpan::seconds(1);
@@ -148,6 +148,7 @@ async fn attempt(
             announce(None)?;
             run_block(frame, block, path, flow).await
         }
+        Action::Nothing => announce(None).map(|()| Value::Map(Map::new())),
         Action::Call(call) => {
             let with = frame.evaluate(&call.with, call.callee.inputs(), "with", path)?;
             announce(Some(&call.uses))?;
@@ -182,11 +183,29 @@ pub(super) async fn run_callee(
 ) -> Result<Value, Stop> {
     match callee {
         Callee::Step(step) => run_step(frame, step, with, path, flow).await,
-        Callee::Workflow(workflow) => {
-            run_block(&Frame::of_inputs(frame.session, path, with), &workflow.body, path, flow)
-                .await
-        }
+        Callee::Workflow(workflow) => run_workflow(frame, workflow, with, path, flow).await,
     }
+}
+
+async fn run_workflow(
+    outer: &Frame<'_>,
+    workflow: &Workflow,
+    with: Value,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<Value, Stop> {
+    let own = match &with {
+        Value::Map(own) if workflow.is_named => {
+            let further_out = outer.hook_inputs.into_iter().flat_map(|it| Map::clone(it));
+            Some(Arc::new(further_out.chain(own.clone()).collect()))
+        }
+        _ => None,
+    };
+    let frame = Frame {
+        hook_inputs: own.as_ref().or(outer.hook_inputs),
+        ..Frame::of_inputs(outer.session, path, workflow.with_groups(with))
+    };
+    run_block(&frame, &workflow.body, path, flow).await
 }
 
 async fn run_step(
@@ -205,6 +224,7 @@ async fn run_step(
         flow: flow.clone(),
         holds,
         polling: frame.polling,
+        hook_inputs: frame.hook_inputs.cloned(),
         effect: declaration.effect,
     };
     let work = async {
@@ -225,6 +245,7 @@ async fn run_step(
         if first_change && outputs.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
             session.tally().changed.remove(path);
         }
+        session.note_checks(&declaration.checks);
         let outputs = declaration.outputs.coerce(Value::from_json(outputs?, &declaration.outputs));
         outputs.and_then(Value::storable).map_err(|problem| {
             StepError::failed(format!("bad outputs from `{}`: {problem}", declaration.name))

@@ -69,7 +69,8 @@ pub(super) fn foresee_block<'a>(
         let (mut barred, mut steps) = (vec![barred; block.nodes.len()], Vec::new());
         for (position, node) in block.nodes.iter().enumerate() {
             let step = foresee(&frame, node, barred[position]).await?;
-            let bars = barred[position] || step.may_change();
+            let has_cleanups = step.prospect != Prospect::Skipped && !node.cleanups.is_empty();
+            let bars = barred[position] || has_cleanups || step.may_change();
             node.needed_by.iter().for_each(|later| barred[*later] |= bars);
             steps.push(step);
         }
@@ -79,8 +80,38 @@ pub(super) fn foresee_block<'a>(
 
 impl Foreseen {
     fn may_change(&self) -> bool {
-        self.prospect != Prospect::Skipped && self.effect == Effect::Changes
+        match &self.steps[..] {
+            [] => self.prospect != Prospect::Skipped && self.effect == Effect::Changes,
+            steps => steps.iter().any(Self::may_change),
+        }
     }
+
+    fn is_over(&self) -> bool {
+        matches!(self.prospect, Prospect::Read | Prospect::Skipped)
+    }
+}
+
+/// A block whose changes are all skipped has only read, so the steps after it can use its outputs.
+async fn foresee_inside(
+    step: &mut Foreseen,
+    outer: &Frame<'_>,
+    (node, block): (&Node, &Block),
+    barred: bool,
+) -> Result<(), Stop> {
+    let path = &step.path;
+    step.steps = foresee_block(outer, block, path, barred).await?;
+    let frame = Frame { block: path, binding: Binding::Steps(block), outer: Some(outer), ..*outer };
+    let has_outputs = block.outputs.references().iter().all(|it| can_read(&frame, it));
+    if !barred
+        && node.cleanups.is_empty()
+        && has_outputs
+        && step.steps.iter().all(Foreseen::is_over)
+    {
+        let outputs = frame.evaluate(&block.outputs, &Type::Any, "outputs", path)?;
+        outer.session.recorder.record(path, EventKind::StepSucceeded { outputs });
+        step.prospect = Prospect::Read;
+    }
+    Ok(())
 }
 
 async fn foresee(frame: &Frame<'_>, node: &Node, barred: bool) -> Result<Foreseen, Stop> {
@@ -142,12 +173,17 @@ async fn foresee(frame: &Frame<'_>, node: &Node, barred: bool) -> Result<Foresee
     }
     let barred = barred || node.for_each.is_some();
     match &node.action {
-        Action::Block(block) => step.steps = foresee_block(frame, block, &path, barred).await?,
+        Action::Nothing if step.description.is_empty() => {
+            let cleanups = node.cleanups.iter().map(|it| format!("{} {}", it.kind, it.call.uses));
+            step.description = Vec::from_iter(cleanups).join(", ");
+        }
+        Action::Nothing => {}
+        Action::Block(block) => foresee_inside(&mut step, frame, (node, block), barred).await?,
         Action::Call(call) => match (&call.callee, &call.with) {
             (Callee::Workflow(workflow), with) if !barred && is_known(with) => {
                 let with = frame.evaluate(with, call.callee.inputs(), "with", &path)?;
-                let inner = Frame::of_inputs(session, &path, with);
-                step.steps = foresee_block(&inner, &workflow.body, &path, false).await?;
+                let inner = Frame::of_inputs(session, &path, workflow.with_groups(with));
+                foresee_inside(&mut step, &inner, (node, &workflow.body), false).await?;
             }
             (_, Template::Map(entries)) => {
                 for (name, input) in entries {
@@ -189,6 +225,7 @@ fn steps_read_by(node: &Node) -> Vec<&str> {
     });
     let own = [&node.condition, &node.attempts, &node.delay, &node.timeout].into_iter().flatten();
     let inside = match &node.action {
+        Action::Nothing => Vec::new(),
         Action::Call(call) => ids(&call.with),
         Action::Block(block) => {
             let read = block.nodes.iter().flat_map(steps_read_by).chain(ids(&block.outputs));

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
+use super::checks::ChecksRun;
 use super::flow::{Flow, Stop, Stopper};
 use super::recorder::Recorder;
 use crate::check::{Callee, Pipeline};
@@ -42,6 +43,7 @@ pub(super) struct Tally {
     /// The blocks that have ended in a failure, which a suspension or a signal is not.
     pub failed_blocks: BTreeSet<StepPath>,
     pub overtaken: bool,
+    pub checks: ChecksRun,
     /// The running items of loops, each with the way to give up its place in the window.
     pub seats: BTreeMap<StepPath, CancellationToken>,
 }

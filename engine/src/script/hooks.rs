@@ -38,7 +38,12 @@ impl Hooks {
 pub(crate) async fn call_hook(context: &Context, name: &str, given: Map) -> Result<(), StepError> {
     let Some(hooks) = context.session.hooks() else { return Ok(()) };
     let Some(takes_its_map) = hooks.functions.get(name) else { return Ok(()) };
-    let map = Value::Map(context.session.for_hooks.clone().into_iter().chain(given).collect());
+    let mut always = context.session.for_hooks.clone();
+    if let (Some(Value::Map(of_run)), Some(own)) = (always.get_mut("inputs"), &context.hook_inputs)
+    {
+        of_run.extend(Map::clone(own));
+    }
+    let map = Value::Map(always.into_iter().chain(given).collect());
     let ask = || async {
         let arguments = Vec::from_iter(takes_its_map.then(|| map.clone()));
         let entry = Entry::Function { name: name.to_owned(), arguments };

@@ -13,7 +13,7 @@ use super::{Effect, Registry, Step};
 use crate::event::{Cleanup, CleanupKind, EventKind, Level};
 use crate::host::{Clock, Host};
 use crate::run::{CLEANUP_TIMEOUT, Flow, Session};
-use crate::value::{TimeSpan, Type, Value};
+use crate::value::{Map, TimeSpan, Type, Value};
 use crate::{ErrorKind, StepError, StepPath};
 
 /// Work that a held step left running.
@@ -62,6 +62,8 @@ pub struct Context {
     pub(crate) flow: Flow,
     pub(crate) holds: Option<Holds>,
     pub(crate) polling: bool,
+    /// The inputs of the named pipelines that the step is in.
+    pub(crate) hook_inputs: Option<Arc<Map>>,
     pub(crate) effect: Effect,
 }
 

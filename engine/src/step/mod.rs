@@ -71,6 +71,10 @@ pub trait Step: Send + Sync + 'static {
     const TIMEOUT: Option<TimeSpan> = None;
     /// Inputs of which exactly one must be given.
     const ONE_OF: &'static [&'static str] = &[];
+    /// The checks of which it may give findings. `core/verdict` then knows a waiver of one from a misspelling.
+    const CHECKS: &'static [&'static str] = &[];
+    /// Further checks, which must not keep a half-upgraded node down. While a run repairs one, their blockers only warn.
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &[];
 
     /// Whether gates and hooks may call it. A step that changes something may say so only if that is not the cluster.
     const IN_GATES: bool = !matches!(Self::EFFECT, Effect::Changes);

@@ -1,6 +1,6 @@
 //! Steps by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
@@ -29,6 +29,8 @@ pub struct Declaration {
     pub timeout: Option<TimeSpan>,
     /// See [`Step::ONE_OF`].
     pub one_of: &'static [&'static str],
+    /// [`Step::CHECKS`] and [`Step::CHECKS_UNLESS_REPAIRING`].
+    pub checks: BTreeSet<&'static str>,
     /// See [`Step::IN_GATES`].
     pub in_gates: bool,
     /// See [`Step::FUNCTION`].
@@ -45,6 +47,9 @@ pub(crate) trait RegisteredStep: Send + Sync {
 
     /// Apart from the declaration, which takes time to make.
     fn function(&self) -> Option<ScriptFunction>;
+
+    /// Likewise: [`Step::CHECKS`] and [`Step::CHECKS_UNLESS_REPAIRING`].
+    fn checks(&self) -> [&'static [&'static str]; 2];
 
     fn run<'a>(
         &'a self,
@@ -70,6 +75,7 @@ impl<S: Step> RegisteredStep for Entry<S> {
                 held: S::HELD,
                 timeout: S::TIMEOUT,
                 one_of: S::ONE_OF,
+                checks: self.checks().concat().into_iter().collect(),
                 in_gates: S::IN_GATES,
                 function: S::FUNCTION,
                 inputs,
@@ -80,6 +86,10 @@ impl<S: Step> RegisteredStep for Entry<S> {
 
     fn function(&self) -> Option<ScriptFunction> {
         S::FUNCTION
+    }
+
+    fn checks(&self) -> [&'static [&'static str]; 2] {
+        [S::CHECKS, S::CHECKS_UNLESS_REPAIRING]
     }
 
     fn run<'a>(
@@ -134,6 +144,15 @@ impl Registry {
     /// Every step, by name.
     pub fn declarations(&self) -> impl Iterator<Item = &Declaration> {
         self.steps.values().map(|step| step.declaration())
+    }
+
+    /// Every check that a step declares.
+    pub fn checks(&self) -> BTreeSet<&'static str> {
+        self.steps.values().flat_map(|step| step.checks()).flatten().copied().collect()
+    }
+
+    pub(crate) fn only_warns_while_repairing(&self, check: &str) -> bool {
+        self.steps.values().any(|step| step.checks()[1].contains(&check))
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {

@@ -24,12 +24,20 @@ pub struct Problem {
     file: Option<Arc<NamedSource<Arc<String>>>>,
     #[label]
     span: Option<SourceSpan>,
+    needs_kind: bool,
 }
 
 impl Problem {
     /// A mistake that is in no file, such as a bad input.
     pub(crate) fn unplaced(message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { message: message.into(), help: Some(help.into()), file: None, span: None }
+        let (message, help) = (message.into(), Some(help.into()));
+        Self { message, help, file: None, span: None, needs_kind: false }
+    }
+
+    /// See [`Problems::needs_kind`].
+    pub(crate) fn needs_kind(pipeline: &str) -> Self {
+        let message = format!("`{pipeline}` depends on the kind of cluster, which is not known");
+        Self { needs_kind: true, ..Self::unplaced(message, "name a cluster, or give `--kind`") }
     }
 
     /// An empty `help` is left out.
@@ -47,6 +55,7 @@ impl Problem {
             help,
             file: Some(Arc::new(NamedSource::new(file, text))),
             span: Some(span.into()),
+            needs_kind: false,
         }
     }
 
@@ -109,6 +118,11 @@ impl Problems {
                 Err(Self([a.err(), b.err()].into_iter().flatten().flat_map(|it| it.0).collect()))
             }
         }
+    }
+
+    /// Whether the workflow could not be checked, since it names `kind:NAME` and no kind was given.
+    pub fn needs_kind(&self) -> bool {
+        self.iter().any(|problem| problem.needs_kind)
     }
 
     /// The mistakes.

@@ -9,6 +9,17 @@ use crate::limits::FILE_BYTES;
 /// The folder that the workflows inside the program appear to be in.
 pub const BUILT_IN: &str = "<built-in>/";
 
+/// Starts the name of a file or a step that each kind of cluster has its own of.
+pub(crate) const OF_THE_KIND: &str = "kind:";
+
+/// Starts the name of a file inside the program.
+pub(crate) const SHIPPED: &str = "replank:";
+
+/// Whether `reference` means the same wherever it is written.
+pub(crate) fn has_prefix(reference: &str) -> bool {
+    reference.starts_with(OF_THE_KIND) || reference.starts_with(SHIPPED)
+}
+
 /// The files that workflows are loaded from.
 pub trait Sources {
     /// The text of a file, or why there is none.
@@ -16,6 +27,21 @@ pub trait Sources {
 
     /// The file of each named pipeline, by name.
     fn pipelines(&self) -> BTreeMap<String, String>;
+
+    /// Whether the file is there, even if it cannot be read.
+    fn has(&self, file: &str) -> bool {
+        self.read(file).is_ok()
+    }
+
+    /// The kind of the cluster, if it is known. Its workflows are in the folder of its name under [`BUILT_IN`].
+    fn kind(&self) -> Option<String> {
+        None
+    }
+
+    /// Every kind of cluster, if they are known.
+    fn kinds(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// A variable of the environment, which a [`Setting`](crate::Setting) can name.
     fn variable(&self, _name: &str) -> Option<String> {
@@ -40,6 +66,9 @@ pub struct SourceSet {
     pub files: BTreeMap<String, String>,
     /// The file of each named pipeline.
     pub pipelines: BTreeMap<String, String>,
+    /// The kind of cluster, unless the workflow depends on none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
 }
 
 impl Sources for SourceSet {
@@ -49,6 +78,10 @@ impl Sources for SourceSet {
 
     fn pipelines(&self) -> BTreeMap<String, String> {
         self.pipelines.clone()
+    }
+
+    fn kind(&self) -> Option<String> {
+        self.kind.clone()
     }
 }
 

@@ -120,6 +120,35 @@ probe_step!(Hold, "t/hold", Waits, true, |context, inputs| {
     })?
 });
 
+struct Inspect;
+
+impl Step for Inspect {
+    const NAME: &'static str = "t/inspect";
+    const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["keys"];
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &["room"];
+    type Inputs = ();
+    type Outputs = Findings;
+
+    async fn run(&self, _: &Context, (): ()) -> Result<Findings, StepError> {
+        Ok(Findings::from_iter([Severity::Blocker.finding("room", "web", "is full", "add a node")]))
+    }
+}
+
+struct Verify;
+
+impl Step for Verify {
+    const NAME: &'static str = "t/verify";
+    const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["leaks"];
+    type Inputs = ();
+    type Outputs = Findings;
+
+    async fn run(&self, _: &Context, (): ()) -> Result<Findings, StepError> {
+        Ok(Findings::default())
+    }
+}
+
 pub fn registry() -> Registry {
     Registry::core()
         .with(Act)
@@ -129,6 +158,8 @@ pub fn registry() -> Registry {
         .with(Careful)
         .with(Trail)
         .with(Restore)
+        .with(Inspect)
+        .with(Verify)
 }
 
 pub struct Bench {

@@ -82,8 +82,16 @@ async fn what_would_pass_by_accident_is_an_error() {
 
 #[tokio::test]
 async fn a_condition_must_give_a_bool() {
-    let bench =
-        Bench::new("steps: { a: { uses: t/act, if: '${{ \"false\" }}', with: { name: a } } }");
+    let only_if = |condition| {
+        Bench::new(&format!(
+            "steps: {{ a: {{ uses: t/act, if: '${{{{ {condition} }}}}', with: {{ name: a }} }} }}"
+        ))
+    };
+    assert_eq!(
+        only_if("\"false\"").problems(),
+        "main.yaml:1: expected a bool, but this is a string"
+    );
+    let bench = only_if("false.to_string()");
     assert_eq!(failure(&bench.run().await), "a: bad `if`: expected a bool, but got a string");
     assert_eq!(bench.trace(), "");
 }

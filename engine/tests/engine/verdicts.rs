@@ -1,6 +1,6 @@
 //! `core/verdict`, and checks on resume.
 
-use replank_engine::Status;
+use replank_engine::{EventKind, Status};
 
 use crate::bench::{Bench, failure};
 
@@ -116,4 +116,44 @@ async fn a_thousand_findings_of_one_kind_take_one_short_line() {
     let said = failure(&judging_objects(&objects, "skip: [data:node-0]").run().await);
     assert!(said.len() < 500 && said.contains("node-25 and 974 more: is lost"), "{said}");
     assert!(said.ends_with("--skip-check data:node-1 for one, or data for all)"), "{said}");
+}
+
+/// `t/inspect` finds a blocker of `room`, and `t/verify`, which comes after the first verdict, finds nothing.
+fn inspecting(options: &str) -> Bench {
+    Bench::new(&format!(
+        "sequence:
+  inspect: {{ uses: t/inspect }}
+  first: {{ uses: core/verdict, pass: steps.inspect.outputs, with: {{ checks: [], {options} }} }}
+  verify: {{ uses: t/verify }}
+  second: {{ uses: core/verdict, pass: steps.verify.outputs, with: {{ checks: [own], {options} }} }}"
+    ))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_verdict_knows_the_checks_that_steps_declare_and_that_other_verdicts_list() {
+    for (options, said) in [
+        ("skip: [room, leaks, own]", ""),
+        ("skip: [room, laeks]", "first: there is no check `laeks` to waive"),
+        ("repairs: true", ""),
+        ("repairs: false", "first: 1 blocker:"),
+    ] {
+        let outcome = inspecting(options).run().await;
+        assert_eq!(failure(&outcome).lines().next().unwrap_or_default(), said);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiver_that_matches_nothing_is_left_to_the_verdict_after_its_check() {
+    let bench = inspecting("skip: [room:web, keys:a, leaks:b]");
+    assert_eq!(bench.run().await.status, Status::Succeeded);
+    let warned = bench.events().into_iter().filter_map(|event| match event.kind {
+        EventKind::Log { message, .. } => {
+            Some(format!("{}: {}", event.path, message.split_once(" matches no finding")?.0))
+        }
+        _ => None,
+    });
+    assert_eq!(
+        Vec::from_iter(warned),
+        ["first: the waiver `keys:a`", "second: the waiver `leaks:b`"]
+    );
 }
