@@ -27,6 +27,8 @@ pub(super) struct InspectKeys;
 impl Step for InspectKeys {
     const NAME: &'static str = "aks-engine/inspect-keys";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["keys"];
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &["certificates"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

@@ -45,6 +45,23 @@ pub(super) struct InspectAzure;
 impl Step for InspectAzure {
     const NAME: &'static str = "aks-engine/inspect-azure";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] =
+        &["etcd_version", "locks", "permissions", "service_principal", "shape", "validation"];
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &[
+        "addresses",
+        "availability_sets",
+        "boot_scripts",
+        "cores",
+        "deployment_history",
+        "disk_quota",
+        "extensions",
+        "images",
+        "key_vaults",
+        "nic_quota",
+        "tags",
+        "vm_quota",
+        "vm_sizes",
+    ];
     type Inputs = Inputs;
     type Outputs = Findings;
 

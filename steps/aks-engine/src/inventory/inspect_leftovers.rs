@@ -30,6 +30,7 @@ pub(super) struct InspectLeftovers;
 impl Step for InspectLeftovers {
     const NAME: &'static str = "aks-engine/inspect-leftovers";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["leaks", "pool_sizes"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

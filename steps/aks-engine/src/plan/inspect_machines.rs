@@ -38,6 +38,8 @@ pub(super) struct InspectMachines;
 impl Step for InspectMachines {
     const NAME: &'static str = "aks-engine/inspect-machines";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] =
+        &["cluster_identity", "etcd_health", "nodes_ready", "orphans", "quorum", "version_skew"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

@@ -29,6 +29,7 @@ pub(super) struct InspectWayBack;
 impl Step for InspectWayBack {
     const NAME: &'static str = "aks-engine/inspect-way-back";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &["way_back"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

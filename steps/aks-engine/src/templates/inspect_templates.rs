@@ -32,6 +32,9 @@ pub(super) struct InspectTemplates;
 impl Step for InspectTemplates {
     const NAME: &'static str = "aks-engine/inspect-templates";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] =
+        &["boot_versions", "parameters", "removed_flags", "unconfigured_flags"];
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &["in_tree_volumes"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

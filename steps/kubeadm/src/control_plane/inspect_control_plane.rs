@@ -37,6 +37,8 @@ pub(super) struct InspectControlPlane;
 impl Step for InspectControlPlane {
     const NAME: &'static str = "kubeadm/inspect-control-plane";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] =
+        &["etcd_health", "external_etcd", "quorum", "stray_manifests"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

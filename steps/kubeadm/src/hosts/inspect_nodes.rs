@@ -43,6 +43,14 @@ pub(super) struct InspectNodes;
 impl Step for InspectNodes {
     const NAME: &'static str = "kubeadm/inspect-nodes";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &[
+        "cgroups",
+        "disk_space",
+        "etcd_version",
+        "hand_edits",
+        "host_layout",
+        "kubeadm_arguments",
+    ];
     const TIMEOUT: Option<TimeSpan> = Some(TimeSpan::minutes(60));
     type Inputs = Inputs;
     type Outputs = Findings;

@@ -30,6 +30,8 @@ pub(super) struct InspectPrograms;
 impl Step for InspectPrograms {
     const NAME: &'static str = "kubeadm/inspect-programs";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] =
+        &["kubeadm_preflight", "kubelet_flags"];
     const TIMEOUT: Option<TimeSpan> = Some(TimeSpan::minutes(60));
     type Inputs = Inputs;
     type Outputs = Findings;

@@ -57,6 +57,8 @@ pub(super) struct Plan;
 impl Step for Plan {
     const NAME: &'static str = "kubeadm/plan";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["nodes_ready", "version_skew", "windows"];
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &["max_unavailable"];
     type Inputs = Inputs;
     type Outputs = Outputs;
 

@@ -52,6 +52,7 @@ pub(super) struct FindMigrations(pub Catalog);
 impl Step for FindMigrations {
     const NAME: &'static str = "addon/survey";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &["addon_migrations"];
     // It runs scripts, which could otherwise nest without end.
     const IN_GATES: bool = false;
     type Inputs = Inputs;

@@ -46,6 +46,9 @@ pub(super) struct InspectWorkloads;
 impl Step for InspectWorkloads {
     const NAME: &'static str = "kube/inspect-workloads";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["do_not_evict"];
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] =
+        &["budgets", "local_data", "lost_pods", "outages", "webhooks"];
     type Inputs = Inputs;
     type Outputs = Outputs;
 

@@ -43,6 +43,9 @@ pub(super) struct PlanNodes;
 impl Step for PlanNodes {
     const NAME: &'static str = "kube/plan-nodes";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] =
+        &["earlier_run", "etcd_health", "external_etcd", "nodes_ready", "windows"];
+    const CHECKS_UNLESS_REPAIRING: &'static [&'static str] = &["max_unavailable"];
     type Inputs = Inputs;
     type Outputs = Outputs;
 

@@ -57,9 +57,10 @@ impl Step for Probe {
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
         let route = match (&inputs.url, &inputs.service) {
             (Some(url), None) => Route::Direct(web_address(url)?),
-            (None, Some(page)) => {
-                Route::Proxied(Kube::of(context).await?.reading_at_most(LARGEST_PAGE), page.path()?)
-            }
+            (None, Some(page)) => Route::Proxied(
+                Box::new(Kube::of(context).await?.reading_at_most(LARGEST_PAGE)),
+                page.path()?,
+            ),
             _ => return Err(StepError::failed("give either `url` or `service`")),
         };
         if inputs.every.0 < FASTEST || inputs.timeout.0.is_zero() {
@@ -82,7 +83,7 @@ fn web_address(url: &str) -> Result<http::Uri, StepError> {
 
 enum Route {
     Direct(http::Uri),
-    Proxied(Kube, String),
+    Proxied(Box<Kube>, String),
 }
 
 struct Watch {

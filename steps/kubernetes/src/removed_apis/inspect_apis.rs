@@ -33,6 +33,7 @@ pub(super) struct InspectApis;
 impl Step for InspectApis {
     const NAME: &'static str = "kube/inspect-apis";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["removed_apis"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

@@ -31,6 +31,7 @@ pub(super) struct InspectHosts;
 impl Step for InspectHosts {
     const NAME: &'static str = "ssh/inspect-hosts";
     const EFFECT: Effect = Effect::Reads;
+    const CHECKS: &'static [&'static str] = &["host_identity", "ssh"];
     type Inputs = Inputs;
     type Outputs = Findings;
 

@@ -42,6 +42,7 @@ pub(super) struct InspectOutcome;
 impl Step for InspectOutcome {
     const NAME: &'static str = "kube/inspect-outcome";
     const EFFECT: Effect = Effect::Waits;
+    const CHECKS: &'static [&'static str] = &["marks", "new_boots", "same_cluster", "workloads"];
     type Inputs = Inputs;
     type Outputs = Findings;
 
