@@ -72,9 +72,9 @@ impl Severity {
         check: &str,
         object: impl Into<String>,
         problem: impl Into<String>,
-        remedy: impl Into<String>,
+        fix: impl Into<String>,
     ) -> Finding {
-        let (object, problem, remedy) = (object.into(), problem.into(), remedy.into());
+        let (object, problem, remedy) = (object.into(), problem.into(), fix.into());
         let (check, names) = (check.to_owned(), Vec::new());
         Finding { check, severity: self, object, problem, remedy, names }
     }
@@ -87,15 +87,15 @@ impl Severity {
         object: impl Into<String>,
         error: StepError,
     ) -> Finding {
-        let remedy =
+        let fix =
             error.help.unwrap_or_else(|| "mend that, and run the same command again".to_owned());
         match error.kind {
-            ErrorKind::Refused => Self::Blocker.finding(check, object, error.message, remedy),
+            ErrorKind::Refused => Self::Blocker.finding(check, object, error.message, fix),
             _ => self.finding(
                 check,
                 object,
                 format!("the check could not run: {}", error.message),
-                remedy,
+                fix,
             ),
         }
     }

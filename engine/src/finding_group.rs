@@ -48,7 +48,7 @@ impl<'a> FindingGroup<'a> {
         lines
     }
 
-    pub(crate) fn remedy(&self) -> &str {
+    pub(crate) fn fix(&self) -> &str {
         &self.0[0].remedy
     }
 

@@ -43,7 +43,9 @@ pub use redactor::Redactor;
 pub use run::{ClusterId, Foreseen, Prospect, Run, RunError, Stopper, UntiedRun};
 pub use script::{Library, ScriptFunction};
 pub use state::{Attempt, Reading, RunState, StepStatus, timed};
-pub use step::{Check, ClusterGuard, Context, Declaration, Effect, Owed, Registry, Release, Step};
+pub use step::{
+    Check, CleanupId, ClusterGuard, Context, Declaration, Effect, Registry, Release, Step,
+};
 pub use suggestion::{suggest, suggest_or};
 pub use text::decode_text;
 pub use value::{Amount, Field, Map, Secret, TimeSpan, Type, Value, Version};

@@ -72,7 +72,7 @@ impl Step for Verdict {
         let operator = &context.host().operator;
         let said = [
             FindingGroup::lines(&waived, |it| format!("waived by {operator}: {it}")),
-            FindingGroup::lines(&warnings, |it| format!("{it}; {}", it.remedy())),
+            FindingGroup::lines(&warnings, |it| format!("{it}; {}", it.fix())),
             unmatched(&skip, &findings, &elsewhere),
         ];
         said.into_iter().flatten().for_each(|line| context.warn(line));
@@ -83,7 +83,7 @@ impl Step for Verdict {
             count => format!("{count} blockers"),
         };
         let lines = FindingGroup::lines(&blockers, |it| {
-            format!("{it}\n    {}", or_waive(it.remedy(), &it.waiver()))
+            format!("{it}\n    {}", or_waive(it.fix(), &it.waiver()))
         });
         let kind = if fail { ErrorKind::Final } else { ErrorKind::Refused };
         Err(StepError::new(kind, format!("{count}:\n  {}", lines.join("\n  "))).help(
@@ -100,8 +100,8 @@ fn judge(finding: &Finding, skip: &Waivers) -> Judged {
     Judged { finding, waived }
 }
 
-fn or_waive(remedy: &str, waiver: &str) -> String {
-    format!("{remedy} (to waive: --skip-check {waiver})")
+fn or_waive(fix: &str, waiver: &str) -> String {
+    format!("{fix} (to waive: --skip-check {waiver})")
 }
 
 fn refuse_malformed(

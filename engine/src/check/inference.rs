@@ -86,9 +86,7 @@ impl Inference<'_> {
 
     fn key(&self, owner: &Type, owner_name: &str, key: &Name) -> Type {
         follow(owner, &[owner_name, &key.text], 1).unwrap_or_else(|bad| {
-            // rhai gives texts and numbers more properties than are known here.
-            let has_known_keys = matches!(owner.required(), Type::Record(_) | Type::List(_));
-            if has_known_keys && !self.expression.uses.tested.contains(&key.text) {
+            if !self.expression.uses.tested.contains(&key.text) {
                 self.code.report(key, bad.message, bad.help);
             }
             Type::Any

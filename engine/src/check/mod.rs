@@ -20,6 +20,7 @@ mod place;
 mod scope;
 mod script;
 mod signature;
+mod sub_workflow;
 mod values;
 mod workflow_inputs;
 

@@ -133,23 +133,47 @@ impl Scope<'_> {
 pub(super) fn follow(mut ty: &Type, names: &[&str], from: usize) -> Result<Type, BadName> {
     for (at, name) in names.iter().enumerate().skip(from) {
         let so_far = || names[..at].join(".");
-        ty = match (ty.required(), *name) {
-            (Type::Version, "major" | "minor" | "patch") | (Type::Duration, "seconds") => {
-                &Type::Int
-            }
-            (Type::List(_) | Type::String | Type::Path | Type::Choice(_), "len") => &Type::Int,
-            (Type::List(_) | Type::String | Type::Path, "is_empty") => &Type::Bool,
-            _ => ty.entry(name).ok_or_else(|| {
-                let known = ty.fields().iter().map(|field| field.name.as_str()).collect();
-                let help = match ty.required() {
-                    Type::Record(_) => advice(&so_far(), name, known),
-                    other => format!("it is {}", other.with_article()),
-                };
-                BadName { at, message: format!("`{}` has no `{name}`", so_far()), help }
-            })?,
-        };
+        let properties = properties(ty);
+        let property = properties.iter().find(|it| it.0 == *name).map(|it| &it.1);
+        ty = property.or(ty.entry(name)).ok_or_else(|| {
+            let near = suggest(name, properties.iter().map(|it| it.0));
+            let help = match ty.required() {
+                Type::Record(keys) => {
+                    advice(&so_far(), name, keys.iter().map(|it| &*it.name).collect())
+                }
+                _ if near.starts_with("did you mean") => near,
+                other => format!("it is {}", other.with_article()),
+            };
+            BadName { at, message: format!("`{}` has no `{name}`", so_far()), help }
+        })?;
     }
     Ok(ty.clone())
+}
+
+/// What can follow a dot, where the value is not a map.
+fn properties(ty: &Type) -> &'static [(&'static str, Type)] {
+    use Type::{Any, Bool, Int};
+    match ty.required() {
+        Type::Version => &[("major", Int), ("minor", Int), ("patch", Int)],
+        Type::Duration => &[("seconds", Int)],
+        Type::List(_) => &[("len", Int), ("is_empty", Bool)],
+        Type::String | Type::Path | Type::Choice(_) => {
+            &[("len", Int), ("is_empty", Bool), ("bytes", Int), ("chars", Any)]
+        }
+        Int => &[("is_zero", Bool), ("is_odd", Bool), ("is_even", Bool), ("bits", Any)],
+        Type::Float => &[
+            ("is_zero", Bool),
+            ("is_nan", Bool),
+            ("is_finite", Bool),
+            ("is_infinite", Bool),
+            ("floor", Any),
+            ("ceiling", Any),
+            ("round", Any),
+            ("int", Any),
+            ("fraction", Any),
+        ],
+        _ => &[],
+    }
 }
 
 fn advice(owner: &str, unknown: &str, known: Vec<&str>) -> String {

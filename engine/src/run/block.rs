@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use super::cleanup::{Due, pay};
+use super::cleanup::{Due, clean_up};
 use super::flow::{Flow, Stop};
 use super::frame::{Binding, Frame};
 use super::node::run_node;
@@ -59,9 +59,11 @@ pub(super) fn run_block<'a>(
 async fn run_and_clean_up(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Result<Value, Stop> {
     let (session, path) = (frame.session, frame.block);
     if session.recorder.read(|state| state.is_unwinding(path)) {
-        pay(session, path, Due::Overdue).await.inspect_err(|stop| session.spread(stop, flow))?;
+        clean_up(session, path, Due::Overdue)
+            .await
+            .inspect_err(|stop| session.spread(stop, flow))?;
     }
-    session.tally().failed_blocks.remove(path);
+    session.seen().failed_blocks.remove(path);
     reset_repeating(frame, block);
     let result = run_steps(frame, block, flow).await;
     let result = result.and_then(|()| frame.evaluate(&block.outputs, &Type::Any, "outputs", path));
@@ -73,16 +75,17 @@ async fn run_and_clean_up(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Resu
         Err(stop) => {
             if let Some(ErrorKind::Transient | ErrorKind::Final | ErrorKind::Refused) = stop.kind()
             {
-                session.tally().failed_blocks.insert(path.clone());
+                session.seen().failed_blocks.insert(path.clone());
             }
             session.spread(stop, flow);
             if flow.is_unwinding() { Due::Everything } else { Due::Defers }
         }
     };
-    let paid = pay(session, path, due).await.inspect_err(|stop| session.spread(stop, flow));
+    let cleaned_up =
+        clean_up(session, path, due).await.inspect_err(|stop| session.spread(stop, flow));
     let result = match result {
-        Ok(outputs) => paid.map(|()| outputs),
-        Err(stop) => Err(Stop::gravest(stop, paid.err())),
+        Ok(outputs) => cleaned_up.map(|()| outputs),
+        Err(stop) => Err(Stop::gravest(stop, cleaned_up.err())),
     };
     result.inspect_err(|_| reset_repeating(frame, block))
 }

@@ -13,7 +13,7 @@ use crate::script::{ON_FAILURE, Role};
 use crate::value::{Map, TimeSpan, Value};
 use crate::{Context, Step, StepError, StepPath};
 
-/// Its cleanups are owed to the caller's block. Only a call with a `path` of its own is journaled.
+/// Its cleanups belong to the caller's block. Only a call with a `path` of its own is journaled.
 pub(crate) async fn call(
     caller: &Context,
     name: &str,

@@ -19,12 +19,12 @@ impl Session {
     }
 
     pub(super) fn note_checks(&self, checks: &BTreeSet<&'static str>) {
-        self.tally().checks.ran.extend(checks);
+        self.seen().checks.ran.extend(checks);
     }
 
     /// For a verdict: the declared checks that have not run yet, or that an earlier verdict has judged.
     pub fn checks_judged_elsewhere(&self) -> BTreeSet<&'static str> {
-        let ChecksRun { ran, judged } = &mut self.tally().checks;
+        let ChecksRun { ran, judged } = &mut self.seen().checks;
         let elsewhere = &self.registry.checks() - &(&*ran - judged);
         judged.append(ran);
         elsewhere

@@ -1,4 +1,4 @@
-//! Pays what a block owes.
+//! Runs a block's pending cleanups.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::event::{Cleanup, CleanupKind, EventKind};
 use crate::value::Value;
 use crate::{ErrorKind, StepError, StepPath};
 
-/// Which cleanups to pay.
+/// Which cleanups to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Due {
     /// The block was suspended, and will go on from here.
@@ -24,28 +24,28 @@ pub(super) enum Due {
     Overdue,
 }
 
-/// Pays newest first, and goes on past a failure, which stays owed.
+/// Runs the newest first, and goes on past a failure, which stays pending.
 ///
-/// It also pays for blocks inside this one that an earlier process left unfinished and this one
+/// It also cleans up after blocks inside this one that an earlier process left unfinished and this one
 /// never entered, so that nothing stays switched off.
-pub(super) fn pay<'a>(
+pub(super) fn clean_up<'a>(
     session: &'a Arc<Session>,
     block: &'a StepPath,
     due: Due,
 ) -> BoxFuture<'a, Result<(), Stop>> {
     Box::pin(async move {
-        let restored = session.tally().restored.len();
-        let result = pay_each(session, block, due, due == Due::Overdue).await;
-        if result.is_err() && session.tally().restored.len() > restored {
+        let restored = session.seen().restored.len();
+        let result = run_each(session, block, due, due == Due::Overdue).await;
+        if result.is_err() && session.seen().restored.len() > restored {
             // The block has failed either way, and what fails again stays on record.
-            pay_each(session, block, due, true).await.ok();
+            run_each(session, block, due, true).await.ok();
         }
         result
     })
 }
 
 /// Without `again`, one that has failed in this process is not tried a second time.
-async fn pay_each(
+async fn run_each(
     session: &Arc<Session>,
     block: &StepPath,
     due: Due,
@@ -58,7 +58,7 @@ async fn pay_each(
     let mut stopped = None;
     for cleanup in cleanups {
         let failed_before = session
-            .tally()
+            .seen()
             .failed_cleanups
             .iter()
             .find(|it| it.0 == cleanup.id)
@@ -66,30 +66,30 @@ async fn pay_each(
         let result = match failed_before {
             _ if session.locked_out.is_cancelled() => Err(Stop::Halted),
             Some(failure) if !again => Err(Stop::Failed(Box::new(failure))),
-            _ => pay_one(session, &cleanup).await,
+            _ => run_one(session, &cleanup).await,
         };
         result.unwrap_or_else(|stop| Stop::merge(&mut stopped, stop));
     }
     stopped.map_or(Ok(()), Err)
 }
 
-async fn pay_one(session: &Arc<Session>, cleanup: &Cleanup) -> Result<(), Stop> {
+async fn run_one(session: &Arc<Session>, cleanup: &Cleanup) -> Result<(), Stop> {
     let (id, path) = (cleanup.id, cleanup.step.cleanup(cleanup.kind));
-    // A cleanup that is a sub-workflow may have paid this one already, as a leftover of its own.
+    // A cleanup that is a sub-workflow may have run this one already, as a leftover of its own.
     if !session.recorder.read(|state| state.is_pending(id)) {
         return Ok(());
     }
     session.recorder.record(&cleanup.step, EventKind::CleanupStarted { id });
     let result = run(session, cleanup, &path).await;
-    let mut tally = session.tally();
-    tally.failed_cleanups.retain(|(failed, _)| *failed != id);
+    let mut seen = session.seen();
+    seen.failed_cleanups.retain(|(failed, _)| *failed != id);
     match result {
         Ok(outputs) => {
             session.recorder.record(&path, EventKind::StepSucceeded { outputs });
             session.recorder.record(&cleanup.step, EventKind::CleanupPaid { id });
-            tally.changed.retain(|changed| !path.contains(changed));
+            seen.changed.retain(|changed| !path.contains(changed));
             if cleanup.kind == CleanupKind::Defer {
-                tally.changed.remove(&cleanup.step);
+                seen.changed.remove(&cleanup.step);
             }
             Ok(())
         }
@@ -98,7 +98,7 @@ async fn pay_one(session: &Arc<Session>, cleanup: &Cleanup) -> Result<(), Stop> 
             if stop.kind() == Some(ErrorKind::Locked) {
                 session.locked_out.cancel();
             } else if let Stop::Failed(failure) = &stop {
-                tally.failed_cleanups.push((id, (**failure).clone()));
+                seen.failed_cleanups.push((id, (**failure).clone()));
             }
             Err(stop)
         }
@@ -129,6 +129,6 @@ async fn run(session: &Arc<Session>, cleanup: &Cleanup, path: &StepPath) -> Resu
     if result.is_ok() {
         session.drop_undos(path);
     }
-    let paid = pay(session, path, Due::Everything).await;
-    result.and_then(|outputs| paid.map(|()| outputs))
+    let cleaned_up = clean_up(session, path, Due::Everything).await;
+    result.and_then(|outputs| cleaned_up.map(|()| outputs))
 }

@@ -13,12 +13,12 @@ pub struct Stopper {
 }
 
 impl Stopper {
-    /// Starts nothing new. Running steps and uninterruptible blocks finish, and defers are paid.
+    /// Starts nothing new. Running steps and uninterruptible blocks finish, and defers run.
     pub fn suspend(&self) {
         self.suspend.cancel();
     }
 
-    /// Also cancels the running steps outside uninterruptible blocks, and pays their blocks' undos.
+    /// Also cancels the running steps outside uninterruptible blocks, and runs their blocks' undos.
     pub fn interrupt(&self) {
         self.interrupt.cancel();
     }

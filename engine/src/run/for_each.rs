@@ -101,24 +101,27 @@ async fn run_items(
     let (mut running, mut lingering) = (FuturesUnordered::new(), FuturesUnordered::new());
     let start = |item: &LoopItem, tolerated: usize| {
         let (path, flow) = (path.item(&item.key), flow.inner(false, tolerated > 0));
-        let (value, seat) = (item.value.clone(), CancellationToken::new());
-        let (own_flow, own_seat) = (flow.clone(), seat.clone());
+        let (value, place) = (item.value.clone(), CancellationToken::new());
+        let (own_flow, own_place) = (flow.clone(), place.clone());
         let mut work = Box::pin(async move {
             if !session.may_start(&own_flow) {
                 return Err(Stop::Halted);
             }
             // An item that may be tried again has to keep its place.
-            session.tally().seats.extend(node.attempts.is_none().then(|| (path.clone(), own_seat)));
+            session
+                .seen()
+                .window_places
+                .extend(node.attempts.is_none().then(|| (path.clone(), own_place)));
             let frame = frame.with_variable(&looping.variable, value);
             let result = run_attempts(&frame, node, &path, &own_flow).await;
-            session.tally().seats.remove(&path);
+            session.seen().window_places.remove(&path);
             result
         });
         async move {
             tokio::select! {
                 biased;
                 result = &mut work => Turn::Ended(result),
-                () = seat.cancelled() => if flow.is_halted() { Turn::Ended(work.await) } else { Turn::Lingers(work) },
+                () = place.cancelled() => if flow.is_halted() { Turn::Ended(work.await) } else { Turn::Lingers(work) },
             }
         }
     };

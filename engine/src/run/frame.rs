@@ -13,7 +13,7 @@ use crate::{StepError, StepPath};
 /// One link in a chain of scopes, the innermost first.
 pub(super) struct Frame<'a> {
     pub session: &'a Arc<Session>,
-    /// The enclosing block, which is owed the cleanups and keeps the holds.
+    /// The enclosing block, which keeps the cleanups and the holds.
     pub block: &'a StepPath,
     pub holds: Option<&'a Holds>,
     /// See [`crate::Context::is_polling`].

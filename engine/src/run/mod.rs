@@ -5,6 +5,7 @@ mod call;
 mod checks;
 mod cleanup;
 mod cluster;
+mod ending;
 mod flow;
 mod for_each;
 mod frame;
@@ -33,12 +34,12 @@ pub use preview::{Foreseen, Prospect};
 use recorder::{Listener, Recorder};
 pub(crate) use session::{CLEANUP_TIMEOUT, Session};
 
+use crate::StepPath;
 use crate::check::{Inputs, Pipeline};
-use crate::event::{Event, EventKind, Failure, Level, Outcome, Status};
+use crate::event::{Event, EventKind, Level, Outcome, Status};
 use crate::host::Host;
 use crate::journal::{Journal, JournalError, UnfinishedRun};
 use crate::value::{Map, Value};
-use crate::{ErrorKind, StepPath};
 
 /// Why a run could not start, or could not record what it did.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -138,7 +139,7 @@ impl Run {
         Self { command: command.into(), ..self }
     }
 
-    /// Gives up an unfinished run, after paying what it owes, instead of resuming it.
+    /// Gives up an unfinished run, after running its pending cleanups, instead of resuming it.
     pub fn fresh(self, fresh: bool) -> Self {
         Self { fresh, ..self }
     }
@@ -199,7 +200,7 @@ impl Run {
 
     /// Runs only the steps that read and that follow no change, passes over those that wait, and describes the rest.
     ///
-    /// It resumes nothing and pays nothing, and leaves the journal as it is. The steps are empty unless it succeeded.
+    /// It resumes nothing, runs no cleanup, and leaves the journal as it is. The steps are empty unless it succeeded.
     pub async fn preview(mut self) -> Result<(Outcome, Vec<Foreseen>), RunError> {
         self.inputs.secrets.teach(&self.host.redactor);
         self.journal = Journal::in_memory()?;
@@ -208,7 +209,7 @@ impl Run {
             let frame = Frame::of_inputs(&session, &root, self.root_inputs());
             let steps =
                 preview::foresee_block(&frame, &self.pipeline.workflow.body, &root, false).await;
-            let outcome = self.judge(&session, steps.clone().map(|_| Value::Map(Map::new())));
+            let outcome = self.outcome(&session, steps.clone().map(|_| Value::Map(Map::new())));
             session.recorder.record(&root, EventKind::RunFinished(outcome.clone()));
             (outcome, steps.unwrap_or_default())
         };
@@ -283,7 +284,7 @@ impl Run {
         block::run_block(&frame, &self.pipeline.workflow.body, &root, &session.flow).await
     }
 
-    /// Returns no outcome if a later run has overtaken this one, which is then abandoned unpaid.
+    /// Returns no outcome if a later run has overtaken this one, which is then abandoned without its cleanups.
     async fn resume(
         &self,
         recorder: Recorder,
@@ -293,7 +294,7 @@ impl Run {
         let session = self.start(recorder, found, Some(changes));
         let work = async {
             let result = self.run(&session).await;
-            if session.tally().overtaken {
+            if session.seen().overtaken {
                 session.recorder.record(
                     &StepPath::default(),
                     EventKind::RunAbandoned { run: session.recorder.run() },
@@ -305,7 +306,7 @@ impl Run {
         session.recorder.drive(work).await
     }
 
-    /// Returns an outcome only if something is still owed, and so the old run stays.
+    /// Returns an outcome only if something is still pending, and so the old run stays.
     async fn abandon(
         &self,
         old: &UnfinishedRun,
@@ -316,46 +317,13 @@ impl Run {
         });
         let (session, root) = (self.session(recorder, pinned), StepPath::default());
         let work = async {
-            let paid = cleanup::pay(&session, &root, Due::Everything).await;
-            if let Some(stop) = paid.err().filter(|_| !session.tally().overtaken) {
+            let cleaned_up = cleanup::clean_up(&session, &root, Due::Everything).await;
+            if let Some(stop) = cleaned_up.err().filter(|_| !session.seen().overtaken) {
                 return Some(self.finish(&session, Err(stop)).await);
             }
             session.recorder.record(&root, EventKind::RunAbandoned { run: old.id });
             None
         };
         session.recorder.drive(work).await
-    }
-
-    async fn finish(&self, session: &Arc<Session>, result: Result<Value, Stop>) -> Outcome {
-        let outcome = self.judge(session, result);
-        if matches!(outcome.status, Status::Failed | Status::Refused) {
-            call::on_failure(session, &outcome).await;
-        }
-        session.recorder.record(&StepPath::default(), EventKind::RunFinished(outcome.clone()));
-        outcome
-    }
-
-    fn judge(&self, session: &Session, result: Result<Value, Stop>) -> Outcome {
-        let tally = session.tally();
-        let status = match result.as_ref().map_err(Stop::kind) {
-            Ok(_) => Status::Succeeded,
-            Err(_) if session.locked_out.is_cancelled() => Status::Locked,
-            Err(_) if !tally.failed_cleanups.is_empty() => Status::Failed,
-            Err(Some(ErrorKind::Refused)) if tally.changed.is_empty() => Status::Refused,
-            Err(Some(ErrorKind::Transient | ErrorKind::Final | ErrorKind::Refused)) => {
-                Status::Failed
-            }
-            Err(_) if self.stopper.was_interrupted() => Status::Interrupted,
-            Err(_) => Status::Suspended,
-        };
-        let (outputs, mut failures): (_, Vec<Failure>) = match result {
-            Ok(outputs) => (outputs, Vec::new()),
-            Err(Stop::Halted) => (Value::Map(Map::new()), Vec::new()),
-            Err(Stop::Failed(failure)) => (Value::Map(Map::new()), vec![*failure]),
-        };
-        failures.extend(tally.failed_cleanups.iter().map(|(_, failure)| failure.clone()));
-        failures.dedup();
-        let owed = session.recorder.read(|state| state.pending_cleanups().cloned().collect());
-        Outcome { status, outputs, failures, owed, restored: tally.restored.clone() }
     }
 }

@@ -126,7 +126,7 @@ async fn attempt(
 ) -> Result<Value, Stop> {
     let session = frame.session;
     let announce = |uses: Option<&String>| -> Result<(), Stop> {
-        // All are evaluated first, so that a mistake in one leaves nothing owed for a step that never ran.
+        // All are evaluated first, so that a mistake in one leaves nothing pending for a step that never ran.
         let cleanups: Vec<_> = node
             .cleanups
             .iter()
@@ -139,7 +139,7 @@ async fn attempt(
             session.drop_undos(frame.block);
         }
         for cleanup in cleanups {
-            session.owe(cleanup);
+            session.add_cleanup(cleanup);
         }
         Ok(())
     };
@@ -236,14 +236,14 @@ async fn run_step(
             guard.before_change(&context).await?;
         }
         let first_change =
-            declaration.effect == Effect::Changes && session.tally().changed.insert(path.clone());
+            declaration.effect == Effect::Changes && session.seen().changed.insert(path.clone());
         session.recorder.commit()?;
         // A step's bug must not take the cleanups down with it.
         let outputs = AssertUnwindSafe(step.run(&context, inputs)).catch_unwind().await;
         let outputs = outputs
             .unwrap_or_else(|_| Err(StepError::failed(format!("`{}` panicked", declaration.name))));
         if first_change && outputs.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
-            session.tally().changed.remove(path);
+            session.seen().changed.remove(path);
         }
         session.note_checks(&declaration.checks);
         let outputs = declaration.outputs.coerce(Value::from_json(outputs?, &declaration.outputs));

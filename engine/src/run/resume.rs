@@ -43,11 +43,14 @@ pub(super) fn lasts(node: &Node) -> bool {
 /// Items that were begun are kept: first those that the new list lacks, then the rest in its order.
 /// One keeps its old value only if it has finished or something rests on that value.
 pub(super) fn merge_items(new: Vec<LoopItem>, path: &StepPath, state: &RunState) -> Vec<LoopItem> {
-    let owes =
+    let has_cleanup =
         |item: &StepPath| state.pending_cleanups().any(|cleanup| item.contains(&cleanup.step));
-    let was_begun = |item: &StepPath| state.progress(item) != Progress::NotStarted || owes(item);
+    let was_begun =
+        |item: &StepPath| state.progress(item) != Progress::NotStarted || has_cleanup(item);
     let is_bound = |item: &StepPath| {
-        state.progress(item) == Progress::Succeeded || state.has_standing_change(item) || owes(item)
+        state.progress(item) == Progress::Succeeded
+            || state.has_standing_change(item)
+            || has_cleanup(item)
     };
     let begun = state.items(path).iter().filter(|item| was_begun(&path.item(&item.key)));
     let mut begun: IndexMap<&str, &LoopItem> =

@@ -30,12 +30,12 @@ pub(crate) struct Session {
     pub(super) flow: Flow,
     /// Another run has the cluster. It reaches everything: shielded blocks and cleanups too.
     pub(super) locked_out: CancellationToken,
-    tally: Mutex<Tally>,
+    seen: Mutex<Seen>,
 }
 
 /// What this process has seen. None of it matters to the next.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Seen {
     /// The changing steps whose work stands. While there are none, a refusal has touched nothing.
     pub changed: BTreeSet<StepPath>,
     pub failed_cleanups: Vec<(u64, Failure)>,
@@ -45,7 +45,7 @@ pub(super) struct Tally {
     pub overtaken: bool,
     pub checks: ChecksRun,
     /// The running items of loops, each with the way to give up its place in the window.
-    pub seats: BTreeMap<StepPath, CancellationToken>,
+    pub window_places: BTreeMap<StepPath, CancellationToken>,
 }
 
 impl Session {
@@ -68,7 +68,7 @@ impl Session {
             pipeline,
             flow,
             locked_out,
-            tally: Mutex::default(),
+            seen: Mutex::default(),
         }
     }
 
@@ -80,8 +80,8 @@ impl Session {
         self.secrets.conceal(value, &self.host.redactor)
     }
 
-    /// Gives the cleanup its id. A step that runs again owes nothing twice.
-    pub fn owe(&self, mut cleanup: Cleanup) -> u64 {
+    /// Gives the cleanup its id. A step that runs again adds none twice.
+    pub fn add_cleanup(&self, mut cleanup: Cleanup) -> u64 {
         let same =
             |it: &&Cleanup| **it == Cleanup { id: it.id, timeout: it.timeout, ..cleanup.clone() };
         let of_the_step = |it: &&Cleanup| it.step == cleanup.step;
@@ -102,22 +102,22 @@ impl Session {
         id
     }
 
-    /// Stops everything and pays nothing, so that a new run can take this one's place.
+    /// Stops everything and runs no cleanup, so that a new run can take this one's place.
     pub fn give_way(&self) {
-        self.tally().overtaken = true;
+        self.seen().overtaken = true;
         self.locked_out.cancel();
     }
 
     pub fn has_failed(&self, block: &StepPath) -> bool {
-        self.tally().failed_blocks.contains(block)
+        self.seen().failed_blocks.contains(block)
     }
 
     pub fn note_restored(&self, what: String) {
-        self.tally().restored.push(what);
+        self.seen().restored.push(what);
     }
 
     pub fn leave_window(&self, item: &StepPath) {
-        self.tally().seats.remove(item).iter().for_each(CancellationToken::cancel);
+        self.seen().window_places.remove(item).iter().for_each(CancellationToken::cancel);
     }
 
     pub fn drop_undos(&self, block: &StepPath) {
@@ -161,7 +161,7 @@ impl Session {
         self.recorder.record(path, event);
     }
 
-    pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

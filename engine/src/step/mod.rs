@@ -1,18 +1,25 @@
 //! What a step is: its declaration, its context, and the registry that finds it by name.
 
+mod cleanups;
 mod context;
 mod guard;
+mod holds;
+mod notes;
 mod registry;
+mod waiting;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use context::{Check, Context, Owed, Release};
-pub(crate) use context::{Hold, Holds};
+pub use cleanups::CleanupId;
+pub use context::Context;
 pub use guard::ClusterGuard;
+pub use holds::Release;
+pub(crate) use holds::{Hold, Holds};
 pub use registry::{Declaration, Registry};
 pub(crate) use registry::{RegisteredStep, why_not_callable};
+pub use waiting::Check;
 
 use crate::{ScriptFunction, StepError, TimeSpan};
 

@@ -1,6 +1,7 @@
 //! Typed values, which keep their type from one step's output to another's input.
 
 mod amount;
+mod fit;
 mod json;
 mod schema;
 mod secret;

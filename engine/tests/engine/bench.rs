@@ -100,8 +100,8 @@ probe_step!(Switch, "t/switch", Changes, false, |context, inputs| {
     context.defer::<Act>(&named(format!("{}-back-{first}", inputs.name)))?
 });
 probe_step!(Careful, "t/careful", Changes, false, |context, inputs| {
-    let owed = context.defer::<Act>(&named("tidy".to_owned()))?;
-    context.dismiss(owed)
+    let tidy = context.defer::<Act>(&named("tidy".to_owned()))?;
+    context.dismiss(tidy)
 });
 probe_step!(Restore, "t/restore", Changes, false, |context, inputs| {
     context.reset_block()?;

@@ -37,7 +37,8 @@ async fn a_commit_drops_the_undos_as_its_step_starts() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_failed_cleanup_does_not_stop_the_others_and_is_paid_before_its_block_runs_again() {
+async fn a_failed_cleanup_does_not_stop_the_others_and_is_tried_again_before_its_block_runs_again()
+{
     let bench = chain("").breaks("c").breaks("undo-b");
     let outcome = bench.run().await;
     let paths: Vec<&str> = outcome.failures.iter().map(|failure| failure.path.as_str()).collect();
@@ -77,7 +78,7 @@ async fn a_cleanup_can_be_a_sub_workflow_and_has_its_own_timeout() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_item_of_a_loop_owes_its_own_undo() {
+async fn each_item_of_a_loop_has_its_own_undo() {
     let bench = Bench::new(
         r#"
 steps:
@@ -126,7 +127,7 @@ async fn a_held_step_that_fails_stops_the_run() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_run_that_loses_its_lock_pays_nothing() {
+async fn a_run_that_loses_its_lock_runs_no_cleanup() {
     let bench = Bench::new(HELD).failing("lock-watch", ErrorKind::Locked, 1);
     let outcome = bench.run().await;
     assert_eq!(

@@ -102,13 +102,13 @@ async fn order_holds_defers_run_and_no_standing_change_is_made_again() {
                 }
             }
             let Some(outcome) = outcome else { continue };
-            let owed = |name: &String| {
+            let is_pending = |name: &String| {
                 outcome.owed.iter().any(|cleanup| cleanup.step.as_str().ends_with(name.as_str()))
             };
             let cleanup_failed =
                 outcome.failures.iter().any(|failure| failure.path.as_str().contains(':'));
             assert!(
-                to_defer.iter().all(|name| cleanup_failed && owed(name)),
+                to_defer.iter().all(|name| cleanup_failed && is_pending(name)),
                 "seed {seed}: a defer was lost"
             );
             if outcome.status == Status::Succeeded {

@@ -34,7 +34,7 @@ steps:
 ";
 
 #[tokio::test(start_paused = true)]
-async fn a_crash_pays_nothing_and_the_resumed_run_takes_the_debt_over_once() {
+async fn a_crash_runs_no_cleanup_and_the_resumed_run_takes_them_over_once() {
     for (crash_at, done) in [(1, "pause a b pause-back-1"), (5, "b pause-back-1")] {
         let bench = Bench::new(PAUSED);
         bench.crash_after(crash_at).await;
@@ -45,7 +45,7 @@ async fn a_crash_pays_nothing_and_the_resumed_run_takes_the_debt_over_once() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_paid_defer_runs_its_step_again_before_anything_after_it() {
+async fn after_a_defer_its_step_runs_again_before_anything_after_it() {
     let bench = Bench::new(PAUSED).breaks("b");
     bench.run().await;
     bench.run().await;
@@ -53,7 +53,7 @@ async fn a_paid_defer_runs_its_step_again_before_anything_after_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_paid_undo_resets_its_whole_block_under_a_new_attempt() {
+async fn an_undo_that_ran_resets_its_whole_block_under_a_new_attempt() {
     let bench = Bench::new(
         "
 steps:
@@ -116,7 +116,7 @@ steps:
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_block_that_is_not_entered_again_still_has_its_defers_paid() {
+async fn a_block_that_is_not_entered_again_still_has_its_defers_run() {
     let bench = Bench::new(
         "
 steps:
@@ -146,7 +146,7 @@ async fn a_tunable_input_may_change_and_the_change_is_shown() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn any_other_change_is_refused_until_fresh_pays_the_old_run() {
+async fn any_other_change_is_refused_until_fresh_cleans_up_after_the_old_run() {
     let bench = Bench::new(PAUSED);
     bench.crash_after(5).await;
     let bench = bench
@@ -166,7 +166,11 @@ async fn any_other_change_is_refused_until_fresh_pays_the_old_run() {
 
     let bench = bench.breaks("pause-back-1");
     assert_eq!(bench.prepare().fresh(true).execute().await.unwrap().status, Status::Failed);
-    assert_eq!(bench.trace(), "+pause-back-1", "nothing new starts while the old run owes");
+    assert_eq!(
+        bench.trace(),
+        "+pause-back-1",
+        "nothing new starts while the old run has a pending cleanup"
+    );
     bench.prepare().fresh(true).execute().await.unwrap();
     assert_eq!(bench.done(), "pause-back-1 pause a b pause-back-1");
 }

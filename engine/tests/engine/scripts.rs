@@ -109,7 +109,7 @@ async fn wait_until_has_a_deadline_and_a_hold() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_script_calls_steps_whose_cleanups_are_owed_to_its_block() {
+async fn a_script_calls_steps_whose_cleanups_belong_to_its_block() {
     let bench = script(
         r#"step("t/switch", #{ name: "off" });
            try { step("t/act", #{ name: "shaky" }) } catch (error) { log(error); log(`${error.kind}: ${error.message}`) }
@@ -124,7 +124,7 @@ async fn a_script_calls_steps_whose_cleanups_are_owed_to_its_block() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_crashed_script_runs_again_from_the_top_and_its_cleanup_is_still_owed() {
+async fn a_crashed_script_runs_again_from_the_top_and_its_cleanup_is_still_pending() {
     let bench = script(r#"step("t/switch", #{ name: "off" }); sleep(60)"#);
     bench.crash_after(5).await;
     assert_eq!(bench.run().await.status, Status::Succeeded);

@@ -19,7 +19,7 @@ steps:
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_suspension_lets_running_steps_finish_and_pays_only_defers() {
+async fn a_suspension_lets_running_steps_finish_and_runs_only_defers() {
     let bench = bench(false);
     let outcome = bench.stop_after(5, Stopper::suspend).await;
     assert_eq!(
@@ -33,7 +33,7 @@ async fn a_suspension_lets_running_steps_finish_and_pays_only_defers() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_signal_cancels_running_steps_and_pays_undos_too() {
+async fn a_signal_cancels_running_steps_and_runs_undos_too() {
     let bench = bench(false);
     assert_eq!(bench.stop_after(5, Stopper::interrupt).await.status, Status::Interrupted);
     assert_eq!((bench.done().as_str(), bench.seconds()), ("pause undo-a resume", 5));

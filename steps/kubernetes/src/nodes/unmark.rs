@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use replank_engine::{Context, Effect, Owed, Step, StepError};
+use replank_engine::{CleanupId, Context, Effect, Step, StepError};
 
 use super::api::{update_all_nodes, update_node};
 use super::marks::Mark;
@@ -51,7 +51,7 @@ impl Step for Unmark {
 }
 
 /// Sees to it that replank's cordon is off the node when the enclosing block ends.
-pub fn defer_uncordon(context: &Context, node: &str) -> Result<Owed, StepError> {
+pub fn defer_uncordon(context: &Context, node: &str) -> Result<CleanupId, StepError> {
     let inputs = Inputs { node: Some(node.to_owned()), marks: vec![Mark::Cordoned] };
     context.defer::<Unmark>(&inputs)
 }
