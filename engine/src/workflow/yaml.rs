@@ -50,11 +50,12 @@ impl Yaml {
         }
         let yaml = Arc::new(Self::parse(reporter)?);
         // One with a mistake has to report it again.
-        if reporter.count() == 0
-            && reporter.text.len() <= LONGEST_KEPT
-            && parsed().len() < MOST_KEPT
-        {
-            parsed().insert(reporter.text.clone(), yaml.clone());
+        if reporter.count() == 0 && reporter.text.len() <= LONGEST_KEPT {
+            let mut parsed = parsed();
+            if parsed.len() == MOST_KEPT {
+                parsed.clear();
+            }
+            parsed.insert(reporter.text.clone(), yaml.clone());
         }
         Some(yaml)
     }
