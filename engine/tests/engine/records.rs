@@ -123,3 +123,9 @@ fn a_mistake_in_a_record_type_is_named() {
         assert!(said.contains(expected), "{input}\n{said}");
     }
 }
+
+#[test]
+fn a_misspelt_property_gets_its_near_word() {
+    let said = reading("inputs.plan.warnings.some(|it| it.check.is_emtpy)").problems();
+    assert_eq!(said, "part.yaml:8: `it.check` has no `is_emtpy` (did you mean `is_empty`?)");
+}

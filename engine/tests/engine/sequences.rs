@@ -1,6 +1,6 @@
 //! `sequence`, cleanups without a step, `on_resume` and `on_failure`.
 
-use replank_engine::{CleanupKind, Prospect, Status};
+use replank_engine::{CleanupKind, Prospect, Status, Value};
 
 use crate::bench::Bench;
 
@@ -96,7 +96,7 @@ outputs: { word: look }",
     );
     bench.prepare().preview().await.unwrap();
     assert_eq!(bench.done(), "down look");
-    bench.fact("down", replank_engine::Value::Bool(true));
+    bench.fact("down", Value::Bool(true));
     bench.prepare().preview().await.unwrap();
     assert_eq!(bench.done(), "down");
 }
@@ -122,4 +122,23 @@ fn their_mistakes_are_named() {
         let said = Bench::new(workflow).problems();
         assert!(said.contains(expected), "{workflow}\n{said}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_repeats_does_not_tie_a_loop_s_item_to_its_old_value() {
+    let bench = Bench::new(
+        "
+sequence:
+  plan: { uses: t/read, with: { name: plan, value: [old] } }
+  nodes:
+    for_each: { items: '${{ steps.plan.outputs.value }}', key: only }
+    sequence:
+      create: { uses: t/act, on_resume: repeat, with: { name: '${{ item }}' } }
+      ready: { uses: t/read, with: { name: ready } }
+",
+    )
+    .breaks("ready");
+    bench.run().await;
+    bench.fact("plan", Value::List(vec!["new".into()]));
+    assert_eq!((bench.run().await.status, &*bench.done()), (Status::Succeeded, "plan new ready"));
 }
