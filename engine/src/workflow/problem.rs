@@ -59,19 +59,12 @@ impl Problem {
         }
     }
 
-    /// The same, quoting nothing of its file but `shown`. The rest may hold a secret.
+    /// The same, quoting only `shown` and the key that starts each line. The rest may hold a secret.
     pub(crate) fn quoting_only(self, shown: &Span) -> Self {
-        let blank = |(at, letter): (usize, char)| match letter == '\n' || shown.contains(&at) {
-            true => letter.to_string(),
-            false => " ".repeat(letter.len_utf8()),
+        let masked = |file: Arc<NamedSource<Arc<String>>>| {
+            NamedSource::new(file.name(), Arc::new(mask(file.inner(), shown)))
         };
-        let blanked = |file: Arc<NamedSource<Arc<String>>>| {
-            NamedSource::new(
-                file.name(),
-                Arc::new(file.inner().char_indices().map(blank).collect()),
-            )
-        };
-        Self { file: self.file.map(blanked).map(Arc::new), ..self }
+        Self { file: self.file.map(masked).map(Arc::new), ..self }
     }
 
     /// What is wrong.
@@ -90,6 +83,30 @@ impl Problem {
         let before = file.inner().bytes().take(span.offset());
         Some((file.name(), before.filter(|byte| *byte == b'\n').count() + 1))
     }
+}
+
+/// What is hidden becomes `***` and spaces, so that every byte keeps its place.
+fn mask(text: &str, shown: &Span) -> String {
+    let mut masked = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let indent = line.len() - line.trim_start_matches([' ', '\t']).len();
+        let is_word = |it: &str| it.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it));
+        let key = line[indent..].split_once(':');
+        let key = key.filter(|(key, rest)| is_word(key) && !rest.starts_with(|it| it > ' '));
+        let (key_end, mut stars) = (indent + key.map_or(0, |(key, _)| key.len() + 1), 0);
+        for (column, letter) in line.char_indices() {
+            if column < key_end || letter == '\n' || shown.contains(&masked.len()) {
+                masked.push(letter);
+                stars = 0;
+                continue;
+            }
+            for _ in 0..letter.len_utf8() {
+                stars += usize::from(stars > 0 || letter != ' ');
+                masked.push(if (1..=3).contains(&stars) { '*' } else { ' ' });
+            }
+        }
+    }
+    masked
 }
 
 /// Every mistake that was found, in the order of their files and lines.

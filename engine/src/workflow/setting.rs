@@ -1,4 +1,4 @@
-//! Files of settings, such as inputs and profiles. They may hold secrets, so a mistake quotes only its key.
+//! Files of settings, such as inputs and profiles. They may hold secrets, so a mistake quotes its line with the values masked.
 
 use std::sync::Arc;
 
@@ -48,16 +48,19 @@ impl Setting {
         &self.name
     }
 
-    /// A mistake at its key.
+    /// A mistake at its key. Its value is shown if the message quotes it anyway.
     pub fn problem(&self, message: impl Into<String>, help: impl Into<String>) -> Problem {
-        let problem = Problem::placed(
-            &self.file,
-            self.text.clone(),
-            &self.place,
-            message.into(),
-            help.into(),
-        );
-        if self.may_hold_secrets { problem.quoting_only(&self.place) } else { problem }
+        let message = message.into();
+        let is_quoted = self.written().is_some_and(|text| {
+            [format!("`{text}`"), format!("'{text}'")].iter().any(|it| message.contains(it))
+        });
+        // An alias has its value somewhere else.
+        let between = self.text.get(self.place.end..self.value.span.start);
+        let is_beside = between.is_some_and(|it| it.trim() == ":");
+        let end = if is_quoted && is_beside { self.value.span.end } else { self.place.end };
+        let problem =
+            Problem::placed(&self.file, self.text.clone(), &self.place, message, help.into());
+        if self.may_hold_secrets { problem.quoting_only(&(self.place.start..end)) } else { problem }
     }
 
     /// The keys under it.
