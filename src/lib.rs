@@ -1,6 +1,6 @@
 //! replank upgrades live Kubernetes clusters with YAML workflows that can be rehearsed first.
 //!
-//! This crate is the command line. To give workflows a step of your own, build a binary around [`App`].
+//! This crate is the command line. To give it a step or a kind of cluster of your own, build a binary around [`App`].
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
@@ -11,6 +11,7 @@ mod exit;
 mod logging;
 mod machine;
 mod migrations;
+mod pipelines;
 mod profile;
 mod progress;
 pub mod rehearsal;
@@ -25,9 +26,13 @@ use std::sync::Arc;
 pub use progress::Overview;
 pub use replank_engine as engine;
 use replank_engine::{Registry, Step};
-use replank_kubernetes::{ClusterKind, ClusterSettings};
+use replank_kubernetes::ClusterSettings;
+use replank_rehearsal::SimulatedKind;
+use workflows::Workflows;
 
-/// The `replank` program, with its built-in steps and any that are added.
+type Kind = Arc<dyn SimulatedKind>;
+
+/// The `replank` program, with its built-in steps and kinds of cluster, and any that are added.
 ///
 /// ```no_run
 /// # use replank::engine::{Context, Effect, Step, StepError};
@@ -43,22 +48,35 @@ use replank_kubernetes::{ClusterKind, ClusterSettings};
 ///     replank::App::new().step(Mine).main()
 /// }
 /// ```
+#[derive(Clone)]
 pub struct App {
     registry: Registry,
+    /// In the order in which they were added.
+    kinds: Vec<Kind>,
 }
 
 impl App {
-    /// The program with the built-in steps.
+    /// The program with the built-in steps and kinds of cluster.
     pub fn new() -> Self {
-        let registry = replank_kubernetes::register(Registry::core())
-            .with(rehearsal::Rehearse(simulated_kinds()));
-        let registry = kinds().iter().fold(registry, |registry, kind| kind.register(registry));
-        Self { registry: migrations::shelf().register(registry) }
+        let registry =
+            migrations::catalog().register(replank_kubernetes::register(Registry::core()));
+        Self { registry, kinds: Vec::new() }
+            .kind(replank_aks_engine::AksEngine)
+            .kind(replank_kubeadm::Kubeadm)
+    }
+
+    /// Adds a kind of cluster, in place of any other of its name. It is asked before those that were added earlier.
+    pub fn kind(mut self, kind: impl SimulatedKind) -> Self {
+        self.registry = kind.register(self.registry);
+        self.kinds.retain(|other| other.name() != kind.name());
+        self.kinds.push(Arc::new(kind));
+        let rehearse = rehearsal::Rehearse(self.simulated_kinds());
+        self.step(rehearse)
     }
 
     /// Adds a step, in place of any other of its name.
     pub fn step(self, step: impl Step) -> Self {
-        Self { registry: self.registry.with(step) }
+        Self { registry: self.registry.with(step), ..self }
     }
 
     /// The steps that its workflows can use.
@@ -68,7 +86,23 @@ impl App {
 
     /// Runs the command that the process was given.
     pub fn main(self) -> ExitCode {
-        commands::main(&self.registry).into()
+        commands::main(&self).into()
+    }
+
+    fn kind_named(&self, name: &str) -> Option<Kind> {
+        self.kinds.iter().find(|kind| kind.name() == name).cloned()
+    }
+
+    fn simulated_kinds(&self) -> rehearsal::Kinds {
+        let kinds = self.kinds.clone();
+        let workflows = move |kind: &str| Arc::new(Workflows::new(&kinds, Some(kind))) as _;
+        rehearsal::Kinds::new(self.kinds.clone(), workflows)
+    }
+
+    fn cluster_settings(&self) -> ClusterSettings {
+        let mut settings = ClusterSettings::default();
+        settings.kinds = self.kinds.iter().rev().map(|kind| kind.clone() as _).collect();
+        settings
     }
 }
 
@@ -76,22 +110,4 @@ impl Default for App {
     fn default() -> Self {
         Self::new()
     }
-}
-
-/// The kinds of cluster that replank knows.
-fn kinds() -> Vec<Arc<dyn ClusterKind>> {
-    vec![Arc::new(replank_kubeadm::Kubeadm), Arc::new(replank_aks_engine::AksEngine)]
-}
-
-fn simulated_kinds() -> rehearsal::Kinds {
-    rehearsal::Kinds::new(
-        vec![Arc::new(replank_aks_engine::AksEngine), Arc::new(replank_kubeadm::Kubeadm)],
-        |_| Arc::new(workflows::Workflows),
-    )
-}
-
-fn cluster_settings() -> ClusterSettings {
-    let mut settings = ClusterSettings::default();
-    settings.kinds = kinds();
-    settings
 }

@@ -10,7 +10,7 @@ use replank_kubernetes::addon::Catalog;
 use crate::machine::RealFiles;
 use crate::workflows::EMBEDDED;
 
-pub(crate) fn shelf() -> Catalog {
+pub(crate) fn catalog() -> Catalog {
     Catalog::new(ReadOnly, Path::new(BUILT_IN).join("migrations"))
 }
 

@@ -4,36 +4,36 @@ use std::any::TypeId;
 use std::path::PathBuf;
 
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args};
+use clap::{Arg, ArgMatches};
 use replank_engine::{Problem, Problems, Setting, suggest};
 
-use crate::cli::ConnectionArgs;
-use crate::workflows::Workflows;
+use crate::workflows::UserFiles;
 
 const KEYS: [&str; 4] = ["connection", "inputs", "hooks", "hook_args"];
 
 #[derive(Default)]
 pub(crate) struct Profile {
-    connection: Vec<(clap::Arg, Setting)>,
+    connection: Vec<(Arg, Setting)>,
     pub inputs: Option<Setting>,
     pub hooks: Option<String>,
     pub hook_args: Option<Setting>,
 }
 
 impl Profile {
-    pub fn read(file: &str) -> Result<Self, Problems> {
+    /// `flags` are the connection flags. No secret is fetched yet.
+    pub fn read(file: &str, flags: &[Arg]) -> Result<Self, Problems> {
         let (mut profile, mut problems) = (Self::default(), Vec::new());
-        for setting in Setting::read(file, &Workflows)?.entries()? {
+        for setting in Setting::read(file, &UserFiles)?.entries()? {
             match setting.name() {
                 "connection" => match setting.entries() {
                     Ok(entries) => entries
                         .into_iter()
-                        .for_each(|it| problems.extend(profile.add_flag(it).err())),
+                        .for_each(|it| problems.extend(profile.add_flag(it, flags).err())),
                     Err(problem) => problems.push(problem),
                 },
                 "inputs" => profile.inputs = Some(setting),
                 "hook_args" => profile.hook_args = Some(setting),
-                "hooks" => match setting.text(&Workflows) {
+                "hooks" => match setting.text(&UserFiles) {
                     Ok(path) => profile.hooks = Some(setting.locate(&path)),
                     Err(problem) => problems.push(problem),
                 },
@@ -47,56 +47,63 @@ impl Profile {
     }
 
     /// A key is a connection flag's long name, with `_` or `-`.
-    fn add_flag(&mut self, setting: Setting) -> Result<(), Problem> {
-        let flags = ConnectionArgs::augment_args(clap::Command::new(""));
-        let key = |flag: &clap::Arg| flag.get_long().unwrap_or_default().replace('-', "_");
+    fn add_flag(&mut self, setting: Setting, flags: &[Arg]) -> Result<(), Problem> {
+        let key = |flag: &Arg| flag.get_long().unwrap_or_default().replace('-', "_");
         let name = setting.name().replace('-', "_");
-        let flag = flags.get_arguments().find(|flag| key(flag) == name).ok_or_else(|| {
+        let flag = flags.iter().find(|flag| key(flag) == name).ok_or_else(|| {
             setting.problem(
                 format!("unknown key `{name}` in `connection`"),
-                suggest(&name, flags.get_arguments().map(key)),
+                suggest(&name, flags.iter().map(key)),
             )
         })?;
+        if self.connection.iter().any(|(earlier, _)| earlier == flag) {
+            return Err(setting.problem(format!("`{name}` is given twice"), "remove one"));
+        }
+        if setting.written().is_some() {
+            as_flag(flag, &setting)?;
+        }
         self.connection.push((flag.clone(), setting));
         Ok(())
     }
 
-    /// The apimodel, by either key, without any secret being read.
-    pub fn api_model(&self) -> Result<Option<PathBuf>, Problems> {
-        let in_folder = self.path("deployment_dir")?.map(|it| it.join("apimodel.json"));
-        Ok(self.path("api_model")?.or(in_folder))
-    }
-
-    pub fn kubeconfig(&self) -> Result<Option<PathBuf>, Problems> {
-        self.path("kubeconfig")
-    }
-
-    fn path(&self, id: &str) -> Result<Option<PathBuf>, Problems> {
+    /// The path that it gives for the flag of this id.
+    pub fn path(&self, id: &str) -> Result<Option<PathBuf>, Problems> {
         let Some((_, setting)) = self.connection.iter().find(|(flag, _)| flag.get_id() == id)
         else {
             return Ok(None);
         };
-        Ok(Some(setting.locate(&setting.text(&Workflows)?).into()))
+        Ok(Some(setting.locate(&setting.text(&UserFiles)?).into()))
     }
 
     /// The flags that the command line lacks. They outrank the environment, which knows only one cluster.
     pub fn flags(&self, given: &ArgMatches) -> Result<Vec<String>, Problems> {
         let (mut words, mut problems) = (Vec::new(), Vec::new());
         for (flag, setting) in &self.connection {
-            if given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
-                continue;
-            }
-            let is_path = flag.get_value_parser().type_id() == TypeId::of::<PathBuf>();
-            let value = setting
-                .text(&Workflows)
-                .map(|text| if is_path { setting.locate(&text) } else { text });
-            match value {
-                Ok(value) => {
-                    words.push(format!("--{}={value}", flag.get_long().unwrap_or_default()))
+            if given.value_source(flag.get_id().as_str()) != Some(ValueSource::CommandLine) {
+                match as_flag(flag, setting) {
+                    Ok(word) => words.extend(word),
+                    Err(problem) => problems.push(problem),
                 }
-                Err(problem) => problems.push(problem),
             }
         }
         Problems::check(problems).map(|()| words)
     }
+}
+
+/// The setting as a word of the command line, which the flag is known to take. A switch that is off has none.
+fn as_flag(flag: &Arg, setting: &Setting) -> Result<Option<String>, Problem> {
+    let (long, text) = (flag.get_long().unwrap_or_default(), setting.text(&UserFiles)?);
+    let is_path = flag.get_value_parser().type_id() == TypeId::of::<PathBuf>();
+    let word = match (flag.get_action().takes_values(), text.as_str()) {
+        (false, "false") => return Ok(None),
+        (false, "true") => format!("--{long}"),
+        _ if is_path => format!("--{long}={}", setting.locate(&text)),
+        _ => format!("--{long}={text}"),
+    };
+    let alone = clap::Command::new("profile").no_binary_name(true).arg(flag);
+    let Err(error) = alone.try_get_matches_from([&word]) else { return Ok(Some(word)) };
+    let help = format!("it stands for --{long}; see `replank upgrade --help`");
+    let said = error.render().to_string();
+    let reason = said.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    Err(setting.problem(Vec::from_iter(reason.split_whitespace()).join(" "), help))
 }

@@ -33,7 +33,9 @@ pub fn load(
     cluster: impl Into<SimulatedCluster>,
     registry: &Registry,
 ) -> Result<Scenario, Problems> {
-    Scenario::load(name, given, &cluster.into(), Arc::new(Workflows), registry)
+    let cluster = cluster.into();
+    let workflows = Workflows::new(std::slice::from_ref(&cluster.kind), Some(cluster.kind.name()));
+    Scenario::load(name, given, &cluster, Arc::new(workflows), registry)
 }
 
 /// The earlier home of [`load`].

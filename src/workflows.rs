@@ -5,33 +5,43 @@
 )]
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use include_dir::{Dir, include_dir};
 use replank_engine::host::Files;
 use replank_engine::{BUILT_IN, Sources, decode_text};
 
+use crate::Kind;
 use crate::machine::RealFiles;
 
 pub(crate) static EMBEDDED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 
-pub(crate) struct Workflows;
+/// The user's files and environment.
+pub(crate) struct UserFiles;
 
-impl Sources for Workflows {
+impl Sources for UserFiles {
     fn read(&self, file: &str) -> Result<String, String> {
-        match file.strip_prefix(BUILT_IN) {
-            Some(path) => decode_text(
-                EMBEDDED.get_file(path).ok_or("there is no such built-in file")?.contents(),
-            ),
-            None => {
-                decode_text(&RealFiles.read(Path::new(file)).map_err(|error| error.to_string())?)
-            }
+        // A command may read a file more than once, and a pipe gives its text only the first time.
+        static PIPES: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+        let read = || decode_text(&RealFiles.read(Path::new(file)).map_err(|it| it.to_string())?);
+        if Path::new(file).is_file() {
+            return read();
+        }
+        match PIPES.lock().unwrap_or_else(PoisonError::into_inner).entry(file.to_owned()) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(place) => Ok(place.insert(read()?).clone()),
         }
     }
 
-    /// The first of a name counts, so that no file lying about can change what `replank upgrade` does.
+    /// A file that cannot be looked at is not absent.
+    fn has(&self, file: &str) -> bool {
+        Path::new(file).try_exists().unwrap_or(true)
+    }
+
     fn pipelines(&self) -> BTreeMap<String, String> {
-        Self::every_pipeline().into_iter().rev().collect()
+        BTreeMap::new()
     }
 
     fn variable(&self, name: &str) -> Option<String> {
@@ -39,9 +49,60 @@ impl Sources for Workflows {
     }
 }
 
+/// Those, with the built-in workflows and the folder that each kind of cluster brings.
+pub(crate) struct Workflows {
+    kinds: Vec<Kind>,
+    kind: Option<String>,
+}
+
+impl Sources for Workflows {
+    fn read(&self, file: &str) -> Result<String, String> {
+        match file.strip_prefix(BUILT_IN) {
+            Some(path) => decode_text(self.built_in(path).ok_or("there is no such built-in file")?),
+            None => UserFiles.read(file),
+        }
+    }
+
+    fn has(&self, file: &str) -> bool {
+        let built_in = file.strip_prefix(BUILT_IN);
+        built_in.map_or_else(|| UserFiles.has(file), |path| self.built_in(path).is_some())
+    }
+
+    /// The first of a name counts, so that no file lying about can change what `replank upgrade` does.
+    fn pipelines(&self) -> BTreeMap<String, String> {
+        self.every_pipeline().into_iter().rev().collect()
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        UserFiles.variable(name)
+    }
+
+    fn kind(&self) -> Option<String> {
+        self.kind.clone()
+    }
+
+    fn kinds(&self) -> Vec<String> {
+        self.kinds.iter().map(|kind| kind.name().to_owned()).collect()
+    }
+}
+
 impl Workflows {
+    /// `kind` is the cluster's, if it is known.
+    pub fn new(kinds: &[Kind], kind: Option<&str>) -> Self {
+        Self { kinds: kinds.to_vec(), kind: kind.map(str::to_owned) }
+    }
+
+    fn built_in(&self, path: &str) -> Option<&'static [u8]> {
+        let of_a_kind = path.split_once('/').and_then(|(folder, file)| {
+            let kind = self.kinds.iter().find(|kind| kind.name() == folder)?;
+            kind.workflows().iter().find(|(name, _)| *name == file)
+        });
+        let shipped = || Some(EMBEDDED.get_file(path)?.contents());
+        of_a_kind.map(|(_, text)| text.as_bytes()).or_else(shipped)
+    }
+
     /// Each name with its file: the embedded ones, then those of `./workflows`, then those of the config folder.
-    pub fn every_pipeline() -> Vec<(String, String)> {
+    pub fn every_pipeline(&self) -> Vec<(String, String)> {
         let mut embedded =
             Vec::from_iter(EMBEDDED.files().map(|file| Path::new(BUILT_IN).join(file.path())));
         embedded.sort_by_key(|file| file.with_extension(""));
@@ -69,13 +130,13 @@ impl Workflows {
     }
 
     /// Warnings about the files that `name` does not lead to, unless they are mere copies.
-    pub fn hidden_by(name: &str) -> Vec<String> {
-        let mut files = Self::every_pipeline().into_iter().filter(|it| it.0 == name).map(|it| it.1);
+    pub fn hidden_by(&self, name: &str) -> Vec<String> {
+        let mut files = self.every_pipeline().into_iter().filter(|it| it.0 == name).map(|it| it.1);
         let Some(chosen) = files.next() else { return Vec::new() };
         let differs = |file: &String| match chosen.starts_with(BUILT_IN) {
             true => Path::new(file).parent().is_some_and(|folder| is_edited(&EMBEDDED, folder)),
             false => false,
-        } || Self.read(file) != Self.read(&chosen);
+        } || self.read(file) != self.read(&chosen);
         files
             .filter(differs)
             .map(|file| format!("warning: `{name}` means {chosen}; to use {file}, give its path"))

@@ -1,18 +1,29 @@
 //! The command line.
 
 mod connection;
+mod definition;
+mod first_reading;
+mod input_flags;
+mod inputs;
+mod parse;
 mod rehearse;
 mod upgrade;
 mod usage;
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-pub(crate) use connection::{AuthArg, ConnectionArgs, IdentityArg};
+pub(crate) use connection::ConnectionArgs;
+pub(crate) use definition::{connection_flags, documented};
+pub(crate) use first_reading::recorded_flags;
+pub(crate) use inputs::InputArgs;
+pub(crate) use parse::{Unparsed, parse};
 pub(crate) use rehearse::RehearseArgs;
-pub(crate) use upgrade::{Shorthands, Tuning, UpgradeArgs};
-pub(crate) use usage::without_secrets;
+use replank_kubernetes::kind::ConnectionFlags;
+use secrecy::SecretString;
+pub(crate) use upgrade::{UPGRADE, UpgradeArgs};
 
 use crate::machine::StopAfter;
 use crate::profile::Profile;
@@ -20,6 +31,9 @@ use crate::report::Format;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 a step or a cleanup failed, 2 invalid workflow, input or flag, \
 3 refused with no machine touched, 4 suspended, 5 another run holds the lock, 130 interrupted.";
+
+const INPUTS_AS_FLAGS: &str = "Each input of the pipeline is a flag too: --drain-timeout 5m is --set drain_timeout=5m. \
+After the pipeline's name, --help lists them.";
 
 /// Upgrades live Kubernetes clusters with workflows that can be rehearsed first.
 #[derive(Parser)]
@@ -31,34 +45,37 @@ pub(crate) struct Cli {
     pub global: Global,
 }
 
+impl Cli {
+    /// Whether a program reads a run's events on stdout.
+    pub fn gives_events(&self) -> bool {
+        use Command::{Plan, Rehearse, Run, Upgrade};
+        matches!(self.command, Upgrade(_) | Run { .. } | Plan { .. } | Rehearse(_))
+            && self.global.output == Output::Json
+    }
+}
+
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Upgrade an aks-engine cluster, or resume its upgrade
+    /// Upgrade a cluster, or resume its upgrade
     Upgrade(UpgradeArgs),
     /// Run a named pipeline or a workflow file, or resume it
-    #[command(disable_help_flag = true)]
+    #[command(after_help = INPUTS_AS_FLAGS)]
     Run {
         /// A name from `replank list`, or a file
-        #[arg(required_unless_present = "help")]
-        pipeline: Option<String>,
+        pipeline: String,
         #[command(flatten)]
         options: RunOptions,
-        /// Print help; after a pipeline, list its inputs
-        #[arg(short, long)]
-        help: bool,
-        #[command(flatten)]
-        shorthands: Shorthands,
     },
     /// Say what a pipeline would do, running only the steps that read
+    #[command(after_help = INPUTS_AS_FLAGS)]
     Plan {
         /// A name from `replank list`, or a file
         pipeline: String,
         #[command(flatten)]
         inputs: InputArgs,
-        #[command(flatten)]
-        shorthands: Shorthands,
     },
     /// Run a pipeline on a simulated cluster, touching nothing real
+    #[command(after_help = INPUTS_AS_FLAGS)]
     Rehearse(Box<RehearseArgs>),
     /// Read a cluster into a file that `rehearse --cluster` takes; it holds no secret
     Snapshot {
@@ -141,24 +158,48 @@ pub(crate) enum Command {
 #[derive(Args)]
 pub(crate) struct Global {
     /// How to print results; `json` gives one event a line
-    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Everywhere")]
+    #[arg(long, global = true, value_enum, default_value_t, help_heading = "General")]
     pub output: Output,
     /// Where the journal is kept [default: replank in the XDG state folder]
-    #[arg(long, global = true, value_name = "DIR", help_heading = "Everywhere")]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "General")]
     pub state_dir: Option<PathBuf>,
     /// A file with one cluster's connection, inputs and hooks; flags outrank it
-    #[arg(long = "profile", global = true, value_name = "FILE", help_heading = "Everywhere")]
+    #[arg(long = "profile", global = true, value_name = "FILE", help_heading = "General")]
     pub profile_file: Option<String>,
-    #[arg(skip)]
-    pub profile: Profile,
+    /// The kind of cluster [default: as it is recognised; with no cluster, each]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "General")]
+    pub kind: Option<String>,
     /// Log every step, not only what an operator needs
-    #[arg(short = 'v', long, global = true, help_heading = "Everywhere")]
+    #[arg(short = 'v', long, global = true, help_heading = "General")]
     pub verbose: bool,
     /// Log every request, without its body or its credential
-    #[arg(long, global = true, help_heading = "Everywhere")]
+    #[arg(long, global = true, help_heading = "General")]
     pub debug: bool,
     #[command(flatten)]
     pub connection: ConnectionArgs,
+
+    #[arg(skip)]
+    pub profile: Profile,
+    /// For each kind of cluster to read its own from.
+    #[arg(skip)]
+    pub connection_flags: ConnectionFlags,
+    /// The kinds' connection flags that the command line itself has.
+    #[arg(skip)]
+    pub kind_flags: Vec<KindFlag>,
+    /// The text of each input that a flag gives.
+    #[arg(skip)]
+    pub input_flags: BTreeMap<String, String>,
+    /// The flags whose value is a secret, as they are written.
+    #[arg(skip)]
+    pub secret_flags: Vec<String>,
+    /// The values of the connection flags among them.
+    #[arg(skip)]
+    pub secrets: Vec<SecretString>,
+}
+
+pub(crate) struct KindFlag {
+    pub kind: &'static str,
+    pub flag: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -166,19 +207,6 @@ pub(crate) enum Output {
     #[default]
     Human,
     Json,
-}
-
-#[derive(Args)]
-pub(crate) struct InputArgs {
-    /// Give the pipeline an input
-    #[arg(long = "set", value_name = "KEY=VALUE")]
-    pub assignments: Vec<String>,
-    /// A YAML or JSON file of inputs; a secret in it can be `{ env: NAME }` or `{ file: PATH }`
-    #[arg(long = "inputs", value_name = "FILE")]
-    pub files: Vec<String>,
-    /// A rhai file whose functions are called at the pipeline's hooks
-    #[arg(long, value_name = "FILE")]
-    pub hooks: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -196,7 +224,7 @@ pub(crate) struct RunOptions {
     /// Start nothing new after a duration (4h), a time of day (05:30) or a timestamp
     #[arg(long, value_name = "TIME")]
     pub stop_after: Option<StopAfter>,
-    /// Give up the unfinished run, after paying what it owes, and start a new one
+    /// Give up the unfinished run, after running its pending cleanups, and start a new one
     #[arg(long)]
     pub fresh: bool,
     /// Answer yes to every question, approvals included

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use replank_engine::{TimeSpan, Version};
 
-use super::{InputArgs, Tuning};
+use super::InputArgs;
 use crate::machine::StopAfter;
 use crate::rehearsal::{Depth, PlannedFault};
 
@@ -63,8 +63,6 @@ pub(crate) struct RehearseArgs {
     pub sweep: Option<Depth>,
     #[command(flatten)]
     pub inputs: InputArgs,
-    #[command(flatten)]
-    tuning: Tuning,
 }
 
 impl RehearseArgs {
@@ -75,9 +73,7 @@ impl RehearseArgs {
             ("template_dir", self.template_dir.clone()),
             ("generator", self.generator.clone()),
         ];
-        let mut flags = self.tuning.inputs();
-        flags.extend(own.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?))));
-        flags
+        own.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?))).collect()
     }
 }
 

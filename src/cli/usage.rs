@@ -1,16 +1,21 @@
 //! Usage errors, which quote the word that is wrong unless it may be a secret.
 
+use std::ffi::OsString;
+
 use clap::CommandFactory;
 use clap::error::{ContextKind, ErrorKind};
 
 use super::Cli;
 
-/// The flags whose value may be a secret, each with how to write it.
-const FLAGS: [(&str, &str); 2] =
-    [("--set", "--set KEY=VALUE"), ("--client-secret", "--client-secret=SECRET")];
+const SET: &str = "--set";
 
-/// `error`, or one that does not repeat what was meant as the value of such a flag.
-pub(crate) fn without_secrets(error: clap::Error, words: &[String]) -> clap::Error {
+/// `error`, or one that does not repeat what was meant as the value of `--set` or of one of `secret_flags`.
+pub(super) fn without_secrets(
+    error: clap::Error,
+    words: &[OsString],
+    secret_flags: &[String],
+) -> clap::Error {
+    let words = Vec::from_iter(words.iter().map(|word| word.to_string_lossy().into_owned()));
     let quoted =
         [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue];
     let quoted =
@@ -21,12 +26,13 @@ pub(crate) fn without_secrets(error: clap::Error, words: &[String]) -> clap::Err
     };
     for (at, word) in words.iter().enumerate() {
         let flag = word.split('=').next().unwrap_or_default();
-        if let Some((_, usage)) = FLAGS.iter().find(|it| it.0 == flag)
+        if (flag == SET || secret_flags.iter().any(|it| it == flag))
             && meant_as_value(&words[at..]).iter().any(is_quoted)
         {
+            let value = if flag == SET { " KEY=VALUE" } else { "=SECRET" };
             let message = format!(
                 "unexpected word after {flag}, which is not shown since it may be a secret\n\n  \
-                 tip: write {usage} with no space around the `=`, and quote a value that has spaces"
+                 tip: write {flag}{value} with no space around the `=`, and quote a value that has spaces"
             );
             return Cli::command().error(ErrorKind::UnknownArgument, message);
         }
@@ -49,9 +55,8 @@ fn meant_as_value(words: &[String]) -> &[String] {
     let lacks_value =
         |assignment: &str| assignment.split_once('=').is_none_or(|it| it.1.is_empty());
     let value_at = match (words[0].as_str(), words.get(1)) {
-        ("--set", Some(assignment)) if lacks_value(assignment) => 2,
-        ("--set" | "--client-secret" | "--client-secret=", _) => 1,
-        (flag, _) => usize::from(flag.strip_prefix("--set=").is_some_and(lacks_value)),
+        (SET, Some(assignment)) if lacks_value(assignment) => 2,
+        (flag, _) => usize::from(lacks_value(flag.strip_prefix("--set=").unwrap_or(flag))),
     };
     let next_flag = (value_at + 1..words.len()).find(|at| words[*at].starts_with('-'));
     &words[1..next_flag.unwrap_or(words.len())]

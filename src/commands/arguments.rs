@@ -1,88 +1,146 @@
 //! The inputs and hooks that a command gives its pipeline.
 
-use std::collections::BTreeMap;
+use replank_engine::{BUILT_IN, Given, Inputs, Pipeline, Problems};
 
-use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Setting};
-
-use crate::cli::InputArgs;
+use super::recognise::recognise;
+use crate::App;
+use crate::cli::{Global, InputArgs, UPGRADE};
+use crate::connect::Connection;
 use crate::exit::Fatal;
 use crate::profile::Profile;
 use crate::progress::eprint;
-use crate::workflows::Workflows;
 
 #[derive(Clone)]
 pub(super) struct Arguments {
     pub given: Given,
     pub hooks: Option<String>,
+    /// The inputs that the command line itself gives, each with what to call it.
+    typed: Vec<(String, String)>,
 }
 
 impl Arguments {
-    /// Each outranks those before it: the profile, `--inputs`, the flags that stand for inputs, `--set`.
-    pub fn of(
-        profile: &Profile,
-        flags: BTreeMap<String, String>,
-        args: &InputArgs,
-    ) -> Result<Self, Fatal> {
-        let mut given = Given::default();
-        if let Some(args) = &profile.hook_args {
-            given.set_hook_args(args, &Workflows).map_err(Problems::from)?;
-        }
-        let files = args.files.iter().map(|file| Setting::read(file, &Workflows));
-        for inputs in profile.inputs.clone().map(Ok).into_iter().chain(files) {
-            given.set_all(&inputs?, &Workflows).map_err(Problems::from)?;
-        }
-        flags.iter().for_each(|(name, value)| given.set(name, value));
-        for assignment in &args.assignments {
-            // The text is not repeated, since it may be a secret that lacks its name.
-            let (name, value) = (assignment.split_once('='))
-                .filter(|(name, _)| !name.contains([':', ' ']))
-                .ok_or_else(|| {
-                    Fatal::invalid("a --set has no `=` after its key", "write --set KEY=VALUE")
-                })?;
-            given.set(name, value);
-        }
-        Ok(Self { given, hooks: args.hooks.clone().or_else(|| profile.hooks.clone()) })
+    pub fn of(args: &InputArgs, global: &Global) -> Result<Self, Fatal> {
+        let given = args.given(&global.profile, &global.input_flags)?;
+        let by_flag = (global.input_flags.keys())
+            .map(|name| (name.clone(), format!("--{}", name.replace('_', "-"))));
+        let by_set = (args.assignments.iter().filter_map(|it| it.split_once('=')))
+            .map(|(name, _)| (name.to_owned(), format!("the input `{name}`")));
+        let hooks = args.hooks.clone().or_else(|| global.profile.hooks.clone());
+        Ok(Self { given, hooks, typed: by_flag.chain(by_set).collect() })
     }
 
-    /// A profile serves every pipeline of its cluster, so it may hold inputs that only the others take.
+    /// For a real cluster, which is recognised only if the pipeline depends on its kind.
+    pub fn prepare(
+        mut self,
+        name: &str,
+        connection: &mut Connection,
+        global: &Global,
+        app: &App,
+    ) -> Result<(Pipeline, Inputs), Fatal> {
+        let known = connection.kind.as_ref().map(|kind| kind.name());
+        let pipeline = match self.load(name, known, global, app) {
+            Err(Fatal::Workflow(problems)) if problems.needs_kind() => {
+                let kind = recognise(name, connection, global, app)?;
+                self.load(name, Some(kind.name()), global, app)
+            }
+            loaded => loaded,
+        }?;
+        // A user's own steps may reach a cloud, whatever the cluster is.
+        if let Some(kind) = pipeline.kind().filter(|_| pipeline.file().starts_with(BUILT_IN)) {
+            refuse_flags_of_other_kinds(kind, global)?;
+        }
+        Ok(self.bind(pipeline, app)?)
+    }
+
     pub fn load(
         &mut self,
         name: &str,
-        profile: &Profile,
-        registry: &Registry,
-    ) -> Result<Pipeline, Problems> {
-        let pipeline = load(name, &self.given, registry)?;
-        let takes = |pipeline: &Pipeline, input: &str| {
-            pipeline.inputs().iter().any(|field| field.name == input)
-        };
-        let in_profile =
-            profile.inputs.iter().flat_map(|inputs| inputs.entries().unwrap_or_default());
-        for input in in_profile.filter(|input| !takes(&pipeline, input.name())) {
-            let mut others = (Workflows::every_pipeline().into_iter()).filter_map(|(_, file)| {
-                Pipeline::load(&file, Given::default(), &Workflows, registry).ok()
-            });
-            if self.given.is_from(&input) && others.any(|other| takes(&other, input.name())) {
-                self.given.unset(input.name());
-            }
+        kind: Option<&str>,
+        global: &Global,
+        app: &App,
+    ) -> Result<Pipeline, Fatal> {
+        let loaded = app.load(name, &self.given, kind);
+        if !loaded.as_ref().is_err_and(Problems::needs_kind) {
+            app.workflows(kind).hidden_by(name).into_iter().for_each(eprint);
         }
+        let pipeline = loaded?;
+        self.pass_over_others_inputs(&pipeline, &global.profile, app);
+        self.refuse_inputs_of_other_kinds(name, &pipeline, app)?;
         Ok(pipeline)
     }
 
-    /// Reports the mistakes of the hooks and of the inputs together.
-    pub fn bind(&self, pipeline: Pipeline) -> Result<(Pipeline, Inputs), Problems> {
-        let inputs = pipeline.bind(&self.given);
-        Problems::join(self.hook_up(pipeline), inputs)
+    /// A profile serves every pipeline of its cluster, so it may hold inputs that only the others take.
+    pub fn pass_over_others_inputs(&mut self, pipeline: &Pipeline, profile: &Profile, app: &App) {
+        let in_profile = profile.inputs.iter().flat_map(|it| it.entries().unwrap_or_default());
+        let mut spare = Vec::from_iter(
+            in_profile.filter(|it| !takes(pipeline, it.name()) && self.given.is_from(it)),
+        );
+        for (_, file) in app.workflows(None).every_pipeline() {
+            if spare.is_empty() {
+                break;
+            }
+            for other in app.variants(&file, &Given::default(), None).unwrap_or_default() {
+                let taken = spare.extract_if(.., |input| takes(&other, input.name()));
+                taken.for_each(|input| self.given.unset(input.name()));
+            }
+        }
     }
 
-    pub fn hook_up(&self, pipeline: Pipeline) -> Result<Pipeline, Problems> {
+    fn refuse_inputs_of_other_kinds(
+        &self,
+        name: &str,
+        pipeline: &Pipeline,
+        app: &App,
+    ) -> Result<(), Fatal> {
+        let Some(kind) = pipeline.kind() else { return Ok(()) };
+        let unknown = |input: &str| self.given.has(input) && !takes(pipeline, input);
+        for (input, label) in self.typed.iter().filter(|(input, _)| unknown(input)) {
+            for name in [name, UPGRADE] {
+                let variants = app.variants(name, &Given::default(), None).unwrap_or_default();
+                let takers = variants.iter().filter(|it| takes(it, input));
+                let kinds = Vec::from_iter(takers.filter_map(Pipeline::kind));
+                if !kinds.is_empty() && !kinds.contains(&kind) {
+                    return Err(of_another_kind(label, &kinds.join(" and "), kind));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports the mistakes of the hooks and of the inputs together.
+    pub fn bind(&self, pipeline: Pipeline, app: &App) -> Result<(Pipeline, Inputs), Problems> {
+        let inputs = pipeline.bind(&self.given);
+        Problems::join(self.hook_up(pipeline, app), inputs)
+    }
+
+    pub fn hook_up(&self, pipeline: Pipeline, app: &App) -> Result<Pipeline, Problems> {
         match &self.hooks {
-            Some(file) => pipeline.with_hooks(file, &self.given, &Workflows),
+            Some(file) => pipeline.with_hooks(file, &self.given, &app.workflows(None)),
             None => Ok(pipeline),
         }
     }
 }
 
-pub(super) fn load(name: &str, given: &Given, registry: &Registry) -> Result<Pipeline, Problems> {
-    Workflows::hidden_by(name).into_iter().for_each(eprint);
-    Pipeline::load(name, given, &Workflows, registry)
+fn takes(pipeline: &Pipeline, input: &str) -> bool {
+    pipeline.inputs().iter().any(|field| field.name == input)
+}
+
+pub(super) fn refuse_flags_of_other_kinds(kind: &str, global: &Global) -> Result<(), Fatal> {
+    match global.kind_flags.iter().find(|it| it.kind != kind) {
+        Some(other) => Err(of_another_kind(&other.flag, other.kind, kind)),
+        None => Ok(()),
+    }
+}
+
+fn of_another_kind(what: &str, owners: &str, kind: &str) -> Fatal {
+    Fatal::invalid(
+        format!("{what} is for {owners} clusters, and this cluster's kind is {kind}"),
+        format!("leave it out; `replank upgrade --kind {kind} --help` shows what this kind takes"),
+    )
+}
+
+/// For a command that has no cluster: the pipeline for `--kind`, or else for each kind that it suits.
+pub(super) fn variants(name: &str, global: &Global, app: &App) -> Result<Vec<Pipeline>, Problems> {
+    app.workflows(None).hidden_by(name).into_iter().for_each(eprint);
+    app.variants(name, &Given::default(), global.kind.as_deref())
 }

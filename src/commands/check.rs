@@ -2,43 +2,45 @@
 
 use std::path::Path;
 
-use replank_engine::{Problems, Registry, Sources, check_script, on_every_core};
+use replank_engine::{Pipeline, Problems, Sources, check_script, on_every_core};
 use serde_json::json;
 
 use super::arguments::Arguments;
+use crate::App;
 use crate::cli::{Global, InputArgs, Output};
 use crate::exit::{Exit, Fatal};
-use crate::migrations::shelf;
+use crate::migrations::catalog;
 use crate::progress::{eprint, print};
-use crate::workflows::Workflows;
 
 pub(super) fn check(
     pipelines: &[String],
     args: &InputArgs,
     global: &Global,
-    registry: &Registry,
+    app: &App,
 ) -> Result<Exit, Fatal> {
     let (mut exit, output) = (Exit::Done, global.output);
-    let arguments = Arguments::of(&global.profile, Default::default(), args)?;
-    let check_one = |name: &String| {
-        let mut arguments = arguments.clone();
-        match shelf().check(Path::new(name), registry) {
-            Some(migrations) if !Workflows.pipelines().contains_key(name) => migrations,
-            _ if name.ends_with(".rhai") => check_script(name, &Workflows, registry),
-            _ => arguments.load(name, &global.profile, registry).and_then(|pipeline| {
-                let inputs = pipeline.check_inputs(&arguments.given);
-                Problems::join(arguments.hook_up(pipeline), inputs).map(drop)
-            }),
+    let (arguments, workflows) =
+        (Arguments::of(args, global)?, app.workflows(global.kind.as_deref()));
+    let check_one = |name: &String| match catalog().check(Path::new(name), app.registry()) {
+        Some(migrations) if !workflows.pipelines().contains_key(name) => migrations.map(|()| None),
+        _ if name.ends_with(".rhai") => {
+            check_script(name, &workflows, app.registry()).map(|()| None)
         }
+        _ => check_pipeline(name, &arguments, global, app),
     };
     for (name, checked) in pipelines.iter().zip(on_every_core(pipelines, check_one)) {
-        let problems = checked.err();
-        exit = if problems.is_some() { Exit::Invalid } else { exit };
-        match (output, problems) {
-            (Output::Human, None) => print(format!("{name}: ok")),
-            (Output::Human, Some(problems)) => eprint(Fatal::from(problems).render()),
-            (Output::Json, problems) => {
-                let problems = problems.iter().flat_map(|problems| problems.iter()).map(|problem| {
+        exit = if checked.is_err() { Exit::Invalid } else { exit };
+        match (output, checked) {
+            (Output::Human, Ok(None)) => print(format!("{name}: ok")),
+            (Output::Human, Ok(Some(kinds))) => {
+                print(format!("{name}: ok"));
+                let kinds = kinds.join(" and ");
+                eprint(format!("It suits only {kinds} clusters. With --kind, `check` says why."));
+            }
+            (Output::Human, Err(problems)) => eprint(Fatal::from(problems).render()),
+            (Output::Json, checked) => {
+                let problems = checked.as_ref().err().into_iter().flat_map(Problems::iter);
+                let problems = problems.map(|problem| {
                     let (file, line) = problem.place().unzip();
                     json!({"file": file, "line": line, "message": problem.message(), "help": problem.advice()})
                 });
@@ -47,4 +49,33 @@ pub(super) fn check(
         }
     }
     Ok(exit)
+}
+
+/// Gives the kinds of cluster that it suits, with these inputs and hooks, if it might have suited more.
+fn check_pipeline(
+    name: &str,
+    arguments: &Arguments,
+    global: &Global,
+    app: &App,
+) -> Result<Option<Vec<String>>, Problems> {
+    app.workflows(None).hidden_by(name).into_iter().for_each(eprint);
+    let (mut suited, mut failures) = (Vec::new(), Vec::new());
+    for pipeline in app.variants(name, &arguments.given, global.kind.as_deref())? {
+        let mut arguments = arguments.clone();
+        arguments.pass_over_others_inputs(&pipeline, &global.profile, app);
+        let inputs = pipeline.check_inputs(&arguments.given);
+        match Problems::join(arguments.hook_up(pipeline, app), inputs) {
+            Ok((pipeline, ())) => suited.push(pipeline),
+            Err(problems) => failures.push(problems),
+        }
+    }
+    if let Some(fewest) = failures.into_iter().min_by_key(|it| it.iter().len())
+        && suited.is_empty()
+    {
+        return Err(fewest);
+    }
+    let is_open = || app.load(name, &arguments.given, None).is_err_and(|it| it.needs_kind());
+    let kinds = Vec::from_iter(suited.iter().filter_map(Pipeline::kind).map(str::to_owned));
+    let is_partial = (1..app.kinds.len()).contains(&kinds.len()) && global.kind.is_none();
+    Ok((is_partial && is_open()).then_some(kinds))
 }

@@ -3,21 +3,26 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use replank_engine::{BUILT_IN, Given, Outline, Registry};
+use replank_engine::{BUILT_IN, Outline};
 use serde_json::json;
 
-use crate::cli::{GraphFormat, Output};
+use crate::App;
+use crate::cli::{Global, GraphFormat, Output};
 use crate::exit::{Exit, Fatal};
-use crate::progress::{print, printable};
+use crate::progress::{eprint, print, printable};
 
 pub(super) fn graph(
     name: &str,
     format: GraphFormat,
     depth: Option<NonZeroUsize>,
-    output: Output,
-    registry: &Registry,
+    global: &Global,
+    app: &App,
 ) -> Result<Exit, Fatal> {
-    let pipeline = super::arguments::load(name, &Given::default(), registry)?;
+    let (variants, output) = (super::arguments::variants(name, global, app)?, global.output);
+    let [pipeline, others @ ..] = &variants[..] else { return Ok(Exit::Done) };
+    if let (Some(kind), [_, ..]) = (pipeline.kind(), others) {
+        eprint(format!("This is its graph for {kind} clusters. --kind chooses another kind."));
+    }
     let mut steps = pipeline.outline();
     prune(&mut steps, depth.map_or(usize::MAX, NonZeroUsize::get));
     let mut drawing = Drawing { format, lines: Vec::new(), nodes: 0 };

@@ -1,32 +1,37 @@
-//! `replank list`, and `replank run NAME --help`.
+//! `replank list`.
 
-use clap::CommandFactory;
-use replank_engine::{BUILT_IN, Given, Pipeline, Registry, Sources};
+use replank_engine::{BUILT_IN, Pipeline, Sources};
 use serde_json::json;
 
-use super::steps::{field_json, fields_text};
-use crate::cli::{Cli, Output};
-use crate::exit::{Exit, Fatal};
-use crate::progress::{eprint, print, printable};
-use crate::workflows::Workflows;
+use super::arguments::variants;
+use super::steps::field_json;
+use crate::App;
+use crate::cli::{Global, Output};
+use crate::exit::Exit;
+use crate::pipelines::inputs_of_any;
+use crate::progress::{print, printable};
 
-/// One pipeline's mistakes do not hide the others.
-pub(super) fn list(output: Output, registry: &Registry) -> Exit {
-    let chosen = Workflows.pipelines();
+/// One pipeline's mistakes do not hide the others. `--kind` leaves out those of other kinds.
+pub(super) fn list(global: &Global, app: &App) -> Exit {
+    let workflows = app.workflows(None);
+    let chosen = workflows.pipelines();
     let width = chosen.keys().map(String::len).max().unwrap_or(0);
     for (name, file) in
-        Workflows::every_pipeline().iter().filter(|(name, file)| chosen.get(name) == Some(file))
+        workflows.every_pipeline().iter().filter(|(name, file)| chosen.get(name) == Some(file))
     {
-        Workflows::hidden_by(name).into_iter().for_each(eprint);
-        let pipeline = Pipeline::load(name, Given::default(), &Workflows, registry).ok();
-        let description = pipeline.as_ref().map(Pipeline::description);
+        let variants = variants(name, global, app).unwrap_or_default();
+        let kinds = Vec::from_iter(variants.iter().filter_map(Pipeline::kind));
+        if global.kind.as_deref().is_some_and(|kind| kinds.iter().any(|it| *it != kind)) {
+            continue;
+        }
+        let description = variants.first().map(Pipeline::description);
         let own_file = Some(file).filter(|file| !file.starts_with(BUILT_IN));
-        if output == Output::Json {
-            let inputs =
-                pipeline.as_ref().map(|it| Vec::from_iter(it.inputs().iter().map(field_json)));
-            print(
-                json!({"name": name, "description": description, "inputs": inputs, "file": own_file, "valid": pipeline.is_some()}),
-            );
+        if global.output == Output::Json {
+            let inputs = Vec::from_iter(inputs_of_any(&variants).iter().map(field_json));
+            print(json!({
+                "name": name, "description": description, "inputs": description.map(|_| inputs),
+                "kinds": kinds, "file": own_file, "valid": description.is_some(),
+            }));
             continue;
         }
         let broken = format!("It has mistakes, which `replank check {name}` shows.");
@@ -35,33 +40,4 @@ pub(super) fn list(output: Output, registry: &Registry) -> Exit {
         print(printable(&format!("{name:width$}  {summary}{place}")));
     }
     Exit::Done
-}
-
-pub(super) fn help(name: Option<&str>, registry: &Registry) -> Result<Exit, Fatal> {
-    let Some(name) = name else {
-        let mut cli = Cli::command();
-        cli.build();
-        cli.find_subcommand_mut("run").map(clap::Command::print_help);
-        return Ok(Exit::Done);
-    };
-    let pipeline = super::arguments::load(name, &Given::default(), registry)?;
-    let tunable = Vec::from_iter(
-        pipeline.inputs().iter().map(|it| &*it.name).filter(|it| pipeline.is_tunable(it)),
-    );
-    let parts = [
-        pipeline.description().to_owned(),
-        format!("Usage: replank run {name} [--set KEY=VALUE]... [--inputs FILE] [OPTIONS]"),
-        fields_text("Inputs", pipeline.inputs(), true),
-        if tunable.is_empty() {
-            String::new()
-        } else {
-            format!("May change on resume: {}", tunable.join(", "))
-        },
-        format!("Hooks: {}", Vec::from_iter(pipeline.hook_names()).join(", ")),
-        "For the options, see `replank run --help`.".to_owned(),
-    ];
-    print(printable(
-        &Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n"),
-    ));
-    Ok(Exit::Done)
 }

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use clap::CommandFactory;
-
-use crate::cli::Cli;
+use crate::App;
+use crate::cli::documented;
 use crate::exit::{Exit, Fatal};
 use crate::progress::note_printed;
 
-pub(super) fn man(to: Option<&Path>) -> Result<Exit, Fatal> {
-    let command = Cli::command().disable_help_subcommand(true);
+pub(super) fn man(to: Option<&Path>, app: &App) -> Result<Exit, Fatal> {
+    let command = documented(app).disable_help_subcommand(true);
     let Some(folder) = to else {
         note_printed(clap_mangen::Man::new(command).render(&mut std::io::stdout()));
         return Ok(Exit::Done);

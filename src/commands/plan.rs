@@ -3,15 +3,15 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use replank_engine::{
-    Effect, Event, EventKind, Foreseen, Journal, Level, Prospect, Registry, Run, Status, Stopper,
-    Value,
+    Effect, Event, EventKind, Foreseen, Journal, Level, Prospect, Run, Status, Stopper, Value,
 };
 use serde_json::json;
 
 use super::arguments::Arguments;
 use super::run::attend;
+use crate::App;
 use crate::cli::{Global, Output};
-use crate::connect::connect;
+use crate::connect::Connection;
 use crate::exit::{Exit, Fatal};
 use crate::machine::UnwrittenFiles;
 use crate::progress::{Screen, eprint, print, printable, verdict_text};
@@ -21,14 +21,13 @@ const LONGEST_VALUE: usize = 60;
 
 pub(super) fn plan(
     name: &str,
-    mut arguments: Arguments,
+    arguments: Arguments,
+    mut connection: Connection,
     global: &Global,
-    registry: &Registry,
+    app: &App,
 ) -> Result<Exit, Fatal> {
-    let pipeline = arguments.load(name, &global.profile, registry)?;
-    let (pipeline, inputs) = arguments.bind(pipeline)?;
-    let (mut host, cluster) = connect(&global.connection)?;
-    host.web = host.http.clone();
+    let (pipeline, inputs) = arguments.prepare(name, &mut connection, global, app)?;
+    let mut host = connection.host();
     host.files = Arc::new(UnwrittenFiles::default());
 
     let (screen, stopper, output) = (Screen::new(global, &[]), Stopper::default(), global.output);
@@ -43,7 +42,7 @@ pub(super) fn plan(
         _ => show(event),
     };
     let run = Run::new(pipeline.clone(), inputs, host, Journal::in_memory()?)
-        .cluster(cluster)
+        .cluster(connection.cluster)
         .stopper(stopper.clone())
         .on_event(listener);
     let result = attend(run.preview(), None, &stopper, &screen);

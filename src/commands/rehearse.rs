@@ -8,11 +8,12 @@ use std::sync::Arc;
 use cluster::find_cluster;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
-use replank_engine::{Registry, Sources, Status};
+use replank_engine::{Sources, Status};
 use serde_json::json;
 
 use super::arguments::Arguments;
 use super::document::write_document;
+use crate::App;
 use crate::cli::{Global, Output, RehearseArgs};
 use crate::exit::{Exit, Fatal};
 use crate::machine::StopAfter;
@@ -21,17 +22,13 @@ use crate::rehearsal::{
     Depth, RehearsalOutcome, Scenario, SimulatedCluster, Stubs, SweepFailure, sweep,
 };
 use crate::report::{Format, Report, Subject};
-use crate::workflows::Workflows;
+use crate::workflows::UserFiles;
 
-pub(super) fn rehearse(
-    args: &RehearseArgs,
-    global: &Global,
-    registry: &Registry,
-) -> Result<Exit, Fatal> {
-    let mut arguments = Arguments::of(&global.profile, args.flags(), &args.inputs)?;
-    let kinds = crate::simulated_kinds();
+pub(super) fn rehearse(args: &RehearseArgs, global: &Global, app: &App) -> Result<Exit, Fatal> {
+    let mut arguments = Arguments::of(&args.inputs, global)?;
+    let (kinds, registry, only) = (app.simulated_kinds(), app.registry(), global.kind.as_deref());
     let chosen =
-        || kinds.sample_for(&args.pipeline, &arguments.given, None, registry).map(str::to_owned);
+        || kinds.sample_for(&args.pipeline, &arguments.given, only, registry).map(str::to_owned);
     let name = args.cluster.clone().or_else(chosen).unwrap_or_default();
     let start = args.at.as_ref().map(Zoned::timestamp);
     let (sample, caveats) = find_cluster(&name, start, &mut arguments.given, global, registry)?;
@@ -41,7 +38,8 @@ pub(super) fn rehearse(
     for file in &args.load {
         cluster.sample.description.objects.extend(read_objects(file)?);
     }
-    let pipeline = arguments.load(&args.pipeline, &global.profile, registry)?;
+    let kind = Some(cluster.kind.name());
+    let pipeline = arguments.load(&args.pipeline, kind, global, app)?;
     // The real cluster's folder is not among a rehearsal's files.
     let in_profile =
         global.profile.inputs.iter().flat_map(|inputs| inputs.entries().unwrap_or_default());
@@ -52,11 +50,11 @@ pub(super) fn rehearse(
         arguments.given.unset("template_dir");
     }
     cluster.give_inputs(&pipeline, &mut arguments.given);
-    let (pipeline, inputs) = arguments.bind(pipeline)?;
+    let (pipeline, inputs) = arguments.bind(pipeline, app)?;
     let stubs = args.stubs.as_deref().map(read_stubs).transpose()?;
     let outline = pipeline.outline();
-    let scenario =
-        Scenario::new(pipeline, inputs, Arc::new(Workflows)).with_stubs(stubs.unwrap_or_default());
+    let scenario = Scenario::new(pipeline, inputs, Arc::new(app.workflows(kind)))
+        .with_stubs(stubs.unwrap_or_default());
     let scenario = with_time_limits(scenario, args, cluster.sample.description.start);
     if let Some(depth) = args.sweep {
         return sweep_and_report(&cluster, &scenario, depth, global.output);
@@ -112,7 +110,7 @@ fn with_time_limits(mut scenario: Scenario, args: &RehearseArgs, start: Timestam
 }
 
 fn read_objects(file: &str) -> Result<Vec<serde_json::Value>, Fatal> {
-    let objects = Workflows
+    let objects = UserFiles
         .read(file)
         .and_then(|text| replank_kubernetes::objects::manifest::objects_of(text.into()));
     objects.map_err(|why| {
@@ -122,7 +120,7 @@ fn read_objects(file: &str) -> Result<Vec<serde_json::Value>, Fatal> {
 }
 
 fn read_stubs(file: &str) -> Result<Stubs, Fatal> {
-    let text = Workflows.read(file);
+    let text = UserFiles.read(file);
     let text = text
         .map_err(|why| Fatal::invalid(format!("cannot read `{file}`: {why}"), "check --stubs"))?;
     Stubs::parse(&text).map_err(|mistake| {

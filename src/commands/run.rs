@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use replank_engine::host::{Decision, Processes};
-use replank_engine::{EventKind, Pipeline, Registry, Run, RunError, Status, Stopper, Type};
+use replank_engine::{EventKind, Run, RunError, Status, Stopper};
 
 use super::arguments::Arguments;
+use super::resume_command::resume_command;
+use crate::App;
 use crate::cli::{Global, Output, RunOptions};
-use crate::connect::{connect, may_belong_to};
+use crate::connect::{Connection, may_belong_to};
 use crate::exit::{Exit, Fatal};
 use crate::machine::{RealProcesses, Signals, StopAfter};
 use crate::progress::{Prompt, Screen, eprint, outputs_text, print, printable, verdict_text};
@@ -18,19 +20,18 @@ const RESUME: &str = "run the same command again to resume";
 
 pub(super) fn run(
     name: &str,
-    mut arguments: Arguments,
+    arguments: Arguments,
+    mut connection: Connection,
     options: &RunOptions,
     global: &Global,
-    registry: &Registry,
+    app: &App,
 ) -> Result<Exit, Fatal> {
-    let pipeline = arguments.load(name, &global.profile, registry)?;
-    let (pipeline, inputs) = arguments.bind(pipeline)?;
-    let (mut host, cluster) = connect(&global.connection)?;
+    let (pipeline, inputs) = arguments.prepare(name, &mut connection, global, app)?;
+    let (mut host, cluster, app) = (connection.host(), connection.cluster.clone(), app.clone());
     let state = StateDir::locate(global.state_dir.as_deref())?;
     let _lock = state.lock(pipeline.name(), &cluster)?;
 
     let (screen, stopper) = (Screen::new(global, &pipeline.outline()), Stopper::default());
-    host.web = host.http.clone();
     host.approver = match options.yes {
         true => Arc::new(Decision::Approved { by: format!("{}, with --yes", host.operator) }),
         false => Arc::new(Prompt::on(&screen)),
@@ -38,10 +39,12 @@ pub(super) fn run(
     let (journal, (tell, numbers)) = (state.journal()?, std::sync::mpsc::channel());
     let run = Run::new(pipeline.clone(), inputs, host, journal.clone())
         .cluster(cluster.clone())
-        .claiming(move |run| may_belong_to(&cluster, run))
-        .command(command_line(
+        .claiming(move |run| may_belong_to(&cluster, run, &app))
+        .command(resume_command(
             std::env::args_os().map(|word| word.to_string_lossy().into_owned()),
             &pipeline,
+            &global.secret_flags,
+            &connection.implicit,
         ))
         .fresh(options.fresh)
         .stopper(stopper.clone())
@@ -66,7 +69,7 @@ pub(super) fn run(
                 (false, _) => "Run the same command again to resume.",
                 (true, true) => "To resume, run the same command again without --fresh.",
                 (true, false) => {
-                    "Mend what the cleanup needs, and run again. To leave it unpaid, use another --state-dir."
+                    "Fix what the cleanup needs, and run again. To leave it pending, use another --state-dir."
                 }
             },
         );
@@ -127,24 +130,4 @@ async fn second_signal(mut signals: Signals, stopper: &Stopper, screen: &Screen)
     screen.note("Stopping: a machine that is being rebuilt is finished, then the run cleans up. A second signal exits at once.");
     stopper.interrupt();
     signals.next().await;
-}
-
-/// The command that resumes this run, for `status` to show. Secrets are masked by their place, however short they are.
-fn command_line(words: impl Iterator<Item = String>, pipeline: &Pipeline) -> String {
-    let secret_inputs =
-        pipeline.inputs().iter().filter(|input| *input.ty.required() == Type::Secret);
-    let prefixes = secret_inputs
-        .flat_map(|input| [format!("{}=", input.name), format!("--set={}=", input.name)]);
-    let prefixes: Vec<String> = prefixes.chain(["--client-secret=".to_owned()]).collect();
-    let mut follows_the_flag = false;
-    let shown = words.filter(|word| word != "--fresh").map(|word| {
-        let masked = match prefixes.iter().find(|prefix| word.starts_with(*prefix)) {
-            _ if follows_the_flag => "***".to_owned(),
-            Some(prefix) => format!("{prefix}***"),
-            None => shlex::try_quote(&word).map_or_else(|_| word.clone(), Into::into),
-        };
-        follows_the_flag = word == "--client-secret";
-        masked
-    });
-    shown.collect::<Vec<_>>().join(" ")
 }

@@ -1,22 +1,26 @@
 //! `replank schema`: what an editor needs to complete a workflow, down to each step's `with`.
 
-use replank_engine::{Field, Given, INPUT_TYPES, Pipeline, Registry, Sources, Type};
+use replank_engine::{Field, Given, INPUT_TYPES, Sources, Type};
 use serde_json::{Map, Value, json};
 
+use crate::App;
+use crate::cli::Global;
 use crate::exit::Exit;
+use crate::pipelines::inputs_of_any;
 use crate::progress::print;
-use crate::workflows::Workflows;
 
-pub(super) fn schema(registry: &Registry) -> Exit {
-    let named = Workflows.pipelines().into_keys();
-    let named = Vec::from_iter(named.filter_map(|name| {
-        Some((Pipeline::load(&name, Given::default(), &Workflows, registry).ok()?, name))
-    }));
+pub(super) fn schema(global: &Global, app: &App) -> Exit {
+    // A pipeline that serves several kinds of cluster takes the inputs of any.
+    let named = app.workflows(None).pipelines().into_keys().filter_map(|name| {
+        let variants = app.variants(&name, &Given::default(), global.kind.as_deref()).ok()?;
+        Some((variants.first()?.description().to_owned(), inputs_of_any(&variants), name))
+    });
+    let (named, registry) = (Vec::from_iter(named), app.registry());
     let steps =
         registry.declarations().map(|step| (step.name, &*step.description, step.inputs.fields()));
-    let callees = Vec::from_iter(
-        steps.chain(named.iter().map(|(it, name)| (&**name, it.description(), it.inputs()))),
-    );
+    let callees = Vec::from_iter(steps.chain(
+        named.iter().map(|(description, inputs, name)| (&**name, &**description, &**inputs)),
+    ));
     print(format!("{:#}", workflow(&callees)));
     Exit::Done
 }

@@ -1,30 +1,32 @@
 //! `replank show`.
 #![expect(clippy::disallowed_methods, reason = "the user asked for these files")]
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use replank_engine::{BUILT_IN, Given, Pipeline, Registry};
+use replank_engine::{BUILT_IN, Pipeline};
 use serde_json::json;
 
-use crate::cli::Output;
+use crate::App;
+use crate::cli::{Global, Output};
 use crate::exit::{Exit, Fatal};
 use crate::progress::{eprint, print};
 
 pub(super) fn show(
     name: &str,
     to: Option<&Path>,
-    output: Output,
-    registry: &Registry,
+    global: &Global,
+    app: &App,
 ) -> Result<Exit, Fatal> {
-    let pipeline = super::arguments::load(name, &Given::default(), registry)?;
-    let files = own_files(&pipeline);
+    let variants = super::arguments::variants(name, global, app)?;
+    let files = own_files(&variants);
     let Some(((entry, text), parts)) = files.split_first() else { return Ok(Exit::Done) };
     if let Some(folder) = to {
         copy(&files, folder)?;
         eprint(format!("Run the copy with `replank run {}`.", folder.join(entry).display()));
     }
-    match (output, to) {
+    match (global.output, to) {
         (Output::Json, _) => {
             files.iter().for_each(|(file, text)| print(json!({"file": file, "text": text})))
         }
@@ -46,12 +48,13 @@ pub(super) fn show(
 
 /// By their paths from the folder that holds them all, its own file first. A file that is reached by a
 /// name or an absolute path is left out, since the copy would still use the original.
-fn own_files(pipeline: &Pipeline) -> Vec<(PathBuf, &str)> {
-    let (entry, sources) = (pipeline.file(), pipeline.sources());
+fn own_files(variants: &[Pipeline]) -> Vec<(PathBuf, &str)> {
+    let entry = variants.first().map(Pipeline::file).unwrap_or_default();
+    let all = BTreeMap::from_iter(variants.iter().flat_map(|it| &it.sources().files));
     let is_akin = |file: &str| {
         [BUILT_IN, "/"].iter().all(|root| file.starts_with(root) == entry.starts_with(root))
     };
-    let mut files = Vec::from_iter(sources.files.iter().filter(|(file, _)| is_akin(file)));
+    let mut files = Vec::from_iter(all.into_iter().filter(|(file, _)| is_akin(file)));
     files.sort_by_key(|(file, _)| *file != entry);
     let absolute = |file: &str| {
         let mut path = std::env::current_dir().unwrap_or_default();

@@ -1,10 +1,17 @@
 //! One reading step, run for a command's own needs and kept in no journal.
 
+use std::pin::Pin;
+use std::sync::{Mutex, PoisonError, mpsc};
+
 use replank_engine::host::Host;
-use replank_engine::{EventKind, Given, Journal, Level, Pipeline, Registry, Run, SourceSet, Value};
+use replank_engine::{
+    Context, Effect, EventKind, Given, Journal, Level, Pipeline, Registry, Run, SourceSet, Step,
+    StepError, Value,
+};
 use serde_json::json;
 
 use crate::exit::{Exit, Fatal};
+use crate::machine::Signals;
 use crate::progress::{describe, eprint, printable};
 
 /// Gives the step's outputs. Texts are passed as inputs, so that none is taken for an expression.
@@ -13,6 +20,57 @@ pub(super) fn run_step(
     with: &[(&str, String)],
     host: Host,
     registry: &Registry,
+) -> Result<Value, Fatal> {
+    run_until(uses, with, host, registry, None)
+}
+
+/// Asks the cluster something, with the context that a step would have. The inner error is the question's own.
+pub(super) fn ask<T, F>(
+    host: Host,
+    signals: Option<&mut Signals>,
+    question: impl FnOnce(Context) -> F + Send + 'static,
+) -> Result<Result<T, StepError>, Fatal>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T, StepError>> + Send + 'static,
+{
+    let ((tell, answer), redactor) = (mpsc::channel(), host.redactor.clone());
+    let work: Work =
+        Box::new(move |context| Box::pin(async move { drop(tell.send(question(context).await)) }));
+    let registry = Registry::core().with(Ask(Mutex::new(Some(work))));
+    run_until(Ask::NAME, &[], host, &registry, signals)?;
+    let answer = answer.try_recv().unwrap_or_else(|_| Err(StepError::failed("no answer came")));
+    Ok(answer.map_err(|mut error| {
+        error.message = redactor.redact(&error.message);
+        error
+    }))
+}
+
+type Work = Box<dyn FnOnce(Context) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send>;
+
+struct Ask(Mutex<Option<Work>>);
+
+impl Step for Ask {
+    const NAME: &'static str = "replank/ask";
+    const EFFECT: Effect = Effect::Reads;
+    type Inputs = ();
+    type Outputs = ();
+
+    async fn run(&self, context: &Context, (): ()) -> Result<(), StepError> {
+        let work = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(work) = work {
+            work(context.clone()).await;
+        }
+        Ok(())
+    }
+}
+
+fn run_until(
+    uses: &str,
+    with: &[(&str, String)],
+    host: Host,
+    registry: &Registry,
+    signals: Option<&mut Signals>,
 ) -> Result<Value, Fatal> {
     let each = |value: fn(&str) -> serde_json::Value| {
         serde_json::Value::from_iter(with.iter().map(|(name, _)| (*name, value(name))))
@@ -39,7 +97,13 @@ pub(super) fn run_step(
             }
         });
     let runtime = super::runtime()?;
-    let result = runtime.block_on(run.execute());
+    let result = runtime.block_on(async {
+        let Some(signals) = signals else { return Ok(run.execute().await?) };
+        tokio::select! {
+            outcome = run.execute() => Ok(outcome?),
+            () = signals.next() => Err(Fatal::new(Exit::Interrupted, "stopped before any change", "run the same command again")),
+        }
+    });
     runtime.shutdown_background();
     let outcome = result?;
     match outcome.failures.into_iter().next() {

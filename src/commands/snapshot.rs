@@ -6,24 +6,24 @@ use replank_engine::{Registry, Step};
 use replank_kubernetes::files::read_json;
 
 use super::document::write_document;
+use super::recognise::no_cluster;
 use super::single_step::run_step;
+use crate::App;
 use crate::cli::Global;
-use crate::connect::connect;
+use crate::connect::Connection;
 use crate::exit::{Exit, Fatal};
 use crate::machine::RealFiles;
 use crate::progress::eprint;
 use crate::rehearsal::snapshot::Capture;
 
-pub(super) fn snapshot(
-    to: Option<&Path>,
-    Global { connection, .. }: &Global,
-) -> Result<Exit, Fatal> {
-    let (path, asks_azure) = (connection.api_model_path(), connection.resource_group.is_some());
-    if path.is_none() && connection.kubeconfig.is_none() {
-        let help = "give it the connection flags of `upgrade`, or a --profile";
-        return Err(Fatal::invalid("`snapshot` needs --api-model or --kubeconfig", help));
+pub(super) fn snapshot(to: Option<&Path>, global: &Global, app: &App) -> Result<Exit, Fatal> {
+    let flags = replank_aks_engine::Flags::of(&global.connection_flags)?;
+    let (path, asks_azure) = (flags.api_model_path(), flags.resource_group.is_some());
+    let connection = Connection::open(global, app)?;
+    if !connection.has_cluster() {
+        return Err(no_cluster("snapshot", app));
     }
-    let (host, _) = connect(connection)?;
+    let host = connection.host();
     if !asks_azure {
         eprint(
             "warning: without --resource-group Azure is not asked, so the snapshot has no quota",

@@ -1,11 +1,10 @@
 //! What tells the run's cluster from any other, before it is contacted.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use clap::Parser;
 use kube::config::{Cluster, Kubeconfig};
 use replank_engine::host::Files;
 use replank_engine::{ClusterId, UntiedRun};
@@ -14,7 +13,8 @@ use rustls::pki_types::pem::PemObject;
 use sha2::{Digest, Sha256};
 
 use super::{kubeconfig, login};
-use crate::cli::Cli;
+use crate::App;
+use crate::cli::{connection_flags, recorded_flags};
 use crate::exit::Fatal;
 use crate::machine::RealFiles;
 use crate::profile::Profile;
@@ -48,20 +48,19 @@ fn authority(cluster: &Cluster) -> Option<Result<Vec<u8>, String>> {
     data.map(decode).or_else(|| file.map(read))
 }
 
-/// A run with no CA on record goes by its cluster's name, unless the kubeconfig of its own command shows another CA.
-pub(crate) fn may_belong_to(cluster: &ClusterId, run: &UntiedRun<'_>) -> bool {
+/// A run with no CA on record goes by its cluster's name, unless that is an address and the kubeconfig of its own command shows another CA.
+pub(crate) fn may_belong_to(cluster: &ClusterId, run: &UntiedRun<'_>, app: &App) -> bool {
     login::removed_from(run.cluster) == cluster.name
-        && ca_of_command(run.command).is_none_or(|ca| Some(ca) == cluster.ca)
+        && ca_of_command(run, app).is_none_or(|ca| Some(ca) == cluster.ca)
 }
 
-/// None for a command with an apimodel, by which a cluster's name is its own.
-fn ca_of_command(command: &str) -> Option<String> {
-    let global = Cli::try_parse_from(shlex::split(command)?).ok()?.global;
-    let profile = global.profile_file.as_deref().map(Profile::read).transpose().ok()?;
-    let profile = profile.unwrap_or_default();
-    if global.connection.api_model_path().is_some() || profile.api_model().ok()?.is_some() {
-        return None;
-    }
-    let file = global.connection.kubeconfig.or_else(|| profile.kubeconfig().ok()?)?;
-    ca_digest([&kubeconfig::read(&file).ok()?]).ok()
+fn ca_of_command(run: &UntiedRun<'_>, app: &App) -> Option<String> {
+    let flags = recorded_flags(run.command, app).filter(|_| run.cluster.contains("://"))?;
+    let of_profile = || {
+        let file = flags.get_one::<String>("profile_file")?;
+        Profile::read(file, &connection_flags(app)).ok()?.path("kubeconfig").ok()?
+    };
+    let file = flags.get_one::<PathBuf>("kubeconfig").cloned().or_else(of_profile)?;
+    let (config, _) = kubeconfig::choose(Some(&file), None).ok()??;
+    ca_digest([&config]).ok()
 }

@@ -1,55 +1,109 @@
-//! The way to the Kubernetes API: the kubeconfig that is named, or else the one that the apimodel implies.
+//! The context that the flags name, as a kubeconfig of its own.
 
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
-use kube::client::AuthError;
-use kube::config::{AuthInfo, Cluster, ExecInteractiveMode, KubeConfigOptions, Kubeconfig};
-use replank_aks_engine::ApiModel;
+use kube::config::{AuthInfo, Cluster, ExecInteractiveMode, Kubeconfig};
 use replank_engine::host::Files;
-use replank_engine::{StepError, TimeSpan, decode_text};
+use replank_engine::{decode_text, suggest};
 use secrecy::ExposeSecret;
 
-use super::{login, socks};
+use super::login;
 use crate::exit::Fatal;
-use crate::machine::{RealFiles, tls_provider};
+use crate::machine::RealFiles;
 
-/// A credential plugin that takes longer is most likely waiting for a person.
-const LOGIN_LIMIT: Duration = Duration::from_secs(60);
 /// Masking a test cluster's token, such as `admin`, would change the names in every step's outputs.
 const SHORTEST_MASKED: usize = 16;
 
-/// The file's current context alone, with absolute paths, so that it means the same to any program in any folder.
-pub(super) fn read(path: &Path) -> Result<Kubeconfig, Fatal> {
-    let bad = |reason: &str| {
-        let help = "leave --kubeconfig out, to use the administrator's certificate in the apimodel";
-        Fatal::invalid(format!("cannot use the kubeconfig {}: {reason}", path.display()), help)
-    };
-    let bytes = RealFiles.read(path).map_err(|error| bad(&error.to_string()))?;
-    let text = decode_text(&bytes).map_err(|reason| bad(&reason))?;
-    // A parser's message quotes the file, which holds keys.
-    let mut config =
-        Kubeconfig::from_yaml(&text).map_err(|_| bad("it is not a kubeconfig in YAML or JSON"))?;
-    keep_current_context(&mut config);
-    let file = std::path::absolute(path).map_err(|error| bad(&error.to_string()))?;
-    anchor_paths(&mut config, file.parent().unwrap_or(Path::new("/")));
+/// What chose the cluster without being on the command line, and may differ in the next shell.
+#[derive(Default)]
+pub(crate) struct Implicit {
+    /// `KUBECONFIG`, if the context was looked for there.
+    pub variable: Option<String>,
+    /// The current context of a file that has several.
+    pub context: Option<String>,
+}
 
-    server(&config).ok_or_else(|| bad("its current context names no server"))?;
+/// That context alone, with absolute paths, so that it means the same to any program in any folder.
+///
+/// `None` without either flag: the current context of the user's shell is never assumed.
+pub(super) fn choose(
+    file: Option<&Path>,
+    context: Option<&str>,
+) -> Result<Option<(Kubeconfig, Implicit)>, Fatal> {
+    let mut implicit = Implicit::default();
+    let files = match (file, context) {
+        (None, None) => return Ok(None),
+        (Some(file), _) => vec![file.to_owned()],
+        (None, Some(_)) => {
+            implicit.variable = std::env::var("KUBECONFIG").ok().filter(|list| !list.is_empty());
+            default_files(implicit.variable.as_deref())
+        }
+    };
+    let source = Vec::from_iter(files.iter().map(|file| file.display().to_string())).join(":");
+    let bad = |reason: &str, help: &str| unusable(&source, reason, help);
+    let mut config = Kubeconfig::default();
+    // As kubectl does, this passes over a file of the list that is not there.
+    for file in files.iter().filter(|it| files.len() == 1 || it.try_exists().unwrap_or(true)) {
+        config = (config.merge(read(file)?))
+            .map_err(|error| bad(&error.to_string(), "check its `kind` and `apiVersion`"))?;
+    }
+
+    let names = Vec::from_iter(config.contexts.iter().map(|it| it.name.clone()));
+    let current = config.current_context.take().filter(|name| !name.is_empty());
+    implicit.context = current.clone().filter(|_| context.is_none() && names.len() > 1);
+    let name = (context.map(str::to_owned).or(current))
+        .ok_or_else(|| bad("it has no current context", "name one with --context"))?;
+    if !names.contains(&name) {
+        return Err(bad(&format!("it has no context `{name}`"), &suggest(&name, &names)));
+    }
+    keep_only(&mut config, &name);
+    if server(&config).is_none() {
+        return Err(bad(&format!("its context `{name}` names no server"), "check its `cluster`"));
+    }
     if let Some(user) = config.auth_infos.first_mut().and_then(|it| it.auth_info.as_mut()) {
         if needs_a_person(user) {
             return Err(bad(
                 "its user signs in interactively, and nobody may be there when the token expires",
+                "use an administrator's certificate or token, or leave --kubeconfig out if the other flags imply one",
             ));
         }
         user.exec
             .iter_mut()
             .for_each(|plugin| plugin.interactive_mode = Some(ExecInteractiveMode::Never));
     }
-    Ok(config)
+    Ok(Some((config, implicit)))
 }
 
-fn keep_current_context(config: &mut Kubeconfig) {
-    config.contexts.retain(|it| Some(&it.name) == config.current_context.as_ref());
+fn default_files(variable: Option<&str>) -> Vec<PathBuf> {
+    match variable {
+        Some(list) => std::env::split_paths(list).filter(|it| !it.as_os_str().is_empty()).collect(),
+        None => Vec::from_iter(dirs::home_dir().map(|home| home.join(".kube/config"))),
+    }
+}
+
+fn read(file: &Path) -> Result<Kubeconfig, Fatal> {
+    let help = "check that `kubectl get nodes` works with it";
+    let bad = |reason: &str| unusable(&file.display().to_string(), reason, help);
+    // kube would read a file of any length, and panics on UTF-16 that is cut off.
+    let bytes = RealFiles.read(file).map_err(|error| bad(&error.to_string()))?;
+    let text = decode_text(&bytes).map_err(|reason| bad(&reason))?;
+    let config = match std::path::absolute(file) {
+        Ok(file) if file.is_file() => Kubeconfig::read_from(file),
+        // A pipe can be read only once, and has no folder for paths to start from.
+        _ => Kubeconfig::from_yaml(&text),
+    };
+    // A parser's message quotes the file, which holds keys.
+    config.map_err(|_| bad("it is not a kubeconfig in YAML or JSON"))
+}
+
+fn unusable(source: &str, reason: &str, help: &str) -> Fatal {
+    Fatal::invalid(format!("cannot use the kubeconfig {source}: {reason}"), help)
+}
+
+/// Programs get this kubeconfig, and must find no other cluster's credentials in it.
+fn keep_only(config: &mut Kubeconfig, name: &str) {
+    config.current_context = Some(name.to_owned());
+    config.contexts.retain(|it| it.name == name);
     let context = config.contexts.first().and_then(|it| it.context.clone()).unwrap_or_default();
     config.clusters.retain(|it| it.name == context.cluster);
     config.auth_infos.retain(|it| Some(&it.name) == context.user.as_ref());
@@ -90,84 +144,11 @@ pub(super) fn secrets(config: &Kubeconfig) -> Vec<String> {
         .collect()
 }
 
-/// aks-engine writes the provider `azure` for a cluster with an `aadProfile`.
+/// The provider `azure` signs in by a device code.
 fn needs_a_person(user: &AuthInfo) -> bool {
     user.auth_provider.as_ref().is_some_and(|provider| provider.name == "azure")
         || user
             .exec
             .as_ref()
             .is_some_and(|plugin| plugin.interactive_mode == Some(ExecInteractiveMode::Always))
-}
-
-/// A relative path in a kubeconfig starts from the file's own folder.
-fn anchor_paths(config: &mut Kubeconfig, folder: &Path) {
-    let clusters = config.clusters.iter_mut().filter_map(|it| it.cluster.as_mut());
-    let authorities = clusters.filter_map(|cluster| cluster.certificate_authority.as_mut());
-    let users = config.auth_infos.iter_mut().filter_map(|it| it.auth_info.as_mut());
-    let credentials = users.flat_map(|user| {
-        let plugin = user.exec.as_mut().and_then(|plugin| plugin.command.as_mut());
-        let plugin = plugin.filter(|command| command.contains('/'));
-        [
-            user.client_certificate.as_mut(),
-            user.client_key.as_mut(),
-            user.token_file.as_mut(),
-            plugin,
-        ]
-    });
-    for path in authorities.chain(credentials.flatten()).filter(|path| !path.is_empty()) {
-        *path = folder.join(&*path).display().to_string();
-    }
-}
-
-pub(super) fn implied_by(
-    model: Option<&ApiModel>,
-    location: Option<&str>,
-) -> Result<Kubeconfig, StepError> {
-    let refuse =
-        |message: String| StepError::refused(message).help("add --kubeconfig to the command");
-    let model = model.ok_or_else(|| refuse("this step needs --kubeconfig".to_owned()))?;
-    let config = model.kubeconfig(location).and_then(|json| {
-        serde_json::from_value(json).map_err(|_| "its values do not fit one".to_owned())
-    });
-    config.map_err(|reason| refuse(format!("cannot make a kubeconfig from the apimodel: {reason}")))
-}
-
-pub(super) async fn open(
-    kubeconfig: Result<Kubeconfig, StepError>,
-) -> Result<kube::Client, StepError> {
-    let bad = |reason: &dyn std::fmt::Display| {
-        StepError::refused(format!("cannot use the kubeconfig: {reason}"))
-            .help("check that `kubectl get nodes` works with it, without a login")
-    };
-    // This fails only if a provider has been chosen already, which is as good.
-    tls_provider().install_default().ok();
-    let mut config =
-        kube::Config::from_custom_kubeconfig(kubeconfig?, &KubeConfigOptions::default())
-            .await
-            .map_err(|error| bad(&error))?;
-    // kube's own retries would hang on an eviction that a budget refuses.
-    config.default_retry = false;
-    // This runs the credential plugin, if there is one, and blocks until it ends.
-    let opening = tokio::task::spawn_blocking(|| socks::open_client(config));
-    let opened = tokio::time::timeout(LOGIN_LIMIT, opening).await.map_err(|_| {
-        bad(&format!("its credential plugin gave no answer in {}", TimeSpan(LOGIN_LIMIT)))
-    })?;
-    opened.map_err(|error| bad(&error))?.map_err(|error| match *error {
-        // kube's own messages for these quote the plugin's standard output, where its token is.
-        kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => bad(&format!(
-            "{cmd} ended with {}: {}",
-            out.status,
-            String::from_utf8_lossy(&out.stderr).trim()
-        )),
-        kube::Error::Auth(AuthError::AuthExecParse(_)) => bad(&"its plugin printed no credential"),
-        // The TLS library keeps the cause only as text.
-        kube::Error::RustlsTls(error) if error.to_string().contains("UnsupportedCertVersion") => {
-            bad(&"its client certificate is X.509 version 1, and only version 3 can be used").help(
-                "sign its request again with an extension, as by `openssl x509 -req -in user.csr -CA ca.crt \
-                 -CAkey ca.key -days 365 -extfile <(echo extendedKeyUsage=clientAuth) -out user.crt`; \
-                 on a kubeadm cluster, `kubeadm kubeconfig user` makes a new one",
-            )
-        }
-        other => bad(&other),
-    })
 }

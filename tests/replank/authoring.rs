@@ -127,11 +127,14 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
 fn help_after_a_pipeline_lists_its_inputs() {
     let expected = "Say it.
 
-Usage: replank run say [--set KEY=VALUE]... [--inputs FILE] [OPTIONS]
+Usage: replank run say [INPUTS] [OPTIONS]
+
+Options:
+  -h, --help  Print help
 
 Inputs:
-  word   (string, required) What to say.
-  times  (int, default 2)
+      --word <TEXT>     What to say. [required]
+      --times <NUMBER>  [default: 2]
 
 May change on resume: times
 

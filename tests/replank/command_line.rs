@@ -315,8 +315,10 @@ fn every_command_has_a_man_page_with_every_flag_of_its_help() {
     assert_eq!(desk.files().len(), commands.len() + 1);
     for command in commands {
         let page = desk.read(&format!("replank-{command}.1")).replace("\\-", "-");
-        assert!(page.contains("REPLANK_CLIENT_SECRET") && !page.contains("do-not-log"), "{page}");
-        let help = desk.run(&format!("{command} --help")).expect(0, &["--state-dir"]).stdout;
+        let signs_in = ["upgrade", "run", "plan", "snapshot"].contains(&command);
+        assert_eq!(page.contains("REPLANK_CLIENT_SECRET"), signs_in, "{page}");
+        assert!(!page.contains("do-not-log"), "{page}");
+        let help = desk.run(&format!("{command} --help")).expect(0, &["Usage"]).stdout;
         for flag in help.split(|it: char| !it.is_alphanumeric() && it != '-') {
             assert!(!flag.starts_with("--") || page.contains(flag), "{command} {flag}");
         }

@@ -72,12 +72,19 @@ fn f43_a_secret_reaches_its_step_and_nothing_else() {
 }
 
 #[test]
-fn a_mistake_in_a_file_of_settings_gives_its_line_and_quotes_no_value() {
+fn a_mistake_in_a_file_of_settings_shows_its_line_and_no_secret() {
     for (flag, text, expected) in [
         (
             "inputs",
             "token: hunter22\na: many\ndri: x",
-            &["bad.yaml:2:1", "`many` is not an int", "bad.yaml:3:1", "did you mean `dir`?"][..],
+            &[
+                "bad.yaml:2:1",
+                "`many` is not an int",
+                "1 │ token: ***",
+                "2 │ a: many",
+                "bad.yaml:3:1",
+                "did you mean `dir`?",
+            ][..],
         ),
         (
             "inputs",
@@ -86,17 +93,17 @@ fn a_mistake_in_a_file_of_settings_gives_its_line_and_quotes_no_value() {
         ),
         ("inputs", "token: { file: absent }", &["cannot read `absent`"]),
         ("inputs", "token: [hunter22]", &["expected a secret, but got a list"]),
-        ("inputs", "token: \"hunter22\nb: 1", &["invalid YAML"]),
+        ("inputs", "token: \"hunter22\nb: 1", &["invalid YAML", "1 │ token: ***"]),
         ("inputs", "- hunter22", &["must be a map"]),
         (
             "profile",
             "conection: {}\nconnection:\n  client_secert: hunter22",
-            &["did you mean `connection`?", "did you mean `client_secret`?"],
+            &["did you mean `connection`?", "3 │   client_secert: ***", "`client_secret`?"],
         ),
         (
             "profile",
             "connection: { client_secret: hunter22, identity_system: ldap }",
-            &["bad.yaml: invalid value 'ldap'"],
+            &["invalid value 'ldap'", "bad.yaml:1:40", " identity_system: ldap"],
         ),
         ("profile", "inputs: { token: hunter22, max_surje: 1 }", &["has no input `max_surje`"]),
     ] {

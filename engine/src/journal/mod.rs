@@ -11,7 +11,7 @@ use rusqlite::{Connection, TransactionBehavior, params};
 
 use crate::event::{Event, EventKind, Status};
 use crate::workflow::SourceSet;
-use crate::{Pipeline, Registry, RunState, Value};
+use crate::{ClusterId, Pipeline, Registry, RunState, Value};
 
 /// The layout of the tables and of the events in them.
 pub const FORMAT_VERSION: i64 = 1;
@@ -176,6 +176,21 @@ impl Journal {
             "SELECT id, cluster FROM runs WHERE pipeline = ?1 AND NOT closed ORDER BY id",
         )?;
         Ok(query.query_map([pipeline], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
+    /// The kind of this cluster, if an unfinished run has changed it as one of that kind.
+    pub fn pinned_kind(&self, cluster: &ClusterId) -> Result<Option<String>, JournalError> {
+        let key = cluster.journal_key(None);
+        for run in self.numbers("SELECT id FROM runs WHERE NOT closed ORDER BY id DESC")? {
+            let query = "SELECT cluster, sources ->> 'kind' FROM runs WHERE id = ?1";
+            let (own_key, kind): (String, Option<String>) =
+                self.lock().query_row(query, [run], |row| row.try_into())?;
+            let is_own = own_key == key || own_key.starts_with(&format!("{key}\n"));
+            if is_own && kind.is_some() && self.state(run)?.has_changed_something {
+                return Ok(kind);
+            }
+        }
+        Ok(None)
     }
 
     pub(crate) fn pinned(&self, id: i64) -> Result<UnfinishedRun, JournalError> {

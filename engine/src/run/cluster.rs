@@ -32,7 +32,7 @@ impl RunState {
 
 impl ClusterId {
     /// Differs between the runs of a pipeline that may be unfinished side by side.
-    pub(super) fn journal_key(&self, uid: Option<&str>) -> String {
+    pub(crate) fn journal_key(&self, uid: Option<&str>) -> String {
         let parts = [Some(self.name.as_str()), self.ca.as_deref(), uid];
         parts.map(Option::unwrap_or_default).join("\n").trim_end_matches('\n').to_owned()
     }

@@ -1,6 +1,6 @@
 //! `--cluster`: a built-in sample, a folder of the generator's output, or a snapshot.
 
-use replank_aks_engine::{ApiModel, Azure, Settings};
+use replank_aks_engine::{ApiModel, Azure, Flags, Settings};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,13 +13,12 @@ use replank_twin::{GeneratorOutput, Sample, samples};
 
 use crate::cli::Global;
 use crate::commands::single_step::run_step;
-use crate::connect::ca_files;
 use crate::exit::Fatal;
 use crate::machine::{RealFiles, RealProcesses};
 use crate::progress::eprint;
 use crate::rehearsal::aks_engine::{AFTER, BEFORE};
 use crate::rehearsal::snapshot::{Snapshot, Templates};
-use crate::workflows::Workflows;
+use crate::workflows::UserFiles;
 
 const OUTPUT: &str =
     "the generator's apimodel.json, azuredeploy.json and azuredeploy.parameters.json";
@@ -55,7 +54,10 @@ pub(super) fn find_cluster(
         }
     };
     sample.description.start = start.unwrap_or(sample.description.start);
-    if global.connection.api_model.is_some() || global.connection.kubeconfig.is_some() {
+    if !global.kind_flags.is_empty()
+        || global.connection.kubeconfig.is_some()
+        || global.connection.context.is_some()
+    {
         eprint(format!("warning: the connection flags are not used; this rehearses on `{name}`"));
     }
     Ok((sample, caveats))
@@ -94,7 +96,7 @@ fn of_snapshot(
         let help = "`replank snapshot` writes such a file, and docs/rehearsing.md has its format";
         Fatal::invalid(format!("--cluster {file}: {why}"), help)
     };
-    let snapshot = Workflows.read(file).and_then(|text| Snapshot::parse(&text)).map_err(invalid)?;
+    let snapshot = UserFiles.read(file).and_then(|text| Snapshot::parse(&text)).map_err(invalid)?;
     let templates = templates(given, global, registry)?;
     ["template_dir", "generator"].into_iter().for_each(|input| given.unset(input));
     snapshot.simulate(templates, start).map_err(|why| {
@@ -110,8 +112,9 @@ fn templates(given: &Given, global: &Global, registry: &Registry) -> Result<Temp
     let version = version.map_err(|why| Fatal::invalid(why, "check the version to upgrade to"))?;
     // A profile's apimodel is of no use without a target.
     let has_target = version.is_some() || given.has("template_dir");
-    let path =
-        global.connection.api_model_path().or(global.profile.api_model()?.filter(|_| has_target));
+    let in_folder = global.profile.path("deployment_dir")?.map(|it| it.join("apimodel.json"));
+    let of_profile = global.profile.path("api_model")?.or(in_folder).filter(|_| has_target);
+    let path = Flags::of(&global.connection_flags)?.api_model_path().or(of_profile);
     path.iter().try_for_each(|path| ApiModel::read(&RealFiles, path).map(drop))?;
     let help = format!("the folder should hold {OUTPUT}");
     let target = match (given.path("template_dir").map(PathBuf::from), &path, version) {
@@ -159,8 +162,8 @@ fn generate(
 
     let mut settings = Settings::default();
     settings.api_model = Some(copy);
-    settings.location = global.connection.location.clone();
-    settings.ca_files = ca_files(&global.connection);
+    let flags = Flags::of(&global.connection_flags)?;
+    (settings.location, settings.ca_files) = (flags.location, flags.ca_files);
     let no_cluster =
         || std::future::ready(Err(StepError::failed("a rehearsal reaches no cluster")));
     let mut host = Host::isolated(Clock::system())

@@ -24,7 +24,7 @@ mod vm;
 pub use apimodel::ApiModel;
 pub use capacity::room::family as quota_family;
 pub use connection::{AuthMethod, Azure, Settings};
-pub use kind::AksEngine;
+pub use kind::{AksEngine, Flags};
 pub use templates::generator::Generator;
 
 /// For an input that is on unless it is switched off.

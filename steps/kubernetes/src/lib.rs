@@ -13,7 +13,7 @@ pub mod drain;
 pub mod files;
 pub mod forecast;
 pub mod guards;
-mod kind;
+pub mod kind;
 pub mod lock;
 pub mod nodes;
 pub mod objects;

@@ -1,0 +1,84 @@
+//! The whole command line: replank's own flags, those of each kind of cluster, and what each command's help shows.
+
+use std::any::TypeId;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, Args, Command, CommandFactory};
+use replank_engine::Given;
+use replank_kubernetes::ClusterKind;
+use secrecy::SecretString;
+
+use super::input_flags::InputFlags;
+use super::{Cli, ConnectionArgs, UPGRADE};
+use crate::App;
+
+/// Every command accepts the shared flags, so that one list of them can serve a whole script. None is shown yet.
+pub(super) fn accepted(app: &App) -> Command {
+    let names = PossibleValuesParser::new(app.kinds.iter().map(|kind| kind.name()));
+    (Cli::command().mut_arg("kind", |flag| flag.value_parser(names)))
+        .args(app.kinds.iter().flat_map(|kind| flags_of(&**kind)))
+        .mut_args(|flag| flag.hide(true))
+}
+
+/// Shows in each command's help the shared flags that it uses. With a `kind`, those of the others are left out.
+pub(super) fn with_shared_flags(command: Command, app: &App, kind: Option<&str>) -> Command {
+    let others = app.kinds.iter().filter(|it| kind.is_some_and(|kind| kind != it.name()));
+    let foreign = Vec::from_iter(others.flat_map(|kind| flags_of(&**kind)));
+    let shared =
+        Vec::from_iter(command.get_arguments().filter(|it| !foreign.contains(it)).cloned());
+    command.mut_subcommands(|command| {
+        let name = command.get_name().to_owned();
+        let used = shared.iter().filter(|flag| uses(&name, flag.get_id().as_str()));
+        command.args(used.map(|flag| flag.clone().hide(false)))
+    })
+}
+
+fn uses(command: &str, flag: &str) -> bool {
+    let runs = matches!(command, "upgrade" | "run" | "plan" | "rehearse");
+    match flag {
+        "output" => !matches!(command, "snapshot" | "schema" | "report" | "completions" | "man"),
+        "state_dir" => matches!(command, "upgrade" | "run" | "approve" | "status" | "report"),
+        "profile_file" => runs || matches!(command, "snapshot" | "check"),
+        "kind" => {
+            runs || matches!(command, "snapshot" | "check" | "list" | "show" | "graph" | "schema")
+        }
+        "verbose" => runs,
+        "debug" => runs || command == "snapshot",
+        _ => connects(command),
+    }
+}
+
+/// Whether the command reaches a real cluster.
+pub(super) fn connects(command: &str) -> bool {
+    matches!(command, "upgrade" | "run" | "plan" | "snapshot")
+}
+
+/// As man pages and completions give it, with the inputs of `upgrade`.
+pub(crate) fn documented(app: &App) -> Command {
+    let command = accepted(app);
+    let pipelines = app.variants(UPGRADE, &Given::default(), None).unwrap_or_default();
+    let flags = InputFlags::of(&pipelines, &command, UPGRADE, app, None);
+    with_shared_flags(flags.add_to(command, UPGRADE), app, None)
+}
+
+pub(super) fn flags_of(kind: &dyn ClusterKind) -> Vec<Arg> {
+    let heading = lasting(format!("Connection, for {} clusters", kind.name()));
+    let command = kind.flags(Command::new(kind.name()));
+    command.get_arguments().map(|flag| flag.clone().global(true).help_heading(heading)).collect()
+}
+
+/// The flags that a profile's `connection` can hold.
+pub(crate) fn connection_flags(app: &App) -> Vec<Arg> {
+    let common = ConnectionArgs::augment_args(Command::new("connection"));
+    let of_kinds = app.kinds.iter().flat_map(|kind| flags_of(&**kind));
+    common.get_arguments().cloned().chain(of_kinds).collect()
+}
+
+pub(super) fn is_secret(flag: &Arg) -> bool {
+    flag.get_value_parser().type_id() == TypeId::of::<SecretString>()
+}
+
+/// clap keeps its names for the life of the process, which reads one command line.
+pub(super) fn lasting(name: String) -> &'static str {
+    name.leak()
+}

@@ -1,0 +1,65 @@
+//! Loads a pipeline for one kind of cluster, or for each.
+
+use std::collections::BTreeSet;
+
+use replank_engine::{Field, Given, Pipeline, Problems};
+
+use crate::App;
+use crate::workflows::Workflows;
+
+impl App {
+    /// The workflows as a cluster of this kind sees them.
+    pub(crate) fn workflows(&self, kind: Option<&str>) -> Workflows {
+        Workflows::new(&self.kinds, kind)
+    }
+
+    pub(crate) fn load(
+        &self,
+        name: &str,
+        given: &Given,
+        kind: Option<&str>,
+    ) -> Result<Pipeline, Problems> {
+        Pipeline::load(name, given, &self.workflows(kind), &self.registry)
+    }
+
+    /// The pipeline for `kind`, or else for each kind that it suits. That is one at least.
+    ///
+    /// A workflow need not suit every kind. But a mistake in a file that only one kind reads is a mistake all the same.
+    pub(crate) fn variants(
+        &self,
+        name: &str,
+        given: &Given,
+        kind: Option<&str>,
+    ) -> Result<Vec<Pipeline>, Problems> {
+        match self.load(name, given, kind) {
+            Err(problems) if problems.needs_kind() => {}
+            other => return other.map(|only| vec![only]),
+        }
+        let (mut suited, mut failures) = (Vec::new(), Vec::new());
+        for kind in &self.kinds {
+            match self.load(name, given, Some(kind.name())) {
+                Ok(pipeline) => suited.push(pipeline),
+                Err(problems) => failures.push(problems),
+            }
+        }
+        let sound = BTreeSet::from_iter(
+            suited.iter().flat_map(|it| it.sources().files.keys()).map(String::as_str),
+        );
+        let is_in_own_file = |problems: &Problems| {
+            let mut files = problems.iter().filter_map(|problem| Some(problem.place()?.0));
+            files.any(|file| !sound.contains(file))
+        };
+        failures.retain(|problems| suited.is_empty() || is_in_own_file(problems));
+        match failures.into_iter().min_by_key(|problems| problems.iter().len()) {
+            Some(problems) => Err(problems),
+            None => Ok(suited),
+        }
+    }
+}
+
+/// The inputs that a pipeline has for any kind of cluster, each once.
+pub(crate) fn inputs_of_any(variants: &[Pipeline]) -> Vec<Field> {
+    let mut seen = BTreeSet::new();
+    let inputs = variants.iter().flat_map(Pipeline::inputs);
+    inputs.filter(|input| seen.insert(&input.name)).cloned().collect()
+}
