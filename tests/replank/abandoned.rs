@@ -123,14 +123,14 @@ async fn a_baseline_that_names_no_operation_holds_its_own_version_to_its_workloa
 async fn a_reboot_of_one_node_does_not_go_by_an_abandoned_reboot_of_all() {
     let is_at_workers = |stage: &Stage| stage.has_started("service/exclude");
     let stage = abandon(&Stage::of("kubeadm"), "rolling-reboot", &[], is_at_workers).await;
-    succeeds(&stage, "rolling-reboot", &[("nodes", &stage.vm("master-0"))]).await;
+    succeeds(&stage, "rolling-reboot", &[("nodes", "control-plane-0")]).await;
     assert_eq!(commands(&stage, "systemctl reboot"), 4);
 }
 
 #[tokio::test(start_paused = true)]
 async fn kubeadm_is_not_run_for_what_another_operation_noted() {
     let stage = Stage::of("kubeadm");
-    let (master, worker) = (stage.vm("master-1"), stage.vm("worker-0"));
+    let (master, worker) = (stage.vm("control-plane-1"), stage.vm("worker-0"));
     let other = json!({"operation": {"name": "rolling-reboot"}, "run": "ada", "at": stage.sample.description.start});
     let uid = stage.node("worker-0").await["metadata"]["uid"].take();
     for (key, value) in [

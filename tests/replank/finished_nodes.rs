@@ -172,9 +172,9 @@ async fn a_resumed_refresh_still_watches_the_nodes_that_it_had_finished() {
 #[tokio::test(start_paused = true)]
 async fn kubeadm_stops_once_an_upgraded_api_server_or_worker_has_died() {
     let stage = Stage::of("kubeadm");
-    let dies = Fault::UnhealthyAfter { vm: stage.vm("master-0"), after: minutes(3) };
+    let dies = Fault::UnhealthyAfter { vm: stage.vm("control-plane-0"), after: minutes(3) };
     let outcome = stage.inject(dies).run("kubeadm-upgrade", &[]).await;
-    stage.assert_stopped(&outcome, Status::Failed, &[&stage.vm("master-0"), "API server"]);
+    stage.assert_stopped(&outcome, Status::Failed, &[&stage.vm("control-plane-0"), "API server"]);
     assert!(stage.pool("worker").iter().all(|it| it.version.as_deref() == Some(OLD)));
 
     let stage = Stage::with("kubeadm", |sample| {

@@ -42,7 +42,7 @@ async fn with_no_worker_named_kubeadm_upgrades_the_control_plane_alone() {
     let stage = Stage::of("kubeadm");
     let outcome = stage.run("kubeadm-upgrade", &[("nodes", "")]).await;
     stage.assert_stopped(&outcome, Status::Succeeded, &[]);
-    assert_eq!(["master-0", "worker-0"].map(|it| stage.version_of(it).unwrap()), [NEW, OLD]);
+    assert_eq!(["control-plane-0", "worker-0"].map(|it| stage.version_of(it).unwrap()), [NEW, OLD]);
 }
 
 #[test]

@@ -189,7 +189,7 @@ fn after_upgrade(ctx) { log(`hook: left ${ctx.left_outdated.len()}`) }
     let said = [
         "hook: 3 and 3",
         "before workers 1.33.4",
-        "after k8s-worker",
+        "after worker-0",
         "3 masters",
         "pool workers",
         "left 0",

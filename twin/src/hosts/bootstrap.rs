@@ -115,7 +115,7 @@ fn give_short_names(cluster: &mut Cluster, machines: &[PlainMachine]) {
         let count = counts.entry(pool).or_default();
         let short = format!("{pool}-{count}");
         *count += 1;
-        let mut alike = cluster.machines.iter().filter(|(other, _)| other.contains(pool));
+        let mut alike = cluster.machines.iter().filter(|(other, _)| other.contains(&short));
         let is_taken = alike.any(|(other, _)| cluster.faults.names(&short, other));
         drop(alike);
         if !is_taken {

@@ -56,7 +56,7 @@ impl Request<'_> {
                 self.azure.check_unlocked(&self.call.path)?;
                 let all = &mut self.azure.cloud.role_assignments;
                 let gone = all.extract_if(.., |key, it| key == name && it.scope == scope).next();
-                self.azure.follow_roles();
+                gone.iter().for_each(|(_, it)| self.azure.follow_roles(&it.principal));
                 Ok(gone.map_or(Reply::empty(204), |(_, gone)| Reply::json(200, &view(&gone))))
             }
             _ => Err(self.not_modelled()),

@@ -87,6 +87,7 @@ impl Azure<'_> {
         let grants_the_same = |it: &RoleAssignment| {
             (&it.principal, &it.role, &it.scope) == (&new.principal, &new.role, &new.scope)
         };
+        let principal = new.principal.clone();
         match assignments.get(&new.name) {
             Some(old) if *old == new => {}
             Some(_) => {
@@ -99,20 +100,16 @@ impl Azure<'_> {
             }
             None => drop(assignments.insert(new.name.clone(), new)),
         }
-        self.follow_roles();
+        self.follow_roles(&principal);
         Ok(())
     }
 
     /// A kubelet whose VM has an identity can register only while that has a role.
-    pub fn follow_roles(&mut self) {
+    pub fn follow_roles(&mut self, principal: &str) {
         let Cloud { vms, role_assignments, .. } = &*self.cloud;
-        for (key, principal) in
-            vms.iter().filter_map(|(key, vm)| Some((key, vm.principal.as_ref()?)))
-        {
-            if let Some(machine) = self.cluster.machines.get_mut(key) {
-                machine.may_register =
-                    role_assignments.values().any(|it| it.principal == *principal);
-            }
+        let holder = vms.iter().find(|(_, vm)| vm.principal.as_deref() == Some(principal));
+        if let Some(machine) = holder.and_then(|(key, _)| self.cluster.machines.get_mut(key)) {
+            machine.may_register = role_assignments.values().any(|it| it.principal == principal);
         }
     }
 

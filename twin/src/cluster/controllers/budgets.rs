@@ -99,7 +99,7 @@ impl Cluster {
     pub fn report_budgets(&mut self) {
         let kinds = [&[Kind::Budget, Kind::Pod], &SCALED[..]].concat();
         let Some(seen) = self.changed_since_last_run("budgets", &kinds) else { return };
-        // A new scale makes or ends a pod, and so stirs the budget too.
+        // A new scale makes or ends a pod, and so affects the budget too.
         for key in self.store.affected_since(Kind::Budget, seen) {
             let Some(budget) = self.store.get(Kind::Budget, &key) else { continue };
             let standing = self.standing(&key, budget);

@@ -149,7 +149,7 @@ impl Cluster {
             .is_some_and(|it| it["spec"]["unschedulable"] == true)
     }
 
-    /// Whether the budget needs another look even if nothing stirs it.
+    /// Whether the budget needs another look even if nothing wakes it.
     fn keep_guard(&mut self, key: &Key) -> bool {
         let since = match self.memory.operators.guards.get(key) {
             None => return false,
