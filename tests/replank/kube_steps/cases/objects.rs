@@ -207,6 +207,9 @@ async fn patches_merge_by_name_or_run_their_operations(cluster: &impl Cluster) {
 
     let test = json!([{"op": "test", "path": "/spec/replicas", "value": 9}]);
     ended(&once(cluster, "kube/patch", with(test)).await, Status::Failed, &["422"]);
+    // Unlike RFC 6902, Kubernetes takes an absent member for null.
+    let unset = json!([{"op": "test", "path": "/spec/paused", "value": null}]);
+    succeeded(&once(cluster, "kube/patch", with(unset)).await);
     let absent = json!({"kind": "cm", "name": "absent", "patch": {}});
     ended(
         &once(cluster, "kube/patch", absent).await,
