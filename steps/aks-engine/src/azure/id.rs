@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -106,18 +107,14 @@ impl Group {
     }
 }
 
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'(').remove(b')');
+
 /// `name` as exactly one segment of a path.
 pub(crate) fn escape(role: &str, name: &str) -> Result<String, ArmError> {
     // No escaping keeps these from addressing the parent.
     if matches!(name.trim(), "" | "." | "..") {
         return Err(ArmError::invalid(format!("{name:?} is not a valid {role}")));
     }
-    let escaped = name.bytes().map(|byte| {
-        if byte.is_ascii_alphanumeric() || b"-._~()".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    });
-    Ok(escaped.collect())
+    Ok(utf8_percent_encode(name, ESCAPED).to_string())
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
+use replank_engine::decode_text;
 use serde_json::Value;
 use url::Url;
 
@@ -89,8 +90,8 @@ impl Reply {
     }
 
     pub fn json(&self) -> Result<Value, ArmError> {
-        let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
-        serde_json::from_slice(body).map_err(|_| self.unexpected("is not JSON"))
+        let document = decode_text(&self.body).ok().and_then(|it| serde_json::from_str(&it).ok());
+        document.ok_or_else(|| self.unexpected("is not JSON"))
     }
 
     /// This reply if it is a 2xx, or else the error in it.

@@ -12,6 +12,7 @@ mod cloud;
 mod compute;
 mod credential;
 mod deployments;
+mod entra_id;
 mod error;
 mod help;
 mod id;
@@ -99,7 +100,6 @@ struct Shared {
     resource_group: String,
     group: Group,
     tokens: Tokens,
-    compute: azure_mgmt_compute::Client,
     disks: SharedList<Disk>,
 }
 
@@ -121,7 +121,6 @@ impl Arm {
         let group = Group::new(&settings.subscription, &settings.resource_group)?;
         let shared = Shared {
             tokens: Tokens::new(&settings, &group)?,
-            compute: sdk::compute_client(settings.cloud.resource_manager.clone()),
             disks: SharedList::new(),
             endpoint: settings.cloud.resource_manager,
             on_hub: settings.on_hub,

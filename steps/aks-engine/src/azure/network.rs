@@ -53,24 +53,16 @@ impl Arm {
 
     /// Replaces all of a NIC's tags with `tags`.
     pub async fn tag_nic(&self, id: &ResourceId, tags: &Tags) -> Result<(), ArmError> {
-        Operation::new(self, format!("tag NIC {}", id.name()))
-            .within(BRIEF_OPERATION_LIMIT, async |operation| {
-                let request = self
-                    .nic_request(Method::PATCH, id)?
-                    .body(JSON, json!({ "tags": tags }).to_string());
-                let first = operation.start(&request).await?;
-                operation.finish(&request, first).await.map(drop)
-            })
-            .await
+        let body = json!({ "tags": tags }).to_string();
+        let request = self.nic_request(Method::PATCH, id).map(|it| it.body(JSON, body));
+        let operation = Operation::new(self, format!("tag NIC {}", id.name()));
+        operation.run(BRIEF_OPERATION_LIMIT, request).await.map(drop)
     }
 
     /// Deletes a NIC, if it exists. While a VM holds it, or for 3 minutes after, this waits.
     pub async fn delete_nic(&self, id: &ResourceId, limit: Duration) -> Result<(), ArmError> {
-        Operation::new(self, format!("delete NIC {}", id.name()))
-            .within(limit, async |operation| {
-                operation.delete(&self.nic_request(Method::DELETE, id)?, &[]).await
-            })
-            .await
+        let operation = Operation::new(self, format!("delete NIC {}", id.name()));
+        operation.run(limit, self.nic_request(Method::DELETE, id)).await.map(drop)
     }
 
     /// How many IPv4 addresses of a subnet are taken, and how many it has.

@@ -8,19 +8,20 @@ use serde_json::Value;
 
 use super::cause::{Cause, Class};
 use super::message::{Reply, Request, is_one_of, text};
+use super::read::if_present;
 use super::transport::spoken;
 use super::{Arm, ArmError, help};
 
 /// For operations that take seconds, whose callers set no limit. It leaves room for throttling.
-pub(crate) const BRIEF_OPERATION_LIMIT: Duration = Duration::from_secs(40 * 60);
+pub(super) const BRIEF_OPERATION_LIMIT: Duration = Duration::from_secs(40 * 60);
 const FIRST_INTERVAL: Duration = Duration::from_secs(5);
 const INTERVAL_GROWTH: Duration = Duration::from_secs(2);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(15);
 
-pub(crate) const PROVISIONING_STATE: &str = "/properties/provisioningState";
+pub(super) const PROVISIONING_STATE: &str = "/properties/provisioningState";
 
 /// The end that `state` stands for, or `None` while it means "still running".
-pub(crate) fn ending(reply: &Reply, document: &Value, state: &str) -> Option<Result<(), ArmError>> {
+pub(super) fn ending(reply: &Reply, document: &Value, state: &str) -> Option<Result<(), ArmError>> {
     if is_one_of(state, &["Succeeded", "Completed"]) {
         Some(Ok(()))
     } else if is_one_of(state, &["Failed", "Canceled", "Cancelled"]) {
@@ -31,11 +32,14 @@ pub(crate) fn ending(reply: &Reply, document: &Value, state: &str) -> Option<Res
 }
 
 /// One operation under way: its name, its pace, and what last stood in its way.
-pub(crate) struct Operation {
+#[derive(Clone)]
+pub(super) struct Operation {
     // Owned: with a lifetime here, the compiler cannot prove the closures of `within` to be `Send`.
-    arm: Arm,
+    pub arm: Arm,
     /// Follows "could not " and "Azure to ".
-    doing: String,
+    pub doing: String,
+    /// Further codes with which a deletion is refused only for now.
+    in_use: &'static [&'static str],
     interval: Duration,
     obstacle: Option<ArmError>,
     /// Since Azure accepted it, if that was just now, and how long after that it was last seen running.
@@ -51,7 +55,30 @@ enum Tracking {
 
 impl Operation {
     pub fn new(arm: &Arm, doing: String) -> Self {
-        Self { arm: arm.clone(), doing, interval: FIRST_INTERVAL, obstacle: None, age: None }
+        let arm = arm.clone();
+        Self { arm, doing, in_use: &[], interval: FIRST_INTERVAL, obstacle: None, age: None }
+    }
+
+    /// A deletion that waits for as long as Azure refuses it with one of these codes.
+    pub fn waiting_out(self, in_use: &'static [&'static str]) -> Self {
+        Self { in_use, ..self }
+    }
+
+    /// Sends a write and follows it to its end. A deletion of what does not exist succeeds.
+    pub async fn run(
+        self,
+        limit: Duration,
+        request: Result<Request, ArmError>,
+    ) -> Result<Reply, ArmError> {
+        self.within(limit, async |operation| {
+            let request = request?;
+            if request.method == Method::DELETE {
+                return operation.delete(&request).await.map(|()| Reply::no_content(&request));
+            }
+            let first = operation.start(&request).await?;
+            operation.finish(&request, first).await
+        })
+        .await
     }
 
     /// Gives `work` until `limit`, and makes its error name the operation.
@@ -110,8 +137,7 @@ impl Operation {
         }
     }
 
-    /// Deletes a resource, if it exists. `in_use` lists further codes that are worth waiting out.
-    pub async fn delete(&mut self, request: &Request, in_use: &[&str]) -> Result<(), ArmError> {
+    async fn delete(&mut self, request: &Request) -> Result<(), ArmError> {
         loop {
             let error = match self.arm.call_if_present(request).await {
                 Ok(None) => return Ok(()),
@@ -128,7 +154,7 @@ impl Operation {
                 }
                 Err(error) => error,
             };
-            let held = error.class() == Class::Final && error.cause().has(in_use);
+            let held = error.class() == Class::Final && error.cause().has(self.in_use);
             if error.class() != Class::Busy && !held {
                 return Err(error);
             }
@@ -138,10 +164,7 @@ impl Operation {
 
     /// Has Azure begin to delete a resource, if it exists, and does not wait for the end.
     pub async fn begin_deleting(&mut self, request: &Request) -> Result<(), ArmError> {
-        match self.start(request).await {
-            Err(error) if error.is_absence() && !error.is_from_earlier_call() => Ok(()),
-            begun => begun.map(drop),
-        }
+        if_present(self.start(request).await).map(drop)
     }
 
     async fn wait_out(&mut self, obstacle: ArmError) {

@@ -1,5 +1,6 @@
 //! Reading one resource, or every page of a list.
 
+use http::Method;
 use serde_json::Value;
 
 use super::message::{Reply, Request, text};
@@ -9,7 +10,21 @@ use super::{Arm, ArmError};
 const MOST_PAGES: usize = 1000;
 
 /// Reads one resource. `None` means that the document is not one.
-type Reader<T> = fn(&Value) -> Option<T>;
+pub(super) type Reader<T> = fn(&Value) -> Option<T>;
+
+/// `None` if Azure says that the resource does not exist.
+pub(super) fn if_present<T>(answer: Result<T, ArmError>) -> Result<Option<T>, ArmError> {
+    match answer {
+        Err(error) if error.is_absence() && !error.is_from_earlier_call() => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+impl Reply {
+    pub fn resource<T>(&self, read: Reader<T>) -> Result<T, ArmError> {
+        read(&self.json()?).ok_or_else(|| self.unexpected("is not a resource"))
+    }
+}
 
 impl Arm {
     /// The reply, or `None` if Azure says that the resource does not exist.
@@ -17,11 +32,7 @@ impl Arm {
         &self,
         request: &Request,
     ) -> Result<Option<Reply>, ArmError> {
-        match self.call(request).await {
-            Ok(reply) => Ok(Some(reply)),
-            Err(error) if error.is_absence() && !error.is_from_earlier_call() => Ok(None),
-            Err(error) => Err(error),
-        }
+        if_present(self.call(request).await)
     }
 
     pub(super) async fn get<T>(
@@ -29,8 +40,18 @@ impl Arm {
         request: Request,
         read: Reader<T>,
     ) -> Result<Option<T>, ArmError> {
-        let Some(reply) = self.call_if_present(&request).await? else { return Ok(None) };
-        read(&reply.json()?).map(Some).ok_or_else(|| reply.unexpected("is not a resource"))
+        self.call_if_present(&request).await?.map(|reply| reply.resource(read)).transpose()
+    }
+
+    /// [`Arm::list`], of what the resource group has at this path of Compute.
+    pub(super) async fn list_compute<T>(
+        &self,
+        path: &str,
+        version: &str,
+        read: Reader<T>,
+    ) -> Result<Vec<T>, ArmError> {
+        let url = self.url(&self.shared.group, &format!("providers/Microsoft.Compute/{path}"));
+        self.list(Request::new(Method::GET, url).version(version), read).await
     }
 
     /// All items or an error, never a part: callers decide by what is missing from a list.

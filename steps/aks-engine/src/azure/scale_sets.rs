@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use http::Method;
-use serde_json::{Value, json};
+use azure_mgmt_compute::models::{Sku, VirtualMachineScaleSetUpdate};
+use serde_json::Value;
 
 use super::api_version::COMPUTE;
 use super::id::{Group, escape};
-use super::message::{JSON, Request, number, text};
+use super::message::{number, text};
 use super::operation::{Operation, PROVISIONING_STATE};
-use super::sdk::drafted;
 use super::{Arm, ArmError, Provisioning, Resource, Tags, Vm};
 
 /// A scale set.
@@ -64,33 +62,27 @@ impl Arm {
     /// The group's scale sets.
     pub async fn list_scale_sets(&self) -> Result<Vec<ScaleSet>, ArmError> {
         let doing = format!("list the scale sets of resource group {}", self.resource_group());
-        self.doing(&doing, async {
-            let Group { subscription, name: group } = &self.shared.group;
-            let sets = self.shared.compute.virtual_machine_scale_sets_client();
-            let mut pages = sets.list(group, subscription).into_stream();
-            let request = drafted(pages.try_next().await, COMPUTE)?;
-            self.list(request, ScaleSet::read).await
-        })
-        .await
+        let sets = self.list_compute("virtualMachineScaleSets", COMPUTE, ScaleSet::read);
+        self.doing(&doing, sets).await
     }
 
     /// A scale set's instances, without their power state.
     pub async fn list_instances(&self, set: &str) -> Result<Vec<Instance>, ArmError> {
         self.doing(&format!("list the instances of scale set {set}"), async {
-            self.list(self.scale_set_request(Method::GET, set, "/virtualMachines")?, Instance::read)
-                .await
+            let path = format!("virtualMachineScaleSets/{}/virtualMachines", escape_set(set)?);
+            self.list_compute(&path, COMPUTE, Instance::read).await
         })
         .await
     }
 
     /// An instance with its power state, or `None` if the set does not have it.
     pub async fn get_instance(&self, set: &str, id: u32) -> Result<Option<Instance>, ArmError> {
+        let Group { subscription, name: group } = &self.shared.group;
         let doing = format!("read instance {id} of scale set {set}");
         let read = self.doing(&doing, async {
-            let mut request =
-                self.scale_set_request(Method::GET, set, &format!("/virtualMachines/{id}"))?;
-            request.url.query_pairs_mut().append_pair("$expand", "instanceView");
-            self.get(request, Instance::read).await
+            let instances = self.compute(COMPUTE).virtual_machine_scale_set_v_ms_client();
+            let call = instances.get(group, escape_set(set)?, id.to_string(), subscription);
+            self.fetched(call.expand("instanceView").send().await, Instance::read).await
         });
         self.unless_instance_is_gone(set, id, read.await).await
     }
@@ -102,11 +94,12 @@ impl Arm {
         id: u32,
         limit: Duration,
     ) -> Result<(), ArmError> {
+        let Group { subscription, name: group } = &self.shared.group;
         let deleted = Operation::new(self, format!("delete instance {id} of scale set {set}"))
-            .within(limit, async |operation| {
-                let request =
-                    self.scale_set_request(Method::DELETE, set, &format!("/virtualMachines/{id}"))?;
-                operation.delete(&request, &[]).await
+            .with_compute(COMPUTE, limit, |compute| async move {
+                let instances = compute.virtual_machine_scale_set_v_ms_client();
+                let call = instances.delete(group, escape_set(set)?, id.to_string(), subscription);
+                Ok(call.send().await?)
             });
         self.unless_instance_is_gone(set, id, deleted.await).await
     }
@@ -118,12 +111,15 @@ impl Arm {
         capacity: usize,
         limit: Duration,
     ) -> Result<(), ArmError> {
+        let Group { subscription, name: group } = &self.shared.group;
+        let [name, tier] =
+            ["/sku/name", "/sku/tier"].map(|key| text(&set.document, key).map(str::to_owned));
+        let sku = Some(Sku { name, tier, capacity: capacity.try_into().ok() });
+        let update = VirtualMachineScaleSetUpdate { sku, ..Default::default() };
         Operation::new(self, format!("give scale set {} {capacity} instances", set.name))
-            .within(limit, async |operation| {
-                let sku = json!({"name": set.document["sku"]["name"], "tier": set.document["sku"]["tier"], "capacity": capacity});
-                let request = self.scale_set_request(Method::PATCH, &set.name, "")?.body(JSON, json!({ "sku": sku }).to_string());
-                let first = operation.start(&request).await?;
-                operation.finish(&request, first).await.map(drop)
+            .with_compute(COMPUTE, limit, |compute| async move {
+                let sets = compute.virtual_machine_scale_sets_client();
+                Ok(sets.update(group, escape_set(&set.name)?, update, subscription).send().await?)
             })
             .await
     }
@@ -145,17 +141,8 @@ impl Arm {
             answer => answer,
         }
     }
+}
 
-    fn scale_set_request(
-        &self,
-        method: Method,
-        set: &str,
-        rest: &str,
-    ) -> Result<Request, ArmError> {
-        let path = format!(
-            "providers/Microsoft.Compute/virtualMachineScaleSets/{}{rest}",
-            escape("scale set name", set)?
-        );
-        Ok(Request::new(method, self.url(&self.shared.group, &path)).version(COMPUTE))
-    }
+fn escape_set(name: &str) -> Result<String, ArmError> {
+    escape("scale set name", name)
 }

@@ -1,186 +1,126 @@
-//! The seams with the Azure crates: they write requests, and our transport sends them.
+//! `azure_mgmt_compute` on our transport, which signs, paces and retries its calls on the run's clock.
 //!
-//! Each seam is a policy that ends the crate's pipeline before its retries, which run on the wall
-//! clock, and before its logging, which in azure_core 0.21 prints whole requests. Replies are read
-//! by us: the crates' errors drop `details` and `Retry-After`, and their models reject `linux`.
+//! Answers are read raw, since the crate's models reject what Azure sends, such as `linux` for `Linux`. Its lists
+//! come only as those models, where one such VM would fail a whole page, so [`Arm::list`] reads them instead.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use azure_core::cloud::{CloudConfiguration, CustomConfiguration};
-use azure_core::credentials::{Secret, TokenCredential};
-use azure_core::http::policies::{Policy, PolicyResult};
-use azure_core::http::{self as identity_http, AsyncRawResponse, ClientOptions, RetryOptions};
 use azure_core::time::OffsetDateTime;
-use azure_core_mgmt as mgmt;
-use azure_identity::{
-    ClientAssertion, ClientAssertionCredential, ClientAssertionCredentialOptions,
-    ClientSecretCredential, ClientSecretCredentialOptions,
-};
-use bytes::Bytes;
-use http::Method;
-use secrecy::{ExposeSecret, SecretString};
-use url::Url;
+use azure_core_mgmt::auth::{AccessToken, TokenCredential};
+use azure_core_mgmt::error::ErrorKind;
+use azure_core_mgmt::{self as sdk, ClientOptions, HttpClient, RetryOptions, TransportOptions};
+use azure_mgmt_compute::Client;
+use http::{HeaderMap, StatusCode};
 
-use super::message::{FORM, JSON, Reply, Request};
-use super::token::Proof;
-use super::transport::Transport;
-use super::{ArmError, Cloud, help};
+use super::message::{JSON, Reply, Request};
+use super::operation::Operation;
+use super::read::{Reader, if_present};
+use super::{Arm, ArmError};
 
-/// A Compute client whose calls send nothing, and end in the request for [`drafted`] to take.
-pub(super) fn compute_client(endpoint: Url) -> azure_mgmt_compute::Client {
-    let drafter: Arc<dyn mgmt::Policy> = Arc::new(Drafter);
-    let transport = mgmt::TransportOptions::new_custom_policy(drafter.clone());
-    let options = mgmt::ClientOptions::new(transport).per_call_policies(vec![drafter]);
-    azure_mgmt_compute::Client::new(endpoint, Arc::new(Drafter), Vec::new(), options)
-}
+impl Arm {
+    /// A client for reads at this API version.
+    pub(super) fn compute(&self, version: &str) -> Client {
+        self.client_on(ComputeTransport::Reads(self.clone()), version)
+    }
 
-/// The request that a builder of [`compute_client`] wrote, at the given API version.
-pub(crate) fn drafted<T>(outcome: mgmt::Result<T>, version: &str) -> Result<Request, ArmError> {
-    let unwritten = |reason: &str| ArmError::invalid(format!("cannot write the request: {reason}"));
-    let error = outcome.err().ok_or_else(|| unwritten("the builder made none"))?;
-    let Some(Draft { method, url, body }) = error.downcast_ref() else {
-        return Err(unwritten(&error.to_string()));
-    };
-    let method = method.parse().map_err(|_| unwritten("its method is unknown"))?;
-    let request = Request::new(method, url.clone()).version(version);
-    Ok(if body.is_empty() { request } else { request.body(JSON, body.clone()) })
-}
-
-/// Travels as an error, the only thing that a builder hands back untouched.
-#[derive(Debug, thiserror::Error)]
-#[error("a request that has yet to be sent")]
-struct Draft {
-    method: String,
-    url: Url,
-    body: Bytes,
-}
-
-#[derive(Debug)]
-struct Drafter;
-
-#[async_trait]
-impl mgmt::Policy for Drafter {
-    async fn send(
+    /// The resource that a call of [`Arm::compute`] has fetched, or `None` if Azure says that it does not exist.
+    pub(super) async fn fetched<T>(
         &self,
-        _context: &mgmt::Context,
-        request: &mut mgmt::Request,
-        _next: &[Arc<dyn mgmt::Policy>],
-    ) -> mgmt::PolicyResult {
-        let kind = mgmt::error::ErrorKind::Other;
-        let mgmt::Body::Bytes(body) = request.body() else {
-            return Err(mgmt::Error::message(kind, "its body is a stream"));
+        answer: sdk::Result<impl Into<sdk::Response>>,
+        read: Reader<T>,
+    ) -> Result<Option<T>, ArmError> {
+        let Some(response) = if_present(answer.map_err(ArmError::from))? else { return Ok(None) };
+        let reply = Reply {
+            address: self.shared.endpoint.origin().ascii_serialization(),
+            status: StatusCode::OK,
+            headers: HeaderMap::new(),
+            body: response.into().into_body().collect().await?,
         };
-        let (method, url) = (request.method().to_string(), request.url().clone());
-        Err(mgmt::Error::new(kind, Draft { method, url, body: body.clone() }))
+        reply.resource(read).map(Some)
+    }
+
+    fn client_on(&self, transport: ComputeTransport, version: &str) -> Client {
+        // The crate keeps a version that the endpoint names. Its own are too new for Hub.
+        let mut endpoint = self.shared.endpoint.clone();
+        endpoint.query_pairs_mut().clear().append_pair("api-version", version);
+        let options = ClientOptions::new(TransportOptions::new(Arc::new(transport)))
+            .retry(RetryOptions::none());
+        Client::new(endpoint, Arc::new(SignedByTransport), Vec::new(), options)
     }
 }
 
-/// The builders insist on a credential. They never see the real token.
-#[async_trait]
-impl mgmt::auth::TokenCredential for Drafter {
-    async fn get_token(&self, _scopes: &[&str]) -> mgmt::Result<mgmt::auth::AccessToken> {
-        Ok(mgmt::auth::AccessToken::new("unused", OffsetDateTime::UNIX_EPOCH))
-    }
-
-    async fn clear_cache(&self) -> mgmt::Result<()> {
-        Ok(())
+impl Operation {
+    /// Makes a write with a client whose `send` returns once the operation has ended.
+    ///
+    /// Never await a builder itself: it polls by sending the write again, and takes any 200 for success.
+    pub async fn with_compute<T, F: Future<Output = Result<T, ArmError>>>(
+        self,
+        version: &str,
+        limit: Duration,
+        write: impl FnOnce(Client) -> F,
+    ) -> Result<(), ArmError> {
+        let (arm, doing) = (self.arm.clone(), self.doing.clone());
+        let client = arm.client_on(ComputeTransport::Writes(self, limit), version);
+        arm.doing(&doing, write(client)).await.map(drop)
     }
 }
 
-/// Has azure_identity ask for a token, and returns Entra ID's reply.
-pub(super) async fn ask_entra_id(
-    transport: &Transport,
-    cloud: &Cloud,
-    tenant: &str,
-    client_id: &str,
-    proof: Proof,
-) -> Result<Reply, ArmError> {
-    let relay = Arc::new(Relay { transport: transport.clone(), outcome: Mutex::default() });
-    let mut authority = CustomConfiguration::default();
-    authority.authority_host = cloud.login.to_string();
-    let client_options = ClientOptions {
-        per_call_policies: vec![relay.clone()],
-        transport: Some(identity_http::Transport::with_policy(relay.clone())),
-        retry: RetryOptions::none(),
-        cloud: Some(Arc::new(CloudConfiguration::Custom(authority))),
-        ..ClientOptions::default()
-    };
-    let rejected = |reason: String| ArmError::invalid(reason).with_help(help::CREDENTIALS);
-
-    // A new one each time, since its cache would keep a token by the wall clock, even after a 401.
-    let credential = match proof {
-        Proof::Secret(secret) => ClientSecretCredential::new(
-            tenant,
-            client_id.to_owned(),
-            Secret::new(secret.expose_secret().to_owned()),
-            Some(ClientSecretCredentialOptions { client_options }),
-        )
-        .map(|it| it as Arc<dyn TokenCredential>),
-        Proof::Assertion(assertion) => ClientAssertionCredential::new(
-            tenant.to_owned(),
-            client_id.to_owned(),
-            Signed(assertion),
-            Some(ClientAssertionCredentialOptions { client_options }),
-        )
-        .map(|it| it as Arc<dyn TokenCredential>),
-    }
-    .map_err(|error| rejected(error.to_string()))?;
-    let verdict = credential.get_token(&[&format!("{}/.default", cloud.audience)], None).await;
-
-    // The reply says more than the verdict: the token's lifetime, or the error's code.
-    let outcome = relay.outcome.lock().unwrap_or_else(PoisonError::into_inner).take();
-    outcome.unwrap_or_else(|| {
-        let reason = verdict.err().map(|error| error.to_string());
-        Err(rejected(reason.unwrap_or_else(|| "no token was asked for".to_owned())))
-    })
+enum ComputeTransport {
+    Reads(Arm),
+    Writes(Operation, Duration),
 }
-
-#[derive(Debug)]
-struct Signed(SecretString);
 
 #[async_trait]
-impl ClientAssertion for Signed {
-    async fn secret(
-        &self,
-        _: Option<identity_http::ClientMethodOptions<'_>>,
-    ) -> azure_core::Result<String> {
-        Ok(self.0.expose_secret().to_owned())
+impl HttpClient for ComputeTransport {
+    /// An answer that is no 2xx becomes an [`ArmError`] here, since the crate's own error drops the `details`.
+    async fn execute_request(&self, call: &sdk::Request) -> sdk::Result<sdk::Response> {
+        let (Ok(method), sdk::Body::Bytes(body)) = (call.method().to_string().parse(), call.body())
+        else {
+            return Err(sdk::Error::message(ErrorKind::Other, "it is no plain HTTP request"));
+        };
+        let mut request = Request::new(method, call.url().clone());
+        if !body.is_empty() {
+            request = request.body(JSON, body.clone());
+        }
+        let reply = match self {
+            Self::Reads(arm) => arm.call(&request).await,
+            Self::Writes(operation, limit) => operation.clone().run(*limit, Ok(request)).await,
+        };
+        let Reply { status, body, .. } =
+            reply.map_err(|error| sdk::Error::new(ErrorKind::Other, error))?;
+        let status = status.as_u16().try_into().unwrap_or(sdk::StatusCode::Ok);
+        let body = Box::pin(futures::stream::iter([Ok(body)]));
+        Ok(sdk::Response::new(status, sdk::headers::Headers::new(), body))
     }
 }
 
-struct Relay {
-    transport: Transport,
-    outcome: Mutex<Option<Result<Reply, ArmError>>>,
-}
-
-impl fmt::Debug for Relay {
+impl fmt::Debug for ComputeTransport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Relay").finish_non_exhaustive()
+        f.debug_struct("ComputeTransport").finish_non_exhaustive()
     }
 }
 
+impl From<sdk::Error> for ArmError {
+    fn from(error: sdk::Error) -> Self {
+        (error.into_downcast())
+            .unwrap_or_else(|error| Self::invalid(format!("cannot make the request: {error}")))
+    }
+}
+
+/// The crate logs whole requests, so it never gets the real token.
+#[derive(Debug)]
+struct SignedByTransport;
+
 #[async_trait]
-impl Policy for Relay {
-    async fn send(
-        &self,
-        _context: &identity_http::Context,
-        request: &mut identity_http::Request,
-        _next: &[Arc<dyn Policy>],
-    ) -> PolicyResult {
-        let form = Bytes::from(request.body());
-        let request = Request::new(Method::POST, request.url().clone()).body(FORM, form);
-        let outcome = self.transport.send(&request, None).await;
-        let response = match &outcome {
-            Ok(reply) => Ok(AsyncRawResponse::from_bytes(
-                reply.status.as_u16().into(),
-                identity_http::headers::Headers::new(),
-                reply.body.clone(),
-            )),
-            Err(_) => Err(azure_core::error::ErrorKind::Io.into()),
-        };
-        *self.outcome.lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
-        response
+impl TokenCredential for SignedByTransport {
+    async fn get_token(&self, _scopes: &[&str]) -> sdk::Result<AccessToken> {
+        Ok(AccessToken::new("unused", OffsetDateTime::UNIX_EPOCH))
+    }
+
+    async fn clear_cache(&self) -> sdk::Result<()> {
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Snapshots of disks.
+//! Snapshots of disks. `azure_mgmt_compute` is not used: its model would send the read-only `timeCreated`, as null.
 
 use std::time::Duration;
 
@@ -16,10 +16,8 @@ const SNAPSHOTS: &str = "providers/Microsoft.Compute/snapshots";
 impl Arm {
     /// The group's snapshots.
     pub async fn list_snapshots(&self) -> Result<Vec<Resource>, ArmError> {
-        let request =
-            Request::new(Method::GET, self.url(&self.shared.group, SNAPSHOTS)).version(DISKS);
         let doing = format!("list the snapshots of resource group {}", self.resource_group());
-        self.doing(&doing, self.list(request, Resource::read)).await
+        self.doing(&doing, self.list_compute("snapshots", DISKS, Resource::read)).await
     }
 
     /// Copies `disk`, to the end. A snapshot of this name and disk that exists already is left as it is.
@@ -46,11 +44,8 @@ impl Arm {
 
     /// Deletes a snapshot, if it exists.
     pub async fn delete_snapshot(&self, name: &str, limit: Duration) -> Result<(), ArmError> {
-        Operation::new(self, format!("delete snapshot {name}"))
-            .within(limit, async |operation| {
-                operation.delete(&self.snapshot_request(Method::DELETE, name)?, &[]).await
-            })
-            .await
+        let operation = Operation::new(self, format!("delete snapshot {name}"));
+        operation.run(limit, self.snapshot_request(Method::DELETE, name)).await.map(drop)
     }
 
     /// The same, without waiting for it to be gone.

@@ -12,7 +12,7 @@ use url::{Url, form_urlencoded};
 use super::id::Group;
 use super::message::{FORM, Reply, Request, number, text};
 use super::transport::Transport;
-use super::{ArmError, ArmSettings, Cloud, Credential, api_version, help, sdk};
+use super::{ArmError, ArmSettings, Cloud, Credential, api_version, entra_id, help};
 
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const RENEWAL_MARGIN: Duration = Duration::from_secs(5 * 60);
@@ -175,7 +175,7 @@ impl Tokens {
         if self.identity_system == IdentitySystem::EntraId {
             let tenant = self.tenant.get_or_try_init(|| self.find_tenant(transport)).await?;
             let proof = prove(&token_url(&format!("{tenant}/oauth2/v2.0/token")))?;
-            return sdk::ask_entra_id(transport, &self.cloud, tenant, client_id, proof).await;
+            return entra_id::ask_for_token(transport, &self.cloud, tenant, client_id, proof).await;
         }
         // azure_identity cannot make this one: AD FS has no tenant, and wants `resource`, not `scope`.
         let url = token_url("adfs/oauth2/token");

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::header::{ACCEPT, ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method, StatusCode};
 use jiff::SignedDuration;
-use replank_engine::host::{Clock, Deadline, Host, Http, HttpError};
+use replank_engine::host::{Clock, Deadline, Host, Http, HttpError, backoff};
 use replank_engine::{Redactor, StepError};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -26,8 +27,7 @@ const FIRST_CONTACT_LIMIT: Duration = Duration::from_secs(15);
 const FIRST_REQUEST_LIMIT: Duration = Duration::from_secs(20);
 const FAILURE_LIMIT: Duration = Duration::from_secs(10 * 60);
 const THROTTLING_LIMIT: Duration = Duration::from_secs(30 * 60);
-const FIRST_BACKOFF: Duration = Duration::from_secs(1);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const BACKOFF: ExponentialBuilder = backoff(Duration::from_secs(1), Duration::from_secs(30));
 
 type Observer = Arc<dyn Fn(String) + Send + Sync>;
 pub(super) type WriteCheck =
@@ -96,7 +96,7 @@ impl Transport {
     ) -> Result<Reply, ArmError> {
         let throttling = self.clock.deadline(THROTTLING_LIMIT);
         let mut failing_since: Option<Deadline> = None;
-        let mut backoff = FIRST_BACKOFF;
+        let mut pauses = BACKOFF.build();
         let mut renewed_token = false;
         loop {
             if tokens.is_some() {
@@ -154,8 +154,7 @@ impl Transport {
                 }
             };
 
-            let wait = asked_wait.unwrap_or(backoff);
-            backoff = LONGEST_BACKOFF.min(backoff * 2);
+            let Some(wait) = asked_wait.or(pauses.next()) else { return Err(error) };
             if error.status() == Some(StatusCode::TOO_MANY_REQUESTS) {
                 self.hold_back(wait, error);
                 // Time spent throttled says nothing about the server's health.

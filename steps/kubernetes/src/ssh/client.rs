@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backon::{ExponentialBuilder, Retryable};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use replank_engine::host::{CommandOutput, LineListener, Stdin};
+use replank_engine::host::{CommandOutput, LineListener, Stdin, backoff};
 use replank_engine::{Context, StepError};
 
 use crate::lock::check::{Needs, check_lock};
@@ -15,7 +16,7 @@ use crate::lock::check::{Needs, check_lock};
 const PATIENCE: Duration = Duration::from_secs(120);
 /// For the short commands of the steps themselves.
 const COMMAND_LIMIT: Duration = Duration::from_secs(120);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const BACKOFF: ExponentialBuilder = backoff(Duration::from_secs(1), Duration::from_secs(10));
 
 /// A program to run on another machine. It has no `Debug`: any word may be a secret.
 #[derive(Clone, Default)]
@@ -188,25 +189,25 @@ impl Remote {
     ) -> Result<CommandOutput, StepError> {
         let command = RemoteCommand { address: self.address.clone(), ..command };
         let clock = self.context.clock();
-        let (deadline, mut pause) = (clock.deadline(self.patience), Duration::from_secs(1));
-        loop {
-            check_lock(&self.context, self.needs).await?;
-            let attempt = self.transport.run(command.clone());
-            let result = match limit {
-                None => attempt.await,
-                Some(limit) => (clock.timeout(limit, attempt).await)
-                    .unwrap_or_else(|_| Err(SshError::Lost("the command never ended".to_owned()))),
-            };
-            match result {
-                Ok(output) => return Ok(output),
-                Err(error) if is_retried(&error) && !deadline.has_passed() => {
-                    self.context.waiting(format!("{}, which {error}", self.name));
-                }
-                Err(error) => return Err(error.about(&self.name, &self.address)),
+        let deadline = clock.deadline(self.patience);
+        // The inner error is the lock's, which ends the tries.
+        let attempt = || async {
+            if let Err(locked) = check_lock(&self.context, self.needs).await {
+                return Ok(Err(locked));
             }
-            clock.sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
+            let running = self.transport.run(command.clone());
+            let output = match limit {
+                None => running.await?,
+                Some(limit) => (clock.timeout(limit, running).await)
+                    .map_err(|_| SshError::Lost("the command never ended".to_owned()))??,
+            };
+            Ok(Ok(output))
+        };
+        (attempt.retry(BACKOFF).sleep(clock))
+            .when(|error: &SshError| is_retried(error) && !deadline.has_passed())
+            .notify(|error, _| self.context.waiting(format!("{}, which {error}", self.name)))
+            .await
+            .map_err(|error| error.about(&self.name, &self.address))?
     }
 }
 
