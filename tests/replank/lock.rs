@@ -6,9 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::Method;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::PostParams;
 use replank::engine::{Context, Effect, Outcome, Status, Step, StepError};
 use replank::rehearsal::twin::Fault;
 use replank::steps::Connection;
+use replank::steps::kubernetes::KubeError;
 use serde_json::{Value, json};
 
 use crate::stage::{Stage, said, sleep};
@@ -21,7 +24,7 @@ const HOLD: &str = "
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Inputs {
-    /// `kubernetes`, `azure`, `repair`, or anything else for a way that replank does not see.
+    /// `kubernetes`, `kube_api`, `azure`, `repair`, or anything else for a way that replank does not see.
     through: String,
     /// How many seconds it takes to get to its write.
     after: u64,
@@ -49,6 +52,11 @@ impl Step for Change {
                     .await?
                     .call::<Value>(Method::POST, maps, Some(&map))
                     .await?;
+            }
+            "kube_api" => {
+                let map = serde_json::from_value(json!({"metadata": {"name": "a"}})).unwrap();
+                let maps = Connection::kube(context).await?.api::<ConfigMap>(Some("default"));
+                maps.create(&PostParams::default(), &map).await.map_err(KubeError::from)?;
             }
             "azure" | "repair" => {
                 Connection::arm(context)
@@ -106,7 +114,7 @@ async fn no_changing_step_starts_while_another_run_has_the_lock() {
 
 #[tokio::test(start_paused = true)]
 async fn a_step_under_way_writes_nothing_once_another_run_has_the_lock() {
-    for through in ["kubernetes", "azure", "repair"] {
+    for through in ["kubernetes", "kube_api", "azure", "repair"] {
         let stage = Stage::of("minimal");
         let (colleague, steps) = (stage.elsewhere(), change(through, 60));
         let overtake = async {

@@ -34,6 +34,7 @@ mod hooks;
 mod identities;
 mod input_flags;
 mod interruption;
+mod kube_client;
 mod kube_steps;
 mod kubeadm;
 mod kubeconfigs;

@@ -12,7 +12,7 @@ fn answer(path: &str) -> (u16, String) {
     let unserved = json!({"kind": "Status", "code": 404, "reason": "NotFound", "message": "no such resource", "details": {}});
     let certificates = json!({"name": "certificates", "singularName": "", "kind": "Certificate", "namespaced": true, "verbs": []});
     let found = match path {
-        "/api/v1/namespaces/a%2Fb/pods/p/log?tailLines=2&limitBytes=16777217&container=c%26d" => {
+        "/api/v1/namespaces/a%2Fb/pods/p/log?&container=c%26d&limitBytes=16777217&tailLines=2" => {
             return (200, "one\ntwo\n".to_owned());
         }
         "/apis/metrics.example/v1" => return (503, "down".to_owned()),
@@ -21,7 +21,7 @@ fn answer(path: &str) -> (u16, String) {
         "/apis/acme.example/v1" => {
             json!({"groupVersion": "acme.example/v1", "resources": [certificates]})
         }
-        "/apis/acme.example/v1/certificates?limit=500" => {
+        "/apis/acme.example/v1/certificates?&limit=500" => {
             json!({"metadata": {}, "items": [{"metadata": {"name": "site"}}]})
         }
         "/api/v1/namespaces/default/secrets/s" => {

@@ -10,10 +10,11 @@ use replank_engine::host::Clock;
 use replank_engine::{Context, StepError};
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::addon::Watches;
+use crate::client::WriteWatchers;
 use crate::client::contact::Contact;
 use crate::drain::order::Drains;
 use crate::guards::finished::Finished;
+use crate::lock::check::check_lock_with;
 use crate::lock::hold::LockState;
 use crate::nodes::poll::NodePoll;
 use crate::workloads::cache::WorkloadCache;
@@ -55,7 +56,7 @@ pub struct Cluster {
     pub(crate) workloads: Mutex<WorkloadCache>,
     drains: std::sync::Mutex<Drains>,
     pub(crate) replica_watch: ReplicaWatch,
-    pub(crate) watches: Watches,
+    pub(crate) write_watchers: Arc<WriteWatchers>,
 }
 
 impl Cluster {
@@ -81,7 +82,7 @@ impl Cluster {
             workloads: Mutex::default(),
             drains: std::sync::Mutex::default(),
             replica_watch: ReplicaWatch::default(),
-            watches: Watches::default(),
+            write_watchers: Arc::default(),
         }
     }
 
@@ -126,6 +127,7 @@ impl Kube {
     pub async fn of(context: &Context) -> Result<Self, StepError> {
         let cluster = Cluster::of(context)?;
         let client = cluster.kube.get_or_try_init(&cluster.open_kube).await?;
-        Ok(Self::new(client.clone(), context.clone(), cluster.contact.clone()))
+        let (contact, watchers) = (cluster.contact.clone(), cluster.write_watchers.clone());
+        Ok(Self::new(client.clone(), context.clone(), contact, watchers, check_lock_with))
     }
 }

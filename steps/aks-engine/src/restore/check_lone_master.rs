@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use http::Method;
+use k8s_openapi::api::core::v1::Node;
+use kube::api::ListParams;
 use replank_engine::host::Deadline;
 use replank_engine::{Check, Context, Effect, Step, StepError, Version};
 use replank_kubernetes::Kube;
@@ -118,7 +119,7 @@ async fn look(
     let kube = Kube::of(context).await?.without_retries();
     if guarded.vm.is_some()
         && !is_going
-        && kube.call::<serde_json::Value>(Method::GET, "/api/v1/nodes?limit=1", None).await.is_ok()
+        && kube.api::<Node>(None).list(&ListParams::default().limit(1)).await.is_ok()
     {
         return Ok(Check::Done(None));
     }

@@ -3,14 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use http::{Method, StatusCode};
+use http::StatusCode;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Resource;
+use kube::api::{DeleteParams, ObjectMeta, PostParams};
 use replank_engine::{StepError, Version};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::client::if_present;
 use crate::{Kube, KubeError};
 
 /// How each one's name starts.
@@ -57,19 +58,23 @@ impl Copies {
     pub async fn add(&self, kube: &Kube, copy: &Copy) -> Result<(), KubeError> {
         let hash = Sha256::digest(format!("{} {}", self.from, copy.identity));
         let parts = [(PLACE, Some(json!(copy))), (OBJECT, copy.object.clone())];
-        let data = BTreeMap::from_iter(
-            parts
-                .into_iter()
-                .filter_map(|(key, json)| Some((key, ByteString(json?.to_string().into_bytes())))),
-        );
-        let metadata = json!({
-            "name": format!("{PREFIX}{}-{hash:.12x}", self.addon),
-            "labels": {ADDON: self.addon, FROM: self.from},
-            "annotations": {"replank/copy-of": copy.path},
-        });
-        let secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
-        match kube.call::<Value>(Method::POST, &Secret::url_path(&(), SYSTEM), Some(&secret)).await
+        let data = BTreeMap::from_iter(parts.into_iter().filter_map(|(key, json)| {
+            Some((key.into(), ByteString(json?.to_string().into_bytes())))
+        }));
+        let metadata = ObjectMeta {
+            name: Some(format!("{PREFIX}{}-{hash:.12x}", self.addon)),
+            labels: Some(
+                [(ADDON.into(), self.addon.clone()), (FROM.into(), self.from.clone())].into(),
+            ),
+            annotations: Some([("replank/copy-of".into(), copy.path.clone())].into()),
+            ..ObjectMeta::default()
+        };
+        let secret = Secret { metadata, data: Some(data), ..Secret::default() };
+        match kube
+            .api(SYSTEM)
+            .create(&PostParams::default(), &secret)
+            .await
+            .map_err(KubeError::from)
         {
             Err(exists) if exists.is(StatusCode::CONFLICT) => Ok(()),
             result => result.map(drop),
@@ -102,12 +107,7 @@ impl Copies {
 
     pub async fn discard(&self, kube: &Kube) -> Result<(), KubeError> {
         for name in self.secrets(kube).await?.into_iter().filter_map(|it| it.metadata.name) {
-            kube.call_if_present::<Value>(
-                Method::DELETE,
-                &Kube::path::<Secret>(SYSTEM, &name),
-                None,
-            )
-            .await?;
+            if_present(kube.api::<Secret>(SYSTEM).delete(&name, &DeleteParams::default()).await)?;
         }
         Ok(())
     }

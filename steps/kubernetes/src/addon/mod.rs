@@ -33,7 +33,6 @@ mod writes;
 
 pub use catalog::Catalog;
 use replank_engine::Registry;
-pub(crate) use watch::{Watches, before_request};
 
 /// Adds the steps that migrations' scripts call.
 pub(crate) fn register(registry: Registry) -> Registry {

@@ -2,7 +2,7 @@
 
 use replank_engine::{Context, Effect, ScriptFunction, Step, StepError, Value};
 
-use super::watch::Watch;
+use super::watch::HopWatcher;
 use crate::Kube;
 
 /// Keeps a value in the cluster for as long as the hop lasts. Each later call of its functions has it in `ctx.notes`.
@@ -36,7 +36,7 @@ impl Step for Note {
         context: &Context,
         Inputs { name, value }: Inputs,
     ) -> Result<Outputs, StepError> {
-        let watch = Watch::over(context).filter(|it| !it.is_undoing()).ok_or_else(|| {
+        let watch = HopWatcher::over(context).filter(|it| !it.is_undoing()).ok_or_else(|| {
             StepError::failed("only a hop's `apply` can make a note").help("use `kube/remember`")
         })?;
         let mut record = watch.record.lock().await;

@@ -5,7 +5,7 @@ use replank_engine::{Context, Effect, ScriptFunction, Step, StepError, TimeSpan}
 use serde_json::Value;
 
 use super::record::Record;
-use super::watch::Watch;
+use super::watch::HopWatcher;
 use super::writes::describe;
 use crate::Kube;
 use crate::objects::apply::{ApplyOptions, apply};
@@ -36,7 +36,7 @@ impl Step for Restore {
     type Outputs = ();
 
     async fn run(&self, context: &Context, _: Inputs) -> Result<(), StepError> {
-        let watch = Watch::over(context).filter(|it| it.is_undoing()).ok_or_else(|| {
+        let watch = HopWatcher::over(context).filter(|it| it.is_undoing()).ok_or_else(|| {
             StepError::failed("only a hop's `undo` can restore").help("to fail the hop, `throw`")
         })?;
         let record = watch.record.lock().await.clone();

@@ -4,7 +4,7 @@ use replank_engine::{Context, Effect, ScriptFunction, Step, StepError, TimeSpan}
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::watch::Watch;
+use super::watch::HopWatcher;
 use crate::Kube;
 use crate::objects::apply::{ApplyOptions, apply};
 use crate::objects::delete::delete;
@@ -53,7 +53,7 @@ impl Step for RunJob {
         .map_err(|problem| {
             StepError::refused(format!("cannot run this: {problem}")).help("give one Job")
         })?;
-        let occasion = match Watch::over(context) {
+        let occasion = match HopWatcher::over(context) {
             Some(watch) => watch.record.lock().await.begun.clone(),
             None => context.run_name(),
         };

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use http::Method;
+use kube::api::Patch;
 use replank_engine::{Context, Effect, ScriptFunction, Step, StepError};
-use serde_json::Value;
 
 use super::containers::image_patch;
 use super::workload::Workload;
 use crate::Kube;
-use crate::client::PatchType;
 
 /// Changes only the images of a workload, all at once. It refuses one that the addon manager reconciles.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -44,10 +42,7 @@ impl Step for SetImage {
                 "change the image in what the addon manager's files are generated from, and let the hop wait for the addon manager",
             )
         })?;
-        let path = format!("{}?fieldManager=replank", target.path());
-        kube.patching(PatchType::Strategic)
-            .call::<Value>(Method::PATCH, &path, Some(&patch))
-            .await?;
+        target.patch(&kube, &Patch::Strategic(&patch), false).await?;
         Ok(())
     }
 }

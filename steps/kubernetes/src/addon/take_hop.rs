@@ -7,7 +7,7 @@ use replank_engine::{Context, Effect, Map, Step, StepError, TimeSpan, Value};
 use super::Catalog;
 use super::loaded::{Hop, LoadedMigration, Standing, refusal, refuse_on_blockers};
 use super::record::Record;
-use super::watch::Watch;
+use super::watch::HopWatcher;
 use crate::Kube;
 
 /// Unless `verify` asks for longer, with `wait`.
@@ -41,7 +41,7 @@ impl Step for TakeHop {
 
     async fn run(&self, context: &Context, Inputs { hop }: Inputs) -> Result<Outputs, StepError> {
         let Hop { addon, to, .. } = &hop;
-        Watch::forbid_nesting(context)?;
+        HopWatcher::forbid_nesting(context)?;
         let kube = Kube::of(context).await?;
         let (loaded, rule) = LoadedMigration::of_hop(context, &self.0, &hop)?;
         let standing = loaded.standing(context).await.map_err(refusal)?;
@@ -75,7 +75,7 @@ impl Step for TakeHop {
         record.write(&kube).await?;
 
         let given = loaded.given(&from, to, record.notes.clone());
-        let watch = Watch::start(context, record, Some(saved))?;
+        let watch = HopWatcher::start(context, record, Some(saved))?;
         if loaded.script.run(context, &rule.apply, &given).await? == Value::Bool(false) {
             return Err(StepError::failed(format!("`{}` returned false", rule.apply)));
         }

@@ -124,3 +124,15 @@ fn a_write_is_known_by_its_object() {
         assert!(place.is_none_or(|it| it.path.ends_with("/n")), "{url}");
     }
 }
+
+#[test]
+fn an_object_is_the_same_however_its_name_is_escaped() {
+    let body = json!({"metadata": {"name": "system:dns"}});
+    for (method, end) in
+        [(Method::POST, "?"), (Method::PUT, "/system:dns?"), (Method::PUT, "/system%3Adns")]
+    {
+        let url = format!("/apis/rbac.authorization.k8s.io/v1/clusterroles{end}");
+        let place = written(&method, &url, Some(&body)).unwrap();
+        assert_eq!(place.identity, "clusterroles//system%3Adns", "{url}");
+    }
+}

@@ -7,7 +7,7 @@ use super::loaded::{Hop, LoadedMigration};
 use super::record::Record;
 use super::restore::restore;
 use super::route::is_under_way;
-use super::watch::Watch;
+use super::watch::HopWatcher;
 use crate::Kube;
 
 /// After a hop has failed: calls its `undo`, if it has one, and restores what a reversible hop wrote.
@@ -29,7 +29,7 @@ impl Step for UndoHop {
     type Outputs = ();
 
     async fn run(&self, context: &Context, Inputs { hop }: Inputs) -> Result<(), StepError> {
-        Watch::forbid_nesting(context)?;
+        HopWatcher::forbid_nesting(context)?;
         let kube = Kube::of(context).await?;
         let record = Record::read(&kube, &hop.addon).await?;
         let is_this =
@@ -59,7 +59,7 @@ impl UndoHop {
     async fn undo(&self, context: &Context, hop: &Hop, record: Record) -> Result<(), StepError> {
         let (loaded, rule) = LoadedMigration::of_hop(context, &self.0, hop)?;
         if let Some(undo) = &rule.undo {
-            let _watch = Watch::start(context, record.clone(), None)?;
+            let _watch = HopWatcher::start(context, record.clone(), None)?;
             let given = loaded.given(&record.from, &record.to, record.notes.clone());
             loaded.script.run(context, undo, &given).await?;
         }

@@ -1,30 +1,29 @@
 //! Saves each object before a hop's script first writes it, whichever step it writes with.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
-use futures::future::BoxFuture;
-use http::Method;
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{Method, Request};
 use replank_engine::{Context, StepError, StepPath};
 use serde_json::Value;
 
 use super::copies::Copy;
 use super::record::Record;
 use super::writes::{as_manifest, written};
+use crate::client::WriteWatcher;
 use crate::{Cluster, Kube, KubeError};
 
-/// The hops whose scripts this process is running.
-#[derive(Default)]
-pub(crate) struct Watches(Mutex<Vec<Weak<Watch>>>);
-
-pub(crate) struct Watch {
+/// Watches over one hop whose script this process is running.
+pub(super) struct HopWatcher {
     step: StepPath,
     pub record: tokio::sync::Mutex<Record>,
     /// The identities that have a copy. `None` while the hop is being undone.
     saved: Option<tokio::sync::Mutex<BTreeSet<String>>>,
 }
 
-impl Watch {
+impl HopWatcher {
     /// It lasts as long as the result does, over the steps that this step's script calls.
     pub fn start(
         context: &Context,
@@ -33,20 +32,17 @@ impl Watch {
     ) -> Result<Arc<Self>, StepError> {
         let (step, saved) = (context.path().clone(), saved.map(Into::into));
         let watch = Arc::new(Self { step, record: record.into(), saved });
-        let watches = &Cluster::of(context)?.watches.0;
-        let mut watches = watches.lock().unwrap_or_else(PoisonError::into_inner);
-        watches.retain(|it| it.strong_count() > 0);
-        watches.push(Arc::downgrade(&watch));
+        Cluster::of(context)?.write_watchers.add(&watch);
         Ok(watch)
     }
 
     /// The watch over the script that called this step.
     pub fn over(context: &Context) -> Option<Arc<Self>> {
-        let watches = &Cluster::of(context).ok()?.watches.0;
-        let watches = watches.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_over =
-            |it: &Arc<Self>| it.step.contains(context.path()) && it.step != *context.path();
-        watches.iter().filter_map(Weak::upgrade).find(is_over)
+        Cluster::of(context).ok()?.write_watchers.of_type::<Self>().find(|it| it.is_over(context))
+    }
+
+    fn is_over(&self, context: &Context) -> bool {
+        self.step.contains(context.path()) && self.step != *context.path()
     }
 
     /// For a step that runs a hop's script, which could otherwise nest without end.
@@ -62,37 +58,26 @@ impl Watch {
     }
 }
 
-/// The client calls this before each request. It is boxed since it makes requests itself.
-pub(crate) fn before_request<'a>(
-    context: &'a Context,
-    kube: &'a Kube,
-    method: &'a Method,
-    url: &'a str,
-    body: Option<&'a Value>,
-) -> BoxFuture<'a, Result<(), KubeError>> {
-    Box::pin(save_first(context, kube, method, url, body))
-}
-
-async fn save_first(
-    context: &Context,
-    kube: &Kube,
-    method: &Method,
-    url: &str,
-    body: Option<&Value>,
-) -> Result<(), KubeError> {
-    let Some(watch) = Watch::over(context) else { return Ok(()) };
-    let (Some(saved), Some(place)) = (&watch.saved, written(method, url, body)) else {
-        return Ok(());
-    };
-    let mut saved = saved.lock().await;
-    if saved.contains(&place.identity) {
-        return Ok(());
+#[async_trait]
+impl WriteWatcher for HopWatcher {
+    async fn before_write(&self, kube: &Kube, write: &Request<Bytes>) -> Result<(), KubeError> {
+        let Some(saved) = self.saved.as_ref().filter(|_| self.is_over(kube.context())) else {
+            return Ok(());
+        };
+        let body = serde_json::from_slice(write.body()).ok();
+        let Some(place) = written(write.method(), &write.uri().to_string(), body.as_ref()) else {
+            return Ok(());
+        };
+        let mut saved = saved.lock().await;
+        if saved.contains(&place.identity) {
+            return Ok(());
+        }
+        let live = kube.call_if_present::<Value>(Method::GET, &place.path, None).await?;
+        let (identity, object) = (place.identity, live.map(as_manifest));
+        let copy = Copy { identity, path: place.path, order: saved.len(), object };
+        let copies = self.record.lock().await.copies();
+        copies.add(kube, &copy).await?;
+        saved.insert(copy.identity);
+        Ok(())
     }
-    let live = kube.call_if_present::<Value>(Method::GET, &place.path, None).await?;
-    let (identity, object) = (place.identity, live.map(as_manifest));
-    let copy = Copy { identity, path: place.path, order: saved.len(), object };
-    let copies = watch.record.lock().await.copies();
-    copies.add(kube, &copy).await?;
-    saved.insert(copy.identity);
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! What a request to Kubernetes would write. Pure decisions.
 
 use http::Method;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::copies::PREFIX;
@@ -43,7 +44,9 @@ pub(crate) fn written(method: &Method, url: &str, body: Option<&Value>) -> Optio
         }
         [plural, name] | [plural, name, "scale"] => {
             let whole = if rest.len() == 3 { path.strip_suffix("/scale")? } else { path };
-            (*plural, (*name).to_owned(), whole.to_owned())
+            // A name such as `system:dns` can be escaped in more than one way.
+            let name = Kube::segment(&percent_decode_str(name).decode_utf8_lossy());
+            (*plural, name, whole.to_owned())
         }
         _ => return None,
     };

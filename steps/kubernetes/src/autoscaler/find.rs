@@ -2,6 +2,8 @@
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use serde_json::Value;
 
 use super::state;
 use super::state::is_autoscaler;
@@ -30,8 +32,16 @@ impl Search {
     }
 }
 
-pub(crate) fn path(deployment: &Deployment) -> String {
-    Kube::path::<Deployment>(deployment.metadata.namespace.as_deref(), &deployment.name_any())
+pub(crate) async fn patch(
+    kube: &Kube,
+    deployment: &Deployment,
+    patch: &Value,
+) -> Result<(), KubeError> {
+    let deployments = kube.api::<Deployment>(deployment.metadata.namespace.as_deref());
+    deployments
+        .patch(&deployment.name_any(), &PatchParams::default(), &Patch::Merge(patch))
+        .await?;
+    Ok(())
 }
 
 /// A line of a plan for each autoscaler that `kube/pause-autoscaler` is going to pause.

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use http::Method;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use replank_engine::{Check, Context, Effect, Release, Step, StepError};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::find::{Search, path};
+use super::find::{Search, patch};
 use super::resume::ResumeAutoscaler;
 use super::state;
 use super::state::{PAUSED_FROM, paused_from, replicas};
@@ -71,7 +70,7 @@ async fn pause(context: &Context, kube: &Kube, deployment: &Deployment) -> Resul
     let this = Search::of(deployment);
     context.defer::<ResumeAutoscaler>(&this)?;
     let pause = json!({"metadata": {"annotations": {PAUSED_FROM: count.to_string()}}, "spec": {"replicas": 0}});
-    kube.call::<Value>(Method::PATCH, &path(deployment), Some(&pause)).await?;
+    patch(kube, deployment, &pause).await?;
     context.log(format!("paused the autoscaler {}", state::name(deployment)));
     let reverted = AddonMode::of(&json!(deployment)) == Some(AddonMode::Reconcile);
     if reverted {
@@ -127,7 +126,7 @@ async fn guard(
         }
         if running {
             let pause = json!({"metadata": {"resourceVersion": deployment.resource_version()}, "spec": {"replicas": 0}});
-            kube.call::<Value>(Method::PATCH, &path(&deployment), Some(&pause)).await.ok();
+            patch(&kube, &deployment, &pause).await.ok();
         }
         forbid_scale_down(&kube).await.ok();
     }

@@ -1,10 +1,9 @@
 //! `kube/resume-autoscaler`.
 
-use http::Method;
 use replank_engine::{Context, Effect, Step, StepError};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::find::{Search, path};
+use super::find::{Search, patch};
 use super::state::{PAUSED_FROM, paused_from};
 use crate::nodes::api::update_all_nodes;
 use crate::nodes::marks::Mark;
@@ -26,7 +25,7 @@ impl Step for ResumeAutoscaler {
         for deployment in search.find(&kube).await? {
             let Some(count) = paused_from(&deployment) else { continue };
             let resume = json!({"metadata": {"annotations": {PAUSED_FROM: null}}, "spec": {"replicas": count}});
-            kube.call::<Value>(Method::PATCH, &path(&deployment), Some(&resume)).await?;
+            patch(&kube, &deployment, &resume).await?;
         }
         Ok(())
     }

@@ -1,18 +1,21 @@
-//! One list of a collection, and from then on only its changes.
+//! One list of a kind, and from then on only its changes.
 //!
-//! Nothing runs in the background: whoever wants to look reads what has arrived since the last look.
+//! Nothing runs in the background, unlike kube's reflector: whoever wants to look reads what has arrived since the last
+//! look, and so knows how old that is.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use http::StatusCode;
-use http_body_util::BodyExt;
-use kube::Resource;
-use kube::client::Body;
-use kube::core::WatchEvent;
-use replank_engine::host::Deadline;
+use kube::api::{DynamicObject, ListParams, WatchEvent, WatchParams};
+use kube::{Api, Resource};
+use replank_engine::host::{Clock, Deadline};
 use serde::de::DeserializeOwned;
 
-use super::{Kube, KubeError};
+use super::list::pages;
+use super::{Kube, KubeError, api_resource};
 
 /// A deleted control-plane node sends no reset, so only a watch that ends on time shows that nothing was missed.
 const LASTS: Duration = Duration::from_secs(10);
@@ -25,6 +28,17 @@ const QUIET: Duration = Duration::from_millis(10);
 /// A cluster may never be quiet.
 const LONGEST_READ: Duration = Duration::from_millis(500);
 
+/// A kind that can be watched.
+pub(crate) trait Watched:
+    Resource<DynamicType: Send + Sync> + Clone + Debug + DeserializeOwned + Send + 'static
+{
+}
+
+impl<T> Watched for T where
+    T: Resource<DynamicType: Send + Sync> + Clone + Debug + DeserializeOwned + Send + 'static
+{
+}
+
 pub(crate) enum Change<T> {
     /// These are all that there are.
     Listed(Vec<T>),
@@ -32,16 +46,17 @@ pub(crate) enum Change<T> {
     Deleted(T),
 }
 
-pub(crate) struct Watch {
-    /// Where the collection is, from its newest API version to its oldest.
-    paths: &'static [&'static str],
+pub(crate) struct Watch<T: Watched> {
+    /// The kind, from its newest API version to its oldest.
+    versions: Vec<T::DynamicType>,
     position: Option<Position>,
-    stream: Option<Stream>,
+    stream: Option<Stream<T>>,
     last_request: Option<Deadline>,
 }
 
 struct Position {
-    path: &'static str,
+    /// Which of the versions the server has.
+    version: usize,
     resource_version: String,
     /// How long ago it was known to be up to date.
     complete: Deadline,
@@ -49,26 +64,41 @@ struct Position {
     lag: Duration,
 }
 
-struct Stream {
-    body: Body,
-    unread: Vec<u8>,
+struct Stream<T> {
+    events: BoxStream<'static, kube::Result<WatchEvent<T>>>,
     ends: Deadline,
     lasts: Duration,
 }
 
-impl Watch {
-    pub fn new(paths: &'static [&'static str]) -> Self {
-        Self { paths, position: None, stream: None, last_request: None }
+impl<T: Watched<DynamicType = ()>> Default for Watch<T> {
+    fn default() -> Self {
+        Self::new(vec![()])
+    }
+}
+
+impl Watch<DynamicObject> {
+    /// For a kind that old servers have only as `v1beta1`.
+    pub fn with_beta<K: Resource<DynamicType = ()>>() -> Self {
+        let at = |version| {
+            api_resource(&format!("{}/{version}", K::group(&())), &K::kind(&()), &K::plural(&()))
+        };
+        Self::new(["v1", "v1beta1"].map(at).into())
+    }
+}
+
+impl<T: Watched> Watch<T> {
+    fn new(versions: Vec<T::DynamicType>) -> Self {
+        Self { versions, position: None, stream: None, last_request: None }
     }
 
-    /// Gives `apply` each change, with the collection's path. A watch that the server has ended early is not opened
-    /// again before `pause` has passed. `trim` drops what is not worth keeping, page by page.
-    pub async fn follow<T: Resource + DeserializeOwned + Clone>(
+    /// Gives `apply` each change, with the kind as the server has it. A watch that the server has ended early is not
+    /// opened again before `pause` has passed. `trim` drops what is not worth keeping, page by page.
+    pub async fn follow(
         &mut self,
         kube: &Kube,
         pause: Duration,
         trim: fn(&mut T),
-        mut apply: impl FnMut(&str, Change<T>),
+        mut apply: impl FnMut(&T::DynamicType, Change<T>),
     ) -> Result<(), KubeError> {
         match self.watch(kube, pause, trim, &mut apply).await {
             Ok(true) => return Ok(()),
@@ -84,22 +114,25 @@ impl Watch {
         self.list(kube, trim, &mut apply).await
     }
 
-    async fn list<T: DeserializeOwned + Clone>(
+    async fn list(
         &mut self,
         kube: &Kube,
         trim: fn(&mut T),
-        apply: &mut impl FnMut(&str, Change<T>),
+        apply: &mut impl FnMut(&T::DynamicType, Change<T>),
     ) -> Result<(), KubeError> {
         let now = kube.context().clock().deadline(Duration::MAX);
-        for &path in self.paths {
-            match kube.list_versioned(path, &[], trim).await {
-                Err(too_old) if too_old.is(StatusCode::NOT_FOUND) && path.starts_with("/apis/") => {
+        for (version, kind) in self.versions.iter().enumerate() {
+            let api = &Api::<T>::all_with(kube.client(), kind);
+            let page = |params| async move { api.list(&params).await };
+            match pages(ListParams::default(), page, trim).await {
+                Err(too_old) if too_old.is(StatusCode::NOT_FOUND) && !T::group(kind).is_empty() => {
                 }
                 listed => {
-                    let (items, resource_version) = listed?;
-                    apply(path, Change::Listed(items));
+                    let listed = listed?;
+                    apply(kind, Change::Listed(listed.items));
+                    let resource_version = listed.metadata.resource_version.unwrap_or_default();
                     self.position = Some(Position {
-                        path,
+                        version,
                         resource_version,
                         complete: now,
                         lag: Duration::ZERO,
@@ -114,27 +147,31 @@ impl Watch {
     }
 
     /// `false` if it takes a list.
-    async fn watch<T: Resource + DeserializeOwned>(
+    async fn watch(
         &mut self,
         kube: &Kube,
         pause: Duration,
         trim: fn(&mut T),
-        apply: &mut impl FnMut(&str, Change<T>),
+        apply: &mut impl FnMut(&T::DynamicType, Change<T>),
     ) -> Result<bool, KubeError> {
         let clock = kube.context().clock();
         let is_too_soon = self.last_request.is_some_and(|it| it.elapsed() < pause.min(LASTS));
         let Some(position) = &mut self.position else { return Ok(is_too_soon) };
+        let kind = &self.versions[position.version];
         let mut is_new = false;
         loop {
             if let Some(stream) = &mut self.stream {
-                match stream.read(kube, position, trim, apply).await? {
+                match stream.read(clock, position, trim, |change| apply(kind, change)).await {
                     Read::Open => return Ok(true),
                     Read::Lost => return Ok(false),
                     Read::Ended => {
                         position.lag = stream.ends.elapsed().saturating_sub(stream.lasts);
                         position.complete = clock.deadline(Duration::MAX);
                     }
-                    Read::Broken if is_new => return Err(unanswered(position.path)),
+                    Read::Broken if is_new => {
+                        let request = format!("GET {}", T::url_path(kind, None));
+                        return Err(KubeError::no_answer(&request, "its watch broke off"));
+                    }
                     Read::Broken => position.lag = LONGEST_GAP,
                 }
                 self.stream = None;
@@ -144,14 +181,12 @@ impl Watch {
                 return Ok(true);
             }
             let lasts = if is_behind { CATCHING_UP } else { LASTS };
-            let query = url::form_urlencoded::Serializer::new(String::new())
-                .extend_pairs([("watch", "true"), ("allowWatchBookmarks", "true")])
-                .append_pair("resourceVersion", &position.resource_version)
-                .append_pair("timeoutSeconds", &lasts.as_secs().to_string())
-                .finish();
-            let body = kube.open(&format!("{}?{query}", position.path)).await?;
+            let params =
+                WatchParams { timeout: lasts.as_secs().try_into().ok(), ..Default::default() };
+            let api = Api::<T>::all_with(kube.without_retries().client(), kind);
+            let events = api.watch(&params, &position.resource_version).await?.boxed();
             let ends = clock.deadline(lasts + OVERDUE_BY);
-            self.stream = Some(Stream { body, unread: Vec::new(), ends, lasts });
+            self.stream = Some(Stream { events, ends, lasts });
             (self.last_request, is_new) = (Some(ends), true);
         }
     }
@@ -166,49 +201,36 @@ enum Read {
     Lost,
 }
 
-impl Stream {
-    async fn read<T: Resource + DeserializeOwned>(
+impl<T: Watched> Stream<T> {
+    async fn read(
         &mut self,
-        kube: &Kube,
+        clock: Clock,
         position: &mut Position,
         trim: fn(&mut T),
-        apply: &mut impl FnMut(&str, Change<T>),
-    ) -> Result<Read, KubeError> {
-        let clock = kube.context().clock();
+        mut apply: impl FnMut(Change<T>),
+    ) -> Read {
         let (is_catching_up, reading) = (self.lasts == CATCHING_UP, clock.deadline(LONGEST_READ));
         while is_catching_up || !reading.has_passed() || self.ends.has_passed() {
             let patience = if is_catching_up { self.ends.remaining().max(QUIET) } else { QUIET };
-            let bytes = match clock.timeout(patience, self.body.frame()).await {
-                Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
-                Ok(None) if self.unread.is_empty() => return Ok(Read::Ended),
+            let event = match clock.timeout(patience, self.events.next()).await {
+                Ok(None) => return Read::Ended,
                 Err(_) if !self.ends.has_passed() => break,
-                _ => return Ok(Read::Broken),
+                Err(_) | Ok(Some(Err(kube::Error::ReadEvents(_)))) => return Read::Broken,
+                Ok(Some(event)) => event,
             };
-            self.unread.extend_from_slice(&bytes);
-            let whole =
-                self.unread.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-            let lines = Vec::from_iter(self.unread.drain(..whole));
-            for event in serde_json::Deserializer::from_slice(&lines).into_iter::<WatchEvent<T>>() {
-                let (mut object, change): (T, fn(T) -> Change<T>) = match event {
-                    Ok(WatchEvent::Added(it) | WatchEvent::Modified(it)) => (it, Change::Put),
-                    Ok(WatchEvent::Deleted(it)) => (it, Change::Deleted),
-                    Ok(WatchEvent::Bookmark(it)) => {
-                        position.resource_version = it.metadata.resource_version;
-                        continue;
-                    }
-                    Ok(WatchEvent::Error(_)) | Err(_) => return Ok(Read::Lost),
-                };
-                position.resource_version =
-                    object.meta().resource_version.clone().unwrap_or_default();
-                trim(&mut object);
-                apply(position.path, change(object));
-            }
+            let (mut object, change): (T, fn(T) -> Change<T>) = match event {
+                Ok(WatchEvent::Added(it) | WatchEvent::Modified(it)) => (it, Change::Put),
+                Ok(WatchEvent::Deleted(it)) => (it, Change::Deleted),
+                Ok(WatchEvent::Bookmark(it)) => {
+                    position.resource_version = it.metadata.resource_version;
+                    continue;
+                }
+                Ok(WatchEvent::Error(_)) | Err(_) => return Read::Lost,
+            };
+            position.resource_version = object.meta().resource_version.clone().unwrap_or_default();
+            trim(&mut object);
+            apply(change(object));
         }
-        Ok(Read::Open)
+        Read::Open
     }
-}
-
-fn unanswered(path: &str) -> KubeError {
-    let (request, reason) = (format!("GET {path}"), "its watch broke off".to_owned());
-    KubeError::NoAnswer { request, reason, refused: false }
 }

@@ -1,11 +1,12 @@
 //! The Eviction API.
 
-use http::Method;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use kube::api::PostParams;
 use replank_engine::StepError;
 use serde_json::{Value, json};
 
+use crate::client::if_present;
 use crate::workloads::eviction;
 use crate::workloads::eviction::Refusal;
 use crate::{Kube, KubeError};
@@ -18,15 +19,16 @@ pub(crate) struct Evictions {
 impl Evictions {
     /// `policy/v1` from 1.22, and `policy/v1beta1` before. Without either, a drain would have to ignore budgets.
     pub async fn discover(kube: &Kube) -> Result<Self, StepError> {
-        let core: Value = kube.call(Method::GET, "/api/v1", None).await?;
-        let mut resources = core["resources"].as_array().into_iter().flatten();
+        let core = kube.client().list_core_api_resources("v1").await.map_err(KubeError::from)?;
         let entry =
-            resources.find(|resource| resource["name"] == "pods/eviction").ok_or_else(|| {
-                StepError::refused(
-                    "this API server does not offer evictions, so budgets cannot be honoured",
-                )
-            })?;
-        let api_version = format!("policy/{}", entry["version"].as_str().unwrap_or("v1beta1"));
+            core.resources.iter().find(|resource| resource.name == "pods/eviction").ok_or_else(
+                || {
+                    StepError::refused(
+                        "this API server does not offer evictions, so budgets cannot be honoured",
+                    )
+                },
+            )?;
+        let api_version = format!("policy/{}", entry.version.as_deref().unwrap_or("v1beta1"));
         Ok(Self { kube: kube.without_retries(), api_version })
     }
 
@@ -36,11 +38,10 @@ impl Evictions {
         // The UID keeps a retry from hitting a StatefulSet's next pod of the same name.
         let body = json!({"apiVersion": self.api_version, "kind": "Eviction", "metadata": {"name": name, "namespace": namespace},
             "deleteOptions": {"preconditions": {"uid": pod.uid()}}});
-        let path = format!("{}/eviction", Kube::path::<Pod>(namespace.as_deref(), &name));
-        let Err(error) = self.kube.call_if_present::<Value>(Method::POST, &path, Some(&body)).await
-        else {
-            return Ok(None);
-        };
+        // `Api::evict` names no version, which an old server may need.
+        let (pods, params) = (self.kube.api::<Pod>(namespace.as_deref()), PostParams::default());
+        let evicted = pods.create_subresource::<_, Value>("eviction", &name, &params, &body).await;
+        let Err(error) = if_present(evicted) else { return Ok(None) };
         let KubeError::Status { status, .. } = &error else { return Err(error.into()) };
         match eviction::read_refusal(status) {
             Refusal::NotYet(reason) => Ok(Some(reason)),

@@ -3,14 +3,16 @@
 //! Their Node is marked before the first is released. So whoever lifts its cordon, in any run and on any
 //! machine, finds them.
 
-use http::{Method, StatusCode};
+use http::StatusCode;
 use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
 use replank_engine::StepError;
 use serde_json::Value;
 
 use super::evict::Evictions;
+use crate::client::if_present;
 use crate::nodes::api::{pods_on, update_node};
 use crate::workloads::{eviction, successor};
 use crate::{Kube, KubeError};
@@ -62,8 +64,9 @@ pub(super) async fn give_back(kube: &Kube, node: &str) -> Result<(), StepError> 
 }
 
 async fn patch(kube: &Kube, pod: &Pod, patch: Option<Value>) -> Result<(), KubeError> {
-    let path = Kube::path::<Pod>(pod.namespace().as_deref(), &pod.name_any());
-    match kube.call_if_present::<Value>(Method::PATCH, &path, patch.as_ref()).await {
+    let Some(patch) = patch.map(Patch::Merge) else { return Ok(()) };
+    let pods = kube.api::<Pod>(pod.namespace().as_deref());
+    match if_present(pods.patch(&pod.name_any(), &PatchParams::default(), &patch).await) {
         // Another pod has its name by now.
         Err(error) if error.is(StatusCode::CONFLICT) && error.to_string().contains("UID") => Ok(()),
         result => result.map(drop),

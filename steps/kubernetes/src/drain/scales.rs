@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use http::Method;
 use replank_engine::host::Deadline;
 use replank_engine::{Context, StepError};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::order::Displacement;
 use crate::objects::kinds::KindName;
+use crate::objects::object::Target;
 use crate::workloads::WorkloadId;
-use crate::{Cluster, Kube};
+use crate::{Cluster, Kube, KubeError};
 
 const ASK_EVERY: Duration = Duration::from_secs(20);
 
@@ -46,9 +46,8 @@ async fn replicas(
 ) -> Result<Option<u32>, StepError> {
     let kind = json!({"apiVersion": api_version, "kind": workload.kind.split('.').next()});
     let kind = KindName::of(&kind).find(kube).await?;
-    let namespace = kind.is_namespaced().then_some(workload.namespace.as_str());
-    let path = format!("{}/{}", kind.path(namespace), Kube::segment(&workload.name));
-    let Some(owner) = kube.call_if_present::<Value>(Method::GET, &path, None).await? else {
+    let target = Target::new(kind, Some(&workload.namespace), &workload.name);
+    let Some(owner) = target.read(kube).await? else {
         return Ok(Some(0));
     };
     if !owner["metadata"]["deletionTimestamp"].is_null() {
@@ -57,7 +56,8 @@ async fn replicas(
     let mut count = owner["spec"]["replicas"].as_u64();
     if count.is_none() {
         // Its definition says which field that is, such as CloudNativePG's `instances`.
-        count = kube.call::<Value>(Method::GET, &format!("{path}/scale"), None).await?["spec"]["replicas"].as_u64();
+        let scale = target.api(kube).get_subresource("scale", &target.name).await;
+        count = scale.map_err(KubeError::from)?.data["spec"]["replicas"].as_u64();
     }
     Ok(count.and_then(|it| it.try_into().ok()))
 }

@@ -20,15 +20,6 @@ fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
 
-fn merge(base: &mut Value, more: Value) {
-    match more {
-        Value::Object(keys) => {
-            keys.into_iter().for_each(|(key, value)| merge(&mut base[key], value))
-        }
-        other => *base = other,
-    }
-}
-
 /// A ready pod of the workload `app`.
 fn pod(kind: &str, name: &str, node: &str, more: Value) -> Pod {
     let (api, owner) = match kind {
@@ -42,13 +33,13 @@ fn pod(kind: &str, name: &str, node: &str, more: Value) -> Pod {
         "metadata": {"name": name, "namespace": "n", "uid": name, "labels": {"app": "app", "pod-template-hash": "1a"}, "ownerReferences": [owner]},
         "spec": {"nodeName": node, "containers": [{"name": "c", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}]},
         "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
-    merge(&mut pod, more);
+    json_patch::merge(&mut pod, &more);
     parse(pod)
 }
 
 fn with_deployment(spec: Value) -> Objects {
     let mut deployment = json!({"spec": {"selector": {}, "template": {}}});
-    merge(&mut deployment["spec"], spec);
+    json_patch::merge(&mut deployment["spec"], &spec);
     let mut objects = Objects::default();
     objects.deployments.set("n", "app", Some(parse(deployment)));
     objects
@@ -154,7 +145,7 @@ fn a_successor_starts_first_only_where_two_pods_may_overlap() {
 fn a_job_is_held_once_an_eviction_would_end_it() {
     let held = |spec: Value, failed: u32, evicted: u32| {
         let mut job = json!({"spec": {"template": {}}, "status": {"failed": failed}});
-        merge(&mut job["spec"], spec);
+        json_patch::merge(&mut job["spec"], &spec);
         let mut objects = Objects::default();
         objects.jobs.set("n", "app", Some(parse(job)));
         hold(&pod("Job", "p", "a", json!({})), &objects, evicted, NOW) == Some(Hold::NoRetryLeft)

@@ -1,15 +1,18 @@
 //! The object behind the lock: a Lease, or a ConfigMap on servers older than 1.14.
 
-use http::{Method, StatusCode};
+use http::StatusCode;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use kube::api::{ApiResource, DynamicObject, PostParams};
+use serde_json::json;
 
-use crate::{Kube, KubeError};
+use crate::client::if_present;
+use crate::{Kube, KubeError, SYSTEM};
 
 pub(crate) const DURATION_SECONDS: u64 = 60;
 const NAME: &str = "replank-lock";
-const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
-const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 /// It stays when the lock is released, so that a resumed run can tell whether another came in between.
 const LAST_HOLDER: &str = "replank/last-holder";
 
@@ -42,25 +45,24 @@ impl Kind {
         })
     }
 
-    fn collection(self) -> &'static str {
+    fn resource(self) -> ApiResource {
         match self {
-            Self::Lease => LEASES,
-            Self::ConfigMap => CONFIG_MAPS,
+            Self::Lease => ApiResource::erase::<Lease>(&()),
+            Self::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
         }
     }
 
     pub async fn read(self, kube: &Kube) -> Result<Reading, KubeError> {
-        let path = format!("{}/{NAME}", self.collection());
-        let object: Value =
-            kube.call_if_present(Method::GET, &path, None).await?.unwrap_or_default();
-        let text =
-            |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let metadata = &object["metadata"];
+        let Some(object) = if_present(kube.dynamic_api(&self.resource(), SYSTEM).get(NAME).await)?
+        else {
+            return Ok(Reading::default());
+        };
+        let filled = |text: Option<&str>| text.filter(|it| !it.is_empty()).map(str::to_owned);
+        let holder_in = |part: &str| filled(object.data[part]["holderIdentity"].as_str());
         Ok(Reading {
-            holder: text(&object["spec"]["holderIdentity"])
-                .or(text(&object["data"]["holderIdentity"])),
-            last_holder: text(&metadata["annotations"][LAST_HOLDER]),
-            revision: text(&metadata["uid"]).zip(text(&metadata["resourceVersion"])),
+            holder: holder_in("spec").or(holder_in("data")),
+            last_holder: filled(object.annotations().get(LAST_HOLDER).map(String::as_str)),
+            revision: object.uid().zip(object.resource_version()),
         })
     }
 
@@ -75,24 +77,18 @@ impl Kind {
     ) -> Result<bool, KubeError> {
         let (holder, now) =
             (if holds { run } else { "" }, now.strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string());
-        let mut object = match self {
-            Self::Lease => json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
-                "spec": {"holderIdentity": holder, "renewTime": now, "leaseDurationSeconds": DURATION_SECONDS}}),
-            Self::ConfigMap => {
-                json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"holderIdentity": holder, "renewTime": now}})
-            }
+        let mut object = DynamicObject::new(NAME, &self.resource()).data(match self {
+            Self::Lease => json!({"spec": {"holderIdentity": holder, "renewTime": now, "leaseDurationSeconds": DURATION_SECONDS}}),
+            Self::ConfigMap => json!({"data": {"holderIdentity": holder, "renewTime": now}}),
+        });
+        object.annotations_mut().insert(LAST_HOLDER.to_owned(), run.to_owned());
+        (object.metadata.uid, object.metadata.resource_version) = over.revision.clone().unzip();
+        let (api, params) = (kube.dynamic_api(&self.resource(), SYSTEM), PostParams::default());
+        let result = match over.revision {
+            None => api.create(&params, &object).await,
+            Some(_) => api.replace(NAME, &params, &object).await,
         };
-        object["metadata"] = json!({"name": NAME, "annotations": {LAST_HOLDER: run}});
-        let result = match &over.revision {
-            None => kube.call::<Value>(Method::POST, self.collection(), Some(&object)).await,
-            Some((uid, version)) => {
-                object["metadata"]["uid"] = json!(uid);
-                object["metadata"]["resourceVersion"] = json!(version);
-                kube.call(Method::PUT, &format!("{}/{NAME}", self.collection()), Some(&object))
-                    .await
-            }
-        };
-        match result {
+        match result.map_err(KubeError::from) {
             Err(error)
                 if error.is(StatusCode::CONFLICT)
                     || error.is(StatusCode::NOT_FOUND) && over.revision.is_some() =>

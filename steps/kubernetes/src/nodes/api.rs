@@ -1,15 +1,16 @@
 //! Reads and writes of Nodes that several steps share.
 
-use http::{Method, StatusCode};
+use http::StatusCode;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use replank_engine::StepError;
-use serde_json::{Value, json};
 
 use super::state::{
     awaits_other_members, is_uninitialized, kubelet_version, obstacle_to_pods, patch,
 };
+use crate::client::{api_resource, if_present};
 use crate::{Kube, KubeError, SYSTEM};
 
 /// The kubelet and the controllers write to a Node too, so a patch can lose a few races.
@@ -28,10 +29,8 @@ pub async fn update_node(
         change(&mut after);
         let Some(patch) = patch(&before, &after) else { return Ok(Some(before)) };
         attempts_left -= 1;
-        match kube
-            .call_if_present(Method::PATCH, &Kube::path::<Node>(None, name), Some(&patch))
-            .await
-        {
+        let (nodes, patch) = (kube.api::<Node>(None), Patch::Merge(patch));
+        match if_present(nodes.patch(name, &PatchParams::default(), &patch).await) {
             Err(lost_race) if lost_race.is(StatusCode::CONFLICT) && attempts_left > 0 => {}
             result => return result,
         }
@@ -96,28 +95,25 @@ pub(crate) async fn heartbeat(kube: &Kube, node: &Node) -> Result<Option<Timesta
 }
 
 async fn lease_renewal(kube: &Kube, node: &str) -> Result<Option<Timestamp>, KubeError> {
-    let read = async |version: &str| {
-        let leases =
-            format!("/apis/coordination.k8s.io/{version}/namespaces/kube-node-lease/leases");
-        let path = format!("{leases}/{}", Kube::segment(node));
-        kube.call_if_present::<Value>(Method::GET, &path, None).await
+    let read = async |api_version: &str| {
+        let kind = api_resource(api_version, "Lease", "leases");
+        if_present(kube.dynamic_api(&kind, Some("kube-node-lease")).get(node).await)
     };
-    let lease = match read("v1").await {
+    let lease = match read("coordination.k8s.io/v1").await {
         // On the way to 1.14, some API servers have only the beta.
-        Err(too_old) if too_old.is(StatusCode::NOT_FOUND) => read("v1beta1").await?,
+        Err(too_old) if too_old.is(StatusCode::NOT_FOUND) => {
+            read("coordination.k8s.io/v1beta1").await?
+        }
         answer => answer?,
     };
-    Ok(lease.and_then(|lease| lease["spec"]["renewTime"].as_str()?.parse().ok()))
+    Ok(lease.and_then(|lease| lease.data["spec"]["renewTime"].as_str()?.parse().ok()))
 }
 
 /// Deletes the Node that has this UID. Another of the same name is left alone.
 pub async fn delete_node(kube: &Kube, name: &str, uid: &str) -> Result<(), KubeError> {
-    let options =
-        json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
-    match kube
-        .call_if_present::<Value>(Method::DELETE, &Kube::path::<Node>(None, name), Some(&options))
-        .await
-    {
+    let this_one = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
+    let params = DeleteParams::default().preconditions(this_one);
+    match if_present(kube.api::<Node>(None).delete(name, &params).await) {
         Err(another) if another.is(StatusCode::CONFLICT) => Ok(()),
         result => result.map(drop),
     }

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use http::{Method, StatusCode};
+use http::StatusCode;
+use kube::api::{DeleteParams, Preconditions};
 use replank_engine::{Check, Context, Effect, ScriptFunction, Step, StepError, TimeSpan};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::manifest::AddonMode;
 use super::object::{ObjectName, Target, text};
 use crate::Kube;
+use crate::client::if_present;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -83,11 +85,9 @@ pub(crate) async fn delete(
     let uid = &live["metadata"]["uid"];
     if live["metadata"]["deletionTimestamp"].is_null() {
         // Without a policy, a Job or a ReplicationController leaves its pods behind.
-        let options = json!({
-            "apiVersion": "v1", "kind": "DeleteOptions",
-            "propagationPolicy": "Background", "preconditions": {"uid": uid},
-        });
-        match kube.call_if_present::<Value>(Method::DELETE, &target.path(), Some(&options)).await {
+        let this_one = Preconditions { uid: uid.as_str().map(Into::into), resource_version: None };
+        let params = DeleteParams::background().preconditions(this_one);
+        match if_present(target.api(kube).delete(&target.name, &params).await) {
             Err(another) if another.is(StatusCode::CONFLICT) => {}
             result => drop(result?),
         }

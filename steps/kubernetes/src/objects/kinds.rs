@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use http::{Method, StatusCode};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
+use http::StatusCode;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
+use kube::api::{Api, DynamicObject};
 use replank_engine::{StepError, suggest};
 use serde_json::Value;
 
 use super::object::text;
+use crate::client::api_resource;
 use crate::{Kube, KubeError};
 
 /// A search outlasts a passing fault, but is not held up by a group that may have nothing to do with it.
@@ -108,10 +110,7 @@ impl KindName {
             // NetworkPolicy, stand in for its kind.
             let is_optional = is_search && !is_built_in(&api_version);
             let asker = if is_optional { &hasty } else { kube };
-            let resources = match asker
-                .call::<APIResourceList>(Method::GET, &root_of(&api_version), None)
-                .await
-            {
+            let resources = match resources_of(asker, &api_version).await {
                 Ok(list) => list.resources,
                 Err(unserved) if unserved.is(StatusCode::NOT_FOUND) => continue,
                 Err(error) if is_search && !is_optional => return Err(cannot_find(error)),
@@ -136,7 +135,7 @@ impl KindName {
         if let Some(given) = &self.api_version {
             return Ok(vec![given.clone()]);
         }
-        let groups = kube.call::<APIGroupList>(Method::GET, "/apis", None).await?.groups;
+        let groups = kube.client().list_api_groups().await.map_err(KubeError::from)?.groups;
         // A group's preferred version is its first, and need not have every kind.
         let versions =
             groups.into_iter().flat_map(|group| group.versions).map(|it| it.group_version);
@@ -166,13 +165,16 @@ fn settled() -> impl Iterator<Item = Kind> {
     })
 }
 
-fn root_of(api_version: &str) -> String {
-    match api_version.split_once('/') {
+/// kube's `Discovery` drops the short names, and fails as a whole when one group is down.
+async fn resources_of(kube: &Kube, api_version: &str) -> Result<APIResourceList, KubeError> {
+    let client = kube.client();
+    Ok(match api_version.split_once('/') {
         Some((group, version)) => {
-            format!("/apis/{}/{}", Kube::segment(group), Kube::segment(version))
+            let escaped = [group, version].map(Kube::segment).join("/");
+            client.list_api_group_resources(&escaped).await?
         }
-        None => format!("/api/{}", Kube::segment(api_version)),
-    }
+        None => client.list_core_api_resources(&Kube::segment(api_version)).await?,
+    })
 }
 
 impl Kind {
@@ -201,12 +203,10 @@ impl Kind {
             .any(|it| it.eq_ignore_ascii_case(name))
     }
 
-    /// The path of its collection. A kind that has no namespaces ignores the one given.
-    pub fn path(&self, namespace: Option<&str>) -> String {
-        let namespace = namespace.filter(|_| self.listing.namespaced);
-        let scope =
-            namespace.map(|it| format!("/namespaces/{}", Kube::segment(it))).unwrap_or_default();
-        format!("{}{scope}/{}", root_of(&self.api_version), self.listing.name)
+    /// A kind that has no namespaces ignores the one given.
+    pub fn api(&self, kube: &Kube, namespace: Option<&str>) -> Api<DynamicObject> {
+        let resource = api_resource(&self.api_version, self.name(), &self.listing.name);
+        kube.dynamic_api(&resource, namespace.filter(|_| self.listing.namespaced))
     }
 
     /// The object as a workflow gets it. Outputs are journaled, so a Secret keeps only its keys.

@@ -1,7 +1,8 @@
 //! `kube/list`.
 
+use kube::api::ListParams;
 use replank_engine::{Context, Effect, ScriptFunction, Step, StepError};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::kinds::KindName;
 use crate::Kube;
@@ -41,11 +42,9 @@ impl Step for List {
     ) -> Result<Outputs, StepError> {
         let kube = Kube::of(context).await?;
         let kind = kind.find(&kube).await?;
-        let selectors = [("labelSelector", &labels), ("fieldSelector", &fields)];
-        let query = Vec::from_iter(
-            selectors.into_iter().filter_map(|(key, it)| Some((key, it.as_deref()?))),
-        );
-        let items = kube.list_at(&kind.path(namespace.as_deref()), &query).await?;
-        Ok(Outputs { items: items.into_iter().map(|item| kind.present(item)).collect() })
+        let params =
+            ListParams { label_selector: labels, field_selector: fields, ..Default::default() };
+        let items = Kube::list_all(&kind.api(&kube, namespace.as_deref()), params).await?;
+        Ok(Outputs { items: items.into_iter().map(|item| kind.present(json!(item))).collect() })
     }
 }

@@ -1,10 +1,13 @@
 //! `kube/logs`.
 
-use http::Method;
+use std::pin::pin;
+
+use futures::AsyncReadExt;
 use k8s_openapi::api::core::v1::Pod;
+use kube::api::LogParams;
 use replank_engine::{Context, Effect, ScriptFunction, Step, StepError, TimeSpan};
 
-use crate::Kube;
+use crate::{Kube, KubeError};
 
 const LARGEST_LOG: usize = 16 << 20;
 
@@ -48,21 +51,20 @@ impl Step for Logs {
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
         let Inputs { pod, namespace, container, tail, since, previous } = inputs;
-        let options = [
-            ("tailLines", Some(tail.to_string())),
-            ("limitBytes", Some((LARGEST_LOG + 1).to_string())),
-            ("container", container),
-            ("sinceSeconds", since.map(|since| since.0.as_secs().max(1).to_string())),
-            ("previous", previous.then(|| "true".to_owned())),
-        ];
-        let options = options.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        let query =
-            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(options).finish();
-        let path = Kube::path::<Pod>(Some(namespace.as_deref().unwrap_or("default")), &pod);
-        let log = Kube::of(context)
-            .await?
-            .send(Method::GET, &format!("{path}/log?{query}"), None)
-            .await?;
+        let params = LogParams {
+            container,
+            previous,
+            tail_lines: Some(tail.into()),
+            limit_bytes: (LARGEST_LOG + 1).try_into().ok(),
+            since_seconds: since.and_then(|since| since.0.as_secs().max(1).try_into().ok()),
+            ..LogParams::default()
+        };
+        let pods = Kube::of(context).await?.api::<Pod>(namespace.as_deref().or(Some("default")));
+        // `Api::logs` fails on a log that is not all UTF-8.
+        let stream = pods.log_stream(&pod, &params).await.map_err(KubeError::from)?;
+        let mut log = Vec::new();
+        (pin!(stream).read_to_end(&mut log).await)
+            .map_err(|error| KubeError::from(kube::Error::ReadEvents(error)))?;
         // Kubernetes cuts off the newest lines, so what is left could hide an error.
         if log.len() > LARGEST_LOG {
             return Err(StepError::failed(format!(

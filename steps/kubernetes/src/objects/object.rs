@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use http::Method;
+use kube::api::{Api, DynamicObject, Patch, PatchParams};
 use replank_engine::{Context, StepError};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::kinds::{Kind, KindName};
 use super::manifest::AddonMode;
+use crate::client::if_present;
 use crate::{Kube, KubeError};
+
+pub(super) const FIELD_MANAGER: &str = "replank";
 
 /// The inputs that name an object.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -42,17 +45,25 @@ impl Target {
         Self { kind, namespace, name: name.to_owned() }
     }
 
-    pub fn collection(&self) -> String {
-        self.kind.path(self.namespace.as_deref())
-    }
-
-    pub fn path(&self) -> String {
-        format!("{}/{}", self.collection(), Kube::segment(&self.name))
+    pub fn api(&self, kube: &Kube) -> Api<DynamicObject> {
+        self.kind.api(kube, self.namespace.as_deref())
     }
 
     /// The object, or `None` if Kubernetes says that there is none.
     pub async fn read(&self, kube: &Kube) -> Result<Option<Value>, KubeError> {
-        kube.call_if_present(Method::GET, &self.path(), None).await
+        Ok(if_present(self.api(kube).get(&self.name).await)?.map(|object| json!(object)))
+    }
+
+    /// Gives the patched object. An applied one takes its fields over from any other manager.
+    pub async fn patch(
+        &self,
+        kube: &Kube,
+        patch: &Patch<&Value>,
+        dry_run: bool,
+    ) -> Result<Value, KubeError> {
+        let force = matches!(patch, Patch::Apply(_));
+        let params = PatchParams { dry_run, force, ..PatchParams::apply(FIELD_MANAGER) };
+        Ok(json!(self.api(kube).patch(&self.name, &params, patch).await?))
     }
 
     pub fn is_missing(&self) -> StepError {

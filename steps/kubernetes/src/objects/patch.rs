@@ -1,12 +1,14 @@
 //! `kube/patch`.
 
 use http::{Method, StatusCode};
+use kube::api::DynamicObject;
+use kube::api::Patch::{Merge, Strategic};
 use replank_engine::{Context, Effect, ScriptFunction, Step, StepError};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::manifest::essence;
-use super::object::{ObjectName, Target, has_dry_runs};
+use super::object::{FIELD_MANAGER, ObjectName, Target, has_dry_runs};
 use crate::client::PatchType;
 use crate::{Kube, KubeError};
 
@@ -104,20 +106,14 @@ async fn send(
     live: &Value,
     dry_run: bool,
 ) -> Result<Option<Value>, KubeError> {
-    let path = format!(
-        "{}?fieldManager=replank{}",
-        target.path(),
-        if dry_run { "&dryRun=All" } else { "" }
-    );
-    let call =
-        async |kind, patch| kube.patching(kind).call(Method::PATCH, &path, Some(&patch)).await;
     let result = match &inputs.patch {
         // Tied to the version that was read, so that sending it again after a lost reply is a conflict.
         Value::Array(operations) => {
             let version = &live["metadata"]["resourceVersion"];
             let tie =
                 json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
-            match call(PatchType::Json, operations.iter().cloned().chain([tie]).collect()).await {
+            let operations = operations.iter().cloned().chain([tie]).collect();
+            match send_operations(kube, target, &operations, dry_run).await {
                 // Its operations run before the version is compared.
                 Err(error) if error.is(StatusCode::UNPROCESSABLE_ENTITY) => {
                     let now = target.read(kube).await?.unwrap_or_default();
@@ -130,10 +126,10 @@ async fn send(
                 result => result,
             }
         }
-        patch if inputs.replace_lists => call(PatchType::Merge, patch.clone()).await,
-        patch => match call(PatchType::Strategic, patch.clone()).await {
+        patch if inputs.replace_lists => target.patch(kube, &Merge(patch), dry_run).await,
+        patch => match target.patch(kube, &Strategic(patch), dry_run).await {
             Err(custom) if custom.is(StatusCode::UNSUPPORTED_MEDIA_TYPE) => {
-                call(PatchType::Merge, patch.clone()).await
+                target.patch(kube, &Merge(patch), dry_run).await
             }
             result => result,
         },
@@ -142,6 +138,23 @@ async fn send(
         Err(error) if error.is(StatusCode::CONFLICT) => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// The operations go as the user wrote them, so that the server is the one to judge them.
+async fn send_operations(
+    kube: &Kube,
+    target: &Target,
+    operations: &Value,
+    dry_run: bool,
+) -> Result<Value, KubeError> {
+    let path = format!(
+        "{}/{}?fieldManager={FIELD_MANAGER}{}",
+        target.api(kube).resource_url(),
+        Kube::segment(&target.name),
+        if dry_run { "&dryRun=All" } else { "" }
+    );
+    let kube = kube.patching(PatchType::Json);
+    Ok(json!(kube.call::<DynamicObject>(Method::PATCH, &path, Some(operations)).await?))
 }
 
 fn digest(object: &Value) -> String {

@@ -1,11 +1,12 @@
 //! Writing one whole object: by server-side apply, or else by creating or replacing it.
 
-use http::{Method, StatusCode};
-use serde_json::Value;
+use http::StatusCode;
+use kube::api::{DynamicObject, Patch, PostParams, Request};
+use kube::core::request;
+use serde_json::{Value, json};
 
 use super::manifest::replacement;
-use super::object::{Target, text};
-use crate::client::PatchType;
+use super::object::{FIELD_MANAGER, Target, text};
 use crate::{Kube, KubeError};
 
 /// Controllers write to an object too, so a replacement can lose a few races.
@@ -29,9 +30,7 @@ impl Writer<'_> {
     pub async fn write(&self, target: &Target, wanted: &Value) -> Result<Written, KubeError> {
         let mut dropped = None;
         if !self.replace {
-            let path = format!("{}&force=true", self.with_options(target.path()));
-            let kube = self.kube.patching(PatchType::Apply);
-            match kube.call(Method::PATCH, &path, Some(wanted)).await {
+            match target.patch(self.kube, &Patch::Apply(wanted), self.dry_run).await {
                 Err(old_server) if old_server.is(StatusCode::UNSUPPORTED_MEDIA_TYPE) => {}
                 Err(error) => match error.unknown_field().filter(|it| is_from_its_time(wanted, it))
                 {
@@ -46,9 +45,11 @@ impl Writer<'_> {
             let result = match target.read(self.kube).await? {
                 None => self.create(target, wanted).await,
                 Some(live) => {
-                    let (path, body) =
-                        (self.with_options(target.path()), replacement(wanted, &live));
-                    self.kube.call(Method::PUT, &path, Some(&body)).await
+                    let body = replacement(wanted, &live);
+                    self.send(target, &body, |to, params, body| {
+                        to.replace(&target.name, params, body)
+                    })
+                    .await
                 }
             };
             attempts_left -= 1;
@@ -60,11 +61,27 @@ impl Writer<'_> {
     }
 
     pub async fn create(&self, target: &Target, wanted: &Value) -> Result<Value, KubeError> {
-        self.kube.call(Method::POST, &self.with_options(target.collection()), Some(wanted)).await
+        self.send(target, wanted, Request::create).await
     }
 
-    fn with_options(&self, path: String) -> String {
-        format!("{path}?fieldManager=replank{}", if self.dry_run { "&dryRun=All" } else { "" })
+    /// A user's manifest goes as it is. As a `DynamicObject`, it would silently lose a misspelt key of its metadata.
+    async fn send(
+        &self,
+        target: &Target,
+        manifest: &Value,
+        write: impl FnOnce(
+            &Request,
+            &PostParams,
+            Vec<u8>,
+        ) -> Result<http::Request<Vec<u8>>, request::Error>,
+    ) -> Result<Value, KubeError> {
+        let api = target.api(self.kube);
+        let params =
+            PostParams { dry_run: self.dry_run, field_manager: Some(FIELD_MANAGER.into()) };
+        let request =
+            write(&Request::new(api.resource_url()), &params, manifest.to_string().into());
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        Ok(json!(api.into_client().request::<DynamicObject>(request).await?))
     }
 }
 

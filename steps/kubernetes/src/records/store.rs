@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use http::{Method, StatusCode};
+use http::StatusCode;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Resource;
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use replank_engine::{Context, StepError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use super::operation::owner;
 use super::owner::Owner;
-use crate::{Kube, SYSTEM};
+use crate::client::if_present;
+use crate::{Kube, KubeError, SYSTEM};
 
 const NAME: &str = "replank";
 
@@ -63,14 +64,16 @@ pub(crate) async fn write_owned(
 
 /// Keeps a record under this key.
 pub async fn write(kube: &Kube, key: &str, value: &impl Serialize) -> Result<(), StepError> {
-    let data = json!({key: json!(value).to_string()});
-    if patch(kube, &data).await? {
+    let data = BTreeMap::from([(key.to_owned(), json!(value).to_string())]);
+    if patch(kube, &json!(data)).await? {
         return Ok(());
     }
-    let map =
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME}, "data": data});
-    match kube.call::<Value>(Method::POST, &ConfigMap::url_path(&(), SYSTEM), Some(&map)).await {
-        Err(exists) if exists.is(StatusCode::CONFLICT) && patch(kube, &data).await? => Ok(()),
+    let metadata = ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
+    let map = ConfigMap { metadata, data: Some(data), ..ConfigMap::default() };
+    match kube.api(SYSTEM).create(&PostParams::default(), &map).await.map_err(KubeError::from) {
+        Err(exists) if exists.is(StatusCode::CONFLICT) && patch(kube, &json!(map.data)).await? => {
+            Ok(())
+        }
         result => Ok(result.map(drop)?),
     }
 }
@@ -82,6 +85,6 @@ pub async fn remove(kube: &Kube, key: &str) -> Result<(), StepError> {
 
 /// Whether there was a ConfigMap to patch.
 async fn patch(kube: &Kube, data: &Value) -> Result<bool, StepError> {
-    let (path, patch) = (Kube::path::<ConfigMap>(SYSTEM, NAME), json!({ "data": data }));
-    Ok(kube.call_if_present::<Value>(Method::PATCH, &path, Some(&patch)).await?.is_some())
+    let (maps, patch) = (kube.api::<ConfigMap>(SYSTEM), Patch::Merge(json!({ "data": data })));
+    Ok(if_present(maps.patch(NAME, &PatchParams::default(), &patch).await)?.is_some())
 }

@@ -6,9 +6,10 @@ use futures::future::join_all;
 use http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use kube::api::ListParams;
 use replank_engine::Severity::{Blocker, Warning};
 use replank_engine::{Context, Effect, Finding, Findings, Step, StepError, Version};
-use serde_json::Value;
+use serde_json::json;
 
 use super::helm::installed_kinds;
 use super::releases::{CHECK, Removal, removals};
@@ -84,13 +85,17 @@ async fn stored(
     kube: &Kube,
     removal: &Removal,
 ) -> Result<Vec<Finding>, KubeError> {
-    let Some(path) = removal.collection() else { return Ok(Vec::new()) };
-    let objects = match kube.list_at::<Value>(&path, &[]).await {
+    let Some(kind) = removal.stored_as() else { return Ok(Vec::new()) };
+    let objects = match Kube::list_all(&kube.dynamic_api(&kind, None), ListParams::default()).await
+    {
         // A kind that is switched off has no objects.
         Err(error) if error.is(StatusCode::NOT_FOUND) => Vec::new(),
         listed => listed?,
     };
-    Ok(objects.iter().filter_map(|object| removal.stored(object, context.clock().now())).collect())
+    Ok(objects
+        .iter()
+        .filter_map(|object| removal.stored(&json!(object), context.clock().now()))
+        .collect())
 }
 
 async fn releases(kube: &Kube, removals: &[Removal]) -> Result<Vec<Finding>, KubeError> {

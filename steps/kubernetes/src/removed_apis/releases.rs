@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
+use kube::api::{ApiResource, GroupVersionKind};
 use replank_engine::Severity::{Blocker, Warning};
 use replank_engine::{Finding, Severity};
 use serde_json::Value;
@@ -137,21 +138,16 @@ pub(crate) fn removals(from: u64, to: u64) -> Vec<Removal> {
 }
 
 impl Removal {
-    fn plural(&self) -> String {
-        let name = self.kind.to_lowercase();
-        match name.strip_suffix('y') {
-            Some(stem) => format!("{stem}ies"),
-            None if name.ends_with('s') => format!("{name}es"),
-            None => format!("{name}s"),
-        }
+    /// The kind under the version that is still served. Asking under the old one would count as a use of it.
+    fn resource(&self) -> ApiResource {
+        let (group, version) =
+            self.successor.unwrap_or(self.api_version).split_once('/').unwrap_or_default();
+        ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, self.kind))
     }
 
-    /// Where its objects are listed, if any are kept. Asking under the old version would count as a use of it.
-    pub fn collection(&self) -> Option<String> {
-        let is_stored = !self.kind.ends_with("Review") && self.kind != "Event";
-        is_stored.then(|| {
-            format!("/apis/{}/{}", self.successor.unwrap_or(self.api_version), self.plural())
-        })
+    /// Where its objects are listed, if any are kept.
+    pub fn stored_as(&self) -> Option<ApiResource> {
+        (!self.kind.ends_with("Review") && self.kind != "Event").then(|| self.resource())
     }
 
     pub fn found(&self, severity: Severity, object: String, how: &str) -> Finding {
@@ -170,8 +166,9 @@ impl Removal {
     /// Whether the API server's metrics say that a client has asked for it.
     pub fn requests(&self, metrics: &str) -> Option<Finding> {
         let (group, version) = self.api_version.split_once('/')?;
-        let labels = [("group", group), ("version", version), ("resource", &self.plural())]
-            .map(|(label, value)| format!("{label}=\"{value}\""));
+        let labels =
+            [("group", group), ("version", version), ("resource", &self.resource().plural)]
+                .map(|(label, value)| format!("{label}=\"{value}\""));
         let mut rows = metrics
             .lines()
             .filter_map(|line| line.strip_prefix("apiserver_requested_deprecated_apis{"));
@@ -182,7 +179,7 @@ impl Removal {
         (is_asked && self.successor.is_some()).then(|| {
             let object = "requests since the API server started".to_owned();
             self.found(if may_be_own { Warning } else { Blocker }, object, "a client has called")
-                .named([format!("{}/{}", self.api_version, self.plural())])
+                .named([format!("{}/{}", self.api_version, self.resource().plural)])
         })
     }
 

@@ -4,18 +4,26 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Pod, PodSpec};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{
+    Namespace, PersistentVolume, PersistentVolumeClaim, Pod, PodSpec, Service,
+};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::storage::v1::VolumeAttachment;
 use kube::core::DynamicObject;
 use kube::{Resource, ResourceExt};
 use replank_engine::host::Deadline;
 use replank_engine::{Context, StepError};
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::MutexGuard;
 
 use super::budget::Budget;
 use super::{Objects, Pods, Store, WorkloadId, namespace_of};
-use crate::client::watch::{Change, Watch};
+use crate::client::watch::{Change, Watch, Watched};
 use crate::{Cluster, Kube, KubeError};
 
 /// Steps that look within this time of each other share one look.
@@ -42,52 +50,51 @@ pub(crate) struct ReadyChange {
     pub ready: u32,
 }
 
+#[derive(Default)]
 pub(crate) struct WorkloadCache {
     pub objects: Objects,
     /// Those that nobody has taken yet. The first list gives one for each workload that has a ready replica.
     pub changes: Vec<ReadyChange>,
-    watches: [Watch; 13],
+    watches: Watches,
     last_look: Option<(Scope, Deadline)>,
     has_listed_pods: bool,
 }
 
-impl Default for WorkloadCache {
+struct Watches {
+    pods: Watch<Pod>,
+    deployments: Watch<Deployment>,
+    stateful_sets: Watch<StatefulSet>,
+    daemon_sets: Watch<DaemonSet>,
+    jobs: Watch<Job>,
+    budgets: Watch<DynamicObject>,
+    claims: Watch<PersistentVolumeClaim>,
+    volumes: Watch<PersistentVolume>,
+    attachments: Watch<DynamicObject>,
+    services: Watch<Service>,
+    namespaces: Watch<Namespace>,
+    mutating: Watch<DynamicObject>,
+    validating: Watch<DynamicObject>,
+}
+
+impl Default for Watches {
     fn default() -> Self {
-        let paths: [&[&str]; 13] = [
-            &["/api/v1/pods"],
-            &["/apis/apps/v1/deployments"],
-            &["/apis/apps/v1/statefulsets"],
-            &["/apis/apps/v1/daemonsets"],
-            &["/apis/batch/v1/jobs"],
-            &[BUDGETS, "/apis/policy/v1beta1/poddisruptionbudgets"],
-            &["/api/v1/persistentvolumeclaims"],
-            &["/api/v1/persistentvolumes"],
-            &[
-                "/apis/storage.k8s.io/v1/volumeattachments",
-                "/apis/storage.k8s.io/v1beta1/volumeattachments",
-            ],
-            &["/api/v1/services"],
-            &["/api/v1/namespaces"],
-            &[
-                "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-                "/apis/admissionregistration.k8s.io/v1beta1/mutatingwebhookconfigurations",
-            ],
-            &[
-                "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
-                "/apis/admissionregistration.k8s.io/v1beta1/validatingwebhookconfigurations",
-            ],
-        ];
         Self {
-            objects: Objects::default(),
-            changes: Vec::new(),
-            watches: paths.map(Watch::new),
-            last_look: None,
-            has_listed_pods: false,
+            pods: Watch::default(),
+            deployments: Watch::default(),
+            stateful_sets: Watch::default(),
+            daemon_sets: Watch::default(),
+            jobs: Watch::default(),
+            budgets: Watch::with_beta::<PodDisruptionBudget>(),
+            claims: Watch::default(),
+            volumes: Watch::default(),
+            attachments: Watch::with_beta::<VolumeAttachment>(),
+            services: Watch::default(),
+            namespaces: Watch::default(),
+            mutating: Watch::with_beta::<MutatingWebhookConfiguration>(),
+            validating: Watch::with_beta::<ValidatingWebhookConfiguration>(),
         }
     }
 }
-
-const BUDGETS: &str = "/apis/policy/v1/poddisruptionbudgets";
 
 impl WorkloadCache {
     /// Brings the cache up to date. Other steps wait while the result is held, so do not hold it across a request.
@@ -115,7 +122,7 @@ impl WorkloadCache {
     /// Brings the Deployments and StatefulSets up to date: to this moment, or else to within ten seconds.
     pub async fn follow_controllers(&mut self, kube: &Kube, now: bool) -> Result<(), KubeError> {
         let pause = if now { Duration::ZERO } else { SLOW_PAUSE };
-        let Self { objects, watches: [_, deployments, stateful_sets, ..], .. } = self;
+        let Self { objects, watches: Watches { deployments, stateful_sets, .. }, .. } = self;
         futures::try_join!(
             keep(deployments, kube, pause, &mut objects.deployments),
             keep(stateful_sets, kube, pause, &mut objects.stateful_sets),
@@ -126,7 +133,7 @@ impl WorkloadCache {
     async fn follow(&mut self, kube: &Kube, scope: Scope) -> Result<(), KubeError> {
         let pause = if scope == Scope::EverythingNow { Duration::ZERO } else { SLOW_PAUSE };
         let Self { objects, changes, has_listed_pods, watches, .. } = self;
-        let [
+        let Watches {
             pods,
             deployments,
             stateful_sets,
@@ -140,7 +147,7 @@ impl WorkloadCache {
             namespaces,
             mutating,
             validating,
-        ] = watches;
+        } = watches;
         let pods = pods.follow(kube, Duration::ZERO, trim_pod, |_, change| {
             let now = kube.context().clock().now();
             let seen = std::mem::replace(has_listed_pods, true).then_some(now);
@@ -163,8 +170,8 @@ impl WorkloadCache {
         if scope == Scope::Replicas {
             return replicas.await.map(drop);
         }
-        let budgets = budgets.follow(kube, pause, trim::<DynamicObject>, |path, change| {
-            apply(&mut objects.budgets, change, |it| Budget::new(json!(it), path == BUDGETS));
+        let budgets = budgets.follow(kube, pause, trim, |kind, change| {
+            apply(&mut objects.budgets, change, |it| Budget::new(json!(it), kind.version == "v1"));
         });
         let server = async {
             if scope == Scope::EverythingNow {
@@ -190,8 +197,8 @@ impl WorkloadCache {
     }
 }
 
-async fn keep<T: Resource + DeserializeOwned + Clone>(
-    watch: &mut Watch,
+async fn keep<T: Watched>(
+    watch: &mut Watch<T>,
     kube: &Kube,
     pause: Duration,
     store: &mut Store<T>,

@@ -5,17 +5,17 @@ use std::convert::Infallible;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http::Method;
 use jiff::Timestamp;
 use replank_engine::host::Deadline;
 use replank_engine::{Context, ErrorKind, StepError};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::cache::{ReadyChange, Scope, WorkloadCache};
 use super::readings::{Count, READY_REPLICAS, Replicas};
 use super::wants::Wants;
 use super::{Objects, WorkloadId, controller, wants};
 use crate::objects::kinds::KindName;
+use crate::objects::object::Target;
 use crate::{Cluster, Kube};
 
 /// No change is missed between two looks. This is how late one may be dated.
@@ -214,9 +214,9 @@ impl Recorder {
         let (api_version, kind) = (self.api_versions.get(workload)?, &workload.kind);
         let kind =
             KindName::of(&json!({"apiVersion": api_version, "kind": kind.split('.').next()}));
-        let collection = kind.find(kube).await.ok()?.path(Some(&workload.namespace));
-        let path = format!("{collection}/{}", Kube::segment(&workload.name));
-        let owner = kube.call_if_present::<Value>(Method::GET, &path, None).await.ok()?;
+        let target =
+            Target::new(kind.find(kube).await.ok()?, Some(&workload.namespace), &workload.name);
+        let owner = target.read(kube).await.ok()?;
         Some(owner.as_ref().is_some_and(wants::by_owner))
     }
 }

@@ -20,13 +20,7 @@ pub(crate) fn typed<T: DeserializeOwned>(value: Value) -> T {
 }
 
 pub(crate) fn merged(mut base: Value, more: &Value) -> Value {
-    for (key, value) in more.as_object().into_iter().flatten() {
-        base[key] = if value.is_object() && base[key].is_object() {
-            merged(base[key].take(), value)
-        } else {
-            value.clone()
-        };
-    }
+    json_patch::merge(&mut base, more);
     base
 }
 

@@ -1,0 +1,161 @@
+//! The tower layers between a step and the API server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use bytes::Bytes;
+use http::{Method, Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use kube::client::Body;
+use replank_engine::host::backoff;
+use tower::util::BoxCloneSyncService;
+use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
+
+use super::error::describe;
+use super::{Kube, KubeError};
+
+/// A deleted control-plane node sends no reset, so a request to it would hang for ever.
+const REQUEST_LIMIT: Duration = Duration::from_secs(15);
+/// A server that has answered neither this run nor an unfinished one is more likely a wrong address than an outage.
+const FIRST_PATIENCE: Duration = Duration::from_secs(15);
+const BACKOFF: ExponentialBuilder = backoff(Duration::from_millis(250), Duration::from_secs(10));
+
+type AnswerBody = UnsyncBoxBody<Bytes, KubeError>;
+type Answer = Result<Response<AnswerBody>, KubeError>;
+type Service<B = Bytes> = BoxCloneSyncService<Request<B>, Response<AnswerBody>, KubeError>;
+
+/// Sends a request until it has a 2xx answer, or trying again cannot help.
+pub(super) fn with_retries(kube: &Kube) -> Service {
+    let kube = &Arc::new(kube.clone());
+    ServiceBuilder::new()
+        .layer(layer(kube, tell_watchers))
+        .layer(layer(kube, retry))
+        .layer(layer(kube, expect_success))
+        .layer(layer(kube, check_lock))
+        .service(server(kube))
+}
+
+/// Sends a request once, and gives any answer.
+pub(super) fn once(kube: &Kube) -> Service {
+    let kube = &Arc::new(kube.clone());
+    ServiceBuilder::new()
+        .layer(layer(kube, tell_watchers))
+        .layer(layer(kube, check_lock))
+        .service(server(kube))
+}
+
+/// [`with_retries`] as `kube::Client` expects it, where a refusal is an answer that becomes `kube::Error::Api`.
+pub(super) fn for_kube(kube: &Kube) -> Service<Body> {
+    let layers = with_retries(kube);
+    Service::new(service_fn(move |request: Request<Body>| {
+        let layers = layers.clone();
+        async move {
+            let (head, body) = request.into_parts();
+            let request = Request::from_parts(head, body.collect_bytes().await?);
+            layers.oneshot(request).await.or_else(|error| Ok(error.into_answer()?.map(whole)))
+        }
+    }))
+}
+
+/// Makes a layer of a function that is given each request and the service below.
+fn layer<F: Future<Output = Answer> + Send + 'static>(
+    kube: &Arc<Kube>,
+    handle: fn(Arc<Kube>, Request<Bytes>, Service) -> F,
+) -> impl Layer<Service, Service = Service> {
+    tower::layer::layer_fn(move |next: Service| {
+        let kube = kube.clone();
+        Service::new(service_fn(move |request| handle(kube.clone(), request, next.clone())))
+    })
+}
+
+async fn tell_watchers(kube: Arc<Kube>, request: Request<Bytes>, next: Service) -> Answer {
+    if request.method() != Method::GET {
+        for watcher in kube.watchers.all() {
+            watcher.before_write(&kube, &request).await?;
+        }
+    }
+    next.oneshot(request).await
+}
+
+async fn retry(kube: Arc<Kube>, request: Request<Bytes>, next: Service) -> Answer {
+    let (context, started) = (&kube.context, kube.context.clock().deadline(Duration::MAX));
+    let patience = || match kube.contact.is_known_address() {
+        true => kube.patience,
+        false => kube.patience.min(FIRST_PATIENCE),
+    };
+    (|| next.clone().oneshot(request.clone()))
+        .retry(BACKOFF)
+        .sleep(context.clock())
+        .when(|error: &KubeError| error.is_transient() && started.elapsed() < patience())
+        .adjust(|error, pause| Some(error.retry_after().or(pause)?.min(Kube::PATIENCE)))
+        .notify(|error, _| context.waiting(format!("the Kubernetes API ({error})")))
+        .await
+}
+
+async fn expect_success(_: Arc<Kube>, request: Request<Bytes>, next: Service) -> Answer {
+    let asked = describe(request.method(), request.uri().path());
+    let answer = next.oneshot(request).await?;
+    if answer.status().is_success() {
+        return Ok(answer);
+    }
+    let (head, body) = answer.into_parts();
+    Err(KubeError::refusal(asked, &head, &body.collect().await?.to_bytes()))
+}
+
+/// It is below the retries, since another run may take the lock between two tries.
+async fn check_lock(kube: Arc<Kube>, request: Request<Bytes>, next: Service) -> Answer {
+    if let Some(check) = kube.lock_check.filter(|_| request.method() != Method::GET) {
+        check(&kube.without_retries()).await.map_err(KubeError::Lock)?;
+    }
+    next.oneshot(request).await
+}
+
+fn server(kube: &Arc<Kube>) -> Service {
+    let kube = kube.clone();
+    Service::new(service_fn(move |request| send(kube.clone(), request)))
+}
+
+/// The deadline and the limit of size cover the whole answer, unless it is a stream.
+async fn send(kube: Arc<Kube>, request: Request<Bytes>) -> Answer {
+    let (asked, is_stream) =
+        (describe(request.method(), request.uri().path()), is_stream(&request));
+    let round_trip = async {
+        let answer = kube.server.send(request.map(Body::from)).await;
+        let (head, body) = answer.map_err(|error| KubeError::silence(&asked, &error))?.into_parts();
+        let body = if is_stream && head.status.is_success() {
+            // kube would take a connection that is cut for the stream's proper end.
+            let asked = asked.clone();
+            body.map_err(move |_| KubeError::no_answer(&asked, "its stream broke off"))
+                .boxed_unsync()
+        } else {
+            let limit = kube.largest_answer;
+            let read = Limited::new(body, limit).collect().await.map_err(|error| {
+                match error.is::<LengthLimitError>() {
+                    true => KubeError::TooLarge { request: asked.clone(), limit },
+                    false => KubeError::silence(&asked, &kube::Error::Service(error)),
+                }
+            });
+            whole(read?.to_bytes())
+        };
+        kube.contact.note_answer(head.status);
+        tracing::debug!(request = asked, status = head.status.as_u16(), "Kubernetes");
+        Ok(Response::from_parts(head, body))
+    };
+    let answer = kube.context.clock().timeout(REQUEST_LIMIT, round_trip).await;
+    answer.unwrap_or_else(|_| Err(KubeError::no_answer(&asked, "it timed out")))
+}
+
+/// `kube::Api` names its method in an extension of the request.
+fn is_stream(request: &Request<Bytes>) -> bool {
+    match request.extensions().get::<&str>().copied() {
+        Some("watch" | "watch_metadata") => true,
+        Some("log_stream") => request.uri().query().is_some_and(|it| it.contains("follow=true")),
+        _ => false,
+    }
+}
+
+fn whole(body: Bytes) -> AnswerBody {
+    Full::new(body).map_err(|never| match never {}).boxed_unsync()
+}
