@@ -7,6 +7,7 @@ mod gate;
 mod hook;
 mod http;
 mod plan_again;
+mod refuse;
 mod script;
 mod sleep;
 mod verdict;
@@ -26,6 +27,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(gate::Gate)
         .with(Hook)
         .with(PlanAgain)
+        .with(refuse::Refuse)
         .with(Script)
         .with(sleep::Sleep)
         .with(Verdict)

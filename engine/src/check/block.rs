@@ -14,7 +14,7 @@ use crate::event::CleanupKind;
 use crate::expr::Template;
 use crate::suggestion::suggest;
 use crate::value::{Field, TimeSpan, Type, Value};
-use crate::workflow::{Body, CallSyntax, LoopSyntax, Shape, StepSyntax, Work, Yaml};
+use crate::workflow::{Body, CallSyntax, LoopSyntax, OF_THE_KIND, Shape, StepSyntax, Work, Yaml};
 use crate::{Effect, Step};
 
 /// Each key holds a copy of the item's type.
@@ -38,6 +38,9 @@ impl Checker<'_> {
             skippable: (step.condition.map(|_| "has an `if`"))
                 .or(step.call().filter(|call| call.optional).map(|_| "is optional")),
             is_absent: false,
+            is_of_the_kind: step.call().is_some_and(|call| {
+                call.uses.text().is_some_and(|uses| uses.starts_with(OF_THE_KIND))
+            }),
         };
         let mut known: BTreeMap<&str, KnownStep> =
             body.steps.iter().map(|step| (step.id, not_checked_yet(step))).collect();

@@ -26,6 +26,8 @@ pub(super) struct Offer {
     whole: Option<Passed>,
     /// `None` unless it is a record.
     keys: Option<Vec<Passed>>,
+    /// Its keys differ by the kind of cluster, so it may give nothing.
+    varies: bool,
 }
 
 impl Passed {
@@ -111,6 +113,8 @@ impl Checker<'_> {
             span: span.clone(),
             whole: key.map(|key| passed(key, &path, &ty)),
             keys: is_record.then(|| ty.fields().iter().map(of_key).collect()),
+            varies: key.is_none()
+                && matches!(path[..], ["steps", id, _] if scope.step(id).is_some_and(|it| it.is_of_the_kind)),
         })
     }
 
@@ -126,13 +130,15 @@ impl Checker<'_> {
     ) -> Vec<Passed> {
         let is_taken = |it: &&Passed| taken.contains(&&*it.key);
         let (mut by_name, mut by_key) = (Vec::new(), Vec::new());
-        for Offer { text, span, whole, keys } in offers {
+        for Offer { text, span, whole, keys, varies } in offers {
             let before = by_name.len() + by_key.len();
             match whole.as_ref().filter(is_taken) {
                 Some(whole) => by_name.push(whole),
                 None => by_key.extend(keys.iter().flatten().filter(is_taken)),
             }
-            if let Some(callee) = callee.filter(|_| by_name.len() + by_key.len() == before) {
+            if let Some(callee) =
+                callee.filter(|_| !varies && by_name.len() + by_key.len() == before)
+            {
                 let help = match (whole, keys) {
                     (Some(whole), None) => suggest(&whole.key, taken),
                     (None, None) => "its keys are not known; give them in `with`".to_owned(),

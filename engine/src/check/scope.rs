@@ -18,6 +18,8 @@ pub(super) struct KnownStep {
     /// Why it may be skipped, as a phrase that follows its id.
     pub skippable: Option<&'static str>,
     pub is_absent: bool,
+    /// Whether another kind of cluster gives it other outputs.
+    pub is_of_the_kind: bool,
 }
 
 /// A bad reference. `at` counts the names along it, from 0.

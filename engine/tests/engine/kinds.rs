@@ -156,3 +156,16 @@ fn what_a_kind_lacks_is_named() {
         assert!(said.contains(expected), "{main}\n{said}");
     }
 }
+
+#[test]
+fn the_outputs_of_a_kinds_file_may_give_nothing_to_a_step() {
+    let main = |file: &str| {
+        format!(
+            "sequence:\n  work: {{ uses: '{file}' }}\n  \
+             act: {{ uses: t/act, pass: [steps.work.outputs], with: {{ name: it }} }}"
+        )
+    };
+    assert!(shipping(&main("kind:work.yaml"), Some("plain")).load().is_ok());
+    let problems = shipping(&main("replank:plain/work.yaml"), None).load().err().unwrap();
+    assert!(problems.to_string().contains("gives nothing to `t/act`"), "{problems}");
+}
