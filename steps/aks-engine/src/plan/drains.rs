@@ -7,16 +7,14 @@ use replank_kubernetes::forecast::{Departure, Group, Stage, Way};
 use super::{Batch, Plan, PoolPlan, Replacement};
 use crate::inventory::{Inventory, Pool};
 
-/// The pools go in the order of workflows/parts/replace-pools.yaml.
 pub(crate) fn drains(
     plan: &Plan,
     cluster: &Inventory,
     canary: bool,
     masters_last: bool,
 ) -> Vec<Stage> {
-    let mut pools = Vec::from_iter(&plan.pools);
-    pools.sort_by_key(|(_, pool)| pool.goes_last);
-    let groups = pools.into_iter().map(|(name, pool)| group(pool, cluster.pools.get(name), canary));
+    let pools = plan.pool_order.iter().filter_map(|name| plan.pools.get_key_value(name));
+    let groups = pools.map(|(name, pool)| group(pool, cluster.pools.get(name), canary));
     let mut stages = match plan.pools_at_once {
         0 | 1 => groups.map(|group| vec![group]).collect(),
         _ => vec![groups.collect()],

@@ -133,6 +133,9 @@ pub(crate) struct Plan {
     pub masters: Vec<Replacement>,
     /// The worker pools in scope, by name.
     pub pools: BTreeMap<String, PoolPlan>,
+    /// Their names, in the order in which they go.
+    #[serde(default)]
+    pub pool_order: Vec<String>,
     /// How many pools may be replaced side by side.
     pub pools_at_once: usize,
     /// One new VM for each role, to validate before anything is touched.
@@ -158,11 +161,35 @@ pub(crate) struct Plan {
     pub api_downtime: Option<TimeSpan>,
     /// About how long it all takes, at typical Azure times.
     pub estimate: TimeSpan,
+    /// What the control plane runs, unless it stays or its first node is on its way already. For `kube/inspect-apis`.
+    pub from: Option<Version>,
+    /// For `kube/note-finished`.
+    #[serde(default)]
+    pub finished: Finished,
     /// For `kube/inspect-workloads`.
     #[serde(default)]
     pub drains: Vec<Stage>,
     /// All this in words.
     pub summary: String,
+}
+
+/// How to tell the machines that are done.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Finished {
+    /// By this version, unless `also_replace` is given.
+    pub version: Option<Version>,
+    /// Otherwise they are these, which it does not list.
+    pub nodes: Vec<String>,
+}
+
+impl Finished {
+    fn of(cluster: &Inventory, also_replace: &BTreeSet<String>) -> Self {
+        if also_replace.is_empty() {
+            return Self { version: Some(cluster.target.clone()), nodes: Vec::new() };
+        }
+        let new = cluster.machines().into_iter().filter(|it| !also_replace.contains(&it.vm_id));
+        Self { version: None, nodes: new.map(|it| it.name).collect() }
+    }
 }
 
 impl Plan {
@@ -283,6 +310,12 @@ pub(crate) fn make_plan(
                 .insert(name.to_owned(), PoolPlan { window, nodes, scale_set, limit, goes_last });
         }
     }
+    plan.pool_order = plan.pools.keys().cloned().collect();
+    plan.pool_order.sort_by_key(|name| plan.pools[name].goes_last);
+    if plan.masters.first().is_some_and(|first| !plan.under_way.contains(&first.name)) {
+        plan.from = Some(cluster.control_plane.as_ref().unwrap_or(&cluster.target).clone());
+    }
+    plan.finished = Finished::of(cluster, &choices.also_replace);
     plan.selects_nothing = choices.selection.is_empty();
     plan.nothing_to_do = plan.samples.is_empty();
     Ok(plan)

@@ -3,10 +3,11 @@
 pub(crate) mod config;
 mod inspect_control_plane;
 pub(crate) mod progress;
+mod read_config;
 pub(crate) mod static_pods;
 
 use replank_engine::Registry;
 
 pub(crate) fn register(registry: Registry) -> Registry {
-    registry.with(inspect_control_plane::InspectControlPlane)
+    registry.with(inspect_control_plane::InspectControlPlane).with(read_config::ReadConfig)
 }

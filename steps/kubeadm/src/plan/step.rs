@@ -63,10 +63,6 @@ impl Step for Plan {
     type Outputs = Outputs;
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
-        if inputs.version.patch().is_none() {
-            return Err(StepError::refused(format!("{} lacks its patch number", inputs.version))
-                .help(format!("give a whole version, such as {}.0", inputs.version)));
-        }
         let kube = Kube::of(context).await?;
         let configured = configured_version(&kube).await?;
         let (nodes, running) =
@@ -92,14 +88,8 @@ fn decide(
     unverified: &BTreeSet<String>,
     last: &BTreeSet<String>,
 ) -> Result<Outputs, StepError> {
+    scope.check_upgrade(nodes, version)?;
     let mut members = Vec::from_iter(nodes.iter().filter(|node| is_control_plane(node)));
-    if let Some(member) = members.iter().find(|node| scope.except.contains(&node.name_any())) {
-        let name = member.name_any();
-        return Err(StepError::refused(format!(
-            "{name} is part of the control plane, which is upgraded whole"
-        ))
-        .help("name only workers in `except`"));
-    }
     let is_due = |node: &Node| kubelet_version(node).as_ref() != Some(version);
     let is_chosen =
         |node: &Node| is_control_plane(node) || !control_plane_only && scope.holds(node);

@@ -4,9 +4,10 @@ pub mod minors;
 pub mod node_needs;
 pub mod order;
 mod plan_nodes;
+mod plan_upgrade;
 
 use replank_engine::Registry;
 
 pub(crate) fn register(registry: Registry) -> Registry {
-    registry.with(plan_nodes::PlanNodes)
+    registry.with(plan_nodes::PlanNodes).with(plan_upgrade::PlanUpgrade)
 }

@@ -106,6 +106,22 @@ impl Scope {
         Ok(())
     }
 
+    /// An upgrade needs a whole version, and takes the whole control plane.
+    pub fn check_upgrade(&self, nodes: &[Node], version: &Version) -> Result<(), StepError> {
+        if version.patch().is_none() {
+            return Err(StepError::refused(format!("{version} lacks its patch number"))
+                .help(format!("give a whole version, such as {version}.0")));
+        }
+        let mut control_plane = nodes.iter().filter(|it| is_control_plane(it)).map(Node::name_any);
+        match control_plane.find(|name| self.except.contains(name)) {
+            Some(name) => Err(StepError::refused(format!(
+                "{name} is part of the control plane, which is upgraded whole"
+            ))
+            .help("name only workers in `except`")),
+            None => Ok(()),
+        }
+    }
+
     /// Whether the run is for this node.
     pub fn holds(&self, node: &Node) -> bool {
         let name = node.name_any();
