@@ -11,7 +11,7 @@ use crate::machine::RealFiles;
 use crate::workflows::EMBEDDED;
 
 pub(crate) fn catalog() -> Catalog {
-    Catalog::new(ReadOnly, Path::new(BUILT_IN).join("migrations"))
+    Catalog::new(ReadOnly, Path::new(BUILT_IN).join("addons"))
 }
 
 struct ReadOnly;

@@ -7,42 +7,31 @@ inputs:
   upgrade: { type: workflow, default: upgrade, description: The pipeline to test. }
   at_once: { type: int, default: 2, tunable: true, description: How many pairs to rehearse side by side. }
 
-steps:
+sequence:
   list:
-    uses: core/script
-    with:
-      args:
-        versions: ${{ inputs.versions }}
-      source: |
-        let versions = args.versions.map(|it| version(`${it}`));
-        let pairs = [];
-        for from in versions {
-            for to in versions {
-                let name = `${from} to ${to}`;
-                if from < to && !pairs.some(|pair| pair.name == name) {
-                    pairs.push(#{ name: name, from: from, to: to, through: versions });
-                }
-            }
-        }
-        if pairs.is_empty() {
-            throw "`versions` needs two different versions";
-        }
-        pairs
-
+    steps:
+      two_versions:
+        uses: core/assert
+        with:
+          that: ${{ inputs.versions.some(|it| version(`${it}`) != version(`${inputs.versions[0]}`)) }}
+          message: "`versions` needs two different versions"
+    outputs:  # each once
+      versions: >-
+        ${{ inputs.versions.map(|it| version(`${it}`))
+          .filter(|it, at| inputs.versions.index_of(|other| version(`${other}`) == it) == at) }}
   pairs:
     uses: twin/rehearse
     for_each:
-      items: ${{ steps.list.outputs.value }}
-      as: pair
-      key: ${{ pair.name }}
+      items: >-
+        ${{ steps.list.outputs.versions.reduce(|all, from|
+          all + steps.list.outputs.versions.filter(|to| from < to).map(|to| #{ from: from, to: to }), []) }}
+      key: ${{ item.from }} to ${{ item.to }}
       concurrency: ${{ inputs.at_once }}
-      tolerate: ${{ steps.list.outputs.value.len() }}
+      tolerate: ${{ inputs.versions.len * inputs.versions.len }}  # every pair is tried
+    pass: [cluster, item]
     with:
       pipeline: upgrade-test
-      cluster: ${{ inputs.cluster }}
-      from: ${{ pair.from }}
-      to: ${{ pair.to }}
-      through: ${{ pair.through }}
+      through: ${{ steps.list.outputs.versions }}
       inputs:
         upgrade: ${{ inputs.upgrade }}
 

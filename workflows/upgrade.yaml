@@ -1,360 +1,133 @@
 name: upgrade
-description: Upgrade an aks-engine cluster by replacing its masters, then its agents.
+description: Upgrade a cluster, first its control plane and then its workers.
 
+# `kind:NAME` is a file or a step of the cluster's kind: see aks-engine/ and kubeadm/.
 inputs:
-  version: { type: version, description: The Kubernetes version to upgrade to. }
-  template_dir: { type: path, optional: true, tunable: true, description: The generator's output for that version; without it the generator is run. }
-  generator: { type: path, optional: true, tunable: true, description: The program; by default aks-engine-azurestack or aks-engine on the PATH. }
-  upgrade_windows_vhd: { type: bool, default: true, tunable: true, description: Move Windows nodes to the generator's own image. }
-  control_plane_only: { type: bool, default: false, description: Leave the agents as they are. }
-  pools: { type: list, optional: true, description: "Only these pools, of which the masters are `master`. With neither this nor `nodes`, all. An empty list is none." }
-  nodes: { type: list, optional: true, description: "Only these machines, besides those of `pools`." }
-  refresh: { type: bool, default: false, description: Replace machines at the version that they run already. }
-  force: { type: bool, default: false, description: Allow any version and replace every VM. }
-  max_surge: { type: amount, default: 33%, tunable: true, description: Extra VMs for each pool; 0 rebuilds agents in place. }
-  max_unavailable: { type: amount, default: 1, tunable: true, description: Agents of a pool that may be down at once without surge. }
-  canary: { type: bool, default: true, tunable: true, description: Lead each pool with one node alone. }
-  side_by_side: { type: bool, default: true, tunable: true, description: Replace pools side by side where the quota of cores has room. }
-  skip_checks: { type: list, default: [], tunable: true, description: "What to waive, each as `CHECK` or `CHECK:OBJECT`." }
-  migrations: { type: path, optional: true, tunable: true, description: "Your own addon migrations: a migration's folder, or a folder of them." }
-  skip_migrations: { type: list, default: [], tunable: true, description: The addons to leave as they are. }
-  migration_values: { type: map, default: {}, tunable: true, description: "By addon, what its migration sees as `ctx.values`." }
-  settle: { type: duration, default: 30s, tunable: true, description: Every fixed pause. }
-  vm_timeout: { type: duration, default: 20m, tunable: true, description: How long a new VM may take to be healthy. }
-  drain_timeout: { type: duration, optional: true, tunable: true, description: "How long each drain may take; by default 20m, or 60m on Azure Stack Hub." }
-  volume_timeout: { type: duration, default: 10m, tunable: true, description: How long its volumes may then take to detach. }
-  workload_timeout: { type: duration, default: 10m, tunable: true, description: How long evicted pods may take to be ready elsewhere; 0s does not wait. }
-  delete_emptydir_data: { type: bool, optional: true, tunable: true, description: "Whether pods with an emptyDir may be evicted. Without it, those whose emptyDir is scratch space may." }
-  evict_unmanaged_pods: { type: bool, default: false, tunable: true, description: Evict pods that no controller would make again. }
-  etcd_snapshot: { type: bool, default: true, tunable: true, description: Snapshot each master's etcd disk before it is rebuilt. }
-  way_back: { type: bool, default: true, tunable: true, description: Refuse unless a machine whose rebuild fails could be built again at its old version. }
-  silent_master_is_broken: { type: bool, default: false, tunable: true, description: Take it as ill health if a rebuilt lone master does not answer at all. }
+  scope: { group: ./inputs/plan.yaml }
+  settings: { group: ./inputs/nodes.yaml }
+  of_kind: { group: kind:inputs.yaml, optional: true }
   confirm: { type: bool, default: false, tunable: true, description: Show the plan and ask before the first change. }
 
-steps:
-  # A refresh keeps the cluster's own templates, unless a generator is named or the apimodel has been edited.
-  generate:
-    uses: aks-engine/generate-templates
-    if: ${{ inputs.template_dir == () }}
-    with:
-      version: ${{ inputs.version }}
-      generator: ${{ inputs.generator }}
-      upgrade_windows_vhd: ${{ inputs.upgrade_windows_vhd }}
-      only_if_edited: ${{ inputs.refresh && inputs.generator == () }}
-  templates:
-    uses: aks-engine/load-templates
-    with:
-      dir: ${{ steps.generate.outputs?.dir ?? inputs.template_dir }}
-      version: ${{ inputs.version }}
-
-  # A run that died while it rebuilt the only master left no API, so this comes before the lock.
-  lone_master:
-    uses: aks-engine/check-lone-master
-    with:
-      templates: ${{ steps.templates.outputs }}
-      silent_master_is_broken: ${{ inputs.silent_master_is_broken }}
-  revive:
-    uses: ./parts/revive-master.yaml
-    if: ${{ steps.lone_master.outputs.down }}
+sequence:
+  target: { uses: kind:target.yaml, optional: true, pass: [inputs] }
+  revive:  # the lock needs an API, and an earlier run may have left none
+    uses: kind:revive.yaml
+    optional: true
+    if: ${{ steps.target.outputs?.api_is_down ?? false }}
     uninterruptible: true
-    with:
-      templates: ${{ steps.templates.outputs }}
-      master: ${{ steps.lone_master.outputs }}
-      options: &options
-        settle: ${{ inputs.settle }}
-        vm_timeout: ${{ inputs.vm_timeout }}
-        drain_timeout: ${{ inputs.drain_timeout }}
-        volume_timeout: ${{ inputs.volume_timeout }}
-        workload_timeout: ${{ inputs.workload_timeout }}
-        delete_emptydir_data: ${{ inputs.delete_emptydir_data }}
-        evict_unmanaged_pods: ${{ inputs.evict_unmanaged_pods }}
-        skip_checks: ${{ inputs.skip_checks }}
-        etcd_snapshot: ${{ inputs.etcd_snapshot }}
-        way_back: ${{ inputs.way_back }}
-        silent_master_is_broken: ${{ inputs.silent_master_is_broken }}
-
-  lock:
-    uses: kube/lock
-    needs: [revive]
-
-  monitor:                                   # ready nodes, etcd members and replicas, for the report
-    uses: kube/monitor
-    needs: [lock]
-
+    pass: [inputs, steps.target.outputs]
   operation:
     uses: kube/operation
+    pass: [version, steps.target.outputs.operation]
     with:
-      name: ${{ if inputs.refresh { "node-refresh" } else { "upgrade" } }}
-      version: ${{ inputs.version }}
-      pools: ${{ inputs.pools }}
-      nodes: ${{ inputs.nodes }}
-      digest: ${{ steps.templates.outputs.digest }}
-
-  cluster:
-    uses: aks-engine/discover
-    needs: [lock, operation]
-    with:
-      version: ${{ inputs.version }}
-      name_suffix: ${{ steps.templates.outputs.name_suffix }}
-      direction: any                         # preflight judges that
-
-  apimodel:
-    uses: aks-engine/read-apimodel
-
-  # Under `force` or `refresh` the version does not tell old VMs from new, so the old ones are listed in the cluster.
-  forced:
-    uses: kube/recall
-    if: ${{ inputs.force || inputs.refresh }}
-    needs: [cluster]
-    with:
-      key: forced-${{ inputs.version }}
-      per_operation: true
-      adopt: ${{ steps.apimodel.outputs.version != inputs.version }}   # no refresh lists VMs under another version than the apimodel's
-
-  same_version:
-    uses: core/assert
-    if: ${{ inputs.refresh }}
-    with:
-      that: ${{ steps.cluster.outputs.control_plane == inputs.version }}
-      message: the masters do not run ${{ inputs.version }}, so this would be an upgrade and no refresh
-
-  plan:
-    uses: aks-engine/plan
-    needs: [same_version]
-    with:
-      cluster: ${{ steps.cluster.outputs }}
-      templates: ${{ steps.templates.outputs }}
-      canary: ${{ inputs.canary }}
-      side_by_side: ${{ inputs.side_by_side }}
-      agents: ${{ !inputs.control_plane_only }}
-      pools: ${{ inputs.pools }}
-      nodes: ${{ inputs.nodes }}
-      also_replace: ${{ if steps.forced.status == "skipped" { [] } else { steps.forced.outputs?.value ?? steps.cluster.outputs.vm_ids } }}
-      max_surge: ${{ inputs.max_surge }}
-      max_unavailable: ${{ inputs.max_unavailable }}
-      settle: ${{ inputs.settle }}
-
-  preflight:
-    uses: ./parts/checks.yaml
-    with:
-      templates: ${{ steps.templates.outputs }}
-      cluster: ${{ steps.cluster.outputs }}
-      plan: ${{ steps.plan.outputs }}
-      direction: ${{ if inputs.force { "any" } else { "up" } }}
-      skip_checks: ${{ inputs.skip_checks }}
-      options: *options
-      migrations: >-
-        ${{ if !inputs.refresh && !steps.plan.outputs.selects_nothing { #{ folder: inputs.migrations, skip: inputs.skip_migrations, values: inputs.migration_values } } }}
-
+      name: ${{ steps.target.outputs?.operation?.name ?? "upgrade" }}
+  lock: { uses: kube/lock }
+  monitor: { uses: kube/monitor }  # for the report
+  plan: { uses: kind:plan.yaml, needs: [lock], pass: [inputs, steps.target.outputs] }
+  preflight: { uses: ./parts/checks.yaml, pass: &all [inputs, steps.plan.outputs] }
   confirm:
     uses: core/approve
-    if: ${{ inputs.confirm && !(steps.plan.outputs.nothing_to_do && steps.preflight.outputs.hops.is_empty) }}
-    needs: [preflight]
+    if: ${{ inputs.confirm && (!steps.plan.outputs.nothing_to_do || steps.preflight.outputs.has_hops) }}
     with:
-      message: ${{ steps.plan.outputs.summary + steps.preflight.outputs.hops_summary + steps.preflight.outputs.workloads_summary }}
+      message: ${{ steps.preflight.outputs.summary }}
       or_refuse: true
-
   before_upgrade:
     uses: core/hook
-    needs: [confirm]
     with:
       name: before_upgrade
       context:
-        masters: ${{ steps.plan.outputs.masters.map(|master| master.name) }}
-        agents: ${{ steps.plan.outputs.old_agents }}
+        masters: ${{ steps.plan.outputs.masters.map(|node| node.name) }}
+        agents: ${{ steps.plan.outputs.workers.map(|node| node.name) }}
         under_way: ${{ steps.plan.outputs.under_way }}
+  before_upgrade_slot:
+    uses: ${{ inputs.before_upgrade }}
+    if: &has_work ${{ !steps.plan.outputs.nothing_to_do }}
+    pass: [version]
 
-  remember:
-    uses: kube/remember
-    if: ${{ (inputs.force || inputs.refresh) && !steps.plan.outputs.selects_nothing }}
-    needs: [before_upgrade]
-    with:
-      key: forced-${{ inputs.version }}
-      value: ${{ steps.forced.outputs?.value ?? steps.cluster.outputs.vm_ids }}
-      per_operation: true
-
-  baseline:
-    uses: kube/record-baseline
-    description: Note what is ready now, to verify against.
-    if: ${{ !steps.plan.outputs.nothing_to_do }}
-    needs: [before_upgrade]
-    with:
-      version: ${{ inputs.version }}
-      old_boots: ${{ steps.plan.outputs.old_boots }}
-
+  backup: { uses: kind:backup.yaml, optional: true, pass: *all }
+  baseline: { uses: kube/record-baseline, if: *has_work, pass: [version, steps.plan.outputs] }
+  prepare: { uses: kind:prepare.yaml, optional: true, on_resume: repeat, pass: *all }
   addons_first:
-    uses: ./parts/take-hops.yaml
-    if: ${{ steps.preflight.outputs.hops.some(|hop| hop.phase == "before_control_plane") }}
-    needs: [baseline]
+    uses: ./addons/take-hops.yaml
+    if: ${{ !steps.preflight.outputs.first_hops.is_empty }}
     with:
-      hops: ${{ steps.preflight.outputs.hops.filter(|hop| hop.phase == "before_control_plane") }}
-
-  # From here on, a finished machine that stops serving stops the run, and is brought back as the run ends.
+      hops: ${{ steps.preflight.outputs.first_hops }}
+  # From here on, an upgraded node that stops serving stops the run, and is brought back if its kind can do that.
   finished:
     uses: kube/note-finished
-    if: ${{ !steps.plan.outputs.nothing_to_do }}
-    needs: [addons_first]
-    with:
-      version: ${{ if !inputs.force && !inputs.refresh { inputs.version } }}
-      nodes: >-
-        ${{ if steps.forced.outputs?.value != () {
-          steps.cluster.outputs.pools.values().reduce(|all, pool| all + pool.machines, steps.cluster.outputs.masters.machines)
-            .filter(|machine| !(machine.vm_id in (steps.forced.outputs?.value ?? []))).map(|machine| machine.name) } else { [] } }}
-    defer:
-      uses: aks-engine/restore-failed
-      with:
-        templates: ${{ steps.templates.outputs }}
-        plan: ${{ steps.plan.outputs }}
-        silent_master_is_broken: ${{ inputs.silent_master_is_broken }}
+    if: *has_work
+    pass: [steps.plan.outputs.finished]
+    defer: { uses: kind:restore-failed, optional: true, pass: *all }
 
-  replace:
-    description: Replace the masters, then the agents, with the autoscaler paused.
-    needs: [finished, remember]
-    steps:
-      pause_autoscaler:                      # until this block ends, however it ends
-        uses: kube/pause-autoscaler
-        if: ${{ !steps.plan.outputs.nothing_to_do }}
-
-      # The last master's old disk goes while the agents are under way, or else as this block ends.
-      owe_last_disk:
-        uses: core/assert
-        if: &has_masters ${{ !steps.plan.outputs.masters.is_empty }}
-        needs: [pause_autoscaler]
-        with: { that: true }
-        defer: &last_disk
-          uses: aks-engine/clear-away
+  upgrade:
+    description: Upgrade the control plane, then the workers, with the autoscaler paused.
+    needs: [finished, before_upgrade]  # so a resumed run asks that hook again
+    sequence:
+      pause_autoscaler: { uses: kube/pause-autoscaler, if: *has_work }
+      # What remains of the last control-plane node goes beside the workers, or else as this block ends.
+      clear_at_end:
+        if: &has_control_plane ${{ !steps.plan.outputs.masters.is_empty }}
+        defer: &clear_away
+          uses: kind:clear-away
+          optional: true
+          pass: [steps.plan.outputs]
           with:
-            templates: ${{ steps.templates.outputs }}
-            name: ${{ steps.plan.outputs.masters[-1].name }}
-            successor: ${{ steps.plan.outputs.masters[-1].name }}
-      last_disk:
-        <<: *last_disk
-        if: *has_masters
-        needs: [masters]
-
-      masters:
-        uses: ./parts/replace-masters.yaml
-        needs: [owe_last_disk]
-        with:
-          clear_later: ${{ steps.plan.outputs.masters.extract(-1).map(|master| master.name) }}
-          masters: ${{ steps.plan.outputs.masters }}
-          under_way: ${{ steps.plan.outputs.under_way }}
-          templates: ${{ steps.templates.outputs }}
-          options: *options
-
-      # No kubelet may be newer than an API server.
-      control_plane:
+            name: &last ${{ steps.plan.outputs.masters[-1].name }}
+            successor: *last
+      control_plane: { uses: kind:control-plane.yaml, pass: *all }
+      clear_away: { <<: *clear_away, if: *has_control_plane }
+      api_servers:  # no kubelet may be newer than an API server
         uses: kube/check-control-plane
         if: &selects_something ${{ !steps.plan.outputs.selects_nothing }}
-        needs: [masters]
-        with:
-          version: ${{ inputs.version }}
-        undo: &plan_again                    # a paid undo resets its block, so the next run plans anew
-          uses: core/assert
-          with: { that: true }
-
+        needs: [control_plane]
+        on_failure: plan_again
+        pass: [version]
       after_control_plane:
         uses: core/hook
         if: *selects_something
-        needs: [control_plane]
         commit: true
         with:
           name: after_control_plane
           context:
-            masters: ${{ steps.masters.outputs.replaced }}
-
+            masters: ${{ steps.control_plane.outputs.masters }}
       addons:
-        uses: ./parts/take-hops.yaml
-        if: ${{ steps.preflight.outputs.hops.some(|hop| hop.phase == "after_control_plane") }}
-        needs: [after_control_plane]
+        uses: ./addons/take-hops.yaml
+        if: ${{ !steps.preflight.outputs.middle_hops.is_empty }}
         with:
-          hops: ${{ steps.preflight.outputs.hops.filter(|hop| hop.phase == "after_control_plane") }}
-
-      agents:
-        uses: ./parts/replace-pools.yaml
-        needs: [addons]
-        with:
-          pools: ${{ steps.plan.outputs.pools }}
-          pools_at_once: ${{ steps.plan.outputs.pools_at_once }}
-          old_agents: ${{ steps.plan.outputs.old_agents }}
-          under_way: ${{ steps.plan.outputs.under_way }}
-          canary: ${{ inputs.canary }}
-          leftovers: ${{ steps.cluster.outputs.leftovers }}
-          templates: ${{ steps.templates.outputs }}
-          options: *options
+          hops: ${{ steps.preflight.outputs.middle_hops }}
+      workers: { uses: kind:workers.yaml, pass: *all }
+    outputs_from: [steps.control_plane.outputs, steps.workers.outputs]
     outputs:
-      masters: ${{ steps.masters.outputs.replaced }}
-      agents: ${{ steps.agents.outputs.replaced }}
-      hops: ${{ steps.addons.outputs?.hops ?? [] }}
+      migrated: ${{ (steps.addons_first.outputs?.hops ?? []) + (steps.addons.outputs?.hops ?? []) }}
 
-  tidy:
-    uses: ./parts/tidy.yaml
-    needs: [replace]
-
+  tidy: { uses: ./parts/tidy.yaml }
   verify:
     uses: ./verify.yaml
     if: *selects_something
-    needs: [tidy]
+    on_failure: plan_again
+    pass: [version, settings, steps.baseline, steps.plan.outputs]
     with:
-      version: ${{ inputs.version }}
-      except: ${{ steps.plan.outputs.left_outdated }}
-      baseline: ${{ steps.baseline?.outputs }}
-      sizes: ${{ steps.cluster.outputs.sizes }}
-      skip_checks: ${{ inputs.skip_checks }}
-      workload_timeout: ${{ inputs.workload_timeout }}
-    undo: *plan_again
-
-  save:
-    uses: aks-engine/save-apimodel
-    if: *selects_something
-    needs: [verify]
-    commit: true
+      except: ${{ steps.plan.outputs.out_of_scope }}
+  save: { uses: kind:save.yaml, optional: true, commit: true, pass: *all }
+  forget_baseline: { uses: kube/forget, if: *selects_something, commit: true, with: { key: baseline } }
+  addons_last:  # these may be irreversible, so they wait for the verification
+    uses: ./addons/take-hops.yaml
+    if: ${{ !steps.preflight.outputs.last_hops.is_empty }}
     with:
-      templates: ${{ steps.templates.outputs }}
-
-  snapshots:
-    uses: aks-engine/list-snapshots
-    needs: [verify]
-    with:
-      templates: ${{ steps.templates.outputs }}
-
-  forget_baseline:
-    uses: kube/forget
-    if: *selects_something
-    needs: [save]
-    with: { key: baseline }
-
-  # These may be irreversible, so they wait until the upgrade is verified.
-  addons_last:
-    uses: ./parts/take-hops.yaml
-    if: ${{ steps.preflight.outputs.hops.some(|hop| hop.phase == "after_nodes") }}
-    needs: [forget_baseline, snapshots]
-    with:
-      hops: ${{ steps.preflight.outputs.hops.filter(|hop| hop.phase == "after_nodes") }}
-
+      hops: ${{ steps.preflight.outputs.last_hops }}
   after_upgrade:
     uses: core/hook
-    needs: [addons_last]
     with:
       name: after_upgrade
       context:
-        masters: ${{ steps.replace.outputs.masters }}
-        agents: ${{ steps.replace.outputs.agents.values().reduce(|all, pool| all + pool.replaced, []) }}
-        left_outdated: ${{ steps.plan.outputs.left_outdated }}
+        masters: ${{ steps.upgrade.outputs.masters }}
+        agents: ${{ steps.upgrade.outputs.workers }}
+        left_outdated: ${{ steps.plan.outputs.left }}
+  finish: { uses: kind:finish.yaml, optional: true, if: *selects_something, pass: *all }
 
-  unforce:
-    uses: kube/forget
-    if: *selects_something
-    needs: [after_upgrade]
-    with:
-      key: forced-${{ inputs.version }}
-
+outputs_from: [steps.backup.outputs, steps.upgrade.outputs, steps.save.outputs]
 outputs:
   version: ${{ inputs.version }}
-  masters: ${{ steps.replace.outputs.masters }}
-  pools: ${{ steps.replace.outputs.agents }}
-  left_outdated: ${{ steps.plan.outputs.left_outdated }}
-  migrated: ${{ (steps.addons_first.outputs?.hops ?? []) + steps.replace.outputs.hops + (steps.addons_last.outputs?.hops ?? []) }}
+  left_outdated: ${{ steps.plan.outputs.left }}
+  migrated: ${{ steps.upgrade.outputs.migrated + (steps.addons_last.outputs?.hops ?? []) }}
   waiting_hops: ${{ steps.preflight.outputs.waiting_hops }}
-  etcd_snapshots: ${{ steps.snapshots.outputs.names }}
-  apimodel_backup: ${{ steps.save.outputs?.backup }}

@@ -2,40 +2,19 @@ name: verify
 description: See that the cluster runs its version, is whole, and has nothing left over.
 
 inputs:
-  version: { type: version, optional: true, description: The version that it should run; by default the apimodel's. }
-  except: { type: list, default: [], description: Machines that may run another. }
+  of_kind: { group: kind:verify.yaml, optional: true }
+  version: { type: version, optional: true, description: The version that it should run; by default the apimodel's or kubeadm's. }
+  except: { type: list, default: [], description: Nodes that may run another. }
   skip_checks: { type: list, default: [], tunable: true, description: "What to waive, each as `CHECK` or `CHECK:OBJECT`." }
   workload_timeout: { type: duration, default: 10m, tunable: true, description: How long workloads may take to be ready again; 0s only warns. }
-  baseline: { type: map, optional: true, description: The outputs of kube/record-baseline; by default what an unfinished run keeps in the cluster. }
-  sizes: { type: map, optional: true, description: "The `sizes` of aks-engine/discover, from before." }
+  baseline: { type: outputs, of: kube/record-baseline, optional: true, description: By default what an unfinished run keeps in the cluster. }
 
-steps:
-  cluster:
-    uses: aks-engine/discover
-    with:
-      version: ${{ inputs.version }}
-      direction: any
-
-  leftovers:
-    uses: aks-engine/inspect-leftovers
-    with:
-      cluster: ${{ steps.cluster.outputs }}
-      sizes: ${{ inputs.sizes }}
-      except: ${{ inputs.except }}
-
+sequence:
+  expected: { uses: kind:verify.yaml, optional: true, pass: [inputs] }
   checks:
     uses: ./parts/verify-cluster.yaml
+    pass: [inputs, steps.expected.outputs]
     with:
-      version: ${{ steps.cluster.outputs.target }}
-      nodes: ${{ steps.cluster.outputs.names }}
-      masters: ${{ steps.cluster.outputs.masters.machines.map(|master| master.name) }}
-      except: ${{ inputs.except }}
-      baseline: ${{ inputs.baseline }}
-      findings: ${{ steps.leftovers.outputs.findings }}
-      skip_checks: ${{ inputs.skip_checks }}
-      workload_timeout: ${{ inputs.workload_timeout }}
+      version: ${{ steps.expected.outputs?.version ?? inputs.version }}
 
-outputs:
-  kubelets: ${{ steps.checks.outputs.kubelets }}
-  api_servers: ${{ steps.checks.outputs.api_servers }}
-  findings: ${{ steps.checks.outputs.findings }}
+outputs_from: [steps.checks.outputs]

@@ -120,7 +120,7 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
         .expect(0, &["said: hello", "`say` means workflows/say.yaml; to use"]);
     desk.run("run mine --verbose").expect(0, &["s/end: done"]);
     desk.run("run upgrade --help")
-        .expect(0, &["Upgrade an aks-engine", "to use workflows/upgrade.yaml, give its path"]);
+        .expect(0, &["Upgrade a cluster", "to use workflows/upgrade.yaml, give its path"]);
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn a_pipeline_is_copied_out_whole_and_never_over_an_edit() {
     assert_eq!(desk.run("show say").expect(0, &["--to DIR"]).stdout, SMALL);
     assert_eq!(desk.run("show say --to copy").stdout, "copy/say.yaml\ncopy/parts/nap.yaml\n");
     desk.run("show node-refresh --to workflows")
-        .expect(0, &["workflows/parts/replace-master.yaml"]);
+        .expect(0, &["workflows/aks-engine/parts/rebuild.yaml"]);
     assert!(!desk.run("check upgrade").stderr.contains("warning"));
 
     let part = "workflows/parts/tidy.yaml";

@@ -82,7 +82,7 @@ fn a_node_that_never_joins_or_runs_the_old_version_leaves_the_old_one_serving() 
 #[test]
 fn with_an_etcd_member_down_no_other_master_is_taken() {
     let ran = upgrade(
-        "--fault etcd-down:vm=master-2,step=master-*-0]/replace/drain",
+        "--fault etcd-down:vm=master-2,step=master-*-0]/in_place/drain",
         1,
         &["Replaced: 0 VMs", "Harm: none"],
     );

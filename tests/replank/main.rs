@@ -65,6 +65,7 @@ mod scale_sets;
 mod scripted_reads;
 mod selection;
 mod shapes;
+mod shipped;
 mod snapshot_workloads;
 mod snapshots;
 mod speed;

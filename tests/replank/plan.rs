@@ -75,7 +75,7 @@ fn a_dry_run_prints_the_plan_and_keeps_no_journal() {
     for words in [
         "control-plane nodes: 3 to rebuild, one at a time",
         "Nothing was changed",
-        "replace (changes): Replace the masters",
+        "upgrade (changes): Upgrade the control plane",
         "unknown until run",
     ] {
         assert!(ran.stdout.contains(words), "{words:?} is not in:\n{}", ran.stdout);

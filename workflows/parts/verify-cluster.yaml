@@ -1,4 +1,3 @@
-name: verify-cluster
 description: See through the Kubernetes API that the cluster runs its version, is whole, and has nothing left over.
 
 inputs:
@@ -6,50 +5,35 @@ inputs:
   nodes: { type: list, optional: true, description: "The nodes that must exist. Without them, those that do." }
   masters: { type: list, optional: true, description: As for kube/check-control-plane. }
   control_plane: { type: bool, default: true, description: Ask its members. }
-  except: { type: list, description: Nodes that may run another version. }
-  baseline: { type: map, optional: true, description: The outputs of kube/record-baseline. }
+  except: { type: list, default: [], description: Nodes that may run another version. }
+  baseline: { type: outputs, of: kube/record-baseline, optional: true }
   findings: { type: list, default: [], description: Those of the caller's own checks. }
-  skip_checks: { type: list, description: Checks to waive. }
+  skip_checks: { type: list }
   workload_timeout: { type: duration }
 
 steps:
   versions:
-    uses: kube/verify-versions
     description: Every kubelet and every API server runs the version.
-    with:
-      version: ${{ inputs.version }}
-      nodes: ${{ inputs.nodes }}
-      except: ${{ inputs.except }}
-
+    uses: kube/verify-versions
+    pass: [version, nodes, except]
   control_plane:
-    uses: kube/check-control-plane
     description: Every etcd member is healthy.
+    uses: kube/check-control-plane
     if: ${{ inputs.control_plane }}
-    with:
-      masters: ${{ inputs.masters }}
-
+    pass: [masters]
   outcome:
     uses: kube/inspect-outcome
+    pass: [baseline, version]
     with:
-      baseline: ${{ inputs.baseline }}
-      version: ${{ inputs.version }}
       timeout: ${{ inputs.workload_timeout }}
-
-  known:
-    uses: ./check-names.yaml
-
   verdict:
-    uses: core/verdict
     description: It is the same cluster, its workloads are back, and nothing is left over.
+    uses: core/verdict
     needs: [versions, control_plane]
     with:
       findings: ${{ steps.outcome.outputs.findings + inputs.findings }}
       skip: ${{ inputs.skip_checks }}
-      checks: ${{ steps.known.outputs.names }}
-      elsewhere: ${{ steps.known.outputs.names.filter(|name| !(name in steps.known.outputs.of_outcome)) }}
+      checks: []
       fail: true
 
-outputs:
-  kubelets: ${{ steps.versions.outputs.kubelets }}
-  api_servers: ${{ steps.versions.outputs.api_servers }}
-  findings: ${{ steps.verdict.outputs.findings }}
+outputs_from: [steps.versions.outputs, steps.verdict.outputs]

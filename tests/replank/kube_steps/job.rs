@@ -158,8 +158,9 @@ fn the_jobs_are_admitted_and_may_do_what_an_upgrade_does_and_no_more() {
 fn the_jobs_skip_every_shipped_migration() {
     let profile: Value = serde_saphyr::from_str(&setting("profile.yaml")).unwrap();
     let skipped = items(&profile["inputs"]["skip_migrations"]).iter().map(|it| text(it).into());
-    let shipped = fs::read_dir(repository("workflows/migrations")).unwrap();
-    let shipped = shipped.map(|folder| folder.unwrap().file_name());
+    let shipped = fs::read_dir(repository("workflows/addons")).unwrap();
+    let shipped = shipped.map(Result::unwrap).filter(|entry| entry.path().is_dir());
+    let shipped = shipped.map(|folder| folder.file_name());
     assert_eq!(BTreeSet::from_iter(skipped), BTreeSet::from_iter(shipped));
 }
 

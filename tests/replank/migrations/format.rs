@@ -7,8 +7,8 @@ use crate::desk::{Desk, repository};
 
 #[test]
 fn the_shipped_migrations_and_the_example_have_no_mistakes() {
-    let places = ["workflows/migrations", "examples/migrations/metrics-server/migration.yaml"]
-        .map(repository);
+    let places =
+        ["workflows/addons", "examples/migrations/metrics-server/migration.yaml"].map(repository);
     Desk::new()
         .run(&format!("check '{}' '{}'", places[0], places[1]))
         .expect(0, &["migration.yaml: ok"]);

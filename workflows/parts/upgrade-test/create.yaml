@@ -1,18 +1,10 @@
 description: Make the test's workloads. Each serves one file, which holds its own kind and the namespace's UID.
 
 inputs:
-  namespace: { type: string }
-  image: { type: string }
-  load_balancer: { type: bool }
-  volume: { type: bool }
-  storage_class: { type: string, optional: true }
-  timeout: { type: duration }
+  workloads: { group: ./inputs.yaml }
 
-steps:
-  nodes:
-    uses: kube/list
-    with: { kind: Node }
-
+sequence:
+  nodes: { uses: kube/list, with: { kind: Node } }
   cluster:
     uses: core/script
     with:
@@ -49,15 +41,14 @@ steps:
             replank/first-kubelets: ${{ steps.cluster.outputs.value.first_kubelets }}
   made:
     uses: kube/get
-    needs: [namespace]
     with:
       kind: Namespace
       name: ${{ inputs.namespace }}
 
   workloads:
     uses: kube/apply
+    pass: [namespace]
     with:
-      namespace: ${{ inputs.namespace }}
       objects:
         - apiVersion: v1
           kind: ConfigMap
@@ -97,8 +88,7 @@ steps:
           kind: PodDisruptionBudget
           metadata: { name: deployment }
           spec: { minAvailable: 1, selector: { matchLabels: *deployment } }
-        - apiVersion: v1
-          kind: Service
+        - <<: &service { apiVersion: v1, kind: Service }
           metadata: { name: deployment }
           spec: { selector: *deployment, ports: &ports [{ port: 80, targetPort: 8080 }] }
 
@@ -112,8 +102,7 @@ steps:
               spec:
                 <<: *server
                 volumes: [{ name: www, secret: { secretName: page } }]
-        - apiVersion: v1
-          kind: Service
+        - <<: *service
           metadata: { name: replication-controller }
           spec: { selector: *controller, ports: *ports }
 
@@ -123,33 +112,29 @@ steps:
           spec:
             selector: { matchLabels: &daemons { app: daemon-set } }
             template: { metadata: { labels: *daemons }, spec: *server }
-        - apiVersion: v1
-          kind: Service
+        - <<: *service
           metadata: { name: daemon-set }
           spec: { selector: *daemons, ports: *ports }
 
   load_balancer:
     if: ${{ inputs.load_balancer }}
-    needs: [workloads]
-    steps:
+    sequence:
       service:
         uses: kube/apply
+        pass: [namespace]
         with:
-          namespace: ${{ inputs.namespace }}
           objects:
-            apiVersion: v1
-            kind: Service
+            <<: *service
             metadata: { name: load-balancer }
             spec: { type: LoadBalancer, selector: *deployment, ports: *ports }
       address:
         uses: kube/wait
-        needs: [service]
+        pass: [namespace]
         with:
           kind: Service
           name: load-balancer
-          namespace: ${{ inputs.namespace }}
           field: status.loadBalancer.ingress.0.ip
-          timeout: ${{ inputs.timeout }}
+          timeout: ${{ inputs.workload_timeout }}
     outputs:
       url: http://${{ steps.address.outputs.object.status.loadBalancer.ingress[0].ip }}/
 
@@ -157,11 +142,11 @@ steps:
   volume:
     if: ${{ inputs.volume }}
     needs: [workloads]
-    steps:
+    sequence:
       write:
         uses: kube/apply
+        pass: [namespace]
         with:
-          namespace: ${{ inputs.namespace }}
           objects:
             - apiVersion: v1
               kind: PersistentVolumeClaim
@@ -188,28 +173,25 @@ steps:
                       - &data { name: www, persistentVolumeClaim: { claimName: data } }
       bound:
         uses: kube/wait
-        needs: [write]
+        pass: [namespace]
         with:
           kind: PersistentVolumeClaim
           name: data
-          namespace: ${{ inputs.namespace }}
           field: status.phase
           equals: Bound
-          timeout: ${{ inputs.timeout }}
+          timeout: ${{ inputs.workload_timeout }}
       written:
         uses: kube/wait
-        needs: [bound]
+        pass: [namespace]
         with:
           kind: Job
           name: write
-          namespace: ${{ inputs.namespace }}
           condition: Complete
-          timeout: ${{ inputs.timeout }}
+          timeout: ${{ inputs.workload_timeout }}
       serve:
         uses: kube/apply
-        needs: [written]
+        pass: [namespace]
         with:
-          namespace: ${{ inputs.namespace }}
           objects:
             - apiVersion: apps/v1
               kind: Deployment
@@ -222,8 +204,7 @@ steps:
                   spec:
                     <<: *server
                     volumes: [*data]
-            - apiVersion: v1
-              kind: Service
+            - <<: *service
               metadata: { name: volume }
               spec: { selector: *volume, ports: *ports }
 

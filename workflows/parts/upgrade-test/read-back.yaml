@@ -1,28 +1,22 @@
 description: See that a workload is ready, and that its Service serves what it was given.
 
 inputs:
-  namespace: { type: string }
+  workloads: { group: ./inputs.yaml }
   kind: { type: string }
   name: { type: string }
   source: { type: string, description: What holds its page. }
   token: { type: string }
-  timeout: { type: duration }
 
-steps:
+sequence:
   ready:
     uses: kube/rollout
+    pass: [kind, name, namespace]
     with:
-      kind: ${{ inputs.kind }}
-      name: ${{ inputs.name }}
-      namespace: ${{ inputs.namespace }}
-      timeout: ${{ inputs.timeout }}
+      timeout: ${{ inputs.workload_timeout }}
   page:
     uses: kube/proxy
-    needs: [ready]
     retry: { attempts: 24, delay: 5s }
-    with:
-      name: ${{ inputs.name }}
-      namespace: ${{ inputs.namespace }}
+    pass: [name, namespace]
   intact:
     uses: core/assert
     with:

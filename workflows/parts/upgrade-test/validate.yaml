@@ -1,37 +1,24 @@
 description: See that every part of the test works.
 
 inputs:
-  namespace: { type: string }
+  workloads: { group: ./inputs.yaml }
   token: { type: string }
   url: { type: string, optional: true, description: The load balancer's. }
-  volume: { type: bool }
-  timeout: { type: duration }
 
 steps:
   deployment_and_config_map:
-    uses: ./read-back.yaml
-    with:
-      <<: &test
-        namespace: ${{ inputs.namespace }}
-        token: ${{ inputs.token }}
-        timeout: ${{ inputs.timeout }}
-      kind: Deployment
-      name: deployment
-      source: config map
-
+    <<: &read_back { uses: ./read-back.yaml, pass: [inputs] }
+    with: { kind: Deployment, name: deployment, source: config map }
   replication_controller_and_secret:
-    uses: ./read-back.yaml
-    with: { <<: *test, kind: ReplicationController, name: replication-controller, source: secret }
-
+    <<: *read_back
+    with: { kind: ReplicationController, name: replication-controller, source: secret }
   daemon_set:
-    uses: ./read-back.yaml
-    with: { <<: *test, kind: DaemonSet, name: daemon-set, source: config map }
-
+    <<: *read_back
+    with: { kind: DaemonSet, name: daemon-set, source: config map }
   volume:
-    uses: ./read-back.yaml
+    <<: *read_back
     if: ${{ inputs.volume }}
-    with: { <<: *test, kind: Deployment, name: volume, source: volume }
-
+    with: { kind: Deployment, name: volume, source: volume }
   load_balancer:
     if: ${{ inputs.url != () }}
     needs: [deployment_and_config_map]
@@ -40,8 +27,7 @@ steps:
         uses: http/get
         timeout: 10s
         retry: { attempts: 24, delay: 5s }
-        with:
-          url: ${{ inputs.url ?? "" }}
+        pass: [url]
       intact:
         uses: core/assert
         with:

@@ -15,7 +15,7 @@ inputs:
   load_balancer: { type: bool, default: true }
   volume: { type: bool, default: true }
   storage_class: { type: string, optional: true }
-  timeout: { type: duration, default: 5m }
+  workload_timeout: { type: duration, default: 5m }
 ";
 
 async fn the_upgrade_tests_objects_are_accepted(cluster: &impl Cluster) {
@@ -39,7 +39,7 @@ async fn the_upgrade_tests_objects_are_accepted(cluster: &impl Cluster) {
         }
         false
     });
-    let workflow = format!("{INPUTS}{}", &CREATE[CREATE.find("\nsteps:").unwrap()..]);
+    let workflow = format!("{INPUTS}{}", &CREATE[CREATE.find("\nsequence:").unwrap()..]);
     let operator = Operator::new(cluster, "ada");
     let outcome = tokio::select! {
         outcome = operator.run(&workflow) => outcome,

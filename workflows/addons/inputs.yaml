@@ -1,0 +1,4 @@
+inputs:
+  migrations: { type: path, optional: true, tunable: true, description: "Your own addon migrations: a migration's folder, or a folder of them." }
+  skip_migrations: { type: list, default: [], tunable: true, description: The addons to leave as they are. }
+  migration_values: { type: map, default: {}, tunable: true, description: "By addon, what its migration sees as `ctx.values`." }

@@ -1,0 +1,5 @@
+inputs:
+  version: { type: version }
+  plan: { type: outputs, of: kubeadm/plan }
+  own: { group: ../inputs.yaml }
+  settings: { group: ../../inputs/nodes.yaml }

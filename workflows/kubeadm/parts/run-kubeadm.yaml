@@ -1,0 +1,15 @@
+description: Run `kubeadm upgrade` on one node.
+
+inputs:
+  node: { type: string }
+  pool: { type: string }
+  version: { type: version }
+  kubeadm: { group: ./kubeadm-inputs.yaml }
+
+steps:
+  kubeadm:
+    uses: kubeadm/upgrade
+    pass: [inputs]
+    with:
+      arguments: ${{ inputs.kubeadm_arguments + if inputs.pool == "master" { inputs.control_plane_arguments } else { inputs.worker_arguments } }}
+      timeout: ${{ inputs.kubeadm_timeout }}

@@ -1,0 +1,26 @@
+description: Decide which nodes are upgraded, and in what order.
+
+inputs:
+  scope: { group: ../inputs/plan.yaml }
+  own: { group: ./inputs.yaml }
+
+steps:
+  plan: { uses: kubeadm/plan, pass: [inputs] }
+
+outputs_from: [steps.plan.outputs]
+outputs:
+  selects_nothing: false
+  out_of_scope: ${{ steps.plan.outputs.left + inputs.except }}
+  finished:
+    version: ${{ inputs.version }}
+  # Removed APIs are found too late once a node is on its way to the new version.
+  from: ${{ if !steps.plan.outputs.control_plane.is_empty && steps.plan.outputs.under_way.is_empty { steps.plan.outputs.from } }}
+  plan: ${{ steps.plan.outputs }}
+  # For the steps that inspect the nodes.
+  roles:
+    control_plane: ${{ steps.plan.outputs.control_plane.map(|node| node.name) }}
+    arguments:
+      all: ${{ inputs.kubeadm_arguments }}
+      apply: ${{ inputs.apply_arguments }}
+      control_plane: ${{ inputs.control_plane_arguments }}
+      workers: ${{ inputs.worker_arguments }}

@@ -1,0 +1,29 @@
+description: Install kubeadm, fetch the kubelet and try both on every node, so that none goes down for a program that would fail.
+
+inputs:
+  common: { group: ./parts/inputs.yaml }
+  roles: { type: outputs, of: ./plan.yaml, at: roles }
+
+sequence:
+  nodes:
+    for_each:
+      items: ${{ inputs.plan.hosts + inputs.plan.bystanders }}
+      as: node
+      concurrency: 8
+    uses: ${{ inputs.install }}
+    with:
+      node: ${{ node }}
+      version: ${{ inputs.version }}
+      part: ${{ if node in inputs.plan.hosts { "kubeadm" } else { "images" } }}
+  programs:
+    uses: kubeadm/inspect-programs
+    pass: [version, roles, ignore_preflight_errors]
+    with:
+      nodes: ${{ inputs.plan.hosts }}
+  verdict:
+    uses: core/verdict
+    if: ${{ !steps.programs.outputs.findings.is_empty }}
+    pass: [steps.programs.outputs]
+    with:
+      skip: ${{ inputs.skip_checks }}
+      repairs: ${{ !inputs.plan.under_way.is_empty }}

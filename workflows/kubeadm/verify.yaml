@@ -1,0 +1,12 @@
+description: Find the version that the cluster should run.
+
+inputs:
+  version: { type: version, optional: true }
+
+steps:
+  config:
+    uses: kubeadm/read-config
+    if: ${{ inputs.version == () }}
+
+outputs:
+  version: ${{ steps.config.outputs?.version ?? inputs.version }}
