@@ -20,7 +20,7 @@ mod yaml;
 
 pub use faults::{FaultOutcome, PlannedFault};
 pub use host::Stubs;
-pub use kinds::{Kinds, SimulatedCluster, SimulatedKind, aks_engine};
+pub use kinds::{Invocation, Kinds, SetupError, SimulatedCluster, SimulatedKind, aks_engine};
 pub use outages::Outage;
 pub use replank_twin as twin;
 pub use run::{

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use http::{Method, StatusCode};
 use replank_engine::{StepError, on_every_core};
+use replank_twin::Machine;
 use serde::Serialize;
 
 use crate::faults::{Disruption, Moment};
@@ -95,7 +96,7 @@ impl<'a> Sweep<'a> {
             let message = format!("even undisturbed, the rehearsal does not end well: {problem}");
             return Err(StepError::refused(message).help(help));
         }
-        Ok(Self { cases: cases(&undisturbed.moments, depth), cluster, scenario, undisturbed })
+        Ok(Self { cases: cases(&undisturbed, depth), cluster, scenario, undisturbed })
     }
 
     /// How many of its cases kill the run.
@@ -147,10 +148,10 @@ impl<'a> Sweep<'a> {
     }
 }
 
-fn cases(moments: &[Moment], depth: Depth) -> Vec<Case> {
+fn cases(UndisturbedRun { moments, machines, .. }: &UndisturbedRun, depth: Depth) -> Vec<Case> {
     let (mut cases, mut seen) = (Vec::new(), BTreeSet::new());
     for (index, moment) in moments.iter().enumerate() {
-        if !seen.insert(kind_of(moment)) && depth == Depth::Quick {
+        if !seen.insert(kind_of(moment, machines)) && depth == Depth::Quick {
             continue;
         }
         let mut add = |disruptions: &[Disruption], elsewhere| {
@@ -185,17 +186,22 @@ fn cases(moments: &[Moment], depth: Depth) -> Vec<Case> {
 }
 
 /// The moment without what differs from one machine or pod to the next.
-fn kind_of(moment: &Moment) -> String {
+fn kind_of(moment: &Moment, machines: &[Machine]) -> String {
     match moment {
         Moment::Commit(contents) => contents.join(" ").split(['[', ']']).step_by(2).collect(),
         Moment::Request { method, path } => {
-            let is_name = |part: &&str| {
-                part.len() > 4 && part.contains(|letter: char| letter.is_ascii_digit())
-            };
             let parts = path.split('/').map(|part| {
-                Some(part)
-                    .filter(is_name)
-                    .map_or(part, |name| if name.contains("master") { "MASTER" } else { "*" })
+                let machine = machines.iter().find(|it| it.name == part);
+                let is_name =
+                    part.len() > 4 && part.contains(|letter: char| letter.is_ascii_digit());
+                match machine.map(|it| it.api_server_version.is_some()) {
+                    Some(true) => "CONTROL-PLANE",
+                    Some(false) => "*",
+                    // The disks and NICs of masters.
+                    None if is_name && part.contains("master") => "CONTROL-PLANE",
+                    None if is_name => "*",
+                    None => part,
+                }
             });
             format!("{method} {}", parts.collect::<Vec<_>>().join("/"))
         }

@@ -6,8 +6,8 @@ mod summary;
 use std::sync::Arc;
 
 use cluster::find_cluster;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
 use replank_engine::{Sources, Status};
 use serde_json::json;
 
@@ -26,28 +26,21 @@ use crate::workflows::UserFiles;
 
 pub(super) fn rehearse(args: &RehearseArgs, global: &Global, app: &App) -> Result<Exit, Fatal> {
     let mut arguments = Arguments::of(&args.inputs, global)?;
-    let (kinds, registry, only) = (app.simulated_kinds(), app.registry(), global.kind.as_deref());
-    let chosen =
-        || kinds.sample_for(&args.pipeline, &arguments.given, only, registry).map(str::to_owned);
-    let name = args.cluster.clone().or_else(chosen).unwrap_or_default();
-    let start = args.at.as_ref().map(Zoned::timestamp);
-    let (sample, caveats) = find_cluster(&name, start, &mut arguments.given, global, registry)?;
-    let mut cluster = SimulatedCluster::from(sample);
-    cluster.caveats = caveats;
+    let (name, mut cluster) = find_cluster(args, &mut arguments.given, global, app)?;
     cluster.sample.description.seed = args.seed;
     for file in &args.load {
         cluster.sample.description.objects.extend(read_objects(file)?);
     }
     let kind = Some(cluster.kind.name());
     let pipeline = arguments.load(&args.pipeline, kind, global, app)?;
-    // The real cluster's folder is not among a rehearsal's files.
-    let in_profile =
-        global.profile.inputs.iter().flat_map(|inputs| inputs.entries().unwrap_or_default());
-    if in_profile
-        .filter(|input| input.name() == "template_dir")
-        .any(|input| arguments.given.is_from(&input))
-    {
-        arguments.given.unset("template_dir");
+    // What the kind gives an input outranks the profile, whose value is for the real cluster.
+    for input in global.profile.inputs.iter().flat_map(|it| it.entries().unwrap_or_default()) {
+        let mut without = arguments.given.clone();
+        without.unset(input.name());
+        cluster.kind.give_inputs(&cluster.sample, &pipeline, &mut without);
+        if arguments.given.is_from(&input) && without.has(input.name()) {
+            arguments.given.unset(input.name());
+        }
     }
     cluster.give_inputs(&pipeline, &mut arguments.given);
     let (pipeline, inputs) = arguments.bind(pipeline, app)?;

@@ -2,40 +2,39 @@
 
 use std::path::Path;
 
-use replank_engine::{Registry, Step};
-use replank_kubernetes::files::read_json;
+use replank_engine::{ErrorKind, StepError};
+use replank_kubernetes::Kube;
 
 use super::document::write_document;
 use super::recognise::no_cluster;
-use super::single_step::run_step;
+use super::single_step::ask;
 use crate::App;
 use crate::cli::Global;
 use crate::connect::Connection;
 use crate::exit::{Exit, Fatal};
-use crate::machine::RealFiles;
 use crate::progress::eprint;
-use crate::rehearsal::snapshot::Capture;
+use crate::rehearsal::snapshot::Snapshot;
 
 pub(super) fn snapshot(to: Option<&Path>, global: &Global, app: &App) -> Result<Exit, Fatal> {
-    let flags = replank_aks_engine::Flags::of(&global.connection_flags)?;
-    let (path, asks_azure) = (flags.api_model_path(), flags.resource_group.is_some());
     let connection = Connection::open(global, app)?;
     if !connection.has_cluster() {
         return Err(no_cluster("snapshot", app));
     }
-    let host = connection.host();
-    if !asks_azure {
-        eprint(
-            "warning: without --resource-group Azure is not asked, so the snapshot has no quota",
-        );
-    }
-    let apimodel = path.map(|path| read_json(&RealFiles, &path)).transpose()?;
-    let (result, taken) = std::sync::mpsc::channel();
-    let registry = Registry::core().with(Capture { apimodel, asks_azure, result });
-    run_step(Capture::NAME, &[], host, &registry)?;
-    let snapshot = taken
-        .try_recv()
-        .map_err(|_| Fatal::new(Exit::Failed, "no snapshot was taken", "try again"))?;
+    let (known, kinds) = (connection.kind.clone(), app.simulated_kinds());
+    let (is_told, flags) = (global.kind.is_some(), global.connection_flags.clone());
+    let taken = ask(connection.host(), None, move |context| async move {
+        let kind = match is_told {
+            true => known,
+            false => kinds.recognise(&Kube::of(&context).await?, known).await?,
+        };
+        let kind =
+            kind.ok_or_else(|| StepError::failed("this replank knows no kind of cluster"))?;
+        Snapshot::take(&context, &*kind, &flags).await
+    })?;
+    let snapshot = taken.map_err(|StepError { kind, message, help, .. }| {
+        let exit = if kind == ErrorKind::Refused { Exit::Refused } else { Exit::Failed };
+        Fatal::Plain { exit, message, help }
+    })?;
     write_document(&snapshot.to_text(), to)?;
     eprint(format!("The snapshot holds {}.", snapshot.contents()));
     Ok(Exit::Done)

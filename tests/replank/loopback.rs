@@ -51,11 +51,7 @@ pub fn serve(dir: &Path, group: Group) -> Served {
     let url = |listener: &TcpListener| format!("https://{}", address(listener));
 
     let Pki { ca, admin, admin_key, tls } = Pki::new();
-    fs::write(dir.join("ca.pem"), &ca).unwrap();
-    let kubeconfig = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-        "users": [{"name": "u", "user": {"token": KUBE_TOKEN}}],
-        "clusters": [{"name": "c", "cluster": {"server": url(&kubernetes), "certificate-authority": "ca.pem"}}]});
-    fs::write(dir.join("kubeconfig"), format!("{kubeconfig:#}")).unwrap();
+    write_kubeconfig(dir, &ca, &url(&kubernetes));
     let local = vec![
         ("/customCloudProfile/environment", "resourceManagerEndpoint", url(&azure)),
         ("/customCloudProfile/environment", "activeDirectoryEndpoint", url(&azure)),
@@ -78,6 +74,26 @@ pub fn serve(dir: &Path, group: Group) -> Served {
     served.write(&dir.join("before"), before);
     served.write(&dir.join("after"), after);
     served
+}
+
+/// Serves the Kubernetes API of plain machines for as long as the runtime lasts, and writes its `kubeconfig` into `dir`.
+pub fn serve_plain(dir: &Path, description: Description) -> (Twin, tokio::runtime::Runtime) {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let Pki { ca, tls, .. } = Pki::new();
+    write_kubeconfig(dir, &ca, &format!("https://{}", listener.local_addr().unwrap()));
+    let twin = runtime.block_on(async { Twin::new(description) }).unwrap();
+    runtime.spawn(accept(listener, tls, twin.kubernetes(), Front::Kubernetes(Pages::default())));
+    (twin, runtime)
+}
+
+fn write_kubeconfig(dir: &Path, ca: &str, server: &str) {
+    fs::write(dir.join("ca.pem"), ca).unwrap();
+    let kubeconfig = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "users": [{"name": "u", "user": {"token": KUBE_TOKEN}}],
+        "clusters": [{"name": "c", "cluster": {"server": server, "certificate-authority": "ca.pem"}}]});
+    fs::write(dir.join("kubeconfig"), format!("{kubeconfig:#}")).unwrap();
 }
 
 impl Served {

@@ -71,19 +71,27 @@ fn one_whose_condition_does_not_come_in_time_ends_as_it_was_suspended() {
 }
 
 #[test]
-fn an_upgrade_that_is_under_way_waits_for_the_next_night() {
-    let hooks = r#"fn before_node(ctx) {
-        if !now().is_between("22:00", "22:05") { suspend("the night is over") }
-    }"#;
+fn an_upgrade_goes_on_where_its_hook_suspended_it() {
+    let hooks =
+        r#"fn before_node(ctx) { if now().is_between("22:05", "22:30") { suspend("a pause") } }"#;
     let cluster = "{ format: 1, version: 1.33.4, pools: [{ name: master, count: 1 }, { name: web, count: 1 }] }";
     let desk = Desk::new().file("h.rhai", hooks).file("c.yaml", cluster);
-    let words = [
-        "the night is over: resumed 23h",
-        "at 2026-01-11T22:00:00Z",
-        "Replaced: 2 VMs",
-        "Harm: none",
-    ];
+    let words = ["a pause: resumed", "at 2026-01-10T22:30:00Z", "Replaced: 2 VMs", "Harm: none"];
     desk.run("rehearse upgrade --cluster c.yaml --hooks h.rhai").expect(0, &words);
+}
+
+#[test]
+fn a_run_that_has_changed_a_machine_waits_for_days() {
+    let gate = r#"if now().weekday != "Tuesday" { suspend("only on Tuesdays") }"#;
+    let pipeline = json!({ "sequence": {
+        "change": { "uses": "ssh/run", "with": { "node": "worker-0", "command": ["mkdir", "-p", "/tmp/a"] } },
+        "gate": { "uses": "core/script", "with": { "source": gate } },
+    } });
+    let desk = Desk::new()
+        .file("w.yaml", pipeline.to_string())
+        .file("s.yaml", "exec: [{ command: [ssh, '**'] }]");
+    desk.run("rehearse w.yaml --stubs s.yaml")
+        .expect(0, &["resumed 50h later, at 2026-01-13T00:00:00Z"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use replank_engine::{Given, Outline, Pipeline, Registry};
+use replank_kubernetes::{Kube, KubeError};
 
 use super::{SimulatedCluster, SimulatedKind};
 use crate::SharedSources;
@@ -30,6 +31,20 @@ impl Kinds {
     /// The workflows as this kind sees them.
     pub fn sources(&self, kind: &dyn SimulatedKind) -> SharedSources {
         (self.sources)(kind.name())
+    }
+
+    /// The kind of a real cluster, for its snapshot. One that no other kind knows is of the `likely` or the default kind.
+    pub async fn recognise(
+        &self,
+        kube: &Kube,
+        likely: Option<Arc<dyn SimulatedKind>>,
+    ) -> Result<Option<Arc<dyn SimulatedKind>>, KubeError> {
+        for kind in self.all.iter().skip(1).rev() {
+            if kind.recognises_by_listing(kube).await? {
+                return Ok(Some(kind.clone()));
+            }
+        }
+        Ok(likely.or_else(|| self.all.first().cloned()))
     }
 
     /// The names of every kind's samples.
@@ -67,7 +82,7 @@ impl Kinds {
         }
     }
 
-    /// The less, the better. Other kinds' steps weigh most, then the given inputs, then any sign of this kind.
+    /// The less, the better. Another kind's name and steps weigh most, then the given inputs, then any sign of this kind.
     fn misfit(
         &self,
         kind: &dyn SimulatedKind,
@@ -80,8 +95,10 @@ impl Kinds {
         let others = self.all.iter().filter(|other| other.name() != kind.name());
         let of_others: usize = others.map(|other| uses(&**other)).sum();
         let inputs = pipeline.inputs().iter().filter(|input| given.has(&input.name)).count();
-        let is_meant = uses(kind) > 0 || kind.sample_for(pipeline).is_some();
-        (of_others, Reverse(inputs), Reverse(is_meant))
+        let names_another = pipeline.kind().is_some_and(|name| name != kind.name());
+        let is_meant =
+            pipeline.kind().is_some() || uses(kind) > 0 || kind.sample_for(pipeline).is_some();
+        (names_another, of_others, Reverse(inputs), Reverse(is_meant))
     }
 }
 

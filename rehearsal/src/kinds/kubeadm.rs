@@ -2,16 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use async_trait::async_trait;
 use replank_engine::Pipeline;
 use replank_kubeadm::Kubeadm;
-use replank_twin::{Sample, samples};
+use replank_kubernetes::{Kube, KubeError};
+use replank_twin::{Installer, PackageManager, Sample, samples};
+use serde_json::Value;
 
 use super::choice::steps_of;
-use super::{SimulatedKind, sample_of_twin};
+use super::{Invocation, SetupError, SimulatedKind, sample_of_twin};
+use crate::snapshot::{Snapshot, SnapshotMachines};
 
 /// The folder that an air-gapped site would bring, for `install.folder`.
 const PROGRAMS: &str = "after/programs";
 
+#[async_trait]
 impl SimulatedKind for Kubeadm {
     fn sample_names(&self) -> Vec<&'static str> {
         vec![samples::KUBEADM]
@@ -32,5 +37,23 @@ impl SimulatedKind for Kubeadm {
         let file =
             |name| (Path::new(PROGRAMS).join(name), format!("{name} v{version}").into_bytes());
         ["kubeadm", "kubectl", "kubelet", "images/kubernetes.tar"].map(file).into()
+    }
+
+    /// By what kubeadm notes on its API servers, since a snapshot reads no ConfigMap.
+    async fn recognises_by_listing(&self, kube: &Kube) -> Result<bool, KubeError> {
+        let selector = [("labelSelector", "component=kube-apiserver")];
+        let pods: Vec<Value> =
+            kube.list_at("/api/v1/namespaces/kube-system/pods", &selector).await?;
+        let mut notes =
+            pods.iter().filter_map(|pod| pod["metadata"]["annotations"].as_object()).flatten();
+        Ok(notes.any(|(name, _)| name.starts_with("kubeadm.kubernetes.io/")))
+    }
+
+    fn machines_of(
+        &self,
+        snapshot: &Snapshot,
+        invocation: &mut Invocation<'_>,
+    ) -> Result<SnapshotMachines, SetupError> {
+        snapshot.plain_machines(Installer::Kubeadm(PackageManager::Apt), invocation)
     }
 }

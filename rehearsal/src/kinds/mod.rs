@@ -2,22 +2,31 @@
 
 pub mod aks_engine;
 mod choice;
+mod invocation;
 mod kubeadm;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 pub use choice::Kinds;
+pub use invocation::{Invocation, SetupError};
 use replank_aks_engine::AksEngine;
 use replank_engine::host::Host;
-use replank_engine::{Given, Pipeline};
+use replank_engine::{Context, Given, Pipeline, StepError};
 use replank_kubeadm::Kubeadm;
-use replank_kubernetes::ClusterKind;
-use replank_twin::{Sample, Twin};
+use replank_kubernetes::kind::ConnectionFlags;
+use replank_kubernetes::{ClusterKind, Kube, KubeError};
+use replank_twin::{Installer, Sample, Twin};
+use serde_json::Value;
+
+use crate::snapshot::{Snapshot, SnapshotMachines};
 
 /// A kind of cluster that the twin can stand in for.
 ///
 /// A kind whose steps need only Kubernetes and SSH has nothing to write but its samples.
+#[async_trait]
 pub trait SimulatedKind: ClusterKind {
     /// The names of its samples, the default one first.
     fn sample_names(&self) -> Vec<&'static str>;
@@ -47,6 +56,31 @@ pub trait SimulatedKind: ClusterKind {
     fn connect(&self, _sample: &Sample, _twin: &Twin, host: Host) -> Host {
         host
     }
+
+    /// [`ClusterKind::recognises`] for a snapshot, whose credential may only list nodes and workloads.
+    async fn recognises_by_listing(&self, kube: &Kube) -> Result<bool, KubeError> {
+        self.recognises(kube).await
+    }
+
+    /// Writes the pools and the machines of a real cluster, which has these Nodes, into its snapshot.
+    async fn record_machines(
+        &self,
+        _context: &Context,
+        _flags: &ConnectionFlags,
+        nodes: &[Value],
+        snapshot: &mut Snapshot,
+    ) -> Result<(), StepError> {
+        snapshot.record_plain_machines(nodes)
+    }
+
+    /// The twin's machines for a snapshot of this kind. By default they are plain ones that boot an image.
+    fn machines_of(
+        &self,
+        snapshot: &Snapshot,
+        invocation: &mut Invocation<'_>,
+    ) -> Result<SnapshotMachines, SetupError> {
+        snapshot.plain_machines(Installer::Image, invocation)
+    }
 }
 
 /// A cluster to rehearse on.
@@ -59,12 +93,14 @@ pub struct SimulatedCluster {
     pub sample: Sample,
     /// What of the real cluster that leaves out.
     pub caveats: Vec<String>,
+    /// The twin's names for nodes that a description calls otherwise.
+    pub(crate) renamed: BTreeMap<String, String>,
 }
 
 impl SimulatedCluster {
     /// With no caveats.
     pub fn new(kind: Arc<dyn SimulatedKind>, sample: Sample) -> Self {
-        Self { kind, sample, caveats: Vec::new() }
+        Self { kind, sample, caveats: Vec::new(), renamed: BTreeMap::new() }
     }
 
     /// Gives the inputs that the user has left out and the sample can tell, such as a required `version`.

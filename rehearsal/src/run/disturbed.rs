@@ -13,7 +13,7 @@ use crate::{PlannedFault, Scenario, SimulatedCluster};
 pub(crate) struct UndisturbedRun {
     pub result: RehearsalOutcome,
     pub moments: Vec<Moment>,
-    machines: Vec<Machine>,
+    pub machines: Vec<Machine>,
     final_state: Option<FinalState>,
 }
 
@@ -45,19 +45,19 @@ impl UndisturbedRun {
             let moment = random.choice(moments(true)).or_else(|| random.choice(moments(false)));
             fault.when = Some(When::Moment(moment.unwrap_or_default()));
         }
-        if needs_a_victim(&fault) {
+        if needs_a_machine(&fault) {
             let fits = |it: &&Machine| {
                 !it.foreign
                     && it.api_server_version.is_some() == (fault.kind == FaultKind::EtcdDown)
             };
-            let victims = Vec::from_iter(self.machines.iter().filter(fits));
-            fault.vm = Some(random.choice(victims).map_or("none".to_owned(), |it| it.name.clone()));
+            let fitting = Vec::from_iter(self.machines.iter().filter(fits));
+            fault.vm = Some(random.choice(fitting).map_or("none".to_owned(), |it| it.name.clone()));
         }
         fault
     }
 }
 
-fn needs_a_victim(fault: &PlannedFault) -> bool {
+fn needs_a_machine(fault: &PlannedFault) -> bool {
     matches!(fault.kind, FaultKind::EtcdDown | FaultKind::PowerOff) && fault.vm.is_none()
 }
 
@@ -71,7 +71,11 @@ pub fn rehearse(
     listener: impl FnMut(&Event) + Send + 'static,
 ) -> Result<RehearsalOutcome, StepError> {
     let cluster = &cluster.into();
-    let is_open = |fault: &PlannedFault| fault.when() == When::Random || needs_a_victim(fault);
+    let faults = &Vec::from_iter(faults.iter().cloned().map(|mut fault| {
+        fault.vm = fault.vm.map(|name| cluster.renamed.get(&name).cloned().unwrap_or(name));
+        fault
+    }));
+    let is_open = |fault: &PlannedFault| fault.when() == When::Random || needs_a_machine(fault);
     if !faults.iter().any(is_open) && !leave_no_trace(faults) {
         return rehearse_against(cluster, scenario, faults, None, listener);
     }

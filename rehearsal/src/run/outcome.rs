@@ -45,6 +45,8 @@ pub struct RehearsalOutcome {
     pub caveats: Vec<String>,
     /// How many commands went to machines over SSH.
     pub ssh_commands: usize,
+    /// Whether the cluster is on Azure, and not on plain machines.
+    pub is_on_azure: bool,
     /// How many requests went to Azure.
     pub azure_requests: usize,
     /// How many of those got a 429.
@@ -94,6 +96,7 @@ impl RehearsalOutcome {
                 .collect(),
             caveats: [twin.taken_on_trust(), rehearsal.cluster.caveats.clone()].concat(),
             ssh_commands: twin.commands().len(),
+            is_on_azure: rehearsal.cluster.sample.description.azure().is_some(),
             azure_requests: to_azure().count(),
             throttled_requests: to_azure().filter(|request| request.status == Some(429)).count(),
         }

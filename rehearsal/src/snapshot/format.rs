@@ -1,6 +1,7 @@
 //! The file's format. Only `format`, `version` and `pools` are required.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
 use replank_engine::{Version, suggest};
 use replank_twin::{NodeState, Taint, parse_quantity};
@@ -11,49 +12,55 @@ use serde_json::Value;
 use super::workload::Workload;
 use crate::yaml::parse_yaml;
 
-pub(super) const FORMAT: u32 = 1;
-pub(super) const MASTER: &str = "master";
+const FORMAT: u32 = 1;
+/// The kinds that the format tells without the key `kind`.
+const AKS_ENGINE: &str = "aks-engine";
+const KUBEADM: &str = "kubeadm";
+/// The name of the pool of control-plane nodes.
+pub(crate) const CONTROL_PLANE: &str = "master";
 /// Azure's limit on a copy loop.
 const LARGEST_POOL: usize = 800;
 
-pub(super) type Labels = BTreeMap<String, String>;
+pub(crate) type Labels = BTreeMap<String, String>;
 
 /// A cluster as `replank snapshot` found it, or as a person has described it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Snapshot {
-    pub(super) format: u32,
+    pub(crate) format: u32,
     /// The DNS prefix.
-    pub(super) name: Option<String>,
-    pub(super) taken: Option<jiff::Timestamp>,
-    pub(super) version: String,
-    pub(super) etcd_version: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) taken: Option<jiff::Timestamp>,
+    pub(crate) version: String,
+    pub(crate) etcd_version: Option<String>,
     #[serde(default)]
-    pub(super) cloud: Cloud,
+    pub(crate) cloud: Cloud,
+    /// The kind of cluster, where it is neither aks-engine nor kubeadm.
+    kind: Option<String>,
     /// Whether kubeadm runs it.
     #[serde(default)]
-    pub(super) kubeadm: bool,
+    kubeadm: bool,
     /// The digits in the names of its VMs.
-    pub(super) name_suffix: Option<String>,
+    pub(crate) name_suffix: Option<String>,
     #[serde(default)]
-    pub(super) zones: bool,
+    pub(crate) zones: bool,
     #[serde(default)]
-    pub(super) unmanaged_disks: bool,
+    pub(crate) unmanaged_disks: bool,
     /// What the region's quota has left.
-    pub(super) spare_cores: Option<u32>,
+    pub(crate) spare_cores: Option<u32>,
     /// In the apimodel's order, which the names of Windows machines depend on.
-    pub(super) pools: Vec<Pool>,
+    pub(crate) pools: Vec<Pool>,
     #[serde(default)]
-    pub(super) nodes: Vec<Node>,
+    pub(crate) nodes: Vec<Node>,
     #[serde(default)]
-    pub(super) workloads: Vec<Workload>,
+    pub(crate) workloads: Vec<Workload>,
     #[serde(default)]
-    pub(super) objects: Vec<Value>,
+    pub(crate) objects: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Cloud {
+pub(crate) enum Cloud {
     #[default]
     Azure,
     StackHub,
@@ -61,7 +68,7 @@ pub(super) enum Cloud {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Pool {
+pub(crate) struct Pool {
     pub name: String,
     /// With those that `nodes` lists.
     pub count: usize,
@@ -86,9 +93,12 @@ pub(super) struct Pool {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub name: String,
     pub pool: String,
+    /// Its IP address, on plain machines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<IpAddr>,
     /// The number in its name, or its instance id.
     pub index: Option<u32>,
     /// Where it is not the cluster's.
@@ -115,6 +125,9 @@ fn read<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 }
 
 impl Snapshot {
+    /// For a description that has no `name_suffix`.
+    pub(crate) const USUAL_SUFFIX: &str = "12345678";
+
     /// Reads and checks the text of a file.
     pub fn parse(text: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
@@ -129,8 +142,12 @@ impl Snapshot {
             None => return Err(format!("it does not say `format: {FORMAT}`")),
         }
         let mut snapshot: Self = read(text)?;
-        if snapshot.pools.iter().all(|pool| pool.name != MASTER) {
-            snapshot.pools.push(Pool { name: MASTER.to_owned(), count: 3, ..Pool::default() });
+        if snapshot.pools.iter().all(|pool| pool.name != CONTROL_PLANE) {
+            snapshot.pools.push(Pool {
+                name: CONTROL_PLANE.to_owned(),
+                count: 3,
+                ..Pool::default()
+            });
         }
         snapshot.check().map(|()| snapshot)
     }
@@ -151,14 +168,40 @@ impl Snapshot {
         format!("{{\n{}\n}}\n", Vec::from_iter(fields.into_iter().map(field)).join(",\n"))
     }
 
+    /// The name of its cluster's kind.
+    pub fn kind(&self) -> &str {
+        self.kind.as_deref().unwrap_or(if self.kubeadm { KUBEADM } else { AKS_ENGINE })
+    }
+
+    pub(super) fn of_kind(kind: &str) -> Self {
+        let other = (![AKS_ENGINE, KUBEADM].contains(&kind)).then(|| kind.to_owned());
+        Self { format: FORMAT, kind: other, kubeadm: kind == KUBEADM, ..Self::default() }
+    }
+
     /// What it holds, in a few words.
     pub fn contents(&self) -> String {
         let (nodes, pools, objects) = (self.nodes.len(), self.pools.len(), self.objects.len());
         format!("{nodes} machines in {pools} pools, and {objects} objects")
     }
 
-    pub(super) fn nodes_of<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = &'a Node> {
+    pub(crate) fn nodes_of<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = &'a Node> {
         self.nodes.iter().filter(|node| node.pool == pool.name)
+    }
+
+    /// A pool's nodes by index. Those that the file lists keep theirs where they can, and the rest take the lowest that are free.
+    pub(crate) fn members(&self, pool: &Pool, highest: u32) -> BTreeMap<u32, Node> {
+        let (mut members, mut unplaced) = (BTreeMap::new(), Vec::new());
+        for node in self.nodes_of(pool) {
+            match node.index.filter(|index| *index <= highest && !members.contains_key(index)) {
+                Some(index) => drop(members.insert(index, node.clone())),
+                None => unplaced.push(node.clone()),
+            }
+        }
+        unplaced.resize(pool.count - members.len(), Node::default());
+        let free =
+            Vec::from_iter((0..).filter(|it| !members.contains_key(it)).take(unplaced.len()));
+        members.extend(free.into_iter().zip(unplaced));
+        members
     }
 
     fn check(&self) -> Result<(), String> {
@@ -167,6 +210,9 @@ impl Snapshot {
             .chain([&self.version])
             .chain(&self.etcd_version)
             .try_for_each(|it| full_version(it).map(drop))?;
+        if self.kubeadm && self.kind() != KUBEADM {
+            return Err(format!("it says both `kubeadm: true` and `kind: {}`", self.kind()));
+        }
         let is_suffix = |it: &String| it.len() == 8 && it.bytes().all(|byte| byte.is_ascii_digit());
         if !self.name_suffix.iter().all(is_suffix) {
             return Err("`name_suffix` must be eight digits".to_owned());
@@ -198,11 +244,10 @@ impl Snapshot {
 impl Pool {
     fn mistake(&self, listed: usize) -> Option<String> {
         let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
-        let is_odd_master = ![1, 3, 5].contains(&self.count) || self.scale_set || self.windows;
         Some(if self.name.is_empty() || !self.name.bytes().all(is_plain) {
             "must be named with small letters and digits".to_owned()
-        } else if self.name == MASTER && is_odd_master {
-            "must be 1, 3 or 5 Linux VMs, outside any scale set".to_owned()
+        } else if self.name == CONTROL_PLANE && (self.count == 0 || self.windows) {
+            "must have one machine or more, on Linux".to_owned()
         } else if !(listed..=LARGEST_POOL).contains(&self.count) {
             format!("must have a `count` from {listed} to {LARGEST_POOL}")
         } else if self.data_disks > 4 {
@@ -218,7 +263,7 @@ fn mistake_in_room(allocatable: &Labels) -> Option<String> {
     Some(format!("has `{amount}` of {name}, which is no quantity such as 1500m or 2Gi"))
 }
 
-pub(super) fn full_version(text: &str) -> Result<Version, String> {
+pub(crate) fn full_version(text: &str) -> Result<Version, String> {
     let version = text.parse::<Version>().ok().filter(|version| version.patch().is_some());
     version.ok_or_else(|| format!("`{text}` is not a full version, such as 1.33.4"))
 }

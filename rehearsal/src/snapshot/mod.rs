@@ -1,18 +1,13 @@
 //! A cluster as a file. `replank snapshot` writes it, a person can too, and `rehearse --cluster` reads it.
 
-mod admission;
 mod capture;
-mod caveats;
 mod format;
-mod machines;
-mod names;
-mod objects;
+mod json;
 mod simulation;
-mod sources;
-mod templates;
-mod times;
 mod workload;
 
-pub use capture::Capture;
+pub(crate) use capture::nodes::label;
 pub use format::Snapshot;
-pub use templates::Templates;
+pub(crate) use format::{CONTROL_PLANE, Cloud, Node, Pool, full_version};
+pub(crate) use json::text;
+pub use simulation::SnapshotMachines;

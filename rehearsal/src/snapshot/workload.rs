@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Snapshot;
-use super::format::MASTER;
+use super::format::CONTROL_PLANE;
 
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-
+/// The label by which a workload finds its pool.
+pub(super) const POOL_LABEL: &str = "agentpool";
 const MOST_REPLICAS: u32 = 10_000;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Workload {
+pub(crate) struct Workload {
     name: String,
     namespace: Option<String>,
     #[serde(default)]
@@ -69,7 +69,7 @@ impl Workload {
     }
 
     /// It names its pool's taints, since to tolerate all would let it land on a cordoned node.
-    fn tolerations(&self, cluster: &Snapshot) -> Option<Value> {
+    fn tolerations(&self, cluster: &Snapshot, role: &str) -> Option<Value> {
         if self.kind == Kind::DaemonSet {
             return Some(json!([{ "operator": "Exists", "effect": "NoSchedule" }]));
         }
@@ -78,9 +78,8 @@ impl Workload {
         let nodes = cluster.nodes.iter().filter(|it| it.pool == name);
         let taints =
             pools.flat_map(|it| it.taints.iter().flatten()).chain(nodes.flat_map(|it| &it.taints));
-        let usual = if cluster.kubeadm { CONTROL_PLANE } else { "node-role.kubernetes.io/master" };
-        let of_masters = (name == MASTER).then_some(usual);
-        let keys = BTreeSet::from_iter(taints.map(|it| it.key.as_str()).chain(of_masters));
+        let of_role = (name == CONTROL_PLANE).then_some(role);
+        let keys = BTreeSet::from_iter(taints.map(|it| it.key.as_str()).chain(of_role));
         Some(
             keys.iter()
                 .map(|key| json!({ "key": key, "operator": "Exists", "effect": "NoSchedule" }))
@@ -89,15 +88,16 @@ impl Workload {
     }
 
     /// Itself, and its budget. The twin drops what is null.
-    pub fn objects(&self, cluster: &Snapshot) -> impl Iterator<Item = Value> {
+    ///
+    /// `role` is the key of the label and the taint of control-plane nodes.
+    pub fn objects(&self, cluster: &Snapshot, role: &str) -> impl Iterator<Item = Value> {
         let (name, namespace) = (&self.name, self.namespace.as_deref().unwrap_or("default"));
         let metadata = json!({ "name": name, "namespace": namespace, "labels": { "app": name } });
         let selector = json!({ "matchLabels": { "app": name } });
         let apart = json!({ "labelSelector": selector, "topologyKey": "kubernetes.io/hostname" });
-        let in_pool = |pool: &String| match pool == MASTER {
-            true if cluster.kubeadm => json!({ CONTROL_PLANE: "" }),
-            true => json!({ "kubernetes.azure.com/role": MASTER }),
-            false => json!({ "agentpool": pool }),
+        let in_pool = |pool: &String| match pool == CONTROL_PLANE {
+            true => json!({ role: "" }),
+            false => json!({ POOL_LABEL: pool }),
         };
         let pod = json!({
             "containers": [{
@@ -106,7 +106,7 @@ impl Workload {
                 "resources": { "requests": { "cpu": self.cpu, "memory": self.memory } },
             }],
             "nodeSelector": self.pool.as_ref().map(in_pool),
-            "tolerations": self.tolerations(cluster),
+            "tolerations": self.tolerations(cluster, role),
             "affinity": self.one_per_node.then(|| {
                 json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": [apart] } })
             }),

@@ -26,7 +26,7 @@ pub(super) fn not_modelled(result: &RehearsalOutcome) -> Vec<String> {
     let refused = result.unmodelled_requests.iter().take(REQUESTS_NAMED);
     let refused = refused.map(|request| format!("{request}, which the twin refused"));
     let hosts = (result.ssh_commands > 0).then_some(HOSTS);
-    let azure = (hosts.is_none() || result.azure_requests > 0).then_some(AZURE);
+    let azure = result.is_on_azure.then_some(AZURE);
     let general = [Some(INSIDES), azure, hosts].into_iter().flatten().map(str::to_owned);
     general.chain(result.caveats.clone()).chain(stubbed).chain(refused).collect()
 }
@@ -54,7 +54,9 @@ pub(super) fn to_json(result: &RehearsalOutcome) -> Value {
 pub(super) fn lines(result: &RehearsalOutcome, start: Timestamp) -> Vec<String> {
     let RehearsalOutcome { replaced, outcome, harm, difference, .. } = result;
     let mut lines = vec![match result.ssh_commands {
-        commands @ 1.. if replaced.is_empty() => format!("Commands over SSH: {commands}"),
+        commands if replaced.is_empty() && (commands > 0 || !result.is_on_azure) => {
+            format!("Commands over SSH: {commands}")
+        }
         _ => format!("Replaced: {} VMs", replaced.len()),
     }];
     lines.extend(replaced.iter().map(replacement));

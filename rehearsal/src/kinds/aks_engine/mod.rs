@@ -1,13 +1,25 @@
 //! aks-engine in a rehearsal: VMs that the twin deploys from the generator's templates.
 
+mod capture;
+mod machines;
+mod names;
+mod own_templates;
+mod templates;
+
 use std::path::{Path, PathBuf};
 
-use replank_aks_engine::{AksEngine, ApiModel, Azure, Settings};
+use async_trait::async_trait;
+use own_templates::OwnTemplates;
+pub use own_templates::cluster_in_folder;
+use replank_aks_engine::{AksEngine, ApiModel, Azure, Flags, Settings};
 use replank_engine::host::Host;
-use replank_engine::{Given, Pipeline, Version};
+use replank_engine::{Context, Given, Pipeline, StepError, Version};
+use replank_kubernetes::kind::ConnectionFlags;
 use replank_twin::{GeneratorOutput, Sample, Twin, samples};
+use serde_json::Value;
 
-use super::{SimulatedKind, sample_of_twin};
+use super::{Invocation, SetupError, SimulatedKind, sample_of_twin};
+use crate::snapshot::{Snapshot, SnapshotMachines};
 
 /// The folder of the generator's output for the cluster as it is, in a rehearsal's files.
 pub const BEFORE: &str = "before";
@@ -16,9 +28,11 @@ pub const AFTER: &str = "after";
 /// How a workflow asks for the migration, and the sample that runs the Calico which it starts from.
 const CALICO: (&str, &str) = ("migration: shipped:calico", "calico-2.6-to-3");
 
+#[async_trait]
 impl SimulatedKind for AksEngine {
     fn sample_names(&self) -> Vec<&'static str> {
-        samples::names().iter().copied().filter(|name| *name != samples::KUBEADM).collect()
+        let is_plain = |name: &&str| [samples::KUBEADM, samples::IMAGE].contains(name);
+        samples::names().iter().copied().filter(|name| !is_plain(name)).collect()
     }
 
     fn sample(&self, name: &str, versions: Option<[&str; 2]>) -> Option<Sample> {
@@ -67,6 +81,31 @@ impl SimulatedKind for AksEngine {
     fn connect(&self, sample: &Sample, _: &Twin, host: Host) -> Host {
         host.with_client(Azure::new(settings(sample)))
     }
+
+    async fn record_machines(
+        &self,
+        context: &Context,
+        flags: &ConnectionFlags,
+        nodes: &[Value],
+        snapshot: &mut Snapshot,
+    ) -> Result<(), StepError> {
+        capture::record_machines(context, &Flags::of(flags)?, nodes, snapshot).await
+    }
+
+    fn machines_of(
+        &self,
+        snapshot: &Snapshot,
+        invocation: &mut Invocation<'_>,
+    ) -> Result<SnapshotMachines, SetupError> {
+        let own = OwnTemplates::find(invocation)?;
+        // The run finds these templates among the rehearsal's own files.
+        ["template_dir", "generator"].into_iter().for_each(|input| invocation.given.unset(input));
+        machines::machines_of(snapshot, own, invocation.given).map_err(|why| {
+            SetupError::Unfit(
+                StepError::failed(why).help("check the version, and whose templates they are"),
+            )
+        })
+    }
 }
 
 /// The connection flags that lead to the sample's cluster.
@@ -82,14 +121,6 @@ pub fn settings(Sample { description, .. }: &Sample) -> Settings {
     settings
 }
 
-fn api_model(output: &GeneratorOutput) -> Option<ApiModel> {
-    ApiModel::from_json(output.apimodel.clone()).ok()
-}
-
 fn api_model_before(sample: &Sample) -> Option<ApiModel> {
-    api_model(&sample.templates.as_ref()?.before)
-}
-
-pub(crate) fn version_of(output: &GeneratorOutput) -> String {
-    api_model(output).map(|it| it.version().to_string()).unwrap_or_default()
+    ApiModel::from_json(sample.templates.as_ref()?.before.apimodel.clone()).ok()
 }

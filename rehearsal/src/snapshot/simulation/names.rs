@@ -1,13 +1,14 @@
-//! The twin names each node by its pool and index, so whatever names a node has to follow.
+//! A description may give a node a name that its kind of cluster cannot have. Whatever names the node then has to follow.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use replank_engine::Given;
 use serde_json::Value;
 
-use super::format::{Labels, Node};
+use crate::snapshot::format::{Labels, Node};
 
 #[derive(Default)]
-pub(super) struct Names {
+pub(crate) struct Names {
     /// The twin's, by the snapshot's, where they differ.
     pub changed: BTreeMap<String, String>,
     /// The labels that hold a node's name, as the drivers of local disks give it one.
@@ -39,6 +40,23 @@ impl Names {
             for affinity in ["/affinity/nodeAffinity", "/nodeAffinity"] {
                 spec.pointer_mut(affinity).into_iter().for_each(|it| self.rename_in_terms(it));
             }
+        }
+    }
+
+    /// In the inputs that select nodes.
+    pub fn rename_in_inputs(&self, given: &mut Given) {
+        for input in ["nodes", "except"] {
+            let Some(list) = given.text(input).filter(|_| !self.changed.is_empty()) else {
+                continue;
+            };
+            let is_separator = |letter: char| "[], '\"".contains(letter);
+            let renamed = list.split_inclusive(is_separator).map(|piece| {
+                let name = piece.trim_end_matches(is_separator);
+                self.changed
+                    .get(name)
+                    .map_or(piece.to_owned(), |twins| piece.replacen(name, twins, 1))
+            });
+            given.set(input, &String::from_iter(renamed));
         }
     }
 

@@ -5,32 +5,14 @@ use replank_twin::GeneratorOutput;
 use replank_twin::samples::{Layout, PoolLayout};
 use serde_json::{Value, json};
 
-use super::format::{Cloud, MASTER, Snapshot};
+use super::names::pool_and_suffix;
+use crate::snapshot::{CONTROL_PLANE, Cloud, Snapshot};
 
 const USUAL_NAME: &str = "described";
-const USUAL_SUFFIX: &str = "12345678";
-
-/// Where the templates for a snapshot of an aks-engine cluster come from.
-pub enum Templates {
-    /// Made up from the snapshot.
-    StandIn {
-        /// The version to upgrade to. Without it, the next minor one.
-        target: Option<Version>,
-    },
-    /// The operator's own.
-    Own {
-        /// The generator's output for the version to upgrade to.
-        target: Box<GeneratorOutput>,
-        /// The apimodel as it is today.
-        apimodel: Option<Value>,
-        /// The templates beside that apimodel.
-        beside: Option<Box<GeneratorOutput>>,
-    },
-}
 
 impl Snapshot {
     pub(super) fn layout(&self) -> Layout {
-        let agents = self.pools.iter().filter(|pool| pool.name != MASTER);
+        let agents = self.pools.iter().filter(|pool| pool.name != CONTROL_PLANE);
         let pools = agents.map(|pool| PoolLayout {
             name: pool.name.clone(),
             count: pool.count,
@@ -38,11 +20,21 @@ impl Snapshot {
             windows: pool.windows,
             data_disks: pool.data_disks,
         });
+        let in_names = || self.nodes.iter().find_map(|it| Some(pool_and_suffix(&it.name)?.1));
         Layout {
             name: self.name.as_deref().unwrap_or(USUAL_NAME).to_owned(),
-            suffix: self.name_suffix.as_deref().unwrap_or(USUAL_SUFFIX).to_owned(),
+            suffix: self
+                .name_suffix
+                .as_deref()
+                .or_else(in_names)
+                .unwrap_or(Self::USUAL_SUFFIX)
+                .to_owned(),
             on_hub: self.cloud == Cloud::StackHub,
-            masters: self.pools.iter().find(|pool| pool.name == MASTER).map_or(0, |it| it.count),
+            masters: self
+                .pools
+                .iter()
+                .find(|pool| pool.name == CONTROL_PLANE)
+                .map_or(0, |it| it.count),
             zones: self.zones,
             unmanaged_disks: self.unmanaged_disks,
             pools: pools.collect(),
@@ -107,7 +99,9 @@ impl Snapshot {
             set_parameter(output, &format!("{pool}VMSize"), json!(size));
             let properties = &mut output.apimodel["properties"];
             let profile = match properties["agentPoolProfiles"].as_array_mut() {
-                Some(agents) if pool != MASTER => agents.iter_mut().find(|it| it["name"] == **pool),
+                Some(agents) if pool != CONTROL_PLANE => {
+                    agents.iter_mut().find(|it| it["name"] == **pool)
+                }
                 _ => properties.get_mut("masterProfile"),
             };
             profile.into_iter().for_each(|profile| profile["vmSize"] = json!(size));

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::format::Snapshot;
-use super::objects::{items, owner};
+use crate::snapshot::format::Snapshot;
+use crate::snapshot::json::{items, owner};
 
 const KNOWN_OWNERS: [&str; 5] =
     ["ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Job"];
@@ -14,17 +14,15 @@ impl Snapshot {
     pub(super) fn caveats(&self) -> Vec<String> {
         let pods = self.objects.iter().filter(|object| object["kind"] == "Pod");
         let owners = pods.filter_map(|pod| owner(pod)["kind"].as_str());
-        let strangers = BTreeSet::from_iter(owners.filter(|kind| !KNOWN_OWNERS.contains(kind)));
+        let unknown = BTreeSet::from_iter(owners.filter(|kind| !KNOWN_OWNERS.contains(kind)));
         let caveats = [
-            (self.spare_cores.is_none() && !self.kubeadm)
-                .then(|| "the quota of cores, since the file has no `spare_cores`".to_owned()),
             (self.taken.is_some() && !self.objects.iter().any(tells_of_storage)).then(|| {
                 "volumes, Jobs and marks, of which the file has none: if an earlier replank wrote it, take a new snapshot".to_owned()
             }),
-            (!strangers.is_empty()).then(|| {
+            (!unknown.is_empty()).then(|| {
                 format!(
                     "the controllers of {}: one simple operator stands in for them",
-                    Vec::from_iter(strangers).join(", ")
+                    Vec::from_iter(unknown).join(", ")
                 )
             }),
             (!self.objects.is_empty())

@@ -24,7 +24,7 @@ const POD_ANNOTATIONS: &[&str] = &[
     "batch.kubernetes.io/job-index-failure-count",
     "controller.kubernetes.io/pod-deletion-cost",
     "replank/outgoing",
-    super::times::RUNS_FOR,
+    crate::snapshot::simulation::RUNS_FOR,
 ];
 const POD: &[&str] = &[
     "nodeName",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::objects::{items, owner};
+use crate::snapshot::json::{items, owner};
 
 /// What admission may add to, besides the containers.
 const ADDED_TO: [&str; 5] = ["overhead", "priority", "nodeSelector", "tolerations", "volumes"];

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::sources::Source;
+use crate::snapshot::json::{has_condition, is_ready, items, owner};
 
 /// A mark that may last for a time from the pod's start.
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
@@ -114,26 +115,6 @@ fn only(value: &Value, paths: &[&str]) -> Value {
         }
         _ => Value::Null,
     }
-}
-
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn has_condition(object: &Value, name: &str) -> bool {
-    items(&object["status"]["conditions"])
-        .iter()
-        .any(|it| it["type"] == name && it["status"] == "True")
-}
-
-pub(super) fn is_ready(object: &Value) -> bool {
-    has_condition(object, "Ready")
-}
-
-/// The reference to its controller, or else to its first owner.
-pub(super) fn owner(object: &Value) -> &Value {
-    let owners = &object["metadata"]["ownerReferences"];
-    items(owners).iter().find(|owner| owner["controller"] == true).unwrap_or(&owners[0])
 }
 
 /// Drops what the twin has no use for: earlier ReplicaSets, the Services that no drain goes by, and

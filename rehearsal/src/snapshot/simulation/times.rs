@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::objects::owner;
+use crate::snapshot::json::owner;
 
 /// The annotation that tells the twin for how many seconds a Job's pod runs.
-pub(super) const RUNS_FOR: &str = "twin.replank/runs-for";
+pub(crate) const RUNS_FOR: &str = "twin.replank/runs-for";
 /// For a Job that does not say. It is long enough for the plan to find it running.
 pub(super) const ASSUMED_MINUTES: u32 = 10;
 

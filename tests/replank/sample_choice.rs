@@ -1,0 +1,54 @@
+//! Which sample a rehearsal takes when it is given none.
+
+use crate::desk::Desk;
+
+/// The steps are skipped, so that only the choice costs time.
+fn pipeline_of(step: &str) -> Desk {
+    Desk::new().file("w.yaml", format!("steps: {{ it: {{ if: '${{{{ false }}}}', {step} }} }}"))
+}
+
+#[test]
+fn a_pipeline_is_rehearsed_on_the_kind_whose_steps_it_uses() {
+    for (step, sample) in [
+        ("uses: kube/lock", "three-masters"),
+        ("uses: aks-engine/discover", "three-masters"),
+        ("uses: kubeadm/plan, with: { version: 1.34.3 }", "kubeadm"),
+        ("uses: rolling-reboot", "kubeadm"),
+        ("uses: kubeadm-upgrade, with: { version: 1.34.3 }", "kubeadm"),
+        ("uses: upgrade, with: { version: 1.34.3 }", "three-masters"),
+        ("uses: upgrade, with: { version: 1.34.3, kubeadm_timeout: 5m }", "kubeadm"),
+        ("uses: calico-2.6-to-3", "calico-2.6-to-3"),
+        ("uses: migrate-addon, with: { migration: coredns }", "three-masters"),
+    ] {
+        pipeline_of(step).run("rehearse w.yaml").expect(0, &[&format!(" on {sample}: succeeded")]);
+    }
+}
+
+#[test]
+fn a_pipelines_name_does_not_choose() {
+    let desk = Desk::new().file("workflows/zones.yaml", "steps: { it: { uses: kube/lock } }");
+    desk.run("rehearse zones").expect(0, &[" on three-masters: "]);
+}
+
+#[test]
+fn an_input_that_only_one_kind_takes_chooses_that_kind() {
+    let flags = "--set except=worker-1 --stop-after 0s --resume-within 0s";
+    Desk::new().run(&format!("rehearse upgrade {flags}")).expect(4, &[" on kubeadm: "]);
+}
+
+#[test]
+fn the_flag_kind_chooses_and_must_agree_with_the_cluster() {
+    let desk = pipeline_of("uses: kube/lock");
+    desk.run("rehearse w.yaml --kind kubeadm").expect(0, &[" on kubeadm: "]);
+    desk.run("rehearse w.yaml --kind kubeadm --cluster minimal")
+        .expect(2, &["--kind is kubeadm, but the kind of --cluster minimal is aks-engine"]);
+}
+
+#[test]
+fn the_skeletons_are_rehearsed_on_the_kubeadm_sample() {
+    for pipeline in ["upgrade", "preflight", "verify"] {
+        let ran = Desk::new().run(&format!("rehearse {pipeline} --cluster kubeadm"));
+        let ran = ran.expect(0, &[&format!("Rehearsal of {pipeline} on kubeadm: succeeded")]);
+        assert!(!ran.stdout.contains("Azure"), "{}", ran.stdout);
+    }
+}
