@@ -116,14 +116,17 @@ impl Log {
         vec![Line { time: event.time, kind, subject, text }]
     }
 
-    /// Lines for `step`, and for what it lies in if this is the first change or the first node there.
+    /// Lines for `step`, and for what it lies in. A block is not announced until something in it
+    /// runs, since all of its steps may be skipped.
     fn starts(&mut self, run: &RunState, step: &Attempt) -> Vec<Line> {
         let matters = step.effect == Some(Effect::Changes) || is_node(run, step);
-        let nested = std::iter::successors(Some(step), |it| run.parent(it).filter(|_| matters));
+        let runs = matters || step.effect.is_some();
+        let nested = std::iter::successors(Some(step), |it| run.parent(it).filter(|_| runs));
         let mut lines = Vec::new();
         for it in Vec::from_iter(nested).into_iter().rev() {
             if !self.mentions.contains_key(&it.index)
-                && let Some(text) = self.announcement(run, it, matters)
+                && let Some(text) = (self.descriptions.get(&it.path).filter(|_| runs).cloned())
+                    .or_else(|| announcement(run, it, matters))
             {
                 let (time, subject) = (step.started, label(run, &it.path));
                 self.mentions.insert(it.index, Mention { time, wait: None });
@@ -132,27 +135,6 @@ impl Log {
         }
         lines.retain(|_| self.detail != Detail::Terminal);
         lines
-    }
-
-    fn announcement(&self, run: &RunState, step: &Attempt, matters: bool) -> Option<String> {
-        let (uses, looping) = (step.uses.as_deref(), step.path.enclosing_loop());
-        if let Some(description) = self.descriptions.get(&step.path) {
-            return Some(description.clone());
-        }
-        if is_node(run, step) {
-            let (number, all) = run.item_number(&step.path)?;
-            return Some(format!("started, {number} of {all} in {}", looping?));
-        }
-        if step.path.cleanup_kind() == Some(CleanupKind::Undo) && may_change(step) {
-            return Some(format!("undoing with {}", uses?));
-        }
-        match step.effect {
-            _ if !matters || !is_headline(run, step) => None,
-            None => Some("started".to_owned()),
-            // One step that is repeated within an item, as for each file of a host, is a detail of that item.
-            Some(_) if looping.is_some_and(|it| it.enclosing_item().is_some()) => None,
-            Some(_) => Some(format!("started {}", uses?)),
-        }
     }
 
     fn success(&self, run: &RunState, step: &Attempt) -> Option<String> {
@@ -222,6 +204,25 @@ impl Log {
         };
         let due = mention.map_or(step.started, |it| it.time).checked_add(silence).ok();
         due.map(|due| due.max(run.last_event.unwrap_or(due)))
+    }
+}
+
+/// `matters` says that a change or a node's turn has begun in it.
+fn announcement(run: &RunState, step: &Attempt, matters: bool) -> Option<String> {
+    let (uses, looping) = (step.uses.as_deref(), step.path.enclosing_loop());
+    if is_node(run, step) {
+        let (number, all) = run.item_number(&step.path)?;
+        return Some(format!("started, {number} of {all} in {}", looping?));
+    }
+    if step.path.cleanup_kind() == Some(CleanupKind::Undo) && may_change(step) {
+        return Some(format!("undoing with {}", uses?));
+    }
+    match step.effect {
+        _ if !matters || !is_headline(run, step) => None,
+        None => Some("started".to_owned()),
+        // One step that is repeated within an item, as for each file of a host, is a detail of that item.
+        Some(_) if looping.is_some_and(|it| it.enclosing_item().is_some()) => None,
+        Some(_) => Some(format!("started {}", uses?)),
     }
 }
 

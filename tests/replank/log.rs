@@ -21,15 +21,13 @@ fn the_default_rehearsal_prints_at_most_120_lines_with_every_nodes_turn() {
         assert!(lines <= 120, "{lines} lines:\n{log}");
         assert!(log.contains("paused the autoscaler") && log.contains("resume-autoscaler ran"));
         let subjects = |words: &str| {
-            let starts = log.lines().filter_map(|line| line[9..].split_once(words));
-            let mut nodes =
-                Vec::from_iter(starts.map(|it| it.0).filter(|it| it.starts_with("k8s-")));
-            nodes.retain(|subject| !subject.contains(' '));
-            nodes.sort();
-            nodes
+            Vec::from_iter(log.lines().filter_map(|line| Some(line[9..].split_once(words)?.0)))
         };
-        let mut started = subjects(": started");
-        assert_eq!(started, subjects(": done in"), "{log}");
+        let (mut started, mut done) = (subjects(": started, "), subjects(": done in"));
+        done.retain(|subject| started.contains(subject));
+        started.sort();
+        done.sort();
+        assert_eq!(started, done, "{log}");
         started.dedup();
         assert_eq!(started.len(), nodes, "{log}");
     }
@@ -38,7 +36,9 @@ fn the_default_rehearsal_prints_at_most_120_lines_with_every_nodes_turn() {
 const OWN_WORKFLOW: &str = r#"
 steps:
   look: { uses: core/assert, with: { that: true } }
-  never: { uses: core/sleep, if: false, with: { duration: 1s } }
+  spare:
+    description: Nothing in it runs.
+    steps: { never: { uses: core/sleep, if: false, with: { duration: 1s } } }
   pause:
     uses: core/exec
     needs: look
