@@ -1,6 +1,9 @@
 //! `--context`: where it is looked for, and what it reaches.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
+use tokio::net::TcpSocket;
 
 use crate::desk::{Desk, Ran};
 
@@ -10,7 +13,20 @@ steps:
   ask: { uses: core/approve, needs: [look], with: { message: go on } }
 "#;
 
-/// Each context has a cluster and a user of its name. Nothing is contacted.
+/// Its port is bound but not listening, so that a look at the cluster's lock reaches nothing else.
+fn server(context: &str) -> String {
+    static SOCKETS: LazyLock<[TcpSocket; 3]> = LazyLock::new(|| {
+        [(); 3].map(|()| {
+            let socket = TcpSocket::new_v4().unwrap();
+            socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+            socket
+        })
+    });
+    let index = ["dev", "prod", "other"].iter().position(|name| *name == context).unwrap();
+    format!("https://{}", SOCKETS[index].local_addr().unwrap())
+}
+
+/// Each context has a cluster and a user of its name.
 fn kubeconfig(names: &[&str], token: &str) -> String {
     let each = |key: &str, value: &dyn Fn(&str) -> Value| {
         Value::from_iter(names.iter().map(|name| json!({"name": name, key: value(name)})))
@@ -18,7 +34,7 @@ fn kubeconfig(names: &[&str], token: &str) -> String {
     let config = json!({
         "current-context": names[0],
         "contexts": each("context", &|name| json!({"cluster": name, "user": name})),
-        "clusters": each("cluster", &|name| json!({"server": format!("https://{name}.invalid")})),
+        "clusters": each("cluster", &|name| json!({"server": server(name)})),
         "users": each("user", &|name| json!({"tokenFile": format!("{token}-of-{name}")})),
     });
     config.to_string()
@@ -76,7 +92,8 @@ fn each_context_has_its_own_run_and_the_command_that_resumes_it_names_the_cluste
     let desk = desk();
     run(&desk, "a/config:b/config", "run w.yaml --context dev").expect(4, &[]);
     run(&desk, "", "run w.yaml -b b/config").expect(4, &[]);
-    desk.run("status").expect(0, &["w  https://dev.invalid\n", "w  https://prod.invalid\n"]);
+    let [dev, prod] = ["dev", "prod"].map(|context| format!("w  {}\n", server(context)));
+    desk.run("status").expect(0, &[&dev, &prod]);
     let resume = |number| {
         let ran = desk.run(&format!("approve {number} --output json")).expect(0, &[]);
         ran.events()[0]["next_command"].as_str().unwrap().to_owned()
