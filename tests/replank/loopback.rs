@@ -1,5 +1,7 @@
 //! The twin behind real sockets, for the binary: Azure and Kubernetes over TLS, with a private CA.
 
+mod machines;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -10,6 +12,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+pub use machines::ServedMachines;
 use replank::rehearsal::twin::{
     AzureDescription, ConnectionError, Delays, Description, Endpoint, GeneratorOutput,
     SampleTemplates, Twin, samples,

@@ -199,7 +199,9 @@ fn after_upgrade(ctx) { log(`hook: left ${ctx.left_outdated.len()}`) }
         .run("rehearse kubeadm-upgrade --hooks hooks.rhai --max-unavailable 2");
     let ran = ran.expect(0, &said).expect(0, &["workers 2 at a time", "Harm: none"]);
     assert_eq!(ran.stderr.matches("hook: before master").count(), 6);
-    Desk::new().run("run kubeadm-upgrade -k 1.34.3 --max-surge 1").expect(2, &["max_surge"]);
+    Desk::new()
+        .run("run kubeadm-upgrade -k 1.34.3 --max-surge 1")
+        .expect(2, &["--max-surge is for aks-engine clusters"]);
 }
 
 #[test]

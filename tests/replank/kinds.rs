@@ -1,0 +1,127 @@
+//! The same commands for each kind of cluster, which they recognise.
+
+use replank::rehearsal::twin::samples;
+use serde_json::json;
+
+use crate::desk::Desk;
+use crate::loopback::{Group, ServedMachines, serve};
+use crate::samples::SampleParts;
+
+const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
+
+fn served(sample: &str) -> ServedMachines {
+    ServedMachines::of(samples::get(sample).unwrap())
+}
+
+fn forbid(cluster: &ServedMachines, path: &str) {
+    let status = json!({"kind": "Status", "status": "Failure", "code": 403, "reason": "Forbidden", "message": "not for you"});
+    cluster.publish(path, status);
+}
+
+#[test]
+fn a_kubeadm_cluster_is_recognised_from_its_context_alone() {
+    let cluster = served("kubeadm");
+    let run = |line: &str| cluster.run(&format!("{line} --context prod"));
+    run("upgrade -k 1.34.3 --dry-run --max-unavailable 2").expect(0, &["workers 2 at a time"]);
+    run("run preflight -k 1.35.0").expect(3, &["[version_skew]"]);
+    run("run verify --settle 0s").expect(2, &["has no input `settle`"]);
+    run("run verify").expect(0, &["kubelets: 6"]);
+    run("run rollback -k 1.32.9").expect(3, &["cannot take this kind of cluster back"]);
+    for (flags, words) in [
+        ("--max-surge 2", "--max-surge is for aks-engine clusters"),
+        ("--set way_back=false", "the input `way_back` is for aks-engine clusters"),
+        ("-g prod", "--resource-group is for aks-engine clusters"),
+    ] {
+        run(&format!("upgrade -k 1.34.3 {flags}")).expect(2, &[words, "kind is kubeadm"]);
+    }
+    cluster.assert_untouched();
+}
+
+#[test]
+fn an_aks_engine_cluster_is_known_by_its_flags_and_told_which_are_missing() {
+    let desk = Desk::new();
+    let served = serve(desk.path(), Group::Full);
+    let upgrade = |flags: &str| desk.run(&format!("upgrade -k 1.34.3 {flags}"));
+    upgrade(&format!("{} {} --kubeadm-timeout 1m", served.flags(), served.credential()))
+        .expect(2, &["--kubeadm-timeout is for kubeadm clusters", "kind is aks-engine"]);
+    upgrade("-g minimal").expect(2, &["needs --api-model, --subscription-id"]);
+    assert_eq!(served.twin.requests(), []);
+    upgrade("-b kubeconfig").expect(2, &["needs --api-model", "for an aks-engine cluster"]);
+    served.assert_untouched();
+}
+
+#[test]
+fn a_cluster_of_no_known_kind_is_refused_and_an_error_is_not_taken_for_one() {
+    let cluster = served("image");
+    let upgrade = || cluster.run("upgrade -k 1.34.3 --context prod --output json");
+    let refused =
+        upgrade().expect(3, &["no kind of cluster that replank knows (aks-engine, kubeadm)"]);
+    assert_eq!(refused.events().pop().unwrap()["status"], "refused");
+    forbid(&cluster, KUBEADM_CONFIG);
+    let failed = upgrade().expect(1, &["cannot tell which kind of cluster", "not for you"]);
+    assert!(!failed.stderr.contains("no kind of cluster"), "{}", failed.stderr);
+    cluster.assert_untouched();
+}
+
+#[test]
+fn a_run_that_has_changed_the_cluster_is_resumed_without_asking_its_kind() {
+    let workflow = "
+inputs:
+  own: { group: kind:inputs.yaml }
+sequence:
+  change: { uses: core/exec, with: { command: [cat, /dev/null] } }
+  ask: { uses: core/approve, with: { message: go on } }
+";
+    let cluster = served("kubeadm");
+    std::fs::write(cluster.desk.path().join("w.yaml"), workflow).unwrap();
+    cluster.run("run w.yaml --context prod").expect(4, &[]);
+    forbid(&cluster, KUBEADM_CONFIG);
+    cluster.run("run w.yaml --context prod --yes").expect(0, &["resuming run 1"]);
+    cluster.run("run w.yaml --context prod --yes").expect(1, &["cannot tell which kind"]);
+    cluster.run("run w.yaml --context prod --yes --kind kubeadm").expect(0, &[]);
+}
+
+#[test]
+fn a_kubeadm_cluster_goes_through_minors_from_what_its_nodes_run() {
+    let through = |cluster: &ServedMachines, flags: &str| {
+        cluster.run(&format!(
+            "upgrade --context prod --through-minors --stop-after 0s --fresh {flags}"
+        ))
+    };
+    let cluster = served("kubeadm");
+    through(&cluster, "-k 1.34.3").expect(4, &["Run 1 of 1: to 1.34.3"]);
+    through(&cluster, "-k 1.36.1 --via 1.35.2").expect(2, &["through 1.34", "--via 1.34.PATCH"]);
+    through(&cluster, "-k 1.35.2 --via 1.35.0").expect(2, &["is not on the way"]);
+    through(&cluster, "-k 1.36.1 --via 1.35.2,1.34.3").expect(4, &["1.34.3 > 1.35.2 > 1.36.1"]);
+
+    for version in ["1.34.2", "1.34.3", "1.35.2"] {
+        std::fs::create_dir_all(cluster.desk.path().join("programs").join(version)).unwrap();
+    }
+    through(&cluster, "-k 1.35.2 --install.folder programs --output json")
+        .expect(4, &["1.34.3 > 1.35.2", r#""install.folder":"programs/1.34.3""#]);
+    through(&cluster, "-k 1.35.2 --install.folder programs --via 1.34.2").expect(4, &["1.34.2 >"]);
+    through(&cluster, "-k 1.35.9 --install.folder programs").expect(2, &["no folder for 1.35.9"]);
+
+    // Another machine has left the first run half done.
+    let mut sample = samples::get_at("kubeadm", "1.34.3", "1.35.2").unwrap();
+    sample.machines_mut().last_mut().unwrap().version = "1.33.4".to_owned();
+    through(&ServedMachines::of(sample), "-k 1.35.2 --via 1.34.3").expect(4, &["1.34.3 > 1.35.2"]);
+}
+
+#[test]
+fn without_a_cluster_each_kind_is_tried_and_the_flag_chooses_one() {
+    let own = "steps: { up: { uses: upgrade, with: { version: 1.34.3, template_dir: new } } }";
+    let desk = Desk::new().file("own.yaml", own);
+    desk.run("check own.yaml").expect(0, &["own.yaml: ok", "suits only aks-engine clusters"]);
+    desk.run("check own.yaml --kind kubeadm").expect(2, &["`template_dir`"]);
+    desk.run("check own.yaml --kind kubadm").expect(2, &["aks-engine, kubeadm"]);
+    desk.run("graph upgrade --kind kubeadm").expect(0, &["kubeadm/plan"]);
+    let help = desk.run("upgrade --kind kubeadm --help").expect(0, &["--kubeadm-timeout"]).stdout;
+    assert!(!help.contains("--max-surge") && !help.contains("--api-model"), "{help}");
+
+    // A mistake in one kind's own file does not pass for a workflow that suits only the other.
+    desk.run("show upgrade --to copy").expect(0, &["aks-engine/plan.yaml", "kubeadm/plan.yaml"]);
+    let misspelt = desk.read("copy/kubeadm/plan.yaml").replace("kubeadm/plan", "kubeadm/plen");
+    let desk = desk.file("copy/kubeadm/plan.yaml", misspelt);
+    desk.run("check copy/upgrade.yaml").expect(2, &["kubeadm/plen"]);
+}
