@@ -1,4 +1,3 @@
-name: calico-2.6-to-3
 description: Take Calico from 2.6 to 3.1, by way of 2.6.10 if it is older than 2.6.5.
 
 inputs:

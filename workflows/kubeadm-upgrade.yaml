@@ -1,4 +1,3 @@
-name: kubeadm-upgrade
 description: Upgrade a kubeadm cluster in place, over SSH.
 kind: kubeadm
 same_as: ./upgrade.yaml

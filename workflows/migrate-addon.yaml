@@ -1,4 +1,3 @@
-name: migrate-addon
 description: Take an addon from the version that runs to a newer one, hop by hop.
 
 inputs:

@@ -1,4 +1,3 @@
-name: node-refresh
 description: Replace nodes at the version that they run, for a new image or new settings.
 kind: aks-engine
 

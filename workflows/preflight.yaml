@@ -1,4 +1,3 @@
-name: preflight
 description: Report all that could stop an upgrade, changing nothing.
 
 inputs:

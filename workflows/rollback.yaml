@@ -1,4 +1,3 @@
-name: rollback
 description: Take a cluster back to the version that it ran before an upgrade, workers first.
 
 inputs:

@@ -1,4 +1,3 @@
-name: rolling-reboot
 description: Drain and reboot every Linux node over SSH, the control plane one at a time and then the workers.
 
 inputs:

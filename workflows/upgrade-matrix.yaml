@@ -1,4 +1,3 @@
-name: upgrade-matrix
 description: Rehearse upgrade-test from each version of a list to each newer one. It touches no real cluster.
 
 inputs:

@@ -1,10 +1,8 @@
-name: upgrade-test
 description: Upgrade a cluster under workloads of its own, and see that they work before, halfway and after.
 
 inputs:
   version: { type: version, description: The Kubernetes version to upgrade to. }
-  template_dir: { type: path, optional: true, tunable: true, description: The generator's output for that version; without it the generator is run. }
-  generator: { type: path, optional: true, tunable: true, description: The program; by default aks-engine-azurestack or aks-engine on the PATH. }
+  source: { group: ./aks-engine/parts/generator-inputs.yaml }
   upgrade: { type: workflow, default: upgrade, description: "The pipeline to test. It takes `version` and `control_plane_only`, and may take `template_dir`." }
   workloads: { group: ./parts/upgrade-test/inputs.yaml }
   max_gap: { type: duration, optional: true, tunable: true, description: Fail if the service is ever down for longer. }

@@ -1,4 +1,3 @@
-name: upgrade
 description: Upgrade a cluster, first its control plane and then its workers.
 
 # `kind:NAME` is a file or a step of the cluster's kind: see aks-engine/ and kubeadm/.
@@ -27,7 +26,7 @@ sequence:
   preflight: { uses: ./parts/checks.yaml, pass: &all [inputs, steps.plan.outputs] }
   confirm:
     uses: core/approve
-    if: ${{ inputs.confirm && (!steps.plan.outputs.nothing_to_do || steps.preflight.outputs.has_hops) }}
+    if: ${{ inputs.confirm && !(steps.plan.outputs.nothing_to_do && (steps.preflight.outputs.hops ?? []).is_empty) }}
     with:
       message: ${{ steps.preflight.outputs.summary }}
       or_refuse: true
@@ -49,7 +48,7 @@ sequence:
   prepare: { uses: kind:prepare.yaml, optional: true, on_resume: repeat, pass: *all }
   addons_first:
     uses: ./addons/take-hops.yaml
-    if: ${{ !steps.preflight.outputs.first_hops.is_empty }}
+    if: ${{ steps.preflight.outputs.first_hops != () }}
     with:
       hops: ${{ steps.preflight.outputs.first_hops }}
   # From here on, an upgraded node that stops serving stops the run, and is brought back if its kind can do that.
@@ -92,7 +91,7 @@ sequence:
             masters: ${{ steps.control_plane.outputs.masters }}
       addons:
         uses: ./addons/take-hops.yaml
-        if: ${{ !steps.preflight.outputs.middle_hops.is_empty }}
+        if: ${{ steps.preflight.outputs.middle_hops != () }}
         with:
           hops: ${{ steps.preflight.outputs.middle_hops }}
       workers: { uses: kind:workers.yaml, pass: *all }
@@ -112,7 +111,7 @@ sequence:
   forget_baseline: { uses: kube/forget, if: *selects_something, commit: true, with: { key: baseline } }
   addons_last:  # these may be irreversible, so they wait for the verification
     uses: ./addons/take-hops.yaml
-    if: ${{ !steps.preflight.outputs.last_hops.is_empty }}
+    if: ${{ steps.preflight.outputs.last_hops != () }}
     with:
       hops: ${{ steps.preflight.outputs.last_hops }}
   after_upgrade:
@@ -130,4 +129,4 @@ outputs:
   version: ${{ inputs.version }}
   left_outdated: ${{ steps.plan.outputs.left }}
   migrated: ${{ steps.upgrade.outputs.migrated + (steps.addons_last.outputs?.hops ?? []) }}
-  waiting_hops: ${{ steps.preflight.outputs.waiting_hops }}
+  waiting_hops: ${{ steps.preflight.outputs.waiting ?? [] }}

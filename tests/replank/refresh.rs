@@ -84,3 +84,11 @@ async fn the_clusters_own_templates_deploy_the_apimodels_secret() {
     stage.assert_stopped(&stage.run("node-refresh", &[]).await, Status::Succeeded, &[]);
     assert_eq!(replaced(&stage).len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refresh_at_another_version_than_the_control_planes_changes_nothing() {
+    let stage = Stage::of("minimal");
+    let outcome = stage.upgrade(&[("refresh", "true")]).await;
+    stage.assert_stopped(&outcome, Status::Failed, &["would be an upgrade and no refresh"]);
+    assert_eq!(stage.changes(), [""; 0]);
+}

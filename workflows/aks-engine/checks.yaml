@@ -4,7 +4,7 @@ inputs:
   templates: { type: outputs, of: aks-engine/load-templates }
   cluster: { type: outputs, of: aks-engine/discover }
   plan: { type: outputs, of: aks-engine/plan }
-  direction: { type: string, description: Which way the version may move. }
+  direction: { type: string }
   vms: { group: ./parts/vm-inputs.yaml }
 
 steps:

@@ -1,6 +1,5 @@
 inputs:
-  template_dir: { type: path, optional: true, tunable: true, description: The generator's output for that version; without it the generator is run. }
-  generator: { type: path, optional: true, tunable: true, description: The program; by default aks-engine-azurestack or aks-engine on the PATH. }
+  source: { group: ./parts/generator-inputs.yaml }
   upgrade_windows_vhd: { type: bool, default: true, tunable: true, description: Move Windows nodes to the generator's own image. }
   pools: { type: list, optional: true, description: "Only these pools, of which the control plane is `master`. With neither this nor `nodes`, all. An empty list is none." }
   nodes: { type: list, optional: true, description: "Only these machines, besides those of `pools`." }

@@ -21,15 +21,8 @@ steps:
       key: forced-${{ inputs.version }}
       per_operation: true
       adopt: ${{ steps.apimodel.outputs.version != inputs.version }}  # no refresh lists VMs under another version than the apimodel's
-  same_version:
-    uses: core/assert
-    if: ${{ inputs.refresh }}
-    with:
-      that: ${{ steps.cluster.outputs.control_plane == inputs.version }}
-      message: the control plane does not run ${{ inputs.version }}, so this would be an upgrade and no refresh
   plan:
     uses: aks-engine/plan
-    needs: [same_version]
     pass: [inputs, steps.cluster]
     with:
       agents: ${{ !inputs.control_plane_only }}
@@ -42,8 +35,8 @@ outputs_from: [steps.plan.outputs]
 outputs:
   workers: ${{ steps.plan.outputs.pools.values().reduce(|all, pool| all + pool.nodes, []) }}
   names: ${{ steps.plan.outputs.replaced }}
-  left: ${{ steps.plan.outputs.left_outdated }}
-  out_of_scope: ${{ steps.plan.outputs.left_outdated }}
+  left: &left ${{ steps.plan.outputs.left_outdated }}
+  out_of_scope: *left
   migrate: ${{ !inputs.back && !inputs.refresh && !steps.plan.outputs.selects_nothing }}
   addons_from: ${{ inputs.templates.dir }}
   direction: ${{ if !inputs.back { if inputs.force { "any" } else { "up" } } else if inputs.force { "down" } else { "agents_down" } }}

@@ -1,4 +1,4 @@
-description: Bring up the only control-plane node, whose old VM is gone, so that there is an API again.
+description: Build the only control-plane node, whose old VM is gone, to get the API back.
 
 inputs:
   lone_master: { type: outputs, of: aks-engine/check-lone-master }

@@ -1,9 +1,9 @@
-description: Get the templates of the target version, and see whether the cluster has an API.
+description: Get the target's templates, and see whether the API is up.
 
 inputs:
   version: { type: version }
   own: { group: ./inputs.yaml }
-  back: { type: bool, default: false, description: Whether this is a rollback. }
+  back: { type: bool, default: false }
 
 sequence:
   generate:

@@ -1,5 +1,3 @@
-description: What an upgrade is planned from, for any kind of cluster.
-
 inputs:
   version: { type: version, description: The Kubernetes version to upgrade to. }
   control_plane_only: { type: bool, default: false, description: Leave the workers as they are. }

@@ -10,6 +10,7 @@ inputs:
 steps:
   hosts:
     uses: ssh/inspect-hosts
+    pass: [skip_checks]
     with:
       nodes: ${{ inputs.plan.hosts }}
   control_plane:
@@ -21,10 +22,7 @@ steps:
     uses: kubeadm/inspect-nodes
     pass: [version, roles, plan.under_way]
     with:
-      # One that is a blocker already would only be named twice.
-      nodes: >-
-        ${{ inputs.plan.hosts.filter(|node| !steps.hosts.outputs.findings.some(|it| it.object == node
-          && !(it.check in inputs.skip_checks) && !((it.check + ":" + node) in inputs.skip_checks))) }}
+      nodes: ${{ steps.hosts.outputs.usable }}
 
 outputs:
   findings: ${{ steps.hosts.outputs.findings + steps.control_plane.outputs.findings + steps.nodes.outputs.findings }}

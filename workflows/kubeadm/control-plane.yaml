@@ -1,4 +1,4 @@
-description: Run kubeadm on the control-plane nodes one at a time, and then give them their new kubelets.
+description: Run kubeadm on the control-plane nodes one at a time, then give them new kubelets.
 
 inputs:
   common: { group: ./parts/inputs.yaml }

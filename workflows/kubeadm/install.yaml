@@ -9,22 +9,17 @@ steps:
   install:
     if: ${{ inputs.folder != () || inputs.part != "images" }}
     sequence:
-      host: { uses: kubeadm/read-host, pass: [node, version] }
+      host:
+        uses: kubeadm/read-host
+        pass: [node, version]
+        with:
+          needs_packages: ${{ inputs.folder == () }}
       folder:
         uses: ./install/from-folder.yaml
         if: ${{ inputs.folder != () }}
-        pass: [common, steps.host]
+        pass: [inputs, steps.host]
         with:
-          folder: ${{ inputs.folder ?? "" }}
           bin_dir: ${{ inputs.bin_dir ?? steps.host.outputs.bin_dir }}
-      has_packages:
-        uses: core/assert
-        if: ${{ inputs.folder == () }}
-        with:
-          that: ${{ steps.host.outputs.is_packaged && steps.host.outputs.package_manager != "none" }}
-          message: >-
-            the kubelet of ${{ inputs.node }} is in ${{ steps.host.outputs.bin_dir }}, and neither apt nor dnf can replace it there;
-            give --set install.folder=DIR, or --set install=FILE with a workflow of your own
       apt:
         uses: ./install/from-apt.yaml
         if: ${{ inputs.folder == () && steps.host.outputs.package_manager == "apt" }}

@@ -1,4 +1,4 @@
-description: Install kubeadm, fetch the kubelet and try both on every node, so that none goes down for a program that would fail.
+description: Try the new kubeadm and kubelet on every node, before any goes down.
 
 inputs:
   common: { group: ./parts/inputs.yaml }

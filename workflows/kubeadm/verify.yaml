@@ -1,5 +1,3 @@
-description: Find the version that the cluster should run.
-
 inputs:
   version: { type: version, optional: true }
 

@@ -1,4 +1,4 @@
-description: Check all that could stop a plan, side by side, and refuse on any blocker.
+description: Check all that could stop the plan, and refuse on any blocker.
 
 inputs:
   scope: { group: ../inputs/plan.yaml }
@@ -24,8 +24,8 @@ steps:
   apis:
     uses: kube/inspect-apis
     if: ${{ inputs.from != () }}
+    pass: [from]
     with:
-      from: ${{ inputs.from ?? inputs.version }}
       to: ${{ inputs.version }}
   addons:
     uses: addon/survey
@@ -47,11 +47,7 @@ steps:
       checks: []
       repairs: *repairs
 
+outputs_from: [steps.addons.outputs]
 outputs:
   findings: ${{ steps.verdict.outputs.findings }}
   summary: ${{ inputs.summary + (steps.addons.outputs?.summary ?? "") + steps.workloads.outputs.summary }}
-  first_hops: ${{ (steps.addons.outputs?.hops ?? []).filter(|hop| hop.phase == "before_control_plane") }}
-  middle_hops: ${{ (steps.addons.outputs?.hops ?? []).filter(|hop| hop.phase == "after_control_plane") }}
-  last_hops: ${{ (steps.addons.outputs?.hops ?? []).filter(|hop| hop.phase == "after_nodes") }}
-  has_hops: ${{ !(steps.addons.outputs?.hops ?? []).is_empty }}
-  waiting_hops: ${{ steps.addons.outputs?.waiting ?? [] }}

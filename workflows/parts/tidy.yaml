@@ -1,4 +1,4 @@
-description: Switch back on what a run that died on another machine left off. Usually there is nothing.
+description: Switch back on what a run that died on another machine left off.
 
 sequence:
   autoscaler: { uses: kube/resume-autoscaler }

@@ -1,15 +1,12 @@
-description: See through the Kubernetes API that the cluster runs its version, is whole, and has nothing left over.
+description: The part of verify.yaml that needs only the Kubernetes API.
 
 inputs:
+  settings: { group: ../inputs/verify.yaml }
   version: { type: version, optional: true, description: "Without it, any will do." }
   nodes: { type: list, optional: true, description: "The nodes that must exist. Without them, those that do." }
-  masters: { type: list, optional: true, description: As for kube/check-control-plane. }
+  masters: { type: list, optional: true }
   control_plane: { type: bool, default: true, description: Ask its members. }
-  except: { type: list, default: [], description: Nodes that may run another version. }
-  baseline: { type: outputs, of: kube/record-baseline, optional: true }
   findings: { type: list, default: [], description: Those of the caller's own checks. }
-  skip_checks: { type: list }
-  workload_timeout: { type: duration }
 
 steps:
   versions:

@@ -71,3 +71,20 @@ steps:
     desk.run(&format!("{line} --stubs stubs.yaml"))
         .expect(0, &["stubs answered 12 call(s)", "-0: noted"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_folder_that_lacks_a_program_is_found_before_any_node_goes_down() {
+    let (stage, only) = (stage(), Path::new("partial/kubeadm"));
+    stage
+        .rehearsal
+        .files()
+        .replace(only, b"kubeadm v1.34.3", Path::new("after/programs/kubeadm"))
+        .unwrap();
+    let outcome = stage.kubeadm_upgrade(&[("install.folder", "partial")]).await;
+    stage.assert_stopped(
+        &outcome,
+        Status::Failed,
+        &["partial has to hold kubeadm, kubelet and kubectl"],
+    );
+    assert!(!stage.has_started("pause_autoscaler"));
+}

@@ -1,5 +1,3 @@
-description: What calico.rhai sees as `ctx.values`.
-
 inputs:
   resources: { type: list, default: [], tunable: true, description: Files of your own v1 Calico resources for calicoctl to convert. }
   calicoctl: { type: string, default: calicoctl, tunable: true, description: The 3.x program that converts them. }

@@ -1,5 +1,3 @@
-description: Replace the outdated machines of one pool.
-
 inputs:
   common: { group: ./inputs.yaml }
   pool: { type: string }

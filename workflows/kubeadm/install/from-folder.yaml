@@ -12,42 +12,23 @@ sequence:
     sequence:
       upload:
         uses: ssh/upload
-        <<: &on_node
-          retry: { attempts: 3, delay: 5s }
-          pass: [node]
+        retry: &retry { attempts: 3, delay: 5s }
+        pass: [node]
         with:
           sudo: true
           from: ${{ inputs.folder }}
           to: /var/lib/replank/${{ inputs.version }}
           mode: "755"
-      whole:
-        uses: core/assert
-        with:
-          that: ${{ ["kubeadm", "kubelet", "kubectl"].all(|name| `/var/lib/replank/${inputs.version}/${name}` in steps.upload.outputs.files) }}
-          message: ${{ inputs.folder }} has to hold kubeadm, kubelet and kubectl
-      kubelet:
-        uses: ssh/run
-        <<: *on_node
-        with:
-          sudo: true
-          command: ["/var/lib/replank/${{ inputs.version }}/kubelet", --version]
-      right_version:
-        uses: core/assert
-        with:
-          that: ${{ steps.kubelet.outputs.stdout.trim().ends_with(` v${inputs.version}`) }}
-          message: the kubelet in ${{ inputs.folder }} is not ${{ inputs.version }}
-      can_import:
-        uses: core/assert
-        with:
-          that: ${{ !inputs.host.import_command.is_empty || !steps.upload.outputs.files.some(|file| file.ends_with(".tar")) }}
-          message: >-
-            ${{ inputs.node }} runs ${{ inputs.host.runtime }}, and lacks `${{ inputs.host.importer }}` to load images with;
-            install that there, or take the images out of ${{ inputs.folder }} and bring them yourself
+      check:
+        uses: kubeadm/check-folder
+        retry: *retry
+        pass: [inputs, host, steps.upload.outputs]
       images:
         for_each:
-          items: ${{ steps.upload.outputs.files.filter(|file| file.ends_with(".tar")) }}
+          items: ${{ steps.check.outputs.images }}
         uses: ssh/run
-        <<: *on_node
+        retry: *retry
+        pass: [node]
         with:
           sudo: true
           command: ${{ inputs.host.import_command + [item] }}
@@ -57,7 +38,8 @@ sequence:
     for_each:
       items: ${{ if inputs.part == "kubeadm" { ["kubeadm"] } else { ["kubelet", "kubectl"] } }}
     uses: ssh/run
-    <<: *on_node
+    retry: *retry
+    pass: [node]
     with:
       sudo: true
       command: [install, -m, "755", --, "/var/lib/replank/${{ inputs.version }}/${{ item }}", "${{ inputs.bin_dir }}/${{ item }}"]

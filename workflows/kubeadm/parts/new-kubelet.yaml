@@ -1,5 +1,3 @@
-description: Install a drained node's new kubelet, and restart it.
-
 inputs:
   node: { type: string }
   version: { type: version }

@@ -1,5 +1,3 @@
-description: Run `kubeadm upgrade` on one node.
-
 inputs:
   node: { type: string }
   pool: { type: string }

@@ -13,19 +13,14 @@ sequence:
         namespace: ${{ inputs.namespace }}
       source: |
         let kubelets = args.nodes.map(|node| version(node.status.nodeInfo.kubeletVersion));
-        let os_label = "kubernetes.io/os";
-        if !args.nodes.all(|node| os_label in node.metadata.labels) {
-            os_label = "beta." + os_label;
-        }
-        let linux = #{};
-        linux[os_label] = "linux";
+        let is_stable = args.nodes.all(|node| "kubernetes.io/os" in node.metadata.labels);
+        let linux = if is_stable { #{ "kubernetes.io/os": "linux" } } else { #{ "beta.kubernetes.io/os": "linux" } };
         // No kubelet is newer than an API server.
         let policy = if kubelets.some(|kubelet| kubelet.minor >= 21) { "policy/v1" } else { "policy/v1beta1" };
         // The namespace remembers where its workloads began, for a run that goes on without the journal.
         let first = kube::get("Namespace", args.namespace)?.metadata?.get("annotations")?.get("replank/first-kubelets");
         first = first ?? to_json(#{ versions: kubelets.map(|it| `${it}`) });
         #{ first_kubelets: first, linux: linux, policy: policy }
-
   namespace:
     uses: kube/apply
     with:
@@ -44,7 +39,6 @@ sequence:
     with:
       kind: Namespace
       name: ${{ inputs.namespace }}
-
   workloads:
     uses: kube/apply
     pass: [namespace]
@@ -115,7 +109,6 @@ sequence:
         - <<: *service
           metadata: { name: daemon-set }
           spec: { selector: *daemons, ports: *ports }
-
   load_balancer:
     if: ${{ inputs.load_balancer }}
     sequence:
@@ -137,7 +130,6 @@ sequence:
           timeout: ${{ inputs.workload_timeout }}
     outputs:
       url: http://${{ steps.address.outputs.object.status.loadBalancer.ingress[0].ip }}/
-
   # A Job writes the data, once. A pod that wrote it as it started would hide its loss.
   volume:
     if: ${{ inputs.volume }}

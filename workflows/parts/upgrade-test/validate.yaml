@@ -1,5 +1,3 @@
-description: See that every part of the test works.
-
 inputs:
   workloads: { group: ./inputs.yaml }
   token: { type: string }

@@ -49,6 +49,9 @@ pub(super) struct Inputs {
     /// The `vm_id`s of machines to replace even if they are done.
     #[serde(default)]
     also_replace: Vec<String>,
+    /// Fail unless the control plane runs the target version already.
+    #[serde(default)]
+    refresh: bool,
     /// The fixed pause for each machine, which counts towards the estimate.
     #[serde(default)]
     settle: TimeSpan,
@@ -80,8 +83,15 @@ impl Step for MakePlan {
             pools,
             nodes,
             also_replace,
+            refresh,
             settle,
         } = inputs;
+        if refresh && cluster.control_plane.as_ref() != Some(&cluster.target) {
+            return Err(StepError::failed(format!(
+                "the control plane does not run {}, so this would be an upgrade and no refresh",
+                cluster.target
+            )));
+        }
         let max_unavailable = max_unavailable.unwrap_or(Amount::Count(1));
         let mut choices = Choices {
             surge_limits: Default::default(),

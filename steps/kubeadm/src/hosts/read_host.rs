@@ -18,6 +18,9 @@ pub(super) struct Inputs {
     node: String,
     /// The version that it is going to.
     version: Version,
+    /// Fail unless apt or dnf can replace its kubelet.
+    #[serde(default)]
+    needs_packages: bool,
 }
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
@@ -57,7 +60,7 @@ impl Step for ReadHost {
     async fn run(
         &self,
         context: &Context,
-        Inputs { node, version }: Inputs,
+        Inputs { node, version, needs_packages }: Inputs,
     ) -> Result<Outputs, StepError> {
         let node = existing_node(&Kube::of(context).await?, &node).await?;
         let host = Host::open(Remote::of_node(context, &node)?).await?;
@@ -81,6 +84,18 @@ impl Step for ReadHost {
             (PackageManager::None, Vec::new())
         };
 
+        let bin_dir = host.kubelet.as_ref().map_or("/usr/bin", KubeletUnit::folder).to_owned();
+        let is_packaged = host.kubelet.as_ref().is_none_or(KubeletUnit::is_packaged);
+        if needs_packages && (!is_packaged || matches!(package_manager, PackageManager::None)) {
+            return Err(StepError::failed(format!(
+                "the kubelet of {} is in {bin_dir}, and neither apt nor dnf can replace it there",
+                host.remote.name
+            ))
+            .help(
+                "give --set install.folder=DIR, or --set install=FILE with a workflow of your own",
+            ));
+        }
+
         let arguments = host.kubelet_arguments(&version).await?;
         let config_path = value_of(&arguments, "--config").unwrap_or(KUBEADM_CONFIG);
         let config =
@@ -90,8 +105,8 @@ impl Step for ReadHost {
         let importer = import.first().cloned().unwrap_or_default();
         let can_import = host.ask(&[importer.as_str(), "--version"]).await?.code == 0;
         Ok(Outputs {
-            bin_dir: host.kubelet.as_ref().map_or("/usr/bin", KubeletUnit::folder).to_owned(),
-            is_packaged: host.kubelet.as_ref().is_none_or(KubeletUnit::is_packaged),
+            bin_dir,
+            is_packaged,
             package_manager,
             dnf_excludes: dnf_excludes.join(","),
             runtime: runtime.name().to_owned(),

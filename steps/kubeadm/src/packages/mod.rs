@@ -1,5 +1,6 @@
 //! Installing and trying the new programs.
 
+mod check_folder;
 mod inspect_programs;
 pub(crate) mod output;
 mod run_package_manager;
@@ -7,5 +8,8 @@ mod run_package_manager;
 use replank_engine::Registry;
 
 pub(crate) fn register(registry: Registry) -> Registry {
-    registry.with(inspect_programs::InspectPrograms).with(run_package_manager::RunPackageManager)
+    registry
+        .with(check_folder::CheckFolder)
+        .with(inspect_programs::InspectPrograms)
+        .with(run_package_manager::RunPackageManager)
 }

@@ -41,10 +41,28 @@ pub(super) struct Outputs {
     findings: Vec<Finding>,
     /// For `addon/take-hop`, in order. Each has `name`, `addon`, `from`, `to`, `phase` and `reversible`.
     hops: Vec<Hop>,
+    /// Those of the phase `before_control_plane`, or nothing if it has none.
+    first_hops: Option<Vec<Hop>>,
+    /// Likewise for `after_control_plane`.
+    middle_hops: Option<Vec<Hop>>,
+    /// Likewise for `after_nodes`.
+    last_hops: Option<Vec<Hop>>,
     /// The names of the hops that wait for a run which leaves no worker outdated.
     waiting: Vec<String>,
     /// A line for each hop, to follow a plan's summary.
     summary: String,
+}
+
+impl Outputs {
+    fn add(&mut self, hop: Hop) {
+        let of_phase = match hop.phase {
+            Phase::BeforeControlPlane => &mut self.first_hops,
+            Phase::AfterControlPlane => &mut self.middle_hops,
+            Phase::AfterNodes => &mut self.last_hops,
+        };
+        of_phase.get_or_insert_default().push(hop.clone());
+        self.hops.push(hop);
+    }
 }
 
 pub(super) struct FindMigrations(pub Catalog);
@@ -170,7 +188,7 @@ impl MigrationFinder<'_> {
                 Phase::AfterNodes => ", after the workers",
             };
             self.found.summary += &format!("\n{}", loaded.announce(context, &hop, when));
-            if waits { self.found.waiting.push(hop.name) } else { self.found.hops.push(hop) }
+            if waits { self.found.waiting.push(hop.name) } else { self.found.add(hop) }
         }
         Ok(())
     }

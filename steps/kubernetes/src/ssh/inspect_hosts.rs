@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use replank_engine::Severity::Blocker;
-use replank_engine::{Context, Effect, Finding, Findings, Step, StepError};
+use replank_engine::{Context, Effect, Finding, Step, StepError, Waivers};
 
 use super::client::Remote;
 use super::reboot::stranger;
@@ -24,6 +24,17 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) struct Inputs {
     /// The nodes.
     nodes: BTreeSet<String>,
+    /// Waivers, which only decide what is `usable`. It is `core/verdict` that waives findings.
+    #[serde(default)]
+    skip_checks: Waivers,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(super) struct Outputs {
+    /// For `core/verdict`.
+    findings: Vec<Finding>,
+    /// The nodes that are no blockers. A further check over SSH would only name the others twice.
+    usable: Vec<String>,
 }
 
 pub(super) struct InspectHosts;
@@ -33,15 +44,19 @@ impl Step for InspectHosts {
     const EFFECT: Effect = Effect::Reads;
     const CHECKS: &'static [&'static str] = &["host_identity", "ssh"];
     type Inputs = Inputs;
-    type Outputs = Findings;
+    type Outputs = Outputs;
 
-    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Findings, StepError> {
+    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
         let nodes = Kube::of(context).await?.list::<Node>(None, &[]).await?;
         let looks = Vec::from_iter(inputs.nodes.iter().map(|name| {
             inspect(context, name, nodes.iter().find(|node| node.name_any() == *name))
         }));
         let findings: Vec<_> = stream::iter(looks).buffered(AT_ONCE).collect().await;
-        Ok(findings.into_iter().flatten().collect())
+        let usable = inputs.nodes.iter().zip(&findings).filter(|(_, finding)| {
+            finding.as_ref().is_none_or(|it| it.is_waived(&inputs.skip_checks))
+        });
+        let usable = usable.map(|(name, _)| name.clone()).collect();
+        Ok(Outputs { findings: findings.into_iter().flatten().collect(), usable })
     }
 }
 
