@@ -12,3 +12,17 @@ pub(crate) fn matches(pattern: &str, text: &str) -> bool {
 pub(crate) fn occurs_in(pattern: &str, text: &str) -> bool {
     matches(&format!("*{pattern}*"), text)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_star_is_special() {
+        assert!(matches("https://*/a?b=[1]", "https://host/x/a?b=[1]") && matches("***", ""));
+        assert!(!matches("/a?b", "/a/b") && !matches("a*a", "a") && !matches("a", "ab"));
+        assert!(
+            occurs_in("web-*-1]/drain", "nodes[k8s-web-3-1]/drain/x") && !occurs_in("b*a", "ab")
+        );
+    }
+}

@@ -58,6 +58,7 @@ mod progress;
 mod protection;
 mod random_clusters;
 mod refresh;
+mod rehearsal_api;
 mod reports;
 mod resumption;
 mod rollback;
