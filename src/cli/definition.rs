@@ -62,9 +62,9 @@ pub(crate) fn documented(app: &App) -> Command {
 }
 
 pub(super) fn flags_of(kind: &dyn ClusterKind) -> Vec<Arg> {
-    let heading = lasting(format!("Connection, for {} clusters", kind.name()));
+    let heading = format!("Connection, for {} clusters", kind.name());
     let command = kind.flags(Command::new(kind.name()));
-    command.get_arguments().map(|flag| flag.clone().global(true).help_heading(heading)).collect()
+    command.get_arguments().map(|flag| flag.clone().global(true).help_heading(&heading)).collect()
 }
 
 /// The flags that a profile's `connection` can hold.
@@ -76,9 +76,4 @@ pub(crate) fn connection_flags(app: &App) -> Vec<Arg> {
 
 pub(super) fn is_secret(flag: &Arg) -> bool {
     flag.get_value_parser().type_id() == TypeId::of::<SecretString>()
-}
-
-/// clap keeps its names for the life of the process, which reads one command line.
-pub(super) fn lasting(name: String) -> &'static str {
-    name.leak()
 }

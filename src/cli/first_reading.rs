@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use replank_engine::Sources;
 
 use super::UPGRADE;
-use super::definition::{accepted, lasting};
+use super::definition::accepted;
 use super::input_flags::spellings_of;
 use crate::App;
 
@@ -88,10 +88,12 @@ fn flag_in(word: &str) -> Option<String> {
 }
 
 fn taking_anything(flag: &str) -> Arg {
-    let flag = lasting(flag.to_owned());
-    let arg = Arg::new(flag).num_args(0..).action(ArgAction::Append).allow_negative_numbers(true);
+    let arg = Arg::new(flag.to_owned())
+        .num_args(0..)
+        .action(ArgAction::Append)
+        .allow_negative_numbers(true);
     match flag.strip_prefix("--") {
-        Some(long) => arg.long(long),
+        Some(long) => arg.long(long.to_owned()),
         None => arg.short(flag.chars().nth(1)),
     }
 }

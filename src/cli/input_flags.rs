@@ -9,7 +9,6 @@ use replank_engine::{Field, Pipeline, TimeSpan, Type, Value};
 use replank_kubernetes::kind::{Form, Spelling};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::definition::lasting;
 use crate::App;
 
 /// Kinds of cluster add their own.
@@ -78,19 +77,19 @@ impl InputFlags {
         let takers = Vec::from_iter(shown.iter().filter_map(|pipeline| {
             Some((pipeline.kind(), pipeline.inputs().iter().find(|it| it.name == *name)?))
         }));
-        let long = lasting(name.replace('_', "-"));
+        let long = &*name.replace('_', "-");
         if !long.starts_with(char::is_alphabetic) || !self.take(format!("--{long}")) {
             self.without_flag.extend((!takers.is_empty()).then(|| name.clone()));
             return;
         }
         let kinds = Vec::from_iter(takers.iter().filter_map(|it| it.0)).join(" and ");
         let heading = match takers.len() < shown.len() {
-            true => lasting(format!("Inputs, for {kinds} clusters")),
-            false => "Inputs",
+            true => format!("Inputs, for {kinds} clusters"),
+            false => "Inputs".to_owned(),
         };
-        let named = |long: &'static str| {
-            let id = lasting(format!("--{long}"));
-            Arg::new(id).long(long).help_heading(heading).hide(takers.is_empty())
+        let named = |long: &str| {
+            let id = format!("--{long}");
+            Arg::new(id).long(long.to_owned()).help_heading(&heading).hide(takers.is_empty())
         };
         let synonym = |other| named(other).help(format!("The same as --{long}"));
         let (mut arg, mut reading) = typed(named(long), &field.ty);
@@ -114,7 +113,7 @@ impl InputFlags {
         }
         let mut notes = default_note(&takers);
         if *field.ty.required() == Type::Bool && self.take(format!("--no-{long}")) {
-            let negation = named(lasting(format!("no-{long}"))).hide(true);
+            let negation = named(&format!("no-{long}")).hide(true);
             others.push((negation.action(ArgAction::SetTrue), Reading::False));
             if field.default == Some(Value::Bool(true)) {
                 notes.push(format!("[off: --no-{long}]"));

@@ -27,11 +27,8 @@ fn a_successor_inherits_an_operators_role_but_no_address_of_the_old_node() {
         "spec": {"unschedulable": true, "taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute"}]}});
     let mut new: Node =
         serde_json::from_value(json!({"metadata": {"labels": {"team": "new"}}})).unwrap();
-    OwnProperties::of(
-        &serde_json::from_value(old).unwrap(),
-        &["agentpool", "kubernetes.azure.com/"],
-    )
-    .give_to(&mut new);
+    OwnProperties::of(&serde_json::from_value(old).unwrap(), &["node-role.kubernetes.io/agent"])
+        .give_to(&mut new);
     assert_eq!(
         json!(new.metadata),
         json!({"labels": {"node-role.kubernetes.io/gpu": "", "team": "new"}})

@@ -105,7 +105,8 @@ impl WorkloadCache {
         let mut cache = Cluster::of(context)?.workloads.lock().await;
         if !cache.last_look.is_some_and(|(seen, fresh)| seen >= scope && !fresh.has_passed()) {
             cache.last_look = None;
-            cache.follow(&kube, scope).await?;
+            // Its thirteen watches would otherwise fill the stack of an unoptimised build.
+            Box::pin(cache.follow(&kube, scope)).await?;
             cache.last_look = Some((scope, context.clock().deadline(SHARED_FOR)));
         }
         Ok(cache)
