@@ -1,4 +1,4 @@
-# What `replank upgrade` needs in Kubernetes, without addon migrations. See docs/installing.md.
+# What `replank upgrade` needs in Kubernetes, without addon migrations. See docs/aks-engine.md.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -1,4 +1,4 @@
-# An upgrade from inside the cluster. Edit what is marked EDIT, and apply one `part` at a time, as docs/installing.md shows.
+# An upgrade from inside the cluster. Edit what is marked EDIT, and apply one `part` at a time, as docs/aks-engine.md shows.
 #
 # A pod that drained its own node would stop its own run. So one Job replaces the masters from an agent,
 # and then another replaces the agents from a master.

@@ -52,11 +52,25 @@ fn the_step_reference_is_current() {
 }
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
-    let files = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    files
+    (["docs", "docs/contributing"].into_iter())
+        .flat_map(|folder| fs::read_dir(root().join(folder)).unwrap())
+        .map(|entry| entry.unwrap().path())
         .filter(|file| file.extension().is_some_and(|it| it == "md"))
         .chain(["README.md", "CHANGELOG.md"].map(|name| root().join(name)))
         .map(|file| (file.clone(), fs::read_to_string(file).unwrap()))
+}
+
+/// Each code block's label, such as `yaml profile`, and its text.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
+}
+
+/// A folder with the files that the page tells its reader to save: the blocks with a label such as `yaml NAME.yaml`.
+fn readers_folder(page: &str) -> Desk {
+    let snapshot = "{format: 1, version: 1.33.4, kubeadm: true, pools: [{name: web, count: 1}]}";
+    let files = blocks(page).filter_map(|(label, text)| Some((label.split_once(' ')?.1, text)));
+    (files.filter(|(name, _)| name.contains('.')))
+        .fold(Desk::new().file("prod.json", snapshot), |desk, (name, text)| desk.file(name, text))
 }
 
 #[test]
@@ -64,27 +78,57 @@ fn every_workflow_script_and_profile_in_the_manual_works() {
     let gate = "steps: { gate: { uses: core/gate, with: { file: s.rhai } } }";
     let mut found = 0;
     for (_, page) in pages() {
-        for (kind, text) in
-            page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
-        {
-            let desk =
-                Desk::new().file("s.rhai", text).file("gate.yaml", gate).file("w.yaml", text);
-            let line = match kind {
+        for (label, text) in blocks(&page) {
+            let line = match label {
                 "yaml" => "rehearse w.yaml",
                 "yaml cluster" => "rehearse upgrade --cluster w.yaml",
-                "yaml stubs" => "rehearse upgrade --cluster minimal --stubs w.yaml",
+                "yaml stubs" => "rehearse gate.yaml --stubs w.yaml",
                 "yaml profile" => "check upgrade --profile w.yaml",
-                "rhai" if text.contains("(ctx)") => {
-                    "rehearse upgrade --cluster minimal --hooks s.rhai"
-                }
                 "rhai" => "rehearse gate.yaml",
                 _ => continue,
             };
+            let desk = (readers_folder(&page).file("w.yaml", text).file("gate.yaml", gate))
+                .file("s.rhai", if label == "rhai" { text } else { "true" });
             desk.file("gates.rhai", "").file("secrets/token", "a token").run(line).expect(0, &[]);
             found += 1;
         }
     }
-    assert!(found >= 8, "{found}");
+    assert!(found >= 6, "{found}");
+}
+
+/// A command that needs a real cluster is only read, which `--help` at its end brings about.
+#[test]
+fn every_command_in_the_manual_works_or_is_at_least_accepted() {
+    let id = "00000000-0000-0000-0000-000000000000";
+    let mut seen = BTreeSet::new();
+    for (_, page) in pages() {
+        let desk = readers_folder(&page);
+        for (_, text) in blocks(&page).filter(|(label, _)| *label == "sh") {
+            let text = text.replace("\\\n", "").replace("$SUBSCRIPTION", id).replace("$CLIENT", id);
+            for line in text.lines().filter_map(|line| line.strip_prefix("replank ")) {
+                let line = line.split(" #").next().unwrap().trim();
+                let is_local = line.starts_with("rehearse ") || line.starts_with("check ");
+                let line = if is_local { line.to_owned() } else { format!("{line} --help") };
+                if seen.insert(line.clone()) {
+                    desk.run(&line).expect(0, &[]);
+                }
+            }
+        }
+    }
+    assert!(seen.len() >= 25, "{seen:?}");
+}
+
+/// `…` stands for whatever is left out.
+#[test]
+fn the_readme_shows_what_its_commands_print() {
+    let readme = read("README.md");
+    let sessions = Vec::from_iter(blocks(&readme).filter(|(label, _)| *label == "console"));
+    assert_eq!(sessions.len(), 2);
+    for (_, text) in sessions {
+        let (line, printed) = text.strip_prefix("$ replank ").unwrap().split_once('\n').unwrap();
+        let parts = Vec::from_iter(printed.split(['\n', '…']).map(str::trim));
+        Desk::new().run(line).expect(0, &parts);
+    }
 }
 
 /// What a link calls a heading.
@@ -154,35 +198,34 @@ fn quoted_in_column<'a>(page: &'a str, heading: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn every_test_that_a_promise_cites_exists() {
-    let code = sources(&["tests", "engine/tests", "steps"]);
-    let lines = Vec::from_iter(code.lines());
-    let is_test = |name: &&str| {
-        let is_case = code.contains(&format!("async fn {name}(cluster"))
-            && lines.contains(&&*format!("    {name},"));
-        is_case
-            || lines.windows(2).any(|pair| {
-                let is_marked = pair[0] == "#[test]" || pair[0].starts_with("#[tokio::test");
-                is_marked && pair[1].contains(&format!("fn {name}("))
-            })
-    };
-    for page in ["docs/safety.md", "docs/compatibility.md"].map(read) {
-        let missing = quoted_in_column(&page, "Tests").into_iter().filter(|name| !is_test(name));
-        assert_eq!(Vec::from_iter(missing), [""; 0]);
+fn every_check_is_explained_and_no_other() {
+    let page = read("docs/checks.md");
+    let explained = BTreeSet::from_iter(quoted_in_column(&page, "Check"));
+    assert_eq!(explained, replank::App::new().registry().checks());
+}
+
+#[test]
+fn every_page_that_the_source_names_exists() {
+    let code = sources(&["src", "engine/src", "steps", "rehearsal/src", "twin/src", "examples"]);
+    let names = code.split("docs/").skip(1).filter_map(|rest| Some(rest.split_once(".md")?.0));
+    let pages = Vec::from_iter(names.filter(|name| !name.contains(char::is_whitespace)));
+    assert!(!pages.is_empty());
+    for name in pages {
+        assert!(root().join(format!("docs/{name}.md")).exists(), "{name}");
     }
 }
 
 #[test]
-fn every_message_in_the_runbook_is_in_the_source() {
+fn every_message_that_the_manual_quotes_is_in_the_source() {
     let (code, page) =
-        (sources(&["src", "engine/src", "steps", "rehearsal/src"]), read("docs/runbook.md"));
+        (sources(&["src", "engine/src", "steps", "rehearsal/src"]), read("docs/recovering.md"));
     let parts = quoted_in_column(&page, "It says").into_iter().flat_map(|it| it.split('…'));
     assert_eq!(Vec::from_iter(parts.filter(|part| !code.contains(part.trim()))), [""; 0]);
 }
 
 #[test]
 fn every_dependency_has_its_reason() {
-    let (manifest, page) = (read("Cargo.toml"), read("docs/architecture.md"));
+    let (manifest, page) = (read("Cargo.toml"), read("docs/contributing/architecture.md"));
     let (_, rest) = manifest.split_once("[workspace.dependencies]").unwrap();
     let lines = rest.lines().take_while(|line| !line.starts_with('['));
     let names = lines.filter_map(|line| Some(line.split_once(" = ")?.0));

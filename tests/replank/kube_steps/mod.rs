@@ -1,6 +1,6 @@
 //! Every `kube/*` step against a real API server, and the same cases against the twin.
 //!
-//! `docs/testing-control-planes.md` tells how to run them and how to add one.
+//! `docs/contributing/testing.md` tells how to run them and how to add one.
 
 mod calico;
 mod cases;

@@ -77,7 +77,7 @@ fn a_manifest_that_cannot_be_loaded_into_the_twin_is_named() {
 #[test]
 fn the_walk_through_shows_the_example_and_its_commands_work() {
     let read = |file: &str| std::fs::read_to_string(repository(file)).unwrap();
-    let page = read("docs/writing-a-migration.md");
+    let page = read("docs/extending.md");
     let mut desk = Desk::new();
     for file in [
         "metrics-server/migration.yaml",

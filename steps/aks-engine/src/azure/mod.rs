@@ -1,7 +1,7 @@
 //! The client of Azure Resource Manager, for Azure and Azure Stack Hub alike.
 //!
 //! Every request goes through `transport`, the one place that signs, retries and times out, on the
-//! host's own HTTP and clock. `docs/azure.md` describes the behaviour from the outside.
+//! host's own HTTP and clock. `docs/aks-engine.md` describes the behaviour from the outside.
 
 mod api_version;
 mod azure_cli;

@@ -111,7 +111,7 @@ impl Step for MakePlan {
         let mut assignments: Assignments = context.recall("assignments")?.unwrap_or_default();
         let plan_with = |choices: &Choices, assignments: &mut Assignments| {
             make_plan(&cluster, choices, assignments).map_err(|reason| {
-            StepError::refused(reason).help("--pools and --control-plane-only leave a worker pool alone; docs/cluster-shapes.md says what replank replaces")
+            StepError::refused(reason).help("--pools and --control-plane-only leave a worker pool alone; docs/aks-engine.md says what replank replaces")
         })
         };
         if !plan_with(&choices, &mut assignments.clone())?.replaced.is_empty() {
