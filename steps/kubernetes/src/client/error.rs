@@ -197,7 +197,7 @@ impl From<KubeError> for StepError {
             ),
             KubeError::Status { .. } | KubeError::TooLarge { .. } | KubeError::Invalid(_) => failure,
             _ => failure.help(
-                "check the server and the certificates in the kubeconfig or the file that it is made from, and the network path to it",
+                "check the server and the certificates in --kubeconfig or the file that it is made from, and the network path to it",
             ),
         }
     }
