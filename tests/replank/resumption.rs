@@ -81,17 +81,22 @@ fn an_upgrade_goes_on_where_its_hook_suspended_it() {
 }
 
 #[test]
-fn a_run_that_has_changed_a_machine_waits_for_days() {
-    let gate = r#"if now().weekday != "Tuesday" { suspend("only on Tuesdays") }"#;
-    let pipeline = json!({ "sequence": {
-        "change": { "uses": "ssh/run", "with": { "node": "worker-0", "command": ["mkdir", "-p", "/tmp/a"] } },
-        "gate": { "uses": "core/script", "with": { "source": gate } },
-    } });
-    let desk = Desk::new()
-        .file("w.yaml", pipeline.to_string())
-        .file("s.yaml", "exec: [{ command: [ssh, '**'] }]");
-    desk.run("rehearse w.yaml --stubs s.yaml")
-        .expect(0, &["resumed 50h later, at 2026-01-13T00:00:00Z"]);
+fn a_run_waits_longer_once_it_has_rebooted_a_machine_and_not_for_a_mere_command() {
+    let gate = r#"if now() < time("2026-01-11T11:00:00Z") { suspend("not before 11") }"#;
+    let reboot = json!({ "uses": "ssh/reboot", "with": { "node": "worker-0" } });
+    let command = json!({ "uses": "ssh/run", "with": { "node": "worker-0", "command": ["work"] } });
+    for (change, code, said) in [(reboot, 0, "at 2026-01-11T11:00:00Z"), (command, 4, "within 12h")]
+    {
+        let pipeline = json!({ "sequence": {
+            "drain": { "uses": "kube/drain", "with": { "node": "worker-0" } },
+            "change": change,
+            "gate": { "uses": "core/script", "with": { "source": gate } },
+        } });
+        let desk = Desk::new()
+            .file("w.yaml", pipeline.to_string())
+            .file("s.yaml", "exec: [{ command: [ssh, '**'] }]");
+        desk.run("rehearse w.yaml --stubs s.yaml").expect(code, &[said]);
+    }
 }
 
 #[test]

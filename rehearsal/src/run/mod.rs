@@ -197,10 +197,12 @@ impl Rehearsal {
         self.announcements.judge(&self.twin, self.clock.now())
     }
 
+    /// Replaced, upgraded or rebooted one. What preflight and preparations do on hosts does not count.
     fn has_changed_a_machine(&self) -> bool {
-        let ids = |machines: &[Machine]| Vec::from_iter(machines.iter().map(|it| it.vm_id.clone()));
-        ids(&self.twin.machines()) != ids(&self.first_machines)
-            || self.twin.commands().iter().any(|command| command.changes)
+        let state =
+            |it: &Machine| (it.vm_id.clone(), it.version.clone(), it.api_server_version.clone());
+        self.twin.machines().iter().map(state).ne(self.first_machines.iter().map(state))
+            || self.twin.commands().iter().any(|command| command.name == "systemctl reboot")
     }
 
     /// The cluster's VMs that are gone since the start, by the twin's own record.
