@@ -24,6 +24,7 @@ use std::sync::Arc;
 use replank_engine::{Problems, Registry};
 pub use replank_rehearsal::*;
 
+use crate::App;
 use crate::workflows::Workflows;
 
 /// Loads a named pipeline or a file. The inputs that a rehearsal gives, such as `version`, default to the sample's.
@@ -34,7 +35,10 @@ pub fn load(
     registry: &Registry,
 ) -> Result<Scenario, Problems> {
     let cluster = cluster.into();
-    let workflows = Workflows::new(std::slice::from_ref(&cluster.kind), Some(cluster.kind.name()));
+    let mut kinds = App::new().kinds;
+    kinds.retain(|kind| kind.name() != cluster.kind.name());
+    kinds.push(cluster.kind.clone());
+    let workflows = Workflows::new(&kinds, Some(cluster.kind.name()));
     Scenario::load(name, given, &cluster, Arc::new(workflows), registry)
 }
 
