@@ -62,7 +62,7 @@ fn it_shows_every_pool_from_the_start_and_what_each_node_waits_for() {
     let mut run = RunState::default();
     let is_waiting = |event: &Event| {
         matches!(event.kind, EventKind::Waiting { .. })
-            && event.path.as_str().contains("master-31415926-1]/replace/")
+            && event.path.as_str().contains("master-31415926-1]/in_place/")
     };
     let events = upgrade("three-masters");
     let event = events.iter().inspect(|event| run.apply(event)).find(|it| is_waiting(it)).unwrap();

@@ -338,11 +338,13 @@ async fn a_pod_that_a_killed_run_evicted_is_not_taken_for_one_that_never_had_roo
     let stage = Stage::with("minimal", |sample| resize(sample, "web", 3));
     stage.create(workload("Deployment", "spread", 3, apart("spread"))).await;
     let inputs = [("max_surge", "0")];
-    stage.crash_when(&inputs, |stage| stage.has_started("-0]/in_place/rebuild/recreate")).await;
+    let first = format!("[{}]/in_place/rebuild/recreate", stage.vm("web-0"));
+    stage.crash_when(&inputs, |stage| stage.has_started(&first)).await;
     assert_eq!(stage.ready_pods_of("spread").await, 2);
     let stage = stage.elsewhere();
     let freeze = async {
-        stage.until(|stage| stage.has_started("-1]/in_place/exclude")).await;
+        let second = format!("[{}]/in_place/exclude", stage.vm("web-1"));
+        stage.until(|stage| stage.has_started(&second)).await;
         let quota = json!({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}});
         stage.kube("POST", "/api/v1/namespaces/default/resourcequotas", quota).await;
     };

@@ -243,7 +243,7 @@ fn no_step_of_an_upgrade_is_left_untried_with_the_jobs_token() {
     desk.run("show upgrade --to copy").expect(0, &[]);
     let files = Vec::from_iter(desk.files().into_values().map(|it| String::from_utf8(it).unwrap()));
     let lines = files.iter().flat_map(|file| file.lines());
-    let used = lines.filter_map(|line| line.split_once("uses: ")?.1.split_whitespace().next());
+    let used = lines.filter_map(|line| line.split_once("uses: ")?.1.split([' ', ',']).next());
     assert_eq!(
         BTreeSet::from_iter(used.filter(|step| step.starts_with("kube/"))),
         BTreeSet::from_iter(steps_of_an_upgrade().into_iter().map(|(uses, _)| uses)),

@@ -7,6 +7,7 @@ use crate::kube_steps::harness::*;
 
 on_both!(shared:
     the_plan_puts_what_is_half_done_first_and_drops_what_has_rebooted,
+    an_upgrade_is_planned_by_the_versions_of_the_kubelets,
     a_drains_note_is_waited_on_later_and_then_removed,
     a_drained_node_takes_up_the_room_for_another,
 );
@@ -32,6 +33,15 @@ async fn the_plan_puts_what_is_half_done_first_and_drops_what_has_rebooted(clust
         Status::Refused,
         &["no node `nobody`"],
     );
+}
+
+async fn an_upgrade_is_planned_by_the_versions_of_the_kubelets(cluster: &impl Cluster) {
+    let upgrade = async |with| succeeded(&once(cluster, "kube/plan-upgrade", with).await);
+    let far = upgrade(json!({"version": "1.99.0", "nodes": [AGENTS[1]]})).await;
+    assert_eq!(far["names"], json!([&MASTERS[..], &AGENTS[1..2]].concat()));
+    assert!(items(&far["findings"]).iter().any(|it| it["check"] == "version_skew"), "{far}");
+    let same = upgrade(json!({"version": far["from"], "control_plane_only": true})).await;
+    assert_eq!(same["nothing_to_do"], true, "{same}");
 }
 
 async fn a_drains_note_is_waited_on_later_and_then_removed(cluster: &impl Cluster) {
