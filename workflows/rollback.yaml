@@ -15,12 +15,8 @@ sequence:
       help: >-
         to finish an upgrade that has stopped, fix its cause and run it again; to go back by hand,
         restore the snapshot of etcd that the upgrade named, and install the old version on each node
-  revive:
-    uses: kind:revive.yaml
-    optional: true
-    if: ${{ steps.target.outputs?.api_is_down ?? false }}
-    uninterruptible: true
-    pass: [inputs, steps.target.outputs]
+  # The lock needs an API, and an earlier run may have left none.
+  revive: { uses: kind:revive.yaml, optional: true, on_resume: repeat, pass: [inputs, steps.target.outputs] }
   operation: { uses: kube/operation, pass: [version], with: { name: rollback } }
   lock: { uses: kube/lock }
   monitor: { uses: kube/monitor }
@@ -46,6 +42,7 @@ sequence:
     defer: { uses: kind:restore-failed, optional: true, pass: *all }
   replace:
     description: Take the workers back first, since no kubelet may be newer than an API server.
+    needs: [finished, before_upgrade]  # so a resumed run asks that hook again
     sequence:
       pause_autoscaler: { uses: kube/pause-autoscaler, if: *has_work }
       workers: { uses: kind:workers.yaml, pass: *all }

@@ -9,12 +9,8 @@ inputs:
 
 sequence:
   target: { uses: kind:target.yaml, optional: true, pass: [inputs] }
-  revive:  # the lock needs an API, and an earlier run may have left none
-    uses: kind:revive.yaml
-    optional: true
-    if: ${{ steps.target.outputs?.api_is_down ?? false }}
-    uninterruptible: true
-    pass: [inputs, steps.target.outputs]
+  # The lock needs an API, and an earlier run may have left none.
+  revive: { uses: kind:revive.yaml, optional: true, on_resume: repeat, pass: [inputs, steps.target.outputs] }
   operation:
     uses: kube/operation
     pass: [version, steps.target.outputs.operation]

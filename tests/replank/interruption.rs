@@ -210,7 +210,7 @@ async fn the_lock_outlasts_a_lone_masters_outage() {
         second.upgrade(&[]).await
     };
     let (outcome, refused) = tokio::join!(first.upgrade(&[]), intrude);
-    assert_eq!((refused.status, second.has_started("revive")), (Status::Locked, false));
+    assert_eq!((refused.status, second.has_started("revive/build")), (Status::Locked, false));
     first.assert_upgraded(&outcome).await;
 }
 

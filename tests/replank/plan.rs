@@ -85,7 +85,9 @@ fn a_dry_run_prints_the_plan_and_keeps_no_journal() {
         last["plan"].as_array().unwrap().iter().find(|it| it["path"] == id).unwrap()["prospect"]
             .clone()
     };
-    assert_eq!(["preflight", "lock", "revive"].map(prospect), ["read", "pending", "skipped"]);
+    assert_eq!(["preflight", "lock", "revive"].map(prospect), ["read", "pending", "read"]);
+    let revive = last["plan"].as_array().unwrap().iter().find(|it| it["path"] == "revive").unwrap();
+    assert_eq!(revive["steps"][1]["prospect"], "skipped", "{revive}");
 
     crate::generator::edit(&desk, "after/azuredeploy.json", |it| {
         it["parameters"]["limit"] = serde_json::json!({"type": "string"})

@@ -1,4 +1,4 @@
-description: Get the target's templates, and see whether the API is up.
+description: Get the target's templates.
 
 inputs:
   version: { type: version }
@@ -17,12 +17,9 @@ sequence:
     pass: [version]
     with:
       dir: ${{ steps.generate.outputs?.dir ?? inputs.template_dir }}
-  lone_master: { uses: aks-engine/check-lone-master, pass: [steps.templates, silent_master_is_broken] }
 
 outputs:
   templates: ${{ steps.templates.outputs }}
-  api_is_down: ${{ steps.lone_master.outputs.down }}
-  lone_master: ${{ steps.lone_master.outputs }}
   operation:
     name: ${{ if inputs.refresh { "node-refresh" } else { "upgrade" } }}
     pools: ${{ inputs.pools }}
