@@ -4,13 +4,13 @@
 //! It needs a tokio runtime whose clock is paused.
 //!
 //! ```
-//! use replank::rehearsal::{self, Rehearsal};
+//! use replank::rehearsal::{self, Play, Rehearsal};
 //!
 //! # #[tokio::main(flavor = "current_thread", start_paused = true)]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let sample = rehearsal::twin::samples::get("minimal").ok_or("no such sample")?;
 //! let app = replank::App::new();
-//! let scenario = rehearsal::load("upgrade", Default::default(), &sample, app.registry())?;
+//! let scenario = Play::load("upgrade", Default::default(), &sample, app.registry())?;
 //! let rehearsal = Rehearsal::new(sample)?;
 //! rehearsal.prepare(&scenario).execute().await?;
 //! assert_eq!((rehearsal.replaced().len(), rehearsal.judge().harm), (4, vec![]));
@@ -27,33 +27,22 @@ pub use replank_rehearsal::*;
 use crate::App;
 use crate::workflows::Workflows;
 
-/// Loads a named pipeline or a file. The inputs that a rehearsal gives, such as `version`, default to the sample's.
-pub fn load(
-    name: &str,
-    given: BTreeMap<String, String>,
-    cluster: impl Into<SimulatedCluster>,
-    registry: &Registry,
-) -> Result<Scenario, Problems> {
-    let cluster = cluster.into();
-    let mut kinds = App::new().kinds;
-    kinds.retain(|kind| kind.name() != cluster.kind.name());
-    kinds.push(cluster.kind.clone());
-    let workflows = Workflows::new(&kinds, Some(cluster.kind.name()));
-    Scenario::load(name, given, &cluster, Arc::new(workflows), registry)
-}
-
-/// The earlier home of [`load`].
-#[doc(hidden)]
-pub enum Play {}
+/// Loads the [`Scenario`] to rehearse from the workflows that replank ships and the user's own.
+pub struct Play;
 
 impl Play {
-    #[deprecated = "use `replank::rehearsal::load`"]
+    /// Loads a named pipeline or a file. The inputs that a rehearsal gives, such as `version`, default to the sample's.
     pub fn load(
         name: &str,
         given: BTreeMap<String, String>,
-        sample: &twin::Sample,
+        cluster: impl Into<SimulatedCluster>,
         registry: &Registry,
     ) -> Result<Scenario, Problems> {
-        load(name, given, sample, registry)
+        let cluster = cluster.into();
+        let mut kinds = App::new().kinds;
+        kinds.retain(|kind| kind.name() != cluster.kind.name());
+        kinds.push(cluster.kind.clone());
+        let workflows = Workflows::new(&kinds, Some(cluster.kind.name()));
+        Scenario::load(name, given, &cluster, Arc::new(workflows), registry)
     }
 }

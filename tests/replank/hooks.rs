@@ -27,7 +27,7 @@ impl Heard {
 }
 
 async fn upgrade(stage: &Stage, hooks: &str, heard: &Heard) -> Outcome {
-    let scenario = replank::rehearsal::load(
+    let scenario = replank::rehearsal::Play::load(
         "upgrade",
         Default::default(),
         &stage.sample,

@@ -81,7 +81,7 @@ async fn run(stage: &Stage, steps: &str) -> (Outcome, bool) {
     write!(file, "name: own\nsteps:{steps}").unwrap();
     let changed = Arc::new(AtomicBool::new(false));
     let app = replank::App::new().step(Change(changed.clone()));
-    let scenario = replank::rehearsal::load(
+    let scenario = replank::rehearsal::Play::load(
         file.path().to_str().unwrap(),
         Default::default(),
         &stage.sample,

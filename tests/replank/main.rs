@@ -58,7 +58,6 @@ mod progress;
 mod protection;
 mod random_clusters;
 mod refresh;
-mod rehearsal_api;
 mod reports;
 mod resumption;
 mod rollback;

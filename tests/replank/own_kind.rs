@@ -24,7 +24,8 @@ fn versions(twin: &Twin) -> Vec<String> {
 async fn rehearse(pipeline: &str) -> (Rehearsal, Outcome) {
     let cluster = SimulatedCluster::new(Arc::new(Image), samples::get("image").unwrap());
     let app = App::new().kind(Image);
-    let scenario = rehearsal::load(pipeline, Default::default(), &cluster, app.registry()).unwrap();
+    let scenario =
+        rehearsal::Play::load(pipeline, Default::default(), &cluster, app.registry()).unwrap();
     let rehearsal = Rehearsal::new(cluster).unwrap();
     let outcome = rehearsal.prepare(&scenario).execute().await.unwrap();
     (rehearsal, outcome)

@@ -14,7 +14,7 @@ use crate::left_out::program;
 fn upgrade(sample: &str) -> Vec<Event> {
     let pipeline = if sample == samples::KUBEADM { "kubeadm-upgrade" } else { "upgrade" };
     let sample = samples::get(sample).unwrap();
-    let scenario = replank::rehearsal::load(
+    let scenario = replank::rehearsal::Play::load(
         pipeline,
         Default::default(),
         &sample,

@@ -99,8 +99,12 @@ impl Stage {
     pub fn prepare(&self, pipeline: &str, inputs: Inputs<'_>) -> Run {
         let given =
             inputs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        let scenario =
-            replank::rehearsal::load(pipeline, given, &self.sample, replank::App::new().registry());
+        let scenario = replank::rehearsal::Play::load(
+            pipeline,
+            given,
+            &self.sample,
+            replank::App::new().registry(),
+        );
         let events = self.events.clone();
         (self.rehearsal.prepare(&scenario.unwrap_or_else(|problems| panic!("{problems}"))))
             .on_event(move |event| events.lock().unwrap().push(event.clone()))

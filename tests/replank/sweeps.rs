@@ -19,7 +19,7 @@ const SAMPLE_SIZE: usize = 12;
 
 fn scenario(sample: &Sample, pipeline: &str, inputs: &[(&str, &str)]) -> Scenario {
     let given = inputs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    replank::rehearsal::load(pipeline, given, sample, replank::App::new().registry()).unwrap()
+    replank::rehearsal::Play::load(pipeline, given, sample, replank::App::new().registry()).unwrap()
 }
 
 /// The sweep has more than `places` crashes and as many failed requests, and those that are run end well.
