@@ -66,6 +66,11 @@ impl Profile {
         Ok(())
     }
 
+    /// Whether it gives the flag of this id.
+    pub fn has(&self, id: &str) -> bool {
+        self.connection.iter().any(|(flag, _)| flag.get_id() == id)
+    }
+
     /// The path that it gives for the flag of this id.
     pub fn path(&self, id: &str) -> Result<Option<PathBuf>, Problems> {
         let Some((_, setting)) = self.connection.iter().find(|(flag, _)| flag.get_id() == id)

@@ -186,6 +186,9 @@ pub(crate) struct Global {
     /// The kinds' connection flags that the command line itself has.
     #[arg(skip)]
     pub kind_flags: Vec<KindFlag>,
+    /// The long names of replank's own flags that the command line itself has.
+    #[arg(skip)]
+    pub own_flags: Vec<String>,
     /// The text of each input that a flag gives.
     #[arg(skip)]
     pub input_flags: BTreeMap<String, String>,

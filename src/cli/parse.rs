@@ -41,13 +41,13 @@ pub(crate) fn parse(mut words: Vec<OsString>, app: &App) -> Result<Cli, Unparsed
             parsed = command.clone().try_get_matches_from(&words);
             (command, flags)
         }
-        None => (plain, InputFlags::default()),
+        None => (plain.clone(), InputFlags::default()),
     };
     let secret_flags = secret_flags(&command);
     let typed = words.clone();
     let usage = |error| Unparsed::Usage(without_secrets(error, &typed, &secret_flags));
     let mut matches = parsed.map_err(usage)?;
-    let kind_flags = kind_flags(&matches, app);
+    let (kind_flags, own_flags) = (kind_flags(&matches, app), own_flags(&matches, &plain));
 
     let mut profile = Profile::default();
     if let Some(file) = matches.get_one::<String>("profile_file") {
@@ -73,6 +73,7 @@ pub(crate) fn parse(mut words: Vec<OsString>, app: &App) -> Result<Cli, Unparsed
     if let super::Command::Rehearse(args) = &cli.command {
         global.input_flags.extend(args.flags());
     }
+    global.own_flags = own_flags;
     global.connection_flags = ConnectionFlags::new(matches, global.connection.ca_file.clone());
     (global.profile, global.kind_flags, global.secret_flags) = (profile, kind_flags, secret_flags);
     Ok(cli)
@@ -152,6 +153,17 @@ fn notes(pipelines: &[Pipeline], flags: &InputFlags, command: &str) -> String {
 fn secret_flags(root: &Command) -> Vec<String> {
     let flags = [root].into_iter().chain(root.get_subcommands()).flat_map(Command::get_arguments);
     flags.filter(|flag| is_secret(flag)).flat_map(spellings_of).collect()
+}
+
+fn own_flags(matches: &ArgMatches, root: &Command) -> Vec<String> {
+    let Some((name, matches)) = matches.subcommand() else { return Vec::new() };
+    let of_command = root.find_subcommand(name).into_iter().flat_map(Command::get_arguments);
+    let is_typed = |flag: &&clap::Arg| {
+        matches.ids().any(|id| id == flag.get_id())
+            && matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let typed = root.get_arguments().chain(of_command).filter(is_typed);
+    typed.filter_map(|flag| Some(flag.get_long()?.to_owned())).collect()
 }
 
 fn kind_flags(matches: &ArgMatches, app: &App) -> Vec<KindFlag> {

@@ -66,6 +66,15 @@ impl Arguments {
         let pipeline = loaded?;
         self.pass_over_others_inputs(&pipeline, &global.profile, app);
         self.refuse_inputs_of_other_kinds(name, &pipeline, app)?;
+        for flag in &global.own_flags {
+            let input = flag.replace('-', "_");
+            let is_users = !pipeline.file().starts_with(BUILT_IN);
+            if is_users && takes(&pipeline, &input) && !self.typed.iter().any(|it| it.0 == input) {
+                eprint(format!(
+                    "warning: --{flag} is replank's own flag; to give the input `{input}`, write --set {input}=VALUE"
+                ));
+            }
+        }
         Ok(pipeline)
     }
 
@@ -80,7 +89,13 @@ impl Arguments {
                 break;
             }
             for other in app.variants(&file, &Given::default(), None).unwrap_or_default() {
-                let taken = spare.extract_if(.., |input| takes(&other, input.name()));
+                // `slot.name` is an input only once that slot has its workflow.
+                let is_of_a_slot = |name: &str| {
+                    name.split_once('.')
+                        .is_some_and(|(slot, _)| !takes(pipeline, slot) && takes(&other, slot))
+                };
+                let taken =
+                    spare.extract_if(.., |it| takes(&other, it.name()) || is_of_a_slot(it.name()));
                 taken.for_each(|input| self.given.unset(input.name()));
             }
         }

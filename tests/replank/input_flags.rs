@@ -130,3 +130,12 @@ fn help_shows_only_what_the_command_takes() {
     // One list of connection flags can still serve every command of a script.
     desk.run("--kubeconfig none list -g prod --state-dir state").expect(0, &["upgrade"]);
 }
+
+#[test]
+fn a_flag_of_replanks_own_says_that_it_does_not_give_the_input_of_its_name() {
+    let workflow = "inputs: { seed: { type: int, default: 1 } }\nsteps: {}";
+    let desk = Desk::new().file("own.yaml", workflow);
+    desk.run("rehearse own.yaml --seed 4").expect(0, &["write --set seed=VALUE"]);
+    let ran = desk.run("rehearse own.yaml --seed 4 --set seed=2").expect(0, &[]);
+    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+}

@@ -147,3 +147,12 @@ hooks: hooks.rhai
     ran.expect(0, &["version: 1.34.3", &format!("{prefix} is done")]);
     assert_eq!(served.twin.harm(), []);
 }
+
+#[test]
+fn the_inputs_of_a_slot_are_passed_over_by_a_pipeline_without_that_slot() {
+    let slot = "inputs: { team: { type: string } }\nsteps: { rest: { uses: core/sleep, with: { duration: 1s } } }";
+    let desk = Desk::new()
+        .file("slot.yaml", slot)
+        .file("p.yaml", "inputs: { after_node: slot.yaml, after_node.team: shop }");
+    desk.run("rehearse verify --cluster minimal --profile p.yaml").expect(0, &["succeeded"]);
+}

@@ -52,3 +52,18 @@ fn the_skeletons_are_rehearsed_on_the_kubeadm_sample() {
         assert!(!ran.stdout.contains("Azure"), "{}", ran.stdout);
     }
 }
+
+#[test]
+fn a_profiles_connection_chooses_the_kind_and_outranks_its_inputs() {
+    let desk = Desk::new()
+        .file("kubeadm.yaml", "connection: { context: prod }")
+        .file("azure.yaml", "connection: { resource_group: prod }\ninputs: { except: [web-0] }");
+    desk.run("rehearse preflight --profile kubeadm.yaml").expect(0, &[" on kubeadm: "]);
+    desk.run("rehearse preflight --profile azure.yaml").expect(0, &[" on three-masters: "]);
+}
+
+#[test]
+fn a_fault_can_name_a_pool_whose_nodes_are_not_named_after_it() {
+    let ran = Desk::new().run("rehearse preflight --cluster kubeadm --fault power-off:vm=master");
+    ran.expect(3, &["control-plane-"]);
+}

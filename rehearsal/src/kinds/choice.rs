@@ -62,12 +62,14 @@ impl Kinds {
 
     /// The name of the sample that suits a pipeline best, among those of the kind `only` if that is given.
     ///
+    /// `likely` is the kind that the connection flags point to.
     /// For a pipeline that loads for no kind it is the default one, where its mistakes will show.
     pub fn sample_for(
         &self,
         pipeline: &str,
         given: &Given,
         only: Option<&str>,
+        likely: Option<&str>,
         registry: &Registry,
     ) -> Option<&'static str> {
         let kinds = || self.all.iter().filter(|kind| only.is_none_or(|name| name == kind.name()));
@@ -76,18 +78,19 @@ impl Kinds {
                 Pipeline::load(pipeline, given, &*self.sources(&**kind), registry).ok()?;
             Some((kind, pipeline))
         });
-        match loaded.min_by_key(|(kind, pipeline)| self.misfit(&***kind, pipeline, given)) {
+        match loaded.min_by_key(|(kind, pipeline)| self.misfit(&***kind, pipeline, given, likely)) {
             Some((kind, pipeline)) => kind.sample_for(&pipeline).or(default_sample(&**kind)),
             None => default_sample(&**kinds().next()?),
         }
     }
 
-    /// The less, the better. Another kind's name and steps weigh most, then the given inputs, then any sign of this kind.
+    /// The less, the better. Another kind's name and steps weigh most, then the connection, then the given inputs, then any sign of this kind.
     fn misfit(
         &self,
         kind: &dyn SimulatedKind,
         pipeline: &Pipeline,
         given: &Given,
+        likely: Option<&str>,
     ) -> impl Ord + use<> {
         let steps = steps_of(pipeline);
         let uses =
@@ -98,7 +101,8 @@ impl Kinds {
         let names_another = pipeline.kind().is_some_and(|name| name != kind.name());
         let is_meant =
             pipeline.kind().is_some() || uses(kind) > 0 || kind.sample_for(pipeline).is_some();
-        (names_another, of_others, Reverse(inputs), Reverse(is_meant))
+        let is_likely = pipeline.kind().is_some() && likely == Some(kind.name());
+        (names_another, of_others, Reverse(is_likely), Reverse(inputs), Reverse(is_meant))
     }
 }
 

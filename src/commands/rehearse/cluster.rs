@@ -8,7 +8,6 @@ use replank_engine::host::{Clock, Host};
 use replank_engine::{ErrorKind, Given, Sources, StepError, suggest};
 use replank_kubernetes::{Cluster, ClusterSettings};
 
-use crate::App;
 use crate::cli::{Global, RehearseArgs};
 use crate::commands::single_step::run_step;
 use crate::exit::{Exit, Fatal};
@@ -18,6 +17,7 @@ use crate::rehearsal::aks_engine::{BEFORE, cluster_in_folder};
 use crate::rehearsal::snapshot::Snapshot;
 use crate::rehearsal::{Invocation, SetupError, SimulatedCluster};
 use crate::workflows::UserFiles;
+use crate::{App, Kind};
 
 /// The cluster, with what to call it. Its kind takes the inputs that name real files out of `given`.
 pub(super) fn find_cluster(
@@ -27,7 +27,9 @@ pub(super) fn find_cluster(
     app: &App,
 ) -> Result<(String, SimulatedCluster), Fatal> {
     let (kinds, only) = (app.simulated_kinds(), global.kind.as_deref());
-    let chosen = || Some(kinds.sample_for(&args.pipeline, given, only, app.registry())?.to_owned());
+    let likely = likely_kind(global, app);
+    let chosen =
+        || Some(kinds.sample_for(&args.pipeline, given, only, likely, app.registry())?.to_owned());
     let name = (args.cluster.clone().or_else(chosen))
         .ok_or_else(|| Fatal::invalid("this kind of cluster has no sample", "give --cluster"))?;
     let (path, start) = (Path::new(&name), args.at.as_ref().map(Zoned::timestamp));
@@ -62,6 +64,23 @@ pub(super) fn find_cluster(
         eprint(format!("warning: the connection flags are not used; this rehearses on `{name}`"));
     }
     Ok((name, cluster))
+}
+
+/// The kind whose flags are given, also by a profile. A kubeconfig alone points to a kind that needs nothing else.
+fn likely_kind(global: &Global, app: &App) -> Option<&'static str> {
+    let Global { profile, connection, kind_flags, .. } = global;
+    let is_in_profile = |kind: &&Kind| {
+        let flags = kind.flags(clap::Command::new(kind.name()));
+        flags.get_arguments().any(|flag| profile.has(flag.get_id().as_str()))
+    };
+    let has_kubeconfig = connection.kubeconfig.is_some()
+        || connection.context.is_some()
+        || profile.has("kubeconfig")
+        || profile.has("context");
+    let needs_no_more = |kind: &&Kind| has_kubeconfig && kind.naming_flag().is_none();
+    let otherwise =
+        || app.kinds.iter().find(is_in_profile).or(app.kinds.iter().find(needs_no_more));
+    kind_flags.first().map(|flag| flag.kind).or_else(|| Some(otherwise()?.name()))
 }
 
 fn check_kind(name: &str, kind: &str, global: &Global) -> Result<(), Fatal> {

@@ -54,7 +54,11 @@ impl Faults {
     /// Whether a fault's `vm` means this machine.
     pub fn names(&self, part: &str, machine: &str) -> bool {
         let short = self.short_names.get(&machine.to_lowercase());
-        is_part(part, machine) || short.is_some_and(|short| short.eq_ignore_ascii_case(part))
+        let is_it_or_its_pool = |short: &String| {
+            let pool = short.rsplit_once('-').map_or("", |(pool, _)| pool);
+            short.eq_ignore_ascii_case(part) || pool.eq_ignore_ascii_case(part)
+        };
+        is_part(part, machine) || short.is_some_and(is_it_or_its_pool)
     }
 
     /// Keeps a fault for whatever it is yet to meet.
