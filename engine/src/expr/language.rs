@@ -175,6 +175,10 @@ fn register_types(engine: &mut Engine) {
 /// rhai's own change their value in place and give `()`, so `stdout.trim() == "x"` would be quietly
 /// false. Its `to_json` knows none of our types, and its `parse_json` reads only maps.
 fn register_results(engine: &mut Engine) {
+    fn to_json(value: Dynamic) -> Fallible<String> {
+        let json = from_dynamic(value)?.to_step_json(&Type::Json, &Secrets::default());
+        Ok(json.map_err(|_| "a secret cannot become plain text")?.to_string())
+    }
     fn keep(text: &mut ImmutableString, changed: String) -> ImmutableString {
         *text = changed.into();
         text.clone()
@@ -187,10 +191,8 @@ fn register_results(engine: &mut Engine) {
             }
             Ok(keep(text, text.as_str().replace(from, to)))
         })
-        .register_fn("to_json", |map: rhai::Map| -> Fallible<String> {
-            let json = from_dynamic(map.into())?.to_step_json(&Type::Json, &Secrets::default());
-            Ok(json.map_err(|_| "a secret cannot become plain text")?.to_string())
-        })
+        .register_fn("to_json", |map: rhai::Map| to_json(map.into()))
+        .register_fn("to_json", to_json)
         .register_fn("parse_json", |text: &str| -> Fallible<Dynamic> {
             let json = parse_json(text)?.map_err(|error| format!("the text is not JSON: {error}"))?;
             Ok(to_dynamic(&Value::from_json(json, &Type::Json)))

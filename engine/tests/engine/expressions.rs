@@ -39,6 +39,7 @@ async fn values_keep_their_types() {
         ("'${{ #{a: #{b: \"}}\"}} }}'", r#"a map {"a":{"b":"}}"}}"#),
         ("${{ \" a\\n\".trim().replace(\"a\", \"b\") == \"b\" }}", "a bool true"),
         ("${{ [1, 2, 30].filter(|n| [0].all(|m| n + m < inputs.next.minor)) }}", "a list [1,2]"),
+        ("'${{ to_json([1, \"a\"]) }}'", r#"a string [1,"a"]"#),
         ("'${{ #{v: inputs.next}.to_json() }}'", r#"a string {"v":"1.30"}"#),
         ("[007, 1e3, 0.50, 1.5, 7]", r#"a list ["007","1e3",0.5,1.5,7]"#),
         ("${{ inputs.code }}", "a string ${{ 1 + 1 }}"),
