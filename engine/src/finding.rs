@@ -88,7 +88,7 @@ impl Severity {
         error: StepError,
     ) -> Finding {
         let fix =
-            error.help.unwrap_or_else(|| "mend that, and run the same command again".to_owned());
+            error.help.unwrap_or_else(|| "fix that, and run the same command again".to_owned());
         match error.kind {
             ErrorKind::Refused => Self::Blocker.finding(check, object, error.message, fix),
             _ => self.finding(

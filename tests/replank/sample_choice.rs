@@ -65,5 +65,5 @@ fn a_profiles_connection_chooses_the_kind_and_outranks_its_inputs() {
 #[test]
 fn a_fault_can_name_a_pool_whose_nodes_are_not_named_after_it() {
     let ran = Desk::new().run("rehearse preflight --cluster kubeadm --fault power-off:vm=master");
-    ran.expect(3, &["control-plane-"]);
+    ran.expect(1, &["power-off:vm=master: at 0s", "etcd lost quorum"]);
 }

@@ -186,7 +186,7 @@ impl Reporter {
             Ordering::Less => (message.into(), help.into()),
             Ordering::Equal => (
                 format!("checking stopped after {MISTAKES} mistakes"),
-                "mend those, and check again".to_owned(),
+                "fix those, and check again".to_owned(),
             ),
             Ordering::Greater => return,
         };

@@ -5,6 +5,7 @@ use replank::rehearsal::twin::{Amount, Budget, Workload};
 use serde_json::{Value, json};
 
 use super::{forbid, found_with, passes, trips};
+use crate::samples::SampleParts;
 use crate::stage::{OLD, Stage, resize, said, sleep};
 
 fn empty(sample: &str) -> Stage {
@@ -63,7 +64,10 @@ async fn an_outage_is_named_in_the_plan_and_in_the_question() {
 async fn a_drain_with_nowhere_to_go_under_a_budget_blocks_every_pipeline_that_goes_in_place() {
     let one_worker = |sample, pool| {
         Stage::with(sample, |sample| {
-            resize(sample, pool, 1);
+            match sample.templates {
+                Some(_) => resize(sample, pool, 1),
+                None => sample.machines_mut().retain(|it| it.pool != pool || it.name == "worker-0"),
+            }
             let budget = Budget::MinAvailable(Amount::Count(1));
             sample.description.workloads =
                 vec![Workload::deployment("gateway", 2).with_budget(budget)];

@@ -36,7 +36,7 @@ fn can_raise_images(ctx) {
     if !is_ready(daemons) {
         return [blocker(
             "calico-node is not ready on every node, so its roll could not finish",
-            "mend or remove those nodes first; `kubectl -n kube-system get pods -l k8s-app=calico-node -o wide` shows them"
+            "fix or remove those nodes first; `kubectl -n kube-system get pods -l k8s-app=calico-node -o wide` shows them"
         )];
     }
     if addon::is_reconciled(daemons) {

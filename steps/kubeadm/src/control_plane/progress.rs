@@ -49,7 +49,7 @@ pub(crate) async fn cluster_config(kube: &Kube) -> Result<ClusterConfig, StepErr
         return Err(StepError::refused(
             "kubeadm did not make this cluster: it has no ConfigMap kube-system/kubeadm-config",
         )
-        .help("check --kubeconfig; for an aks-engine cluster, use `replank upgrade`"));
+        .help("check --context or --kubeconfig; `replank upgrade` without --kind recognises other kinds"));
     };
     ClusterConfig::parse(&text).ok_or_else(|| {
         StepError::refused("the ConfigMap kube-system/kubeadm-config names no `kubernetesVersion`")

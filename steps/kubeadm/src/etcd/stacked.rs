@@ -60,7 +60,7 @@ pub(crate) fn wanted_minor(config: &ClusterConfig, kubernetes: &Version) -> Opti
     }
 }
 
-/// A problem and its remedy, if a member that runs `runs` should not be moved to 3.`wanted`.
+/// A problem and its fix, if a member that runs `runs` should not be moved to 3.`wanted`.
 pub(crate) fn objection_to_move(
     runs: &Version,
     wanted: u64,

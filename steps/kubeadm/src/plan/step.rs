@@ -75,6 +75,9 @@ impl Step for Plan {
             plan.summary.extend(describe_pause(&kube).await.iter().map(|line| format!("\n{line}")));
         }
         plan.summary.lines().for_each(|line| context.log(line));
+        if inputs.scope.nodes.as_ref().is_some_and(Vec::is_empty) {
+            context.warn("an empty list selects no worker; to select all, leave out `nodes`");
+        }
         Ok(plan)
     }
 }

@@ -119,6 +119,7 @@ pub async fn drain(
     let result = match &cordoned {
         None => Ok(()),
         Some(cordoned) => {
+            context.log(format!("cordoned {node}, and evicting its pods"));
             replica_watch::during(
                 context,
                 Box::pin(drain_cordoned(context, &kube, cordoned, options)),
@@ -157,7 +158,7 @@ async fn drain_cordoned(
     node: &Node,
     options: &DrainOptions,
 ) -> Result<(), StepError> {
-    let (name, connection) = (&node.name_any(), Cluster::of(context)?);
+    let (name, cluster) = (&node.name_any(), Cluster::of(context)?);
     let are_controllers_at_work =
         wait_for_controllers(context, kube, node, options.controller_timeout).await?;
     let rules = rules(context, options, !is_ready(node) || !are_controllers_at_work)?;
@@ -165,19 +166,18 @@ async fn drain_cordoned(
     let is_noted = noted.is_some();
     // A failed attempt at a node is drained in the middle of the work on it, whose wait is still to come.
     let is_within_work = options.is_unavoidable && noted.as_ref().is_some_and(|it| it.returns);
-    let returns =
-        options.note_displaced || (is_within_work && connection.drains().is_to_return(name));
-    connection.drains().had_room_for = forecast_note::had_room_for(context)?;
+    let returns = options.note_displaced || (is_within_work && cluster.drains().is_to_return(name));
+    cluster.drains().had_room_for = forecast_note::had_room_for(context)?;
 
     let cache = WorkloadCache::look_patiently(context, Scope::EverythingNow).await?;
     look_at_volumes(context, node, &cache.objects, &rules)?;
-    let _entered = connection.drains().begin(
+    let _entered = cluster.drains().begin(
         name,
         returns,
         noted.map(|it| it.displaced).unwrap_or_default(),
         &cache.objects,
     );
-    let taken = connection.drains().displaced(name);
+    let taken = cluster.drains().displaced(name);
     if !is_noted {
         log_unready(context, &taken, &cache.objects);
     }
@@ -191,13 +191,13 @@ async fn drain_cordoned(
     let look = || volumes_detached(context, kube, name, &staying);
     context.wait_until(options.volume_timeout.0, VOLUMES_EVERY, look).await?;
     if rules.awaits_replacements {
-        let taken = connection.drains().displaced(name);
+        let taken = cluster.drains().displaced(name);
         displaced::wait(context, kube, name, taken, options.workload_timeout).await?;
     }
     if is_noted && (rules.awaits_replacements || !options.note_displaced) {
         displaced::forget(kube, name).await?;
     }
-    connection.drains().emptied(name);
+    cluster.drains().emptied(name);
     Ok(())
 }
 

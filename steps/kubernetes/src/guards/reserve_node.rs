@@ -80,7 +80,7 @@ impl Inputs {
                 deadline = clock.deadline(timeout.0);
             }
             drop(reserved);
-            // Where the run's own work has failed, a higher limit is no remedy.
+            // Where the run's own work has failed, a higher limit is no fix.
             guard_finished(context, Some(node)).await?;
 
             let down = down.join(", ");

@@ -9,11 +9,11 @@ mod inspections;
 mod lock;
 mod marks;
 mod monitor;
+mod node_order;
 mod nodes;
 mod objects;
 mod reads;
 mod rollouts;
-mod rota;
 mod store;
 mod test_workloads;
 

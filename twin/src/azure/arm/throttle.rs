@@ -11,7 +11,7 @@ use crate::exchange::Reply;
 pub(super) struct Buckets([Duration; 3]);
 
 impl Buckets {
-    /// Pays for one request, and gives the header that tells how many are left.
+    /// Counts one request, and gives the header that tells how many are left.
     pub fn take(&mut self, azure: &Azure, method: &str) -> Result<(&'static str, u128), Reply> {
         let now = azure.cluster.clock.now;
         if azure.cloud.faults.throttled_until > now {
@@ -23,11 +23,11 @@ impl Buckets {
             _ => (1, 200, 10, "x-ms-ratelimit-remaining-subscription-writes"),
         };
         let cost = Duration::from_secs(1) / per_second;
-        let debt = self.0[bucket].saturating_sub(now) + cost;
-        let Some(room) = (cost * size).checked_sub(debt) else {
-            return Err(too_many(debt - cost * size));
+        let backlog = self.0[bucket].saturating_sub(now) + cost;
+        let Some(room) = (cost * size).checked_sub(backlog) else {
+            return Err(too_many(backlog - cost * size));
         };
-        self.0[bucket] = now + debt;
+        self.0[bucket] = now + backlog;
         Ok((header, room.as_nanos() / cost.as_nanos()))
     }
 }
