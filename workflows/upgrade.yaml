@@ -8,6 +8,7 @@ inputs:
   confirm: { type: bool, default: false, tunable: true, description: Show the plan and ask before the first change. }
 
 sequence:
+  # 1. Plan the upgrade, check that it can be done, and ask.
   target: { uses: kind:target.yaml, optional: true, pass: [inputs] }
   # The lock needs an API, and an earlier run may have left none.
   revive: { uses: kind:revive.yaml, optional: true, on_resume: repeat, pass: [inputs, steps.target.outputs] }
@@ -39,6 +40,7 @@ sequence:
     if: &has_work ${{ !steps.plan.outputs.nothing_to_do }}
     pass: [version]
 
+  # 2. Get ready, while every node still serves.
   backup: { uses: kind:backup.yaml, optional: true, pass: *all }
   baseline: { uses: kube/record-baseline, if: *has_work, pass: [version, steps.plan.outputs] }
   prepare: { uses: kind:prepare.yaml, optional: true, on_resume: repeat, pass: *all }
@@ -54,6 +56,7 @@ sequence:
     pass: [steps.plan.outputs.finished]
     defer: { uses: kind:restore-failed, optional: true, pass: *all }
 
+  # 3. Upgrade the nodes.
   upgrade:
     description: Upgrade the control plane, then the workers, with the autoscaler paused.
     needs: [finished, before_upgrade]  # so a resumed run asks that hook again
@@ -95,6 +98,7 @@ sequence:
     outputs:
       migrated: ${{ (steps.addons_first.outputs?.hops ?? []) + (steps.addons.outputs?.hops ?? []) }}
 
+  # 4. Verify the cluster, and only then record the new version.
   tidy: { uses: ./parts/tidy.yaml }
   verify:
     uses: ./verify.yaml
