@@ -3,6 +3,8 @@
 use std::io::ErrorKind::NotFound;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use replank_engine::host::{Command, CommandOutput, LineListener, Processes};
@@ -20,19 +22,22 @@ const OPTIONS: [&str; 9] = [
     "RequestTTY=no",
     "RemoteCommand=none",
     "ClearAllForwardings=yes",
-    "LogLevel=ERROR",
+    // At ERROR, OpenSSH does not say why a connection ended before the login.
+    "LogLevel=INFO",
 ];
 
 /// The `ssh` that reaches a jump host inherits no option, but it does inherit these.
 const NO_PROMPTS: [(&str, &str); 2] = [("SSH_ASKPASS_REQUIRE", "force"), ("SSH_ASKPASS", "false")];
 
 /// `ssh` exits with 255 on its own errors, and so may the command. These lines on standard error tell the two apart.
+/// The first begins both streams, since a server's banner and a login shell's greeting come before it.
 const STARTED: &str = "replank-command-started";
 const EXITED: &str = "replank-command-exited ";
 const SSH_FAILED: i32 = 255;
 
 const UNKNOWN_KEY: [&str; 2] = ["Host key verification failed", "IDENTIFICATION HAS CHANGED"];
-const TURNED_DOWN: [&str; 6] = [
+const TURNED_DOWN: [&str; 7] = [
+    "Unable to negotiate",
     "Permission denied (",
     "Too many authentication failures",
     "onfiguration option",
@@ -42,15 +47,14 @@ const TURNED_DOWN: [&str; 6] = [
 ];
 /// What OpenSSH says only once someone has logged in.
 const CUT_OFF: [&str; 3] = ["Read from remote host", "client_loop", "closed by remote host."];
-/// What it otherwise says only before that.
-const NOT_CONNECTED: [&str; 7] = [
+/// What it otherwise says only before that. A bare "Connection reset by" may come at any time.
+const NOT_CONNECTED: [&str; 6] = [
     "connect to host",
     "Could not resolve hostname",
     "exchange_identification",
     "banner exchange",
     "stdio forwarding failed",
     "Connection closed by",
-    "Connection reset by",
 ];
 
 #[derive(Default)]
@@ -92,7 +96,7 @@ fn command_line(command: &RemoteCommand) -> Result<String, SshError> {
     let as_root =
         if command.sudo { r#"[ "$(id -u)" = 0 ] || set -- sudo -n -- "$@"; "# } else { "" };
     let script =
-        format!(r#"{as_root}echo {STARTED} >&2; (exec "$@"); printf "\n{EXITED}%s\n" $? >&2"#);
+        format!(r#"{as_root}echo {STARTED}; echo {STARTED} >&2; (exec "$@"); printf "\n{EXITED}%s\n" $? >&2"#);
     let words =
         ["sh", "-c", &script, "sh"].into_iter().chain(command.words.iter().map(String::as_str));
     shlex::try_join(words)
@@ -100,8 +104,11 @@ fn command_line(command: &RemoteCommand) -> Result<String, SshError> {
 }
 
 fn without_markers(listener: LineListener) -> LineListener {
+    let has_started = AtomicBool::new(false);
     Arc::new(move |line| {
-        if !(line.is_empty() || line == STARTED || line.starts_with(EXITED)) {
+        if line.ends_with(STARTED) {
+            has_started.store(true, Relaxed);
+        } else if has_started.load(Relaxed) && !line.is_empty() && !line.starts_with(EXITED) {
             listener(line);
         }
     })
@@ -114,12 +121,16 @@ fn outcome(
         let last = said.lines().map(str::trim).rfind(|line| !line.is_empty());
         last.map_or_else(|| format!("`ssh` exited with code {code}"), str::to_owned)
     };
-    if let Some((_, own)) = stderr.split_once(&format!("{STARTED}\n")) {
+    let started = format!("{STARTED}\n");
+    if let Some((_, own)) = stderr.split_once(&started) {
         let ended = own.rsplit_once(&format!("\n{EXITED}")).and_then(|(stderr, rest)| {
             Some((stderr.to_owned(), rest.lines().next()?.parse().ok()?))
         });
         let (stderr, code) = ended.ok_or_else(|| SshError::Lost(reason(own)))?;
-        return Ok(CommandOutput { stdout, stderr, code });
+        let (_, stdout) = stdout.split_once(&started).ok_or_else(|| {
+            SshError::Rejected("its login shell kept the command's output back".to_owned())
+        })?;
+        return Ok(CommandOutput { stdout: stdout.to_owned(), stderr, code });
     }
     let says =
         |phrases: &[&str]| stderr.lines().find(|line| phrases.iter().any(|it| line.contains(it)));

@@ -184,6 +184,30 @@ fn an_unknown_or_changed_host_key_and_a_wrong_user_key_run_nothing() {
 }
 
 #[test]
+fn a_banner_and_a_login_shells_greeting_are_not_the_commands_output() {
+    let Some(server) = Server::start("a banner over SSH") else { return };
+    let config = format!(
+        "{}Banner {}\nForceCommand printf greeting; eval \"$SSH_ORIGINAL_COMMAND\"\n",
+        server.0.read("sshd_config"),
+        server.path("banner")
+    );
+    let server = Server(server.0.file("sshd_config", config).file("banner", "Authorised use only\n"));
+    let ran = server.run("ssh/run", json!({"host": "box", "command": ["echo", "own"]}));
+    assert!(ran.stdout.contains("box: own") && !ran.stdout.contains("greeting"), "{}", ran.stdout);
+    assert_eq!(outputs(ran), json!({"stdout": "own\n", "stderr": "", "code": 0}));
+}
+
+#[test]
+fn a_server_with_no_algorithm_in_common_is_not_waited_for() {
+    let Some(server) = Server::start("SSH algorithms") else { return };
+    let config = format!("{}  KexAlgorithms ecdh-sha2-nistp256\n", server.0.read("config"));
+    Server(server.0.file("config", config))
+        .run("ssh/run", json!({"host": "box", "command": ["true"]}))
+        .expect(3, &["Unable to negotiate"]);
+}
+
+/// The proxy exits at once, so OpenSSH notices either when it writes or when it reads, and words the two differently.
+#[test]
 fn a_machine_that_cannot_be_reached_is_waited_for() {
     let Some(server) = Server::start("an unreachable machine") else { return };
     let mut command =

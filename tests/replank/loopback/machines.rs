@@ -99,6 +99,7 @@ async fn answer_ssh(stream: TcpStream, twin: Twin) -> std::io::Result<()> {
             }
             HostAnswer::CutOff => return stream.write_all(b"exit 255").await,
         };
+    let stdout = format!("replank-command-started\n{stdout}");
     let stderr = format!("replank-command-started\n{stderr}\nreplank-command-exited {code}\n");
     let [stdout, stderr] = [&stdout, &stderr].map(|text| shlex::try_quote(text).unwrap());
     stream.write_all(format!("printf %s {stdout}; printf %s {stderr} >&2").as_bytes()).await
