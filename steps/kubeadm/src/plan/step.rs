@@ -7,12 +7,11 @@ use kube::ResourceExt;
 use replank_engine::Severity::Blocker;
 use replank_engine::{Context, Effect, Step, StepError, Version};
 use replank_kubernetes::Kube;
-use replank_kubernetes::autoscaler::find::describe_pause;
 use replank_kubernetes::drain::displaced::unverified_nodes;
-use replank_kubernetes::forecast::Way;
 use replank_kubernetes::nodes::state::{is_control_plane, is_ready, is_windows, kubelet_version};
 use replank_kubernetes::plan::node_needs::nodes_to_drain_last;
-use replank_kubernetes::plan::order::{NodeOrder, PlannedNode, Scope, names, order_nodes};
+use replank_kubernetes::plan::order::{NodeOrder, PlannedNode, names};
+use replank_kubernetes::plan::upgrade_scope::UpgradeScope;
 use replank_kubernetes::versions::objection_to_hop;
 
 use super::skew::worker_skew;
@@ -25,13 +24,8 @@ use crate::control_plane::static_pods::{Running, behind, is_untouched};
 /// Its checks are `version_skew`, `nodes_ready`, `max_unavailable` and `windows`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
-    /// The version to upgrade to.
-    version: Version,
-    /// Leave the workers as they are.
-    #[serde(default)]
-    control_plane_only: bool,
     #[serde(flatten)]
-    scope: Scope,
+    scope: UpgradeScope,
 }
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
@@ -62,28 +56,23 @@ impl Step for Plan {
     type Inputs = Inputs;
     type Outputs = Outputs;
 
-    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+    async fn run(&self, context: &Context, Inputs { scope }: Inputs) -> Result<Outputs, StepError> {
         let kube = Kube::of(context).await?;
         let configured = configured_version(&kube).await?;
         let (nodes, running) =
             (kube.list::<Node>(None, &[]).await?, running_versions(&kube).await?);
-        let begun = Begun::read(&kube, &inputs.version).await?.map(|begun| begun.node);
+        let begun = Begun::read(&kube, &scope.version).await?.map(|begun| begun.node);
         let unverified = unverified_nodes(context, &kube, &nodes).await?;
         let last = nodes_to_drain_last(context).await;
-        let mut plan = decide(&inputs, &nodes, &running, configured, begun, &unverified, &last)?;
-        if !plan.nothing_to_do {
-            plan.summary.extend(describe_pause(&kube).await.iter().map(|line| format!("\n{line}")));
-        }
-        plan.summary.lines().for_each(|line| context.log(line));
-        if inputs.scope.nodes.as_ref().is_some_and(Vec::is_empty) {
-            context.warn("an empty list selects no worker; to select all, leave out `nodes`");
-        }
+        let mut plan = decide(&scope, &nodes, &running, configured, begun, &unverified, &last)?;
+        let lines = plan.summary.lines().map(str::to_owned).collect();
+        plan.summary = scope.workers.announce(&kube, lines, !plan.nothing_to_do).await;
         Ok(plan)
     }
 }
 
 fn decide(
-    Inputs { version, control_plane_only, scope }: &Inputs,
+    scope: &UpgradeScope,
     nodes: &[Node],
     running: &Running,
     configured: Version,
@@ -91,12 +80,9 @@ fn decide(
     unverified: &BTreeSet<String>,
     last: &BTreeSet<String>,
 ) -> Result<Outputs, StepError> {
-    scope.check_upgrade(nodes, version)?;
+    let version = &scope.version;
     let mut members = Vec::from_iter(nodes.iter().filter(|node| is_control_plane(node)));
-    let is_due = |node: &Node| kubelet_version(node).as_ref() != Some(version);
-    let is_chosen =
-        |node: &Node| is_control_plane(node) || !control_plane_only && scope.holds(node);
-    let mut order = order_nodes(nodes, scope, Way::Restarted, unverified, last, is_due, is_chosen)?;
+    let mut order = scope.order(nodes, unverified, last)?;
 
     let components =
         running.iter().flat_map(|(name, all)| all.values().flatten().map(move |it| (name, it)));
@@ -147,7 +133,7 @@ fn decide(
     let is_bystander = |node: &&Node| {
         let name = node.name_any();
         order.left.contains(&name)
-            && !scope.except.contains(&name)
+            && !scope.workers.except.contains(&name)
             && is_ready(node)
             && !is_windows(node)
     };

@@ -5,6 +5,7 @@ pub mod node_needs;
 pub mod order;
 mod plan_nodes;
 mod plan_upgrade;
+pub mod upgrade_scope;
 
 use replank_engine::Registry;
 

@@ -9,6 +9,8 @@ use replank_engine::{Amount, Finding, StepError, Version, suggest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Kube;
+use crate::autoscaler::find::describe_pause;
 use crate::forecast::{Departure, Group, Stage, Way};
 use crate::nodes::marks::Mark;
 use crate::nodes::state::{
@@ -106,27 +108,23 @@ impl Scope {
         Ok(())
     }
 
-    /// An upgrade needs a whole version, and takes the whole control plane.
-    pub fn check_upgrade(&self, nodes: &[Node], version: &Version) -> Result<(), StepError> {
-        if version.patch().is_none() {
-            return Err(StepError::refused(format!("{version} lacks its patch number"))
-                .help(format!("give a whole version, such as {version}.0")));
-        }
-        let mut control_plane = nodes.iter().filter(|it| is_control_plane(it)).map(Node::name_any);
-        match control_plane.find(|name| self.except.contains(name)) {
-            Some(name) => Err(StepError::refused(format!(
-                "{name} is part of the control plane, which is upgraded whole"
-            ))
-            .help("name only workers in `except`")),
-            None => Ok(()),
-        }
-    }
-
     /// Whether the run is for this node.
     pub fn holds(&self, node: &Node) -> bool {
         let name = node.name_any();
         self.nodes.as_ref().is_none_or(|nodes| nodes.contains(&name))
             && !self.except.contains(&name)
+    }
+
+    /// Logs a plan, with the autoscaler's pause if it `has_work`. Gives all that as one text.
+    pub async fn announce(&self, kube: &Kube, mut lines: Vec<String>, has_work: bool) -> String {
+        if has_work {
+            lines.extend(describe_pause(kube).await);
+        }
+        lines.iter().for_each(|line| kube.context().log(line));
+        if self.nodes.as_ref().is_some_and(Vec::is_empty) {
+            kube.context().warn("an empty list selects no node; to select all, leave out `nodes`");
+        }
+        lines.join("\n")
     }
 }
 

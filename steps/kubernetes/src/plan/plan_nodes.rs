@@ -10,7 +10,6 @@ use replank_engine::{Context, Effect, Step, StepError};
 use super::node_needs::nodes_to_drain_last;
 use super::order::{NodeOrder, Scope, order_nodes};
 use crate::Kube;
-use crate::autoscaler::find::describe_pause;
 use crate::control_plane::control_plane;
 use crate::control_plane::members::api_server_pods;
 use crate::drain::displaced::unverified_nodes;
@@ -82,13 +81,7 @@ impl Step for PlanNodes {
             let layout = control_plane(&kube, &api_server_pods(&kube).await?).await?;
             order.findings.extend(layout.reboot_findings(&kube, &order).await?);
         }
-        order.describe().iter().for_each(|line| context.log(line));
-        if !order.names.is_empty() {
-            describe_pause(&kube).await.iter().for_each(|line| context.log(line));
-        }
-        if scope.nodes.as_ref().is_some_and(Vec::is_empty) {
-            context.warn("an empty list selects no node; to select all, leave out `nodes`");
-        }
+        scope.announce(&kube, order.describe(), !order.names.is_empty()).await;
         Ok(Outputs {
             boots: boots.into_iter().flatten().chain(order.boots()).collect(),
             order,

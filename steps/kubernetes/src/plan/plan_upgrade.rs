@@ -8,11 +8,10 @@ use replank_engine::Severity::Blocker;
 use replank_engine::{Context, Effect, Step, StepError, Version};
 
 use super::node_needs::nodes_to_drain_last;
-use super::order::{NodeOrder, Scope, order_nodes};
+use super::order::NodeOrder;
+use super::upgrade_scope::UpgradeScope;
 use crate::Kube;
-use crate::autoscaler::find::describe_pause;
 use crate::drain::displaced::unverified_nodes;
-use crate::forecast::Way;
 use crate::nodes::state::{is_control_plane, kubelet_version};
 use crate::versions::objection_to_hop;
 
@@ -22,13 +21,8 @@ use crate::versions::objection_to_hop;
 /// Its checks are `version_skew`, `nodes_ready`, `max_unavailable` and `windows`.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Inputs {
-    /// The version to upgrade to.
-    version: Version,
-    /// Leave the workers as they are.
-    #[serde(default)]
-    control_plane_only: bool,
     #[serde(flatten)]
-    scope: Scope,
+    scope: UpgradeScope,
 }
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
@@ -53,30 +47,25 @@ impl Step for PlanUpgrade {
     type Inputs = Inputs;
     type Outputs = Outputs;
 
-    async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
+    async fn run(&self, context: &Context, Inputs { scope }: Inputs) -> Result<Outputs, StepError> {
         let kube = Kube::of(context).await?;
         let nodes = kube.list::<Node>(None, &[]).await?;
         let unverified = unverified_nodes(context, &kube, &nodes).await?;
-        let mut plan = decide(&inputs, &nodes, &unverified, &nodes_to_drain_last(context).await)?;
-        if !plan.nothing_to_do {
-            plan.summary.extend(describe_pause(&kube).await.iter().map(|line| format!("\n{line}")));
-        }
-        plan.summary.lines().for_each(|line| context.log(line));
+        let mut plan = decide(&scope, &nodes, &unverified, &nodes_to_drain_last(context).await)?;
+        let lines = plan.summary.lines().map(str::to_owned).collect();
+        plan.summary = scope.workers.announce(&kube, lines, !plan.nothing_to_do).await;
         Ok(plan)
     }
 }
 
 fn decide(
-    Inputs { version, control_plane_only, scope }: &Inputs,
+    scope: &UpgradeScope,
     nodes: &[Node],
     unverified: &BTreeSet<String>,
     last: &BTreeSet<String>,
 ) -> Result<Outputs, StepError> {
-    scope.check_upgrade(nodes, version)?;
-    let is_due = |node: &Node| kubelet_version(node).as_ref() != Some(version);
-    let is_chosen =
-        |node: &Node| is_control_plane(node) || !control_plane_only && scope.holds(node);
-    let mut order = order_nodes(nodes, scope, Way::Restarted, unverified, last, is_due, is_chosen)?;
+    let version = &scope.version;
+    let mut order = scope.order(nodes, unverified, last)?;
     let skew = nodes.iter().find_map(|node| {
         objection_to_hop(&node.name_any(), is_control_plane(node), &kubelet_version(node)?, version)
     });
