@@ -1,7 +1,6 @@
 //! `aks-engine/inspect-machines`.
 
 use std::collections::BTreeSet;
-use std::future::ready;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -142,5 +141,5 @@ async fn check_quorum(kube: &Kube, cluster: &Inventory, plan: &Plan) -> Result<(
         return Ok(());
     };
     let names = Vec::from_iter(cluster.masters.machines.iter().map(|it| it.name.clone()));
-    wait_for_quorum(kube, &first.name, || ready(Ok(names.clone())), |_| ready(Ok(None))).await
+    wait_for_quorum(kube, &first.name, Some(&names)).await
 }

@@ -1,6 +1,5 @@
 //! One VM's place in Azure, and the only code that deletes a VM. The guards are here, where no workflow can drop them.
 
-use std::future::ready;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
@@ -8,7 +7,7 @@ use kube::ResourceExt;
 use replank_engine::{Context, StepError};
 use replank_kubernetes::Kube;
 use replank_kubernetes::control_plane::quorum::Member;
-use replank_kubernetes::control_plane::watch::wait_for_quorum;
+use replank_kubernetes::control_plane::watch::wait_for_quorum_unless;
 
 use super::drained::{guard_drained, guard_still_drained};
 use super::own_tags::Replaced;
@@ -137,7 +136,7 @@ impl<'a> GuardedVm<'a> {
                 format!("{} to be back, since control-plane nodes go one at a time", it.name)
             }))
         };
-        wait_for_quorum(&kube, &self.name, || ready(Ok(masters.clone())), another_is_away).await
+        wait_for_quorum_unless(&kube, &self.name, Some(&masters), another_is_away).await
     }
 
     pub fn record(&self, vm: &Vm, reason: DeletionReason) -> Record {

@@ -1,5 +1,6 @@
 //! Whether etcd can spare a control-plane node, counting the members that are on no control-plane node too.
 
+use std::future::ready;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -10,7 +11,7 @@ use tokio::sync::Mutex;
 
 use super::etcd::Access;
 use super::etcd_peers::{PeerWatch, Probes, Round};
-use super::members::{Ports, etcd_metrics, look_with_layout};
+use super::members::{Ports, etcd_metrics, look_with_layout, member_names};
 use super::quorum::{Member, objection_to_sparing};
 use crate::{Kube, KubeError};
 
@@ -21,20 +22,32 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 /// Waits until the control plane can do without the node `name`, and refuses if that does not come.
 ///
-/// `members` gives the names of all members at each look. `objection` may find a reason of its own in what was seen.
-pub async fn wait_for_quorum<M, O>(
+/// Without `members`, the control plane is asked for them at each look.
+pub async fn wait_for_quorum(
     kube: &Kube,
     name: &str,
-    members: impl Fn() -> M,
+    members: Option<&[String]>,
+) -> Result<(), StepError> {
+    wait_for_quorum_unless(kube, name, members, |_| ready(Ok(None))).await
+}
+
+/// [`wait_for_quorum`], where `objection` may find a further reason to wait in what was seen.
+pub async fn wait_for_quorum_unless<O>(
+    kube: &Kube,
+    name: &str,
+    members: Option<&[String]>,
     objection: impl Fn(Vec<Member>) -> O,
 ) -> Result<(), StepError>
 where
-    M: Future<Output = Result<Vec<String>, StepError>>,
     O: Future<Output = Result<Option<String>, StepError>>,
 {
     let watch = QuorumWatch::new(kube.clone(), Ports::default());
     let look = || async {
-        let (members, quorum) = watch.look(&members().await?, Some(name)).await?;
+        let names = match members {
+            Some(names) => names.to_vec(),
+            None => member_names(kube).await?,
+        };
+        let (members, quorum) = watch.look(&names, Some(name)).await?;
         let why = objection(members).await?.or(quorum.map(|why| format!("quorum: {why}")));
         Ok(why.map_or(Check::Done(()), Check::Waiting))
     };

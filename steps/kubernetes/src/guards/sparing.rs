@@ -6,7 +6,6 @@ use replank_engine::{Context, StepError};
 use tokio::sync::MutexGuard;
 
 use super::finished::guard_finished;
-use crate::control_plane::members::member_names;
 use crate::control_plane::watch::wait_for_quorum;
 use crate::nodes::state::is_control_plane;
 use crate::{Cluster, Kube};
@@ -37,5 +36,5 @@ pub async fn control_plane_turn(context: &Context) -> Result<MutexGuard<'_, ()>,
 /// Refuses unless the other control-plane nodes can do without this one.
 pub async fn guard_quorum(context: &Context, name: &str) -> Result<(), StepError> {
     let kube = Kube::of(context).await?.without_retries();
-    wait_for_quorum(&kube, name, || member_names(&kube), |_| async { Ok(None) }).await
+    wait_for_quorum(&kube, name, None).await
 }
