@@ -271,6 +271,7 @@ impl Checker<'_> {
 
     fn cleanups(&self, step: &StepSyntax<'_>, scope: &Scope<'_>) -> Vec<CleanupCall> {
         let written = [(CleanupKind::Defer, &step.defer), (CleanupKind::Undo, &step.undo)];
+        let outside = self.hook_calls.take();
         let mut cleanups = Vec::from_iter(written.into_iter().filter_map(|(kind, cleanup)| {
             let timeout = self.optional(cleanup.as_ref()?.timeout, &Type::Duration, scope);
             Some(CleanupCall {
@@ -279,6 +280,8 @@ impl Checker<'_> {
                 timeout,
             })
         }));
+        let inside = self.hook_calls.replace(outside);
+        inside.into_iter().for_each(|call| self.note_hook(&call.in_cleanup()));
         // Any undo has that effect already.
         if step.plans_again
             && cleanups.iter().all(|it| it.kind != CleanupKind::Undo)

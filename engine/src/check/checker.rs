@@ -17,7 +17,7 @@ pub(super) struct Checker<'a> {
     pub signature: &'a Signature,
     pub bindings: Bindings,
     pub nested: RefCell<NestedInputs>,
-    hook_calls: RefCell<Vec<HookCall>>,
+    pub hook_calls: RefCell<Vec<HookCall>>,
 }
 
 pub(super) fn check_workflow(

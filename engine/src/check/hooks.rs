@@ -20,11 +20,17 @@ pub(crate) struct HookCall {
     pub map: Type,
     /// Those of the named pipelines around it, the innermost first.
     inputs: Vec<Field>,
+    /// A cleanup may run in a later process, which knows only the inputs of the run.
+    is_in_cleanup: bool,
 }
 
 impl HookCall {
     pub(super) fn new(name: Option<String>, map: Type) -> Self {
-        Self { name, map, inputs: Vec::new() }
+        Self { name, map, inputs: Vec::new(), is_in_cleanup: false }
+    }
+
+    pub(super) fn in_cleanup(self) -> Self {
+        Self { is_in_cleanup: true, ..self }
     }
 
     pub(super) fn after_a_failure() -> Self {
@@ -38,6 +44,12 @@ impl HookCall {
 
     /// Adds the inputs of a pipeline further out.
     pub(super) fn sees(&mut self, inputs: &Type) {
+        if !self.is_in_cleanup {
+            self.add_inputs(inputs);
+        }
+    }
+
+    fn add_inputs(&mut self, inputs: &Type) {
         for input in inputs.fields() {
             if self.inputs.iter().all(|inner| inner.name != input.name) {
                 self.inputs.push(input.clone());
@@ -47,7 +59,7 @@ impl HookCall {
 
     /// Adds what every hook's map holds.
     pub(super) fn of_run(mut self, inputs: &Type) -> Self {
-        self.sees(inputs);
+        self.add_inputs(inputs);
         if let Type::Record(fields) = &mut self.map {
             let inputs = Type::Record(std::mem::take(&mut self.inputs));
             let always = [("inputs", inputs), ("cluster", Type::String), ("args", Type::Any)];

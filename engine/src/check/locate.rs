@@ -30,7 +30,11 @@ impl Loader<'_> {
             return Ok(file.clone());
         }
         if let Some(path) = reference.strip_prefix(SHIPPED) {
-            return Ok(relative_to(BUILT_IN, path));
+            let file = relative_to(BUILT_IN, path);
+            let is_shipped = file.starts_with(BUILT_IN) && self.sources.has(&file);
+            let help = "`replank show upgrade --to FOLDER` writes out an upgrade's files, under their names";
+            return (is_shipped.then_some(file))
+                .ok_or_else(|| (format!("replank ships no file `{path}`"), help.to_owned()));
         }
         let Some(name) = reference.strip_prefix(OF_THE_KIND) else {
             return Ok(relative_to(&from.file, reference));

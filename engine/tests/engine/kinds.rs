@@ -106,6 +106,30 @@ steps: { it: { uses: upgrade, with: { word: inner, size: 5 } } }";
     assert!(said.contains("has no `szie` (did you mean `size`?)"), "{said}");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_hook_inside_a_cleanup_sees_the_inputs_of_the_run_alone() {
+    let main = "inputs: { ticket: { type: int, default: 7 } }\nsteps: { it: { uses: named } }";
+    let named = "inputs: { size: { type: int, default: 5 } }
+steps: { tidy: { defer: { uses: ./ask.yaml } } }";
+    let mut bench = (shipping(main, Some("t")).file("named.yaml", named))
+        .file("ask.yaml", "steps: { ask: { uses: core/hook, with: { name: tidied } } }")
+        .file("hooks.rhai", "fn tidied(ctx) { log(ctx.inputs.ticket); }");
+    bench.sources.pipelines.insert("named".to_owned(), "named.yaml".to_owned());
+    bench.run().await;
+    assert_eq!(bench.logged(), ["7"]);
+    let said = bench.file("hooks.rhai", "fn tidied(ctx) { log(ctx.inputs.size); }").problems();
+    assert!(said.contains("has no `size`"), "{said}");
+}
+
+#[test]
+fn a_shipped_part_must_be_among_the_shipped_files() {
+    for path in ["parts/absent.yaml", "../own.yaml"] {
+        let main = format!("steps: {{ it: {{ uses: 'replank:{path}' }} }}");
+        let said = shipping(&main, Some("t")).file("own.yaml", "steps: {}").problems();
+        assert!(said.contains(&format!("replank ships no file `{path}`")), "{said}");
+    }
+}
+
 struct WithKinds(SourceSet);
 
 impl Sources for WithKinds {
