@@ -34,7 +34,7 @@ sequence:
     uses: ${{ inputs.before_upgrade }}
     if: &has_work ${{ !steps.plan.outputs.nothing_to_do }}
     pass: [version]
-  baseline: { uses: kube/record-baseline, if: *has_work, pass: [version, steps.plan.outputs] }
+  baseline: { description: Note what runs now., uses: kube/record-baseline, if: *has_work, pass: [version, steps.plan.outputs] }
   finished:
     uses: kube/note-finished
     if: *has_work
@@ -67,7 +67,7 @@ sequence:
     if: ${{ steps.plan.outputs.left.is_empty }}  # what is saved names the version of the control plane
     commit: true
     pass: *all
-  forget_baseline: { uses: kube/forget, with: { key: baseline } }
+  forget_baseline: { description: Forget what ran before., uses: kube/forget, with: { key: baseline } }
   finish: { uses: kind:finish.yaml, optional: true, needs: [save], pass: *all }
   after_upgrade:
     uses: core/hook

@@ -42,7 +42,7 @@ sequence:
 
   # 2. Get ready, while every node still serves.
   backup: { uses: kind:backup.yaml, optional: true, pass: *all }
-  baseline: { uses: kube/record-baseline, if: *has_work, pass: [version, steps.plan.outputs] }
+  baseline: { description: Note what runs now., uses: kube/record-baseline, if: *has_work, pass: [version, steps.plan.outputs] }
   prepare: { uses: kind:prepare.yaml, optional: true, on_resume: repeat, pass: *all }
   addons_first:
     uses: ./addons/take-hops.yaml
@@ -62,16 +62,10 @@ sequence:
     needs: [finished, before_upgrade]  # so a resumed run asks that hook again
     sequence:
       pause_autoscaler: { uses: kube/pause-autoscaler, if: *has_work }
-      # What remains of the last control-plane node goes beside the workers, or else as this block ends.
+      # What the control plane's turn leaves behind goes beside the workers' turn, or else as this block ends.
       clear_at_end:
         if: &has_control_plane ${{ !steps.plan.outputs.masters.is_empty }}
-        defer: &clear_away
-          uses: kind:clear-away
-          optional: true
-          pass: [steps.plan.outputs]
-          with:
-            name: &last ${{ steps.plan.outputs.masters[-1].name }}
-            successor: *last
+        defer: &clear_away { uses: kind:clear-away.yaml, optional: true, pass: *all }
       control_plane: { uses: kind:control-plane.yaml, pass: *all }
       clear_away: { <<: *clear_away, if: *has_control_plane }
       api_servers:  # no kubelet may be newer than an API server
@@ -108,7 +102,7 @@ sequence:
     with:
       except: ${{ steps.plan.outputs.out_of_scope }}
   save: { uses: kind:save.yaml, optional: true, commit: true, pass: *all }
-  forget_baseline: { uses: kube/forget, if: *selects_something, commit: true, with: { key: baseline } }
+  forget_baseline: { description: Forget what ran before., uses: kube/forget, if: *selects_something, commit: true, with: { key: baseline } }
   addons_last:  # these may be irreversible, so they wait for the verification
     uses: ./addons/take-hops.yaml
     if: ${{ steps.preflight.outputs.last_hops != () }}

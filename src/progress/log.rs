@@ -113,6 +113,9 @@ impl Log {
             true => event.path.to_string(),
             false => label(run, &event.path),
         };
+        // A program's lines begin with its machine's name, which the subject has already.
+        let node = subject.split_once(' ').map(|(node, _)| format!("{node}: "));
+        let text = node.and_then(|it| text.strip_prefix(&it).map(str::to_owned)).unwrap_or(text);
         vec![Line { time: event.time, kind, subject, text }]
     }
 

@@ -48,7 +48,12 @@ pub(super) fn node_of<'a>(run: &'a RunState, path: &StepPath) -> Option<(StepPat
 
 /// `pools[web]/nodes[vm-3]/surge/drain` is `vm-3 drain`. A step that is no node's keeps its path.
 pub(super) fn label(run: &RunState, path: &StepPath) -> String {
-    let Some((item, node)) = node_of(run, path) else { return path.to_string() };
+    let Some((item, node)) = node_of(run, path) else {
+        // A file's only step often has the name of the step that uses the file.
+        let mut names = Vec::from_iter(path.as_str().split('/'));
+        names.dedup();
+        return names.join("/");
+    };
     let inside = &path.without_keys()[item.without_keys().len()..];
     format!("{} {}", node.key, inside.rsplit('/').next().unwrap_or_default()).trim_end().to_owned()
 }

@@ -1,4 +1,5 @@
-# Forgets the list that backup.yaml keeps.
+description: Forget any list of the old VMs.
+
 inputs:
   version: { type: version }
 

@@ -22,7 +22,7 @@ sequence:
       nodes: ${{ inputs.plan.hosts }}
   verdict:
     uses: core/verdict
-    if: ${{ !steps.programs.outputs.findings.is_empty }}
+    if: ${{ !steps.programs.outputs.findings.is_empty || !inputs.skip_checks.is_empty }}
     pass: [steps.programs.outputs]
     with:
       skip: ${{ inputs.skip_checks }}
