@@ -20,15 +20,18 @@ lab_prove() {
 
 # Takes the name of a file for the events, and replank's arguments. It replaces the shell, so that a job's id is replank's.
 exec_replank() {
-  exec_in_hub "$replank" "${@:2}" --kubeconfig "$kubeconfig" --ssh-config "$ssh_config" --state-dir "$proof/state" \
-    --output json >"$proof/$1.jsonl" 2>"$proof/$1.log"
+  KUBECONFIG=$kubeconfig exec_in_hub "$replank" "${@:2}" --context kubernetes-admin@kubernetes \
+    --ssh-config "$ssh_config" --state-dir "$proof/state" --output json >"$proof/$1.jsonl" 2>"$proof/$1.log"
 }
 
-# Takes the name of a run, and any further arguments.
+# Takes the name of a run.
 exec_upgrade_test() {
   exec_replank "$1" run upgrade-test --set upgrade=kubeadm-upgrade --set "version=$next_version" \
-    --set "image=$registry/busybox:1" --set load_balancer=false "${@:2}"
+    --set "image=$registry/busybox:1" --set load_balancer=false --set "upgrade.install.folder=$next_release"
 }
+
+# Takes the name of a run. replank is not told the cluster's kind.
+exec_upgrade() { exec_replank "$1" upgrade -k "$next_version"; }
 
 # Takes the name of a run, and a command that makes it.
 succeeds() {
@@ -43,7 +46,7 @@ prove_upgrade() {
   deploy_unbudgeted
   before=$(deployment_facts)
   client_start "${control_planes[-1]}" web single pair dns
-  succeeds upgrade exec_upgrade_test upgrade --set "upgrade.install.folder=$next_release"
+  succeeds upgrade exec_upgrade_test upgrade
   client_stop || die "Requests were lost."
   judge_upgrade
   diff <(echo "$before") <(deployment_facts) || die "A Deployment was changed, or has other pods than it asks for."
@@ -73,14 +76,14 @@ prove_killed() {
   local victim=${control_planes[1]} job
   put_under_apt
   client_start "${control_planes[-1]}" web dns
-  (exec_upgrade_test killed) &
+  (exec_upgrade killed) &
   job=$!
   say "Running replank, until kubeadm replaces the API server of $victim"
   wait_until 1200 "kubeadm to reach the API server of $victim" is_replacing_api_server "$victim" "$job"
   kill -KILL "$job" || die "replank ended before it could be killed. See $proof/killed.log."
   wait "$job" 2>/dev/null || true
   say "Killed it after $SECONDS s"
-  succeeds resumed exec_upgrade_test resumed
+  succeeds resumed exec_upgrade resumed
   client_stop || die "Requests were lost."
   judge_upgrade
   judge_packages
