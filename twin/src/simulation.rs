@@ -36,6 +36,7 @@ impl Simulation {
             Infrastructure::Plain { machines, .. } => simulation.start_machines(&machines)?,
             Infrastructure::Azure(cloud) => simulation.deploy(cloud)?,
         }
+        simulation.hosts.add_files(&description.host_files);
         simulation.cluster.populate(
             description.autoscaler,
             &description.workloads,

@@ -15,6 +15,13 @@ pub struct Inputs {
     pub(crate) secrets: Secrets,
 }
 
+impl Inputs {
+    /// Each input's name and value.
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.values.iter()
+    }
+}
+
 impl Pipeline {
     /// Reads what was given as the types that the workflow declares.
     pub fn bind(&self, given: impl Into<Given>) -> Result<Inputs, Problems> {

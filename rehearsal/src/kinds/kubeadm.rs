@@ -1,10 +1,11 @@
 //! kubeadm in a rehearsal: plain machines, which its steps reach over SSH.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use replank_engine::Pipeline;
-use replank_kubeadm::Kubeadm;
+use replank_engine::{Inputs, Pipeline};
+use replank_kubeadm::{Kubeadm, value_of};
 use replank_kubernetes::{Kube, KubeError};
 use replank_twin::{Installer, PackageManager, Sample, samples};
 use serde_json::Value;
@@ -37,6 +38,21 @@ impl SimulatedKind for Kubeadm {
         let file =
             |name| (Path::new(PROGRAMS).join(name), format!("{name} v{version}").into_bytes());
         ["kubeadm", "kubectl", "kubelet", "images/kubernetes.tar"].map(file).into()
+    }
+
+    fn host_files(&self, inputs: &Inputs) -> BTreeMap<String, String> {
+        let lists = inputs.iter().filter(|(name, _)| name.ends_with("_arguments"));
+        let mut files = BTreeMap::new();
+        for (_, list) in lists {
+            let replank_engine::Value::List(words) = list else { continue };
+            let words = Vec::from_iter(words.iter().map(ToString::to_string));
+            let path = |flag| value_of(&words, flag).map(|it| it.trim_end_matches('/'));
+            // The twin's hosts have no empty folders.
+            files.extend(path("--patches").map(|folder| (format!("{folder}/*"), String::new())));
+            let config = "kind: UpgradeConfiguration";
+            files.extend(path("--config").map(|file| (file.to_owned(), config.to_owned())));
+        }
+        files
     }
 
     /// By what kubeadm notes on its API servers, since a snapshot reads no ConfigMap.

@@ -14,7 +14,7 @@ pub use choice::Kinds;
 pub use invocation::{Invocation, SetupError};
 use replank_aks_engine::AksEngine;
 use replank_engine::host::Host;
-use replank_engine::{Context, Given, Pipeline, StepError};
+use replank_engine::{Context, Given, Inputs, Pipeline, StepError};
 use replank_kubeadm::Kubeadm;
 use replank_kubernetes::kind::ConnectionFlags;
 use replank_kubernetes::{ClusterKind, Kube, KubeError};
@@ -51,6 +51,11 @@ pub trait SimulatedKind: ClusterKind {
 
     /// Gives those inputs that the user has left out and only the sample can tell. `version` has been given already.
     fn give_inputs(&self, _sample: &Sample, _pipeline: &Pipeline, _given: &mut Given) {}
+
+    /// The files on the operator's hosts that these inputs name: a stand-in's text for each, by its path.
+    fn host_files(&self, _inputs: &Inputs) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
 
     /// Adds its own clients to the host of one command, which reaches the twin's Kubernetes, machines and cloud already.
     fn connect(&self, _sample: &Sample, _twin: &Twin, host: Host) -> Host {
@@ -110,6 +115,16 @@ impl SimulatedCluster {
             given.set("version", &self.sample.target_version);
         }
         self.kind.give_inputs(&self.sample, pipeline, given);
+    }
+
+    /// Gives the hosts stand-ins for the files that the inputs name, and notes that as a caveat.
+    pub fn assume_files(&mut self, inputs: &Inputs) {
+        for (path, text) in self.kind.host_files(inputs) {
+            self.caveats.push(format!(
+                "{path} on your hosts, which is taken to be there and to change nothing"
+            ));
+            self.sample.description.host_files.insert(path, text);
+        }
     }
 }
 

@@ -13,3 +13,4 @@ mod tests;
 mod upgrade;
 
 pub use kind::Kubeadm;
+pub use upgrade::arguments::value_of;

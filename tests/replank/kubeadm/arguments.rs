@@ -1,6 +1,7 @@
 //! The operator's arguments for kubeadm, by role.
 
 use super::{MASTERS, stage};
+use crate::desk::Desk;
 
 #[tokio::test(start_paused = true)]
 async fn an_argument_that_some_node_cannot_take_is_refused_before_any_change() {
@@ -37,4 +38,15 @@ async fn each_role_gets_its_own_arguments() {
         ("control_plane_arguments", "--patches=/etc/patches"),
     ];
     stage.assert_upgraded(&stage.kubeadm_upgrade(&inputs).await).await;
+}
+
+#[test]
+fn a_rehearsal_takes_the_files_that_the_arguments_name_to_be_on_the_hosts() {
+    let rehearse =
+        |flags: &str| Desk::new().run(&format!("rehearse upgrade --control-plane-only {flags}"));
+    rehearse(
+        "--control-plane-arguments=--patches=/etc/patches/ --apply-arguments=--config,/etc/up.yaml",
+    )
+    .expect(0, &["/etc/patches/* on your hosts", "/etc/up.yaml on your hosts"]);
+    rehearse("--kubeadm-arguments=--patches=relative").expect(3, &["no absolute path"]);
 }

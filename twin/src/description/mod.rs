@@ -45,6 +45,8 @@ pub struct Description {
     pub unstarted_etcd_members: usize,
     /// The flags that the API servers show at the start.
     pub api_server_flags: Vec<String>,
+    /// Further files that every plain machine has: the text of each, by its path.
+    pub host_files: BTreeMap<String, String>,
     /// How long things take.
     pub delays: Delays,
 }
@@ -119,6 +121,7 @@ impl Description {
             etcd_metrics_port: true,
             unstarted_etcd_members: 0,
             api_server_flags: Vec::new(),
+            host_files: BTreeMap::new(),
             delays: Delays::default(),
         }
     }

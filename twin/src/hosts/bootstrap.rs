@@ -87,6 +87,13 @@ impl Hosts {
         cluster.settle();
         Ok(())
     }
+
+    /// Puts them on every host that has no file of that path.
+    pub fn add_files(&mut self, files: &BTreeMap<String, String>) {
+        for host in self.all.values_mut() {
+            host.files = files.clone().into_iter().chain(std::mem::take(&mut host.files)).collect();
+        }
+    }
 }
 
 fn add_machine(cluster: &mut Cluster, machine: &PlainMachine, address: String) {

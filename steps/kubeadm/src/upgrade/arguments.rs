@@ -63,7 +63,7 @@ pub(crate) fn command(
 }
 
 /// The last value of a flag, written as `--name=VALUE` or as `--name VALUE`.
-pub(crate) fn value_of<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
+pub fn value_of<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
     words.iter().enumerate().rev().find_map(|(at, word)| match word.strip_prefix(name)? {
         "" => words.get(at + 1).map(String::as_str),
         rest => rest.strip_prefix('='),
