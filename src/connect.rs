@@ -21,7 +21,7 @@ use replank_kubernetes::ssh::Ssh;
 use replank_kubernetes::{Cluster, ClusterSettings};
 use secrecy::ExposeSecret;
 
-use crate::cli::{ConnectionArgs, Global};
+use crate::cli::Global;
 use crate::exit::{Exit, Fatal};
 use crate::machine::{OpenSsh, RealFiles, RealHttp, RealProcesses, operator};
 use crate::progress::eprint;
@@ -42,8 +42,7 @@ pub(crate) struct Connection {
 impl Connection {
     /// Files are checked, and nothing is contacted.
     pub fn open(global: &Global, app: &App) -> Result<Self, Fatal> {
-        let args = &global.connection;
-        let mut host = real_host(args)?;
+        let mut host = real_host(global)?;
         global.secrets.iter().for_each(|secret| host.redactor.add(secret.expose_secret()));
         let mut by_flags: Option<(Kind, NamedCluster)> = None;
         for kind in &app.kinds {
@@ -54,8 +53,10 @@ impl Connection {
         }
         let (kind, named) = by_flags.unzip();
         let (name, implied) = named.map(|it| (it.name, it.kubeconfig)).unzip();
+        let (file, context) = (&global.connection.kubeconfig, &global.connection.context);
+        let locate = |id: &str, mistake| global.locate(id, mistake);
         let (chosen, implicit) =
-            kubeconfig::choose(args.kubeconfig.as_deref(), args.context.as_deref())?.unzip();
+            kubeconfig::choose(file.as_deref(), context.as_deref(), locate)?.unzip();
 
         let ca = identity::ca_digest(chosen.iter().chain(implied.iter().flatten()))?;
         let name = name.or_else(|| kubeconfig::server(chosen.as_ref()?));
@@ -93,9 +94,10 @@ impl Connection {
     }
 }
 
-fn real_host(args: &ConnectionArgs) -> Result<Host, Fatal> {
-    let mut host = Host::isolated(Clock::system()).with_client(ssh(args)?);
-    host.http = Arc::new(RealHttp::new(args.ca_file.as_deref())?);
+fn real_host(global: &Global) -> Result<Host, Fatal> {
+    let mut host = Host::isolated(Clock::system()).with_client(ssh(global)?);
+    let http = RealHttp::new(global.connection.ca_file.as_deref());
+    host.http = Arc::new(http.map_err(|it| global.locate("ca_file", it))?);
     host.web = host.http.clone();
     host.files = Arc::new(RealFiles);
     host.processes = Arc::new(RealProcesses);
@@ -103,16 +105,16 @@ fn real_host(args: &ConnectionArgs) -> Result<Host, Fatal> {
     Ok(host)
 }
 
-fn ssh(args: &ConnectionArgs) -> Result<Ssh, Fatal> {
+fn ssh(global: &Global) -> Result<Ssh, Fatal> {
+    let args = &global.connection;
     // OpenSSH would only warn of a missing key, and then try others.
-    for (flag, file) in [("--ssh-config", &args.ssh_config), ("--ssh-key", &args.ssh_key)] {
+    for (id, file) in [("ssh_config", &args.ssh_config), ("ssh_key", &args.ssh_key)] {
         if let Some((file, Err(error))) =
             file.as_ref().map(|file| (file, std::fs::File::open(file)))
         {
-            return Err(Fatal::invalid(
-                format!("cannot read {}: {error}", file.display()),
-                format!("check {flag}"),
-            ));
+            let message = format!("cannot read {}: {error}", file.display());
+            let help = format!("check --{}", id.replace('_', "-"));
+            return Err(global.locate(id, Fatal::invalid(message, help)));
         }
     }
     let (config, user, key) =

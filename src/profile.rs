@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches};
-use replank_engine::{Problem, Problems, Setting, suggest};
+use replank_engine::{Problem, Problems, Setting, Sources, suggest};
 
 use crate::workflows::UserFiles;
 
@@ -15,7 +15,7 @@ const KEYS: [&str; 4] = ["connection", "inputs", "hooks", "hook_args"];
 pub(crate) struct Profile {
     connection: Vec<(Arg, Setting)>,
     pub inputs: Option<Setting>,
-    pub hooks: Option<String>,
+    hooks: Option<Setting>,
     pub hook_args: Option<Setting>,
 }
 
@@ -34,7 +34,7 @@ impl Profile {
                 "inputs" => profile.inputs = Some(setting),
                 "hook_args" => profile.hook_args = Some(setting),
                 "hooks" => match setting.text(&UserFiles) {
-                    Ok(path) => profile.hooks = Some(setting.locate(&path)),
+                    Ok(_) => profile.hooks = Some(setting),
                     Err(problem) => problems.push(problem),
                 },
                 key => problems.push(
@@ -66,17 +66,30 @@ impl Profile {
         Ok(())
     }
 
+    /// Its file of hooks.
+    pub fn hooks(&self) -> Result<Option<String>, Problems> {
+        let Some(setting) = &self.hooks else { return Ok(None) };
+        let file = setting.locate(&setting.text(&UserFiles)?);
+        if !UserFiles.has(&file) {
+            let help = "a path is relative to the profile";
+            return Err(setting.problem(format!("there is no file `{file}`"), help).into());
+        }
+        Ok(Some(file))
+    }
+
+    /// Where it gives the flag of this id.
+    pub fn setting(&self, id: &str) -> Option<&Setting> {
+        self.connection.iter().find(|(flag, _)| flag.get_id() == id).map(|(_, setting)| setting)
+    }
+
     /// Whether it gives the flag of this id.
     pub fn has(&self, id: &str) -> bool {
-        self.connection.iter().any(|(flag, _)| flag.get_id() == id)
+        self.setting(id).is_some()
     }
 
     /// The path that it gives for the flag of this id.
     pub fn path(&self, id: &str) -> Result<Option<PathBuf>, Problems> {
-        let Some((_, setting)) = self.connection.iter().find(|(flag, _)| flag.get_id() == id)
-        else {
-            return Ok(None);
-        };
+        let Some(setting) = self.setting(id) else { return Ok(None) };
         Ok(Some(setting.locate(&setting.text(&UserFiles)?).into()))
     }
 

@@ -25,6 +25,7 @@ use replank_kubernetes::kind::ConnectionFlags;
 use secrecy::SecretString;
 pub(crate) use upgrade::{UPGRADE, UpgradeArgs};
 
+use crate::exit::Fatal;
 use crate::machine::StopAfter;
 use crate::profile::Profile;
 use crate::report::Format;
@@ -198,6 +199,19 @@ pub(crate) struct Global {
     /// The values of the connection flags among them.
     #[arg(skip)]
     pub secrets: Vec<SecretString>,
+}
+
+impl Global {
+    /// The same mistake at its line of the profile, if the value of the flag `id` comes from there.
+    pub fn locate(&self, id: &str, mistake: Fatal) -> Fatal {
+        let is_typed = self.own_flags.contains(&id.replace('_', "-"));
+        match (self.profile.setting(id).filter(|_| !is_typed), mistake) {
+            (Some(setting), Fatal::Plain { message, help, .. }) => {
+                Fatal::Workflow(setting.problem(message, help.unwrap_or_default()).into())
+            }
+            (_, mistake) => mistake,
+        }
+    }
 }
 
 pub(crate) struct KindFlag {

@@ -13,7 +13,7 @@ use super::definition::{self, connection_flags, connects, flags_of, is_secret};
 use super::first_reading::FirstReading;
 use super::input_flags::{InputFlags, spellings_of};
 use super::usage::without_secrets;
-use super::{Cli, InputArgs, KindFlag, Output, UPGRADE};
+use super::{Cli, InputArgs, KindFlag, Output, RehearseArgs, UPGRADE};
 use crate::App;
 use crate::exit::Fatal;
 use crate::profile::Profile;
@@ -47,7 +47,8 @@ pub(crate) fn parse(mut words: Vec<OsString>, app: &App) -> Result<Cli, Unparsed
     let typed = words.clone();
     let usage = |error| Unparsed::Usage(without_secrets(error, &typed, &secret_flags));
     let mut matches = parsed.map_err(usage)?;
-    let (kind_flags, own_flags) = (kind_flags(&matches, app), own_flags(&matches, &plain));
+    let own_flags = own_flags(&matches, &plain);
+    let kind_flags = kind_flags(&own_flags, app);
 
     let mut profile = Profile::default();
     if let Some(file) = matches.get_one::<String>("profile_file") {
@@ -141,8 +142,11 @@ fn notes(pipelines: &[Pipeline], flags: &InputFlags, command: &str) -> String {
     let mut tunable = pipelines.iter().flat_map(|pipeline| {
         pipeline.inputs().iter().map(|it| &*it.name).filter(|it| pipeline.is_tunable(it))
     });
+    let is_an_option = |input: &&str| command == "rehearse" && RehearseArgs::INPUTS.contains(input);
+    let mut without_flag =
+        flags.without_flag.iter().map(String::as_str).filter(|it| !is_an_option(it));
     let lines = [
-        line("Only with --set KEY=VALUE", &mut flags.without_flag.iter().map(String::as_str)),
+        line("Only with --set KEY=VALUE", &mut without_flag),
         line("May change on resume", &mut tunable),
         line("Hooks", &mut pipelines.iter().flat_map(Pipeline::hook_names)),
         Some(format!("For the options, see `replank {command} --help`.")),
@@ -166,11 +170,9 @@ fn own_flags(matches: &ArgMatches, root: &Command) -> Vec<String> {
     typed.filter_map(|flag| Some(flag.get_long()?.to_owned())).collect()
 }
 
-fn kind_flags(matches: &ArgMatches, app: &App) -> Vec<KindFlag> {
+fn kind_flags(own_flags: &[String], app: &App) -> Vec<KindFlag> {
     let typed = app.kinds.iter().flat_map(|kind| {
-        let is_typed = |flag: &clap::Arg| {
-            matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
-        };
+        let is_typed = |flag: &clap::Arg| own_flags.iter().any(|it| flag.get_long() == Some(it));
         let flags = flags_of(&**kind).into_iter().filter(is_typed);
         flags.filter_map(|flag| {
             Some(KindFlag { kind: kind.name(), flag: spellings_of(&flag).into_iter().next()? })

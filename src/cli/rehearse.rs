@@ -66,14 +66,18 @@ pub(crate) struct RehearseArgs {
 }
 
 impl RehearseArgs {
+    /// The inputs that its own options give.
+    pub const INPUTS: [&str; 3] = ["version", "template_dir", "generator"];
+
     /// The inputs that flags stand for.
     pub fn flags(&self) -> BTreeMap<String, String> {
-        let own = [
-            ("version", self.upgrade_version.as_ref().map(Version::to_string)),
-            ("template_dir", self.template_dir.clone()),
-            ("generator", self.generator.clone()),
-        ];
-        own.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?))).collect()
+        let version = self.upgrade_version.as_ref().map(Version::to_string);
+        let own = Self::INPUTS.into_iter().zip([
+            version,
+            self.template_dir.clone(),
+            self.generator.clone(),
+        ]);
+        own.filter_map(|(name, text)| Some((name.to_owned(), text?))).collect()
     }
 }
 

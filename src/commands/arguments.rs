@@ -25,7 +25,10 @@ impl Arguments {
             .map(|name| (name.clone(), format!("--{}", name.replace('_', "-"))));
         let by_set = (args.assignments.iter().filter_map(|it| it.split_once('=')))
             .map(|(name, _)| (name.to_owned(), format!("the input `{name}`")));
-        let hooks = args.hooks.clone().or_else(|| global.profile.hooks.clone());
+        let hooks = match &args.hooks {
+            None => global.profile.hooks()?,
+            given => given.clone(),
+        };
         Ok(Self { given, hooks, typed: by_flag.chain(by_set).collect() })
     }
 
@@ -49,6 +52,7 @@ impl Arguments {
         if let Some(kind) = pipeline.kind().filter(|_| pipeline.file().starts_with(BUILT_IN)) {
             refuse_flags_of_other_kinds(kind, global)?;
         }
+        refuse_pipeline_of_other_kind(name, &pipeline, known)?;
         Ok(self.bind(pipeline, app)?)
     }
 
@@ -144,6 +148,21 @@ pub(super) fn refuse_flags_of_other_kinds(kind: &str, global: &Global) -> Result
     match global.kind_flags.iter().find(|it| it.kind != kind) {
         Some(other) => Err(of_another_kind(&other.flag, other.kind, kind)),
         None => Ok(()),
+    }
+}
+
+/// A user's own workflow may hold steps for another kind, behind an `if`.
+pub(super) fn refuse_pipeline_of_other_kind(
+    name: &str,
+    pipeline: &Pipeline,
+    kind: Option<&str>,
+) -> Result<(), Fatal> {
+    match pipeline.kind().zip(kind).filter(|_| pipeline.file().starts_with(BUILT_IN)) {
+        Some((own, kind)) if own != kind => Err(Fatal::invalid(
+            format!("`{name}` is for {own} clusters, and this cluster's kind is {kind}"),
+            "`replank list` shows the other pipelines; `upgrade` and `rolling-reboot` serve every kind",
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -67,10 +67,14 @@ fn by_asking(connection: &Connection, app: &App) -> Result<Kind, Fatal> {
     })?;
     name.and_then(|name| app.kind_named(name)).ok_or_else(|| {
         let known = Vec::from_iter(app.kinds.iter().map(|kind| kind.name())).join(", ");
+        let by_flag = app.kinds.iter().filter_map(|kind| {
+            Some(format!(", or give {} if its kind is {}", kind.naming_flag()?, kind.name()))
+        });
+        let by_flag = String::from_iter(by_flag);
         Fatal::new(
             Exit::Refused,
             format!("{server} is of no kind of cluster that replank knows ({known}), so nothing was changed"),
-            "check that --context or --kubeconfig names the right cluster; pipelines that need no kind, such as rolling-reboot, still run on it",
+            format!("check that --context or --kubeconfig names the right cluster{by_flag}; pipelines that need no kind, such as rolling-reboot, still run on it"),
         )
     })
 }

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use replank_engine::{Sources, Status};
 use serde_json::json;
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, refuse_pipeline_of_other_kind};
 use super::document::write_document;
 use crate::App;
 use crate::cli::{Global, Output, RehearseArgs};
@@ -33,6 +33,7 @@ pub(super) fn rehearse(args: &RehearseArgs, global: &Global, app: &App) -> Resul
     }
     let kind = Some(cluster.kind.name());
     let pipeline = arguments.load(&args.pipeline, kind, global, app)?;
+    refuse_pipeline_of_other_kind(&args.pipeline, &pipeline, kind)?;
     // What the kind gives an input outranks the profile, whose value is for the real cluster.
     for input in global.profile.inputs.iter().flat_map(|it| it.entries().unwrap_or_default()) {
         let mut without = arguments.given.clone();
@@ -44,6 +45,7 @@ pub(super) fn rehearse(args: &RehearseArgs, global: &Global, app: &App) -> Resul
     }
     cluster.give_inputs(&pipeline, &mut arguments.given);
     let (pipeline, inputs) = arguments.bind(pipeline, app)?;
+    cluster.assume_files(&inputs);
     let stubs = args.stubs.as_deref().map(read_stubs).transpose()?;
     let outline = pipeline.outline();
     let scenario = Scenario::new(pipeline, inputs, Arc::new(app.workflows(kind)))

@@ -23,12 +23,19 @@ pub(super) fn snapshot(to: Option<&Path>, global: &Global, app: &App) -> Result<
     let (known, kinds) = (connection.kind.clone(), app.simulated_kinds());
     let (is_told, flags) = (global.kind.is_some(), global.connection_flags.clone());
     let taken = ask(connection.host(), None, move |context| async move {
+        let (kube, is_named) = (Kube::of(&context).await?, known.is_some());
         let kind = match is_told {
             true => known,
-            false => kinds.recognise(&Kube::of(&context).await?, known).await?,
+            false => kinds.recognise(&kube, known).await?,
         };
         let kind =
             kind.ok_or_else(|| StepError::failed("this replank knows no kind of cluster"))?;
+        if !is_named && !kind.recognises_by_listing(&kube).await? {
+            eprint(format!(
+                "warning: this cluster is of no kind that replank knows, so it is rehearsed as one of {}; --kind chooses another",
+                kind.name()
+            ));
+        }
         Snapshot::take(&context, &*kind, &flags).await
     })?;
     let snapshot = taken.map_err(|StepError { kind, message, help, .. }| {

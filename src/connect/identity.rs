@@ -61,6 +61,6 @@ fn ca_of_command(run: &UntiedRun<'_>, app: &App) -> Option<String> {
         Profile::read(file, &connection_flags(app)).ok()?.path("kubeconfig").ok()?
     };
     let file = flags.get_one::<PathBuf>("kubeconfig").cloned().or_else(of_profile)?;
-    let (config, _) = kubeconfig::choose(Some(&file), None).ok()??;
+    let (config, _) = kubeconfig::choose(Some(&file), None, |_, mistake| mistake).ok()??;
     ca_digest([&config]).ok()
 }

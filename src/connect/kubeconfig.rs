@@ -26,9 +26,11 @@ pub(crate) struct Implicit {
 /// That context alone, with absolute paths, so that it means the same to any program in any folder.
 ///
 /// `None` without either flag: the current context of the user's shell is never assumed.
+/// `locate` places a mistake where the flag of that id got its value.
 pub(super) fn choose(
     file: Option<&Path>,
     context: Option<&str>,
+    locate: impl Fn(&str, Fatal) -> Fatal,
 ) -> Result<Option<(Kubeconfig, Implicit)>, Fatal> {
     let mut implicit = Implicit::default();
     let files = match (file, context) {
@@ -40,11 +42,11 @@ pub(super) fn choose(
         }
     };
     let source = Vec::from_iter(files.iter().map(|file| file.display().to_string())).join(":");
-    let bad = |reason: &str, help: &str| unusable(&source, reason, help);
+    let bad = |reason: &str, help: &str| locate("kubeconfig", unusable(&source, reason, help));
     let mut config = Kubeconfig::default();
     // As kubectl does, this passes over a file of the list that is not there.
     for file in files.iter().filter(|it| files.len() == 1 || it.try_exists().unwrap_or(true)) {
-        config = (config.merge(read(file)?))
+        config = (config.merge(read(file).map_err(|it| locate("kubeconfig", it))?))
             .map_err(|error| bad(&error.to_string(), "check its `kind` and `apiVersion`"))?;
     }
 
@@ -54,7 +56,9 @@ pub(super) fn choose(
     let name = (context.map(str::to_owned).or(current))
         .ok_or_else(|| bad("it has no current context", "name one with --context"))?;
     if !names.contains(&name) {
-        return Err(bad(&format!("it has no context `{name}`"), &suggest(&name, &names)));
+        let mistake =
+            unusable(&source, &format!("it has no context `{name}`"), &suggest(&name, &names));
+        return Err(locate("context", mistake));
     }
     keep_only(&mut config, &name);
     if server(&config).is_none() {

@@ -95,8 +95,9 @@ impl SshTransport for OpenSsh {
 fn command_line(command: &RemoteCommand) -> Result<String, SshError> {
     let as_root =
         if command.sudo { r#"[ "$(id -u)" = 0 ] || set -- sudo -n -- "$@"; "# } else { "" };
-    let script =
-        format!(r#"{as_root}echo {STARTED}; echo {STARTED} >&2; (exec "$@"); printf "\n{EXITED}%s\n" $? >&2"#);
+    let script = format!(
+        r#"{as_root}echo {STARTED}; echo {STARTED} >&2; (exec "$@"); printf "\n{EXITED}%s\n" $? >&2"#
+    );
     let words =
         ["sh", "-c", &script, "sh"].into_iter().chain(command.words.iter().map(String::as_str));
     shlex::try_join(words)

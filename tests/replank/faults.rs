@@ -174,7 +174,8 @@ fn a_fault_that_never_strikes_is_no_success() {
 #[test]
 fn a_bad_fault_is_explained() {
     for (fault, said) in [
-        ("crsh", "there is no fault `crsh`"),
+        ("crsh", "there is no fault `crsh`; did you mean `crash`?"),
+        ("meteor", "with one of reject-template, "),
         ("crash:vm=a", "`crash` takes no `vm`"),
         ("throttle:fro=1m", "did you mean `for`?"),
         ("throttle:for=5", "not a duration"),

@@ -26,6 +26,7 @@ fn a_kubeadm_cluster_is_recognised_from_its_context_alone() {
     run("run preflight -k 1.35.0").expect(3, &["[version_skew]"]);
     run("run verify --settle 0s").expect(2, &["has no input `settle`"]);
     run("run verify").expect(0, &["kubelets: 6"]);
+    run("run verify --except wroker-1").expect(0, &["no node `wroker-1`", "mean `worker-1`?"]);
     run("run rollback -k 1.32.9").expect(3, &["cannot take this kind of cluster back"]);
     for (flags, words) in [
         ("--max-surge 2", "--max-surge is for aks-engine clusters"),
@@ -54,8 +55,13 @@ fn an_aks_engine_cluster_is_known_by_its_flags_and_told_which_are_missing() {
 fn a_cluster_of_no_known_kind_is_refused_and_an_error_is_not_taken_for_one() {
     let cluster = served("image");
     let upgrade = || cluster.run("upgrade -k 1.34.3 --context prod --output json");
-    let refused =
-        upgrade().expect(3, &["no kind of cluster that replank knows (aks-engine, kubeadm)"]);
+    let refused = upgrade().expect(
+        3,
+        &["no kind of cluster that replank knows (aks-engine, kubeadm)", "give --api-model if"],
+    );
+    cluster
+        .run("snapshot --context prod --to it.json")
+        .expect(0, &["warning: this cluster is of no kind"]);
     assert_eq!(refused.events().pop().unwrap()["status"], "refused");
     forbid(&cluster, KUBEADM_CONFIG);
     let failed = upgrade().expect(1, &["cannot tell which kind of cluster", "not for you"]);

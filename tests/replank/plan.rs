@@ -4,9 +4,10 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use replank::engine::{Prospect, Status};
+use replank::rehearsal::twin::samples;
 
 use crate::desk::{Desk, Ran, until};
-use crate::loopback::{Group, serve};
+use crate::loopback::{Group, ServedMachines, serve};
 use crate::stage::{Stage, resize};
 
 #[tokio::test(start_paused = true)]
@@ -123,24 +124,22 @@ steps:
     assert!(!desk.path().join("ran").exists());
 }
 
-#[test]
-fn at_a_terminal_an_upgrade_shows_the_plan_and_asks_unless_told_yes() {
+/// Runs `upgrade` with `flags` at a terminal: declined, approved, and with `--yes`. Each screen must show `plan`.
+fn answer_at_a_terminal(desk: &Desk, path: &str, flags: &str, plan: &str) {
     const QUESTION: &str = "Type yes to approve";
-    let desk = Desk::new().file("stop.rhai", r#"fn before_upgrade(ctx) { suspend("far enough") }"#);
-    let served = serve(desk.path(), Group::Full);
+    let hooks = r#"fn before_upgrade(ctx) { suspend("far enough") }"#;
+    std::fs::write(desk.path().join("stop.rhai"), hooks).unwrap();
     for (flag, answer, code) in [("", "no", 3), ("", "yes", 4), ("--yes", "", 4)] {
         let (screen, program) = (format!("screen-{answer}"), env!("CARGO_BIN_EXE_replank"));
         let line = format!(
-            "'{program}' upgrade -k 1.34.3 --template-dir after --hooks stop.rhai --state-dir state-{answer} {flag} {} {}",
-            served.flags(),
-            served.credential()
+            "'{program}' upgrade -k 1.34.3 --hooks stop.rhai --state-dir state-{answer} {flag} {flags}"
         );
         // util-linux's `script` gives the command a terminal.
         let mut script = Command::new("script");
         script
             .args(["--quiet", "--return", "--flush", "--command", &line, &screen])
             .current_dir(desk.path());
-        script.env_clear().env("HOME", desk.path()).env("PATH", std::env::var_os("PATH").unwrap());
+        script.env_clear().env("HOME", desk.path()).env("PATH", path);
         let mut child = script
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -158,8 +157,32 @@ fn at_a_terminal_an_upgrade_shows_the_plan_and_asks_unless_told_yes() {
             (Some(code), flag.is_empty()),
             "{screen}"
         );
-        assert!(screen.contains("control-plane nodes: 3 to rebuild"), "{screen}");
+        assert!(screen.contains(plan), "{screen}");
     }
+}
+
+#[test]
+fn at_a_terminal_a_kubeadm_upgrade_asks_too() {
+    let served = ServedMachines::of(samples::get("kubeadm").unwrap());
+    let plan = "Drain the workers 1 at a time";
+    answer_at_a_terminal(&served.desk, &served.path, "--context prod", plan);
+    assert_eq!(
+        served.twin.requests().iter().find(|it| it.changes() && !it.path.contains("/leases")),
+        None
+    );
+}
+
+#[test]
+fn at_a_terminal_an_upgrade_shows_the_plan_and_asks_unless_told_yes() {
+    let desk = Desk::new();
+    let served = serve(desk.path(), Group::Full);
+    let flags = format!("--template-dir after {} {}", served.flags(), served.credential());
+    answer_at_a_terminal(
+        &desk,
+        &std::env::var("PATH").unwrap(),
+        &flags,
+        "control-plane nodes: 3 to rebuild",
+    );
     assert_eq!(
         served.twin.requests().iter().find(|it| it.changes() && !it.path.contains("/leases")),
         None

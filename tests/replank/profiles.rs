@@ -156,3 +156,22 @@ fn the_inputs_of_a_slot_are_passed_over_by_a_pipeline_without_that_slot() {
         .file("p.yaml", "inputs: { after_node: slot.yaml, after_node.team: shop }");
     desk.run("rehearse verify --cluster minimal --profile p.yaml").expect(0, &["succeeded"]);
 }
+
+#[test]
+fn a_file_or_a_context_that_a_profile_names_in_vain_is_shown_at_its_line() {
+    for (text, words) in [
+        ("hooks: absent.rhai", ["p.yaml:1:1", "no file `absent.rhai`"]),
+        ("connection:\n  kubeconfig: absent", ["p.yaml:2:3", "kubeconfig absent"]),
+        ("connection:\n  kubeconfig: empty\n  context: prod", ["p.yaml:3:3", "no context `prod`"]),
+        ("connection:\n  ssh_key: absent", ["p.yaml:2:3", "cannot read absent"]),
+        ("connection:\n  ca_file: absent", ["p.yaml:2:3", "absent"]),
+    ] {
+        let desk = Desk::new().file("p.yaml", text).file("empty", "kind: Config");
+        let desk =
+            desk.file("w.yaml", "steps: { it: { uses: core/sleep, with: { duration: 0s } } }");
+        desk.run("run w.yaml --profile p.yaml").expect(2, &words);
+    }
+    let desk = Desk::new().file("p.yaml", "connection: { kubeconfig: own }");
+    let ran = desk.run("run verify --profile p.yaml --kubeconfig typed").expect(2, &["typed"]);
+    assert!(!ran.stderr.contains("p.yaml"), "{}", ran.stderr);
+}

@@ -67,3 +67,11 @@ fn a_fault_can_name_a_pool_whose_nodes_are_not_named_after_it() {
     let ran = Desk::new().run("rehearse preflight --cluster kubeadm --fault power-off:vm=master");
     ran.expect(1, &["power-off:vm=master: at 0s", "etcd lost quorum"]);
 }
+
+#[test]
+fn a_shipped_pipeline_for_another_kind_says_so() {
+    let desk = Desk::new();
+    desk.run("rehearse node-refresh --cluster kubeadm")
+        .expect(2, &["`node-refresh` is for aks-engine clusters", "kind is kubeadm"]);
+    desk.run("rehearse kubeadm-upgrade --kind aks-engine").expect(2, &["is for kubeadm clusters"]);
+}

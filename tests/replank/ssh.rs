@@ -191,7 +191,8 @@ fn a_banner_and_a_login_shells_greeting_are_not_the_commands_output() {
         server.0.read("sshd_config"),
         server.path("banner")
     );
-    let server = Server(server.0.file("sshd_config", config).file("banner", "Authorised use only\n"));
+    let server =
+        Server(server.0.file("sshd_config", config).file("banner", "Authorised use only\n"));
     let ran = server.run("ssh/run", json!({"host": "box", "command": ["echo", "own"]}));
     assert!(ran.stdout.contains("box: own") && !ran.stdout.contains("greeting"), "{}", ran.stdout);
     assert_eq!(outputs(ran), json!({"stdout": "own\n", "stderr": "", "code": 0}));

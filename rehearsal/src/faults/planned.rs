@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use http::{Method, StatusCode};
-use replank_engine::{TimeSpan, suggest};
+use replank_engine::{TimeSpan, suggest, suggest_or};
 use replank_twin::Fault;
 
 use super::injector::{Disruption, Moment};
@@ -256,10 +256,9 @@ impl FromStr for PlannedFault {
         let (name, mut rest) = text.split_once(':').unwrap_or((text, ""));
         let name = name.trim().to_lowercase().replace('_', "-");
         let Some((kind, _, keys)) = KINDS.iter().find(|(_, known, _)| *known == name) else {
-            let names = Vec::from_iter(KINDS.iter().map(|(_, name, _)| *name)).join(", ");
-            return Err(format!(
-                "there is no fault `{name}`; write KIND or KIND:KEY=VALUE,… with one of {names}"
-            ));
+            let names = Vec::from_iter(KINDS.iter().map(|(_, name, _)| *name));
+            let all = format!("write KIND or KIND:KEY=VALUE,… with one of {}", names.join(", "));
+            return Err(format!("there is no fault `{name}`; {}", suggest_or(&name, names, &all)));
         };
         let (mut fault, mut seen) = (Self::of(*kind), Vec::new());
         while !rest.trim().is_empty() {

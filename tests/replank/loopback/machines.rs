@@ -16,7 +16,8 @@ use crate::generator::install;
 pub struct ServedMachines {
     pub twin: Twin,
     pub desk: Desk,
-    path: String,
+    /// A `PATH` on which `ssh` reaches its hosts.
+    pub path: String,
     pages: Pages,
     _runtime: tokio::runtime::Runtime,
 }

@@ -1,11 +1,12 @@
 //! `kube/verify-versions`.
 
 use std::collections::BTreeMap;
+use std::sync::Once;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Version};
+use replank_engine::{Check, Context, Effect, Step, StepError, TimeSpan, Version, suggest};
 
 use crate::Kube;
 use crate::control_plane::members::{api_server_pods, image_version};
@@ -50,6 +51,7 @@ impl Step for VerifyVersions {
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<Outputs, StepError> {
         let kube = Kube::of(context).await?.without_retries();
+        let first_look = Once::new();
         let look = || async {
             let nodes: BTreeMap<String, Node> = kube
                 .list::<Node>(None, &[])
@@ -59,6 +61,13 @@ impl Step for VerifyVersions {
                 .collect();
             let servers = api_server_pods(&kube).await?;
             let mut names = inputs.nodes.clone().unwrap_or_else(|| nodes.keys().cloned().collect());
+            first_look.call_once(|| {
+                let is_known = |name: &&String| nodes.contains_key(*name) || names.contains(name);
+                for name in inputs.except.iter().filter(|name| !is_known(name)) {
+                    let advice = suggest(name, nodes.keys());
+                    context.warn(format!("there is no node `{name}` to leave out; {advice}"));
+                }
+            });
             names.retain(|name| !inputs.except.contains(name));
             let (mut faults, mut api_servers) = (Vec::new(), 0);
             for name in &names {
