@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran};
+use crate::fixture::Fixture;
 use crate::generator::{edit, install};
 use crate::loopback::{Group, KUBE_TOKEN, Served, serve};
 use crate::samples::SampleParts;
-use crate::stage::Stage;
+use crate::workdir::{Ran, Workdir};
 
 const THROWAWAY: &str = include_str!("../../steps/aks-engine/src/azure/tests/throwaway.pem");
 /// Of that key, by `openssl rsa -modulus`.
@@ -14,10 +14,11 @@ const MODULUS: &str = "nvV-U0WsajrTjqD79ECEsyTXGwjQhFmjB2LD4XXHBYR4z5JEwJbGX-hFb
 const FOUND: &str = "found 4 machines";
 
 /// `look.yaml` needs both Azure and Kubernetes, and changes neither.
-fn cluster() -> (Desk, Served) {
-    let desk = Desk::new().file("look.yaml", "steps: { look: { uses: aks-engine/discover } }");
-    let served = serve(desk.path(), Group::Full);
-    (desk, served)
+fn cluster() -> (Workdir, Served) {
+    let workdir =
+        Workdir::new().file("look.yaml", "steps: { look: { uses: aks-engine/discover } }");
+    let served = serve(workdir.path(), Group::Full);
+    (workdir, served)
 }
 
 fn upgrade(served: &Served) -> String {
@@ -26,52 +27,55 @@ fn upgrade(served: &Served) -> String {
 
 #[test]
 fn a_certificate_or_the_azure_cli_stands_in_for_the_secret() {
-    let (desk, served) = cluster();
-    let desk = desk.file("both.pem", THROWAWAY);
+    let (workdir, served) = cluster();
+    let workdir = workdir.file("both.pem", THROWAWAY);
     let look = format!("run look.yaml {}", served.flags());
     let certificate = format!(
         "{look} --client-id {} --certificate-path both.pem --private-key-path",
         served.description.client_id
     );
-    desk.run(&format!("{certificate} both.pem")).expect(0, &[FOUND]);
-    desk.run(&format!("{certificate} ca.pem"))
+    workdir.run(&format!("{certificate} both.pem")).expect(0, &[FOUND]);
+    workdir
+        .run(&format!("{certificate} ca.pem"))
         .expect(2, &["--private-key-path ca.pem", "no unencrypted RSA key"]);
 
-    let path = install(&desk, "az", "az");
-    let with_az = |desk: &Desk, flags: &str| {
-        Ran::of(desk.command(&format!("{look} {flags}")).env("PATH", &path).spawn().unwrap())
+    let path = install(&workdir, "az", "az");
+    let with_az = |workdir: &Workdir, flags: &str| {
+        Ran::of(workdir.command(&format!("{look} {flags}")).env("PATH", &path).spawn().unwrap())
     };
-    with_az(&desk, "--auth-method cli").expect(1, &["Please run 'az login'"]);
-    with_az(&desk, &format!("--auth-method cli {}", served.credential())).expect(0, &[FOUND]);
-    let desk = desk.file("token", served.token());
-    let ran = with_az(&desk, "--auth-method cli --debug").expect(0, &[FOUND]);
+    with_az(&workdir, "--auth-method cli").expect(1, &["Please run 'az login'"]);
+    with_az(&workdir, &format!("--auth-method cli {}", served.credential())).expect(0, &[FOUND]);
+    let workdir = workdir.file("token", served.token());
+    let ran = with_az(&workdir, "--auth-method cli --debug").expect(0, &[FOUND]);
     assert!(!ran.stderr.contains("fake-access-token"));
-    with_az(&desk, "").expect(3, &["needs --client-id"]);
+    with_az(&workdir, "").expect(3, &["needs --client-id"]);
 }
 
 #[test]
 fn the_subscription_defaults_to_the_azure_clis_choice() {
-    let (desk, served) = cluster();
+    let (workdir, served) = cluster();
     let subscription = &served.description.subscription;
     let without = |line: String| line.replace(&format!("-s {subscription}"), "");
-    desk.run(&without(upgrade(&served))).expect(2, &["needs --subscription-id"]);
-    std::fs::create_dir(desk.path().join(".azure")).unwrap();
+    workdir.run(&without(upgrade(&served))).expect(2, &["needs --subscription-id"]);
+    std::fs::create_dir(workdir.path().join(".azure")).unwrap();
     let clouds =
         format!("[AzureCloud]\nsubscription = other\n\n[Hub]\nsubscription = {subscription}\n");
-    let desk = desk
+    let workdir = workdir
         .file(".azure/config", "[core]\nname = x\n[cloud]\nname = Hub\n")
         .file(".azure/clouds.config", clouds);
-    desk.run(&without(format!("run look.yaml {} {}", served.flags(), served.credential())))
+    workdir
+        .run(&without(format!("run look.yaml {} {}", served.flags(), served.credential())))
         .expect(0, &[FOUND]);
-    desk.run(&without(format!("{} --stop-after 0s", upgrade(&served))))
+    workdir
+        .run(&without(format!("{} --stop-after 0s", upgrade(&served))))
         .expect(4, &[&format!("The subscription is {subscription}")]);
 }
 
 /// Row F6: Azure lets us in, and the cluster does not.
 #[test]
 fn nothing_is_changed_without_access_to_the_cluster() {
-    let (desk, served) = cluster();
-    let good: Value = serde_json::from_str(&desk.read("kubeconfig")).unwrap();
+    let (workdir, served) = cluster();
+    let good: Value = serde_json::from_str(&workdir.read("kubeconfig")).unwrap();
     let plugin = |mode: &str| {
         let script = format!("echo {KUBE_TOKEN}; echo open a browser >&2; exit 1");
         json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script], "interactiveMode": mode}})
@@ -88,15 +92,16 @@ fn nothing_is_changed_without_access_to_the_cluster() {
     ] {
         let mut kubeconfig = good.clone();
         kubeconfig["users"][0]["user"] = user;
-        std::fs::write(desk.path().join("kubeconfig"), kubeconfig.to_string()).unwrap();
-        let ran = desk.run(&format!("{} -b kubeconfig", upgrade(&served))).expect(code, words);
+        std::fs::write(workdir.path().join("kubeconfig"), kubeconfig.to_string()).unwrap();
+        let ran = workdir.run(&format!("{} -b kubeconfig", upgrade(&served))).expect(code, words);
         assert!(!ran.stderr.contains(KUBE_TOKEN));
     }
-    edit(&desk, "before/apimodel.json", |model| {
+    edit(&workdir, "before/apimodel.json", |model| {
         model["properties"]["certificateProfile"]["kubeConfigPrivateKey"] =
             json!("/subscriptions/s/secrets/key");
     });
-    desk.run(&format!("run look.yaml {} {}", served.flags(), served.credential()))
+    workdir
+        .run(&format!("run look.yaml {} {}", served.flags(), served.credential()))
         .expect(3, &["cannot make a kubeconfig", "kubeConfigPrivateKey", "add --kubeconfig"]);
     served.assert_untouched();
 }
@@ -104,10 +109,10 @@ fn nothing_is_changed_without_access_to_the_cluster() {
 /// Row F9: the apimodel and its templates agree with each other, but their keys were made afresh.
 #[test]
 fn keys_that_are_not_the_running_clusters_are_refused() {
-    let (desk, served) = cluster();
-    let desk = desk.file("keys.yaml", "steps: { keys: { uses: aks-engine/inspect-keys } }\noutputs: { found: '${{ steps.keys.outputs.findings.len }}' }");
+    let (workdir, served) = cluster();
+    let workdir = workdir.file("keys.yaml", "steps: { keys: { uses: aks-engine/inspect-keys } }\noutputs: { found: '${{ steps.keys.outputs.findings.len }}' }");
     for file in ["before/apimodel.json", "after/apimodel.json"] {
-        edit(&desk, file, |it| {
+        edit(&workdir, file, |it| {
             it["properties"]["certificateProfile"]["apiServerPrivateKey"] = json!(THROWAWAY)
         });
     }
@@ -123,28 +128,30 @@ fn keys_that_are_not_the_running_clusters_are_refused() {
         );
     };
     publish(THROWAWAY, MODULUS);
-    desk.run(&upgrade(&served)).expect(3, &["caCertificate` is not the running cluster's"]);
-    let bundle = format!("{THROWAWAY}{}", desk.read("ca.pem"));
+    workdir.run(&upgrade(&served)).expect(3, &["caCertificate` is not the running cluster's"]);
+    let bundle = format!("{THROWAWAY}{}", workdir.read("ca.pem"));
     publish(&bundle, "b3RoZXI");
-    desk.run(&upgrade(&served)).expect(3, &["apiServerPrivateKey` is not the running cluster's"]);
+    workdir
+        .run(&upgrade(&served))
+        .expect(3, &["apiServerPrivateKey` is not the running cluster's"]);
     served.assert_untouched();
     publish(&bundle, MODULUS);
-    desk.run(&format!("run keys.yaml {}", served.flags())).expect(0, &["found: 0"]);
+    workdir.run(&format!("run keys.yaml {}", served.flags())).expect(0, &["found: 0"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn keys_that_the_cluster_does_not_publish_are_reported_as_not_compared() {
-    let stage = Stage::with("minimal", |sample| {
+    let fixture = Fixture::with("minimal", |sample| {
         for output in sample.outputs_mut() {
             let keys = &mut output.apimodel["properties"]["certificateProfile"];
             (keys["caCertificate"], keys["apiServerPrivateKey"]) =
                 (json!(THROWAWAY), json!(THROWAWAY));
         }
     });
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
     for field in ["caCertificate", "apiServerPrivateKey"] {
         assert!(
-            stage.said(&format!("`{field}` is not compared, since the cluster does not publish"))
+            fixture.said(&format!("`{field}` is not compared, since the cluster does not publish"))
         );
     }
 }
@@ -174,20 +181,20 @@ pub fn in_capitals(value: &Value) -> Value {
 
 #[test]
 fn kubeconfigs_and_apimodels_are_read_as_people_save_them() {
-    let (mut desk, served) = cluster();
+    let (mut workdir, served) = cluster();
     let look = format!("run look.yaml {} {}", served.flags(), served.credential());
-    let json: Value = serde_json::from_str(&desk.read("kubeconfig")).unwrap();
+    let json: Value = serde_json::from_str(&workdir.read("kubeconfig")).unwrap();
     let yaml = format!(
         "---\ncurrent-context: c\ncontexts:\n- name: c\n  context: {{cluster: c, user: u}}\nusers:\n- name: u\n  user:\n    token: {KUBE_TOKEN}\n\
          clusters:\n- name: c\n  cluster:\n    certificate-authority: ../ca.pem\n    server: {}\n",
         json["clusters"][0]["cluster"]["server"].as_str().unwrap()
     );
-    let model = in_capitals(&serde_json::from_str(&desk.read("before/apimodel.json")).unwrap());
+    let model = in_capitals(&serde_json::from_str(&workdir.read("before/apimodel.json")).unwrap());
     for (kubeconfig, model) in as_saved(&yaml).into_iter().zip(as_saved(&format!("{model:#}"))) {
-        desk = desk.file("before/kubeconfig", kubeconfig).file("before/apimodel.json", model);
-        desk.run(&format!("{look} -b before/kubeconfig")).expect(0, &[FOUND]);
-        desk.run(&look).expect(0, &[FOUND]);
+        workdir = workdir.file("before/kubeconfig", kubeconfig).file("before/apimodel.json", model);
+        workdir.run(&format!("{look} -b before/kubeconfig")).expect(0, &[FOUND]);
+        workdir.run(&look).expect(0, &[FOUND]);
     }
-    let desk = desk.file("cut-off", [0xff, 0xfe, b'a']);
-    desk.run(&format!("{look} -b cut-off")).expect(2, &["cut-off", "save it as UTF-8"]);
+    let workdir = workdir.file("cut-off", [0xff, 0xfe, b'a']);
+    workdir.run(&format!("{look} -b cut-off")).expect(2, &["cut-off", "save it as UTF-8"]);
 }

@@ -3,8 +3,8 @@
 use replank::rehearsal::twin::Sample;
 use serde_json::{Value, json};
 
+use crate::fixture::Fixture;
 use crate::samples::SampleParts;
-use crate::stage::Stage;
 
 const OF_NIC: &str = "/properties/ipConfigurations";
 const OF_SET: &str = "/properties/virtualMachineProfile/networkProfile/networkInterfaceConfigurations/0/properties/ipConfigurations";
@@ -29,19 +29,19 @@ fn raise_to_three(sample: &mut Sample) {
 
 #[tokio::test(start_paused = true)]
 async fn a_kept_nic_gets_more_addresses_and_stays_in_its_load_balancers() {
-    let stage = Stage::with("one-master", |sample| {
+    let fixture = Fixture::with("one-master", |sample| {
         raise_to_three(sample);
         each_list_of_addresses(&mut sample.azure_mut().generated.template, |all| {
             all[0]["properties"][POOLS] = json!([{"id": "of-a-service"}]);
         });
     });
     let nics = async || {
-        let all = stage.azure("GET", "Microsoft.Network/networkInterfaces", Value::Null).await;
+        let all = fixture.azure("GET", "Microsoft.Network/networkInterfaces", Value::Null).await;
         let addresses = |nic: &Value| nic.pointer(OF_NIC).unwrap().as_array().unwrap().clone();
         Vec::from_iter(all["value"].as_array().unwrap().iter().map(addresses))
     };
     let before = nics().await;
-    stage.assert_upgraded(&stage.upgrade(&[("max_surge", "0")]).await).await;
+    fixture.assert_upgraded(&fixture.upgrade(&[("max_surge", "0")]).await).await;
     let after = nics().await;
     assert!(!after.is_empty() && after.len() == before.len());
     for (before, after) in before.iter().zip(after) {
@@ -51,27 +51,27 @@ async fn a_kept_nic_gets_more_addresses_and_stays_in_its_load_balancers() {
 
 #[tokio::test(start_paused = true)]
 async fn a_scale_set_gets_more_addresses() {
-    let stage = Stage::with("scale-set", raise_to_three);
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    let fixture = Fixture::with("scale-set", raise_to_three);
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
     let path = "Microsoft.Compute/virtualMachineScaleSets/k8s-web-22360679-vmss";
-    let set = stage.azure("GET", path, Value::Null).await;
+    let set = fixture.azure("GET", path, Value::Null).await;
     assert_eq!(set.pointer(OF_SET).unwrap().as_array().unwrap().len(), 3);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_subnet_must_have_room_for_the_added_addresses() {
     let with_prefix = |prefix| {
-        Stage::with("one-master", |sample| {
+        Fixture::with("one-master", |sample| {
             raise_to_three(sample);
             sample.azure_mut().limits.subnet_prefix = prefix;
         })
     };
-    let stage = with_prefix(29);
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[("max_surge", "0")]).await,
+    let fixture = with_prefix(29);
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[("max_surge", "0")]).await,
         &["[addresses]", "it takes 6 more"],
     );
     // Eleven addresses: three each, and the two old agents' that linger.
-    let stage = with_prefix(28);
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    let fixture = with_prefix(28);
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 
 const SMALL: &str = r#"description: Say it.
 inputs:
@@ -21,9 +21,9 @@ outputs:
   said: ${{ inputs.word }}
 "#;
 
-fn desk() -> Desk {
+fn workdir() -> Workdir {
     let nap = "steps: { nap: { uses: core/sleep, with: { duration: 0s } } }";
-    Desk::new().file("workflows/say.yaml", SMALL).file("workflows/parts/nap.yaml", nap)
+    Workdir::new().file("workflows/say.yaml", SMALL).file("workflows/parts/nap.yaml", nap)
 }
 
 #[test]
@@ -41,13 +41,14 @@ fn f40_every_mistake_is_shown_with_its_place_before_anything_runs() {
         ndoes.len() > 0
   check: { uses: ./check.rhai }
 "#;
-    let desk = Desk::new().file("w.yaml", workflow).file("check.rhai", "log(\"é\"); let x = ;");
+    let workdir =
+        Workdir::new().file("w.yaml", workflow).file("check.rhai", "log(\"é\"); let x = ;");
     let expected = include_str!("diagnostics.txt");
     for command in ["check", "run"] {
-        let ran = desk.run(&format!("{command} w.yaml")).expect(2, &[]);
+        let ran = workdir.run(&format!("{command} w.yaml")).expect(2, &[]);
         assert!(ran.stderr == expected, "{}", ran.stderr);
     }
-    assert!(!desk.path().join("ran").exists());
+    assert!(!workdir.path().join("ran").exists());
 }
 
 #[test]
@@ -62,13 +63,14 @@ outputs:
 "#
         )
     };
-    let desk = Desk::new().file("w.yaml", workflow("steps.migrate.outputs.stdout"));
-    let desk = desk
+    let workdir = Workdir::new().file("w.yaml", workflow("steps.migrate.outputs.stdout"));
+    let workdir = workdir
         .file("mended.yaml", workflow(r#"steps.migrate.outputs?.stdout ?? steps.migrate.status"#));
-    desk.run("run w.yaml").expect(2, &["`migrate` has an `if`, so it may have no outputs"]);
-    desk.run("run mended.yaml --verbose")
+    workdir.run("run w.yaml").expect(2, &["`migrate` has an `if`, so it may have no outputs"]);
+    workdir
+        .run("run mended.yaml --verbose")
         .expect(0, &["migrate: skipped, since its `if` is false", "said: skipped"]);
-    assert!(desk.path().join("later").exists() && desk.path().join("tidied").exists());
+    assert!(workdir.path().join("later").exists() && workdir.path().join("tidied").exists());
 }
 
 #[test]
@@ -77,21 +79,22 @@ fn f42_the_text_false_is_false_and_a_version_is_no_number() {
 steps: { act: { uses: core/assert, if: "${{ inputs.act }}", with: { that: false } } }
 outputs: { to: "${{ inputs.to }}", newer: '${{ inputs.to > version("1.9") }}' }
 "#;
-    let desk = Desk::new().file("w.yaml", workflow).file("in.yaml", "act: \"false\"\nto: 1.30\n");
-    desk.run("run w.yaml --inputs in.yaml").expect(0, &["newer: true", "to: 1.30\n"]);
-    desk.run("run w.yaml --inputs in.yaml --set act=no").expect(2, &["`no` is not a bool"]);
+    let workdir =
+        Workdir::new().file("w.yaml", workflow).file("in.yaml", "act: \"false\"\nto: 1.30\n");
+    workdir.run("run w.yaml --inputs in.yaml").expect(0, &["newer: true", "to: 1.30\n"]);
+    workdir.run("run w.yaml --inputs in.yaml --set act=no").expect(2, &["`no` is not a bool"]);
 }
 
 #[test]
 fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
-    let desk =
-        (desk().file("workflows/broken.yml", "stepz: 1").file("workflows/upgrade.yaml", SMALL))
+    let workdir =
+        (workdir().file("workflows/broken.yml", "stepz: 1").file("workflows/upgrade.yaml", SMALL))
             .file(".config/replank/workflows/say.yaml", "steps: {}")
             .file(
                 ".config/replank/workflows/mine.yaml",
                 "description: Mine.\nsteps: { s: { uses: say, with: { word: hi } } }",
             );
-    let listed = desk.run("list").expect(
+    let listed = workdir.run("list").expect(
         0,
         &["broken           It has mistakes", "say              Say it. (workflows/say.yaml)"],
     );
@@ -116,10 +119,12 @@ fn named_pipelines_come_from_the_binary_then_the_folder_then_the_config() {
             "mine"
         ]
     );
-    desk.run("run say --set word=hello")
+    workdir
+        .run("run say --set word=hello")
         .expect(0, &["said: hello", "`say` means workflows/say.yaml; to use"]);
-    desk.run("run mine --verbose").expect(0, &["s/end: done"]);
-    desk.run("run upgrade --help")
+    workdir.run("run mine --verbose").expect(0, &["s/end: done"]);
+    workdir
+        .run("run upgrade --help")
         .expect(0, &["Upgrade a cluster", "to use workflows/upgrade.yaml, give its path"]);
 }
 
@@ -142,29 +147,33 @@ Hooks: before_word, on_failure
 
 For the options, see `replank run --help`.
 ";
-    assert_eq!(desk().run("run say --help").expect(0, &[]).stdout, expected);
-    desk().run("run -h").expect(0, &["--stop-after", "--profile"]);
-    desk().run("run").expect(2, &["<PIPELINE>"]);
+    assert_eq!(workdir().run("run say --help").expect(0, &[]).stdout, expected);
+    workdir().run("run -h").expect(0, &["--stop-after", "--profile"]);
+    workdir().run("run").expect(2, &["<PIPELINE>"]);
 }
 
 #[test]
 fn a_pipeline_is_copied_out_whole_and_never_over_an_edit() {
-    let desk = desk();
-    assert_eq!(desk.run("show say").expect(0, &["--to DIR"]).stdout, SMALL);
-    assert_eq!(desk.run("show say --to copy").stdout, "copy/say.yaml\ncopy/parts/nap.yaml\n");
-    desk.run("show node-refresh --to workflows")
+    let workdir = workdir();
+    assert_eq!(workdir.run("show say").expect(0, &["--to DIR"]).stdout, SMALL);
+    assert_eq!(workdir.run("show say --to copy").stdout, "copy/say.yaml\ncopy/parts/nap.yaml\n");
+    workdir
+        .run("show node-refresh --to workflows")
         .expect(0, &["workflows/aks-engine/parts/rebuild.yaml"]);
-    assert!(!desk.run("check upgrade").stderr.contains("warning"));
+    assert!(!workdir.run("check upgrade").stderr.contains("warning"));
 
     let part = "workflows/parts/tidy.yaml";
-    let edited =
-        desk.read(part) + "  mine: { uses: core/assert, with: { that: false, message: edited } }\n";
-    let desk = desk.file(part, &edited);
-    desk.run("rehearse workflows/upgrade.yaml --cluster minimal").expect(1, &["tidy/mine: edited"]);
-    desk.run("rehearse upgrade --cluster minimal")
+    let edited = workdir.read(part)
+        + "  mine: { uses: core/assert, with: { that: false, message: edited } }\n";
+    let workdir = workdir.file(part, &edited);
+    workdir
+        .run("rehearse workflows/upgrade.yaml --cluster minimal")
+        .expect(1, &["tidy/mine: edited"]);
+    workdir
+        .run("rehearse upgrade --cluster minimal")
         .expect(0, &["warning: `upgrade` means <built-in>/upgrade.yaml"]);
-    desk.run("show upgrade --to workflows").expect(2, &["tidy.yaml exists and differs"]);
-    assert_eq!(desk.read(part), edited);
+    workdir.run("show upgrade --to workflows").expect(2, &["tidy.yaml exists and differs"]);
+    assert_eq!(workdir.read(part), edited);
 }
 
 #[test]
@@ -198,21 +207,21 @@ each (each n) (if) ← end
     for (flags, expected) in
         [("", text), ("--format mermaid --depth 2", mermaid), ("--format dot --depth 2", dot)]
     {
-        assert_eq!(desk().run(&format!("graph say {flags}")).expect(0, &[]).stdout, expected);
+        assert_eq!(workdir().run(&format!("graph say {flags}")).expect(0, &[]).stdout, expected);
     }
 }
 
 #[test]
 fn steps_and_the_schema_come_from_the_declarations() {
-    let desk = desk();
-    desk.run("steps").expect(0, &["kube/drain", "waits    Pauses."]);
-    desk.run("steps kube/get").expect(
+    let workdir = workdir();
+    workdir.run("steps").expect(0, &["kube/drain", "waits    Pauses."]);
+    workdir.run("steps kube/get").expect(
         0,
         &["In a script: kube::get(kind, name, #{…})", "(string, optional) Its namespace"],
     );
-    desk.run("steps kube/drian").expect(2, &["did you mean `kube/drain`?"]);
+    workdir.run("steps kube/drian").expect(2, &["did you mean `kube/drain`?"]);
 
-    let schema: Value = serde_json::from_str(&desk.run("schema").expect(0, &[]).stdout).unwrap();
+    let schema: Value = serde_json::from_str(&workdir.run("schema").expect(0, &[]).stdout).unwrap();
     let rules = schema["definitions"]["call"]["allOf"].as_array().unwrap();
     let rule = |name: &Value| {
         let rule = rules.iter().find(|rule| rule["if"]["properties"]["uses"]["const"] == *name);
@@ -220,7 +229,7 @@ fn steps_and_the_schema_come_from_the_declarations() {
     };
     let with = |name: &Value| &rule(name)["properties"]["with"];
     let keys = |map: &Value| Vec::from_iter(map["properties"].as_object().unwrap().keys().cloned());
-    for step in desk.run("steps --output json").events() {
+    for step in workdir.run("steps --output json").events() {
         let inputs = step["inputs"].as_array().unwrap().iter().map(|input| input["name"].clone());
         assert_eq!(json!(keys(with(&step["name"]))), Value::from_iter(inputs));
     }
@@ -230,7 +239,7 @@ fn steps_and_the_schema_come_from_the_declarations() {
     // The loader lists its keys in part only, so each of the schema's is tried on it.
     let step_keys = keys(&schema["definitions"]["steps"]["additionalProperties"]);
     let step: String = step_keys.iter().map(|key| format!("\n    {key}:")).collect();
-    let checked = desk
+    let checked = workdir
         .file("w.yaml", format!("steps:\n  s:{step}\n    other:"))
         .run("check w.yaml")
         .expect(2, &[]);
@@ -243,33 +252,36 @@ fn an_approval_is_given_between_two_commands() {
   ask: { uses: core/approve, with: { message: Ready? } }
   act: { uses: core/exec, needs: ask, with: { command: [touch, acted] } }
 "#;
-    let desk = Desk::new().file("w.yaml", workflow).file("other.yaml", workflow);
-    desk.run("approve").expect(2, &["waits for that approval"]);
-    desk.run("rehearse w.yaml").expect(1, &["ask: approved by the rehearsal"]);
-    desk.run("run w.yaml")
+    let workdir = Workdir::new().file("w.yaml", workflow).file("other.yaml", workflow);
+    workdir.run("approve").expect(2, &["waits for that approval"]);
+    workdir.run("rehearse w.yaml").expect(1, &["ask: approved by the rehearsal"]);
+    workdir
+        .run("run w.yaml")
         .expect(4, &["ask: this needs an approval: Ready?; give it with `replank approve 1`"]);
-    desk.run("run other.yaml").expect(4, &["replank approve 2"]);
-    desk.run("status 1").expect(0, &["suspended ask: this needs an approval"]);
-    desk.run("approve").expect(2, &["replank approve 1 ask  # Ready?", "replank approve 2 ask"]);
-    desk.run("approve 1").expect(0, &["Approved: Ready?", " run w.yaml"]);
-    desk.run("approve 1").expect(2, &[]);
-    desk.run("run other.yaml").expect(4, &[]);
-    assert!(!desk.path().join("acted").exists());
-    desk.run("run w.yaml").expect(0, &[]);
-    assert!(desk.path().join("acted").exists());
-    desk.run("run other.yaml --yes").expect(0, &[", with --yes"]);
+    workdir.run("run other.yaml").expect(4, &["replank approve 2"]);
+    workdir.run("status 1").expect(0, &["suspended ask: this needs an approval"]);
+    workdir.run("approve").expect(2, &["replank approve 1 ask  # Ready?", "replank approve 2 ask"]);
+    workdir.run("approve 1").expect(0, &["Approved: Ready?", " run w.yaml"]);
+    workdir.run("approve 1").expect(2, &[]);
+    workdir.run("run other.yaml").expect(4, &[]);
+    assert!(!workdir.path().join("acted").exists());
+    workdir.run("run w.yaml").expect(0, &[]);
+    assert!(workdir.path().join("acted").exists());
+    workdir.run("run other.yaml --yes").expect(0, &[", with --yes"]);
 }
 
 #[test]
 fn hooks_are_checked_alone_and_against_a_pipeline() {
-    let desk = (desk().file("typo.rhai", "fn before_nod(ctx) {}").file("key.rhai", "fn after_pool(ctx) { log(ctx.node); }"))
+    let workdir = (workdir().file("typo.rhai", "fn before_nod(ctx) {}").file("key.rhai", "fn after_pool(ctx) { log(ctx.node); }"))
         .file("good.rhai", "fn before_word(ctx) { log(ctx.inputs.word); }\nfn after_node(ctx) { log(ctx.node.successor); }");
-    desk.run("check typo.rhai")
+    workdir
+        .run("check typo.rhai")
         .expect(2, &["no pipeline calls a hook `before_nod`", "did you mean `before_node`?"]);
-    desk.run("check upgrade --hooks key.rhai").expect(2, &["`ctx` has no `node`"]);
-    desk.run("rehearse upgrade --hooks absent.rhai").expect(2, &["cannot read `absent.rhai`"]);
-    desk.run("check good.rhai").expect(0, &[]);
-    desk.run("run say --set word=hi --hooks good.rhai")
+    workdir.run("check upgrade --hooks key.rhai").expect(2, &["`ctx` has no `node`"]);
+    workdir.run("rehearse upgrade --hooks absent.rhai").expect(2, &["cannot read `absent.rhai`"]);
+    workdir.run("check good.rhai").expect(0, &[]);
+    workdir
+        .run("run say --set word=hi --hooks good.rhai")
         .expect(0, &["/a: hi", "warning: `say` never calls the hook `after_node`"]);
-    desk.run("run say --set wrod=hi --hooks typo.rhai").expect(2, &["3 mistakes"]);
+    workdir.run("run say --set wrod=hi --hooks typo.rhai").expect(2, &["3 mistakes"]);
 }

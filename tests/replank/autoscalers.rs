@@ -3,7 +3,7 @@
 use replank::engine::Status;
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, said};
+use crate::fixture::{Fixture, said};
 
 const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/scaling/deployments";
 const PLANNED: &str = "the autoscaler scaling/by-image is paused meanwhile";
@@ -15,8 +15,8 @@ fn deployment(name: &str, app: &str, image: &str) -> Value {
         "spec": {"replicas": 2, "selector": {"matchLabels": labels}, "template": pod}})
 }
 
-fn stage(sample: &str) -> Stage {
-    Stage::with(sample, |sample| {
+fn fixture(sample: &str) -> Fixture {
+    Fixture::with(sample, |sample| {
         sample.description.autoscaler = None;
         sample.description.objects = vec![
             deployment(
@@ -35,26 +35,26 @@ fn stage(sample: &str) -> Stage {
     })
 }
 
-async fn replicas(stage: &Stage) -> Value {
-    let listed = stage.kube("GET", DEPLOYMENTS, Value::Null).await;
+async fn replicas(fixture: &Fixture) -> Value {
+    let listed = fixture.kube("GET", DEPLOYMENTS, Value::Null).await;
     listed["items"].as_array().unwrap().iter().map(|it| it["spec"]["replicas"].clone()).collect()
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_autoscaler_is_found_by_its_image_or_its_labels_and_resumed_from_any_machine() {
-    let stage = stage("minimal");
+    let fixture = fixture("minimal");
     tokio::select! {
-        () = stage.until(|stage| stage.has_started("/create")) => {}
-        outcome = stage.run("node-refresh", &[]) => panic!("{}", said(&outcome)),
+        () = fixture.until(|fixture| fixture.has_started("/create")) => {}
+        outcome = fixture.run("node-refresh", &[]) => panic!("{}", said(&outcome)),
     }
-    assert!(stage.said(PLANNED));
-    assert_eq!(replicas(&stage).await, json!([0, 0, 2, 2]));
+    assert!(fixture.said(PLANNED));
+    assert_eq!(replicas(&fixture).await, json!([0, 0, 2, 2]));
 
-    let colleague = stage.elsewhere();
+    let colleague = fixture.elsewhere();
     let verified = said(&colleague.run("verify", &[("workload_timeout", "0s")]).await);
     assert!(verified.contains("it is paused (Deployment scaling/by-label)"), "{verified}");
     colleague.assert_stopped(&colleague.run("node-refresh", &[]).await, Status::Succeeded, &[]);
-    assert_eq!(replicas(&stage).await, json!([2, 2, 2, 2]));
+    assert_eq!(replicas(&fixture).await, json!([2, 2, 2, 2]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -62,8 +62,8 @@ async fn every_plan_says_what_will_be_paused() {
     for (sample, pipeline) in
         [("minimal", "preflight"), ("kubeadm", "kubeadm-upgrade"), ("kubeadm", "rolling-reboot")]
     {
-        let stage = stage(sample);
-        stage.prepare(pipeline, &[]).preview().await.unwrap();
-        assert!(stage.said(PLANNED) && !stage.said("scaling/operator is paused"), "{pipeline}");
+        let fixture = fixture(sample);
+        fixture.prepare(pipeline, &[]).preview().await.unwrap();
+        assert!(fixture.said(PLANNED) && !fixture.said("scaling/operator is paused"), "{pipeline}");
     }
 }

@@ -4,7 +4,7 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, samples};
 use serde_json::json;
 
-use crate::stage::{Stage, said};
+use crate::fixture::{Fixture, said};
 
 #[tokio::test(start_paused = true)]
 async fn a_hop_that_skips_a_minor_or_goes_down_is_refused() {
@@ -12,45 +12,45 @@ async fn a_hop_that_skips_a_minor_or_goes_down_is_refused() {
         ("1.35.0", ["would skip a minor version", "upgrade to 1.34 first"]),
         ("1.33.1", ["newer than 1.33.1", "rollback"]),
     ] {
-        let stage = Stage::with("minimal", |sample| {
+        let fixture = Fixture::with("minimal", |sample| {
             *sample = samples::get_at("minimal", "1.33.4", target).unwrap()
         });
-        stage.assert_refused_untouched(&stage.upgrade(&[]).await, &words);
+        fixture.assert_refused_untouched(&fixture.upgrade(&[]).await, &words);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn templates_for_another_version_or_cluster_are_refused() {
-    let stage = Stage::of("minimal");
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[("version", "1.34.4")]).await,
+    let fixture = Fixture::of("minimal");
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[("version", "1.34.4")]).await,
         &["are for 1.34.3, not 1.34.4"],
     );
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[("version", "1.34")]).await,
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[("version", "1.34")]).await,
         &["1.34 is not a full version"],
     );
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[("template_dir", "nowhere")]).await,
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[("template_dir", "nowhere")]).await,
         &["nowhere/azuredeploy.json"],
     );
-    stage.edit_file("after/apimodel.json", |model| {
+    fixture.edit_file("after/apimodel.json", |model| {
         model["properties"]["certificateProfile"]["caCertificate"] = json!("made afresh")
     });
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[]).await,
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[]).await,
         &["not for this cluster", "certificateProfile.caCertificate"],
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_kubeconfig_of_another_cluster_is_refused() {
-    let stage = Stage::of("minimal");
-    stage.edit_file("after/azuredeploy.json", |template| {
+    let fixture = Fixture::of("minimal");
+    fixture.edit_file("after/azuredeploy.json", |template| {
         template["parameters"]["nameSuffix"]["defaultValue"] = json!("99999999")
     });
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[]).await,
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[]).await,
         &["no control-plane node named k8s-master-99999999-INDEX", "--kubeconfig"],
     );
 }
@@ -69,17 +69,17 @@ async fn wrong_connection_flags_are_named() {
     ];
     for (change, flag) in cases {
         for sample in ["minimal", "one-master"] {
-            let mut stage = Stage::of(sample);
-            stage.change_flags(change);
-            let outcome = stage.upgrade(&[]).await;
+            let mut fixture = Fixture::of(sample);
+            fixture.change_flags(change);
+            let outcome = fixture.upgrade(&[]).await;
             assert!(
                 outcome.status != Status::Succeeded && said(&outcome).contains(flag),
                 "{}",
                 said(&outcome)
             );
             assert!(
-                stage.changes().is_empty()
-                    && stage.twin().elapsed().as_secs() < 5
+                fixture.changes().is_empty()
+                    && fixture.twin().elapsed().as_secs() < 5
                     && !said(&outcome).contains("a-wrong-secret")
             );
         }
@@ -88,15 +88,15 @@ async fn wrong_connection_flags_are_named() {
 
 #[tokio::test(start_paused = true)]
 async fn an_api_that_never_answers_is_given_up_on_soon() {
-    let stage = Stage::of("minimal");
-    let outcome = stage
+    let fixture = Fixture::of("minimal");
+    let outcome = fixture
         .inject(Fault::ApiOutage { duration: std::time::Duration::from_secs(3600) })
         .upgrade(&[])
         .await;
-    stage.assert_stopped(
+    fixture.assert_stopped(
         &outcome,
         Status::Failed,
         &["the Kubernetes API did not answer", "--kubeconfig"],
     );
-    assert!(stage.changes().is_empty() && stage.twin().elapsed().as_secs() < 60);
+    assert!(fixture.changes().is_empty() && fixture.twin().elapsed().as_secs() < 60);
 }

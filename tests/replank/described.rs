@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran};
+use crate::workdir::{Ran, Workdir};
 
 const SMALL: &str = "
 format: 1
@@ -14,8 +14,8 @@ pools:
 const DRAIN: &str = "steps: { drain: { uses: kube/drain, with: { node: k8s-web-12345678-0, workload_timeout: 1m } } }";
 
 fn rehearse(more: &str, words: &str) -> Ran {
-    let desk = Desk::new().file("c.yaml", format!("{SMALL}{more}")).file("drain.yaml", DRAIN);
-    desk.run(&format!("rehearse {words} --cluster c.yaml"))
+    let workdir = Workdir::new().file("c.yaml", format!("{SMALL}{more}")).file("drain.yaml", DRAIN);
+    workdir.run(&format!("rehearse {words} --cluster c.yaml"))
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_bad_description_is_explained() {
         ("format: 2\nnovelty: true", "has format 2, and this replank reads only 1"),
         (&SMALL.replace("count: 1", "count: 2"), "1, 3 or 5"),
     ] {
-        Desk::new()
+        Workdir::new()
             .file("c.yaml", text)
             .run("rehearse upgrade --cluster c.yaml")
             .expect(2, &["c.yaml", said]);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use replank::engine::{Declaration, Field};
 
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 
 fn root() -> PathBuf {
     env!("CARGO_MANIFEST_DIR").into()
@@ -66,11 +66,13 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// A folder with the files that the page tells its reader to save: the blocks with a label such as `yaml NAME.yaml`.
-fn readers_folder(page: &str) -> Desk {
+fn readers_folder(page: &str) -> Workdir {
     let snapshot = "{format: 1, version: 1.33.4, kubeadm: true, pools: [{name: web, count: 1}]}";
     let files = blocks(page).filter_map(|(label, text)| Some((label.split_once(' ')?.1, text)));
     (files.filter(|(name, _)| name.contains('.')))
-        .fold(Desk::new().file("prod.json", snapshot), |desk, (name, text)| desk.file(name, text))
+        .fold(Workdir::new().file("prod.json", snapshot), |workdir, (name, text)| {
+            workdir.file(name, text)
+        })
 }
 
 #[test]
@@ -87,9 +89,13 @@ fn every_workflow_script_and_profile_in_the_manual_works() {
                 "rhai" => "rehearse gate.yaml",
                 _ => continue,
             };
-            let desk = (readers_folder(&page).file("w.yaml", text).file("gate.yaml", gate))
+            let workdir = (readers_folder(&page).file("w.yaml", text).file("gate.yaml", gate))
                 .file("s.rhai", if label == "rhai" { text } else { "true" });
-            desk.file("gates.rhai", "").file("secrets/token", "a token").run(line).expect(0, &[]);
+            workdir
+                .file("gates.rhai", "")
+                .file("secrets/token", "a token")
+                .run(line)
+                .expect(0, &[]);
             found += 1;
         }
     }
@@ -102,7 +108,7 @@ fn every_command_in_the_manual_works_or_is_at_least_accepted() {
     let id = "00000000-0000-0000-0000-000000000000";
     let mut seen = BTreeSet::new();
     for (_, page) in pages() {
-        let desk = readers_folder(&page);
+        let workdir = readers_folder(&page);
         for (_, text) in blocks(&page).filter(|(label, _)| *label == "sh") {
             let text = text.replace("\\\n", "").replace("$SUBSCRIPTION", id).replace("$CLIENT", id);
             for line in text.lines().filter_map(|line| line.strip_prefix("replank ")) {
@@ -110,7 +116,7 @@ fn every_command_in_the_manual_works_or_is_at_least_accepted() {
                 let is_local = line.starts_with("rehearse ") || line.starts_with("check ");
                 let line = if is_local { line.to_owned() } else { format!("{line} --help") };
                 if seen.insert(line.clone()) {
-                    desk.run(&line).expect(0, &[]);
+                    workdir.run(&line).expect(0, &[]);
                 }
             }
         }
@@ -127,7 +133,7 @@ fn the_readme_shows_what_its_commands_print() {
     for (_, text) in sessions {
         let (line, printed) = text.strip_prefix("$ replank ").unwrap().split_once('\n').unwrap();
         let parts = Vec::from_iter(printed.split(['\n', '…']).map(str::trim));
-        Desk::new().run(line).expect(0, &parts);
+        Workdir::new().run(line).expect(0, &parts);
     }
 }
 

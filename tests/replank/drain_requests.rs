@@ -4,21 +4,21 @@ use replank::engine::Status;
 use replank::rehearsal::twin::Api;
 use serde_json::{Value, json};
 
+use crate::fixture::{Fixture, resize, said};
 use crate::manifests::{controller, pod, template, with};
-use crate::stage::{Stage, resize, said};
 
 const PODS_A_NODE: usize = 30;
 
 /// The requests to Kubernetes for the drain of a node that has `moved` pods. Each of `others` further nodes has
 /// its 30, in ten namespaces of its own.
 async fn requests(moved: usize, others: usize) -> usize {
-    let stage = Stage::with("minimal", |sample| {
+    let fixture = Fixture::with("minimal", |sample| {
         resize(sample, "web", 1 + others as u32);
         (sample.description.workloads, sample.description.autoscaler) = (Vec::new(), None);
     });
     let app = |name: String, namespace: String, node: usize, replicas: usize| {
         let (node, template) =
-            (stage.vm(&format!("web-{node}")), template(&name, json!({}), json!({})));
+            (fixture.vm(&format!("web-{node}")), template(&name, json!({}), json!({})));
         let pods = (0..replicas).map(|at| pod("Deployment", &template, at, Some(&node)));
         let objects = pods.chain([controller("Deployment", replicas, &template)]);
         Vec::from_iter(objects.map(|it| with(it, json!({"metadata": {"namespace": namespace}}))))
@@ -28,17 +28,17 @@ async fn requests(moved: usize, others: usize) -> usize {
         (0..moved / 3 * 2).map(|at| app(format!("m{at}"), format!("m{at}"), 0, 1 + at % 2));
     let staying = (0..others * 10)
         .map(|at| app(format!("s{at}"), format!("s{at}"), 1 + at / 10, PODS_A_NODE / 10));
-    stage.twin().load(leaving.chain(staying).flatten()).unwrap();
-    crate::stage::sleep(600).await;
+    fixture.twin().load(leaving.chain(staying).flatten()).unwrap();
+    crate::fixture::sleep(600).await;
 
-    let node = stage.vm("web-0");
+    let node = fixture.vm("web-0");
     let outcome =
-        stage.steps(&format!("  drain: {{ uses: kube/drain, with: {{ node: {node} }} }}")).await;
+        fixture.steps(&format!("  drain: {{ uses: kube/drain, with: {{ node: {node} }} }}")).await;
     assert_eq!((outcome.status, said(&outcome)), (Status::Succeeded, String::new()));
-    let requests = stage.twin().requests();
+    let requests = fixture.twin().requests();
     let evictions = requests.iter().filter(|it| it.path.ends_with("/eviction") && !it.dry_run);
     assert_eq!(evictions.count(), moved);
-    let left = stage
+    let left = fixture
         .kube("GET", &format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}"), Value::Null)
         .await;
     assert_eq!(left["items"], json!([]));

@@ -4,8 +4,8 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Sample};
 use serde_json::{Value, json};
 
+use crate::fixture::{Fixture, sleep};
 use crate::samples::SampleParts;
-use crate::stage::{Stage, sleep};
 
 /// Adds what the generator makes of a pool's `extensions`: each waits for the one before it.
 fn add_profiles(sample: &mut Sample, pool: &str, profiles: &[(&str, &str)]) {
@@ -40,70 +40,71 @@ fn add_profiles(sample: &mut Sample, pool: &str, profiles: &[(&str, &str)]) {
     }
 }
 
-fn profiles_of(stage: &Stage, pool: &str) -> Vec<String> {
-    let mut all = Vec::from_iter(stage.pool(pool).iter().map(|it| it.extension_profiles.join(" ")));
+fn profiles_of(fixture: &Fixture, pool: &str) -> Vec<String> {
+    let mut all =
+        Vec::from_iter(fixture.pool(pool).iter().map(|it| it.extension_profiles.join(" ")));
     all.sort();
     all
 }
 
 #[tokio::test(start_paused = true)]
 async fn each_new_vm_runs_the_extension_profiles_of_its_own_pool() {
-    let stage = Stage::with("three-masters", |sample| {
+    let fixture = Fixture::with("three-masters", |sample| {
         add_profiles(sample, "master", &[("Harden", "all")]);
         add_profiles(sample, "web", &[("Harden", "all"), ("Patch", "all")]);
     });
-    stage.inject(Fault::FailDeployment { vm: "web-".into(), times: 1 });
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    fixture.inject(Fault::FailDeployment { vm: "web-".into(), times: 1 });
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
     for (pool, expected) in [("master", "Harden"), ("web", "Harden Patch"), ("web2", "")] {
-        assert_eq!(profiles_of(&stage, pool), vec![expected; stage.pool(pool).len()]);
+        assert_eq!(profiles_of(&fixture, pool), vec![expected; fixture.pool(pool).len()]);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_profile_for_a_single_vm_stays_on_one_through_any_number_of_upgrades() {
-    let stage = Stage::with("one-master", |sample| {
+    let fixture = Fixture::with("one-master", |sample| {
         add_profiles(sample, "web", &[("Monitor", "single"), ("Patch", "all")]);
     });
     for surge in ["2", "0", "1"] {
-        let outcome = stage.upgrade(&[("force", "true"), ("max_surge", surge)]).await;
-        stage.assert_upgraded(&outcome).await;
-        assert_eq!(profiles_of(&stage, "web"), ["Monitor Patch", "Patch"], "{surge}");
+        let outcome = fixture.upgrade(&[("force", "true"), ("max_surge", surge)]).await;
+        fixture.assert_upgraded(&outcome).await;
+        assert_eq!(profiles_of(&fixture, "web"), ["Monitor Patch", "Patch"], "{surge}");
     }
 }
 
-async fn add_by_hand(stage: &Stage, vm: &str, name: &str) {
+async fn add_by_hand(fixture: &Fixture, vm: &str, name: &str) {
     let extension = json!({
         "type": "Microsoft.Compute/virtualMachines/extensions",
         "apiVersion": "2019-07-01",
-        "name": format!("{}/{name}", stage.vm(vm)),
-        "location": stage.sample.azure().location,
+        "name": format!("{}/{name}", fixture.vm(vm)),
+        "location": fixture.sample.azure().location,
     });
-    let schema = &stage.sample.before().template["$schema"];
+    let schema = &fixture.sample.before().template["$schema"];
     let template =
         json!({"$schema": schema, "contentVersion": "1.0.0.0", "resources": [extension]});
     let body = json!({"properties": {"mode": "Incremental", "template": template}});
-    stage.azure("PUT", "Microsoft.Resources/deployments/by-hand", body).await;
+    fixture.azure("PUT", "Microsoft.Resources/deployments/by-hand", body).await;
     sleep(120).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_extension_that_was_added_to_a_vm_by_hand_is_a_blocker() {
-    let stage = Stage::of("one-master");
+    let fixture = Fixture::of("one-master");
     for harmless in ["computeAksLinuxBilling", "enablevmaccess", "cse0"] {
-        add_by_hand(&stage, "master-0", harmless).await;
+        add_by_hand(&fixture, "master-0", harmless).await;
     }
-    add_by_hand(&stage, "web-1", "OmsAgentForLinux").await;
-    let words = ["1 blocker", "[extensions] pool web", "OmsAgentForLinux", &stage.vm("web-1")];
+    add_by_hand(&fixture, "web-1", "OmsAgentForLinux").await;
+    let words = ["1 blocker", "[extensions] pool web", "OmsAgentForLinux", &fixture.vm("web-1")];
     for pipeline in ["upgrade", "node-refresh"] {
-        stage.assert_stopped(&stage.run(pipeline, &[]).await, Status::Refused, &words);
+        fixture.assert_stopped(&fixture.run(pipeline, &[]).await, Status::Refused, &words);
     }
-    assert_eq!(stage.rehearsal.replaced(), []);
-    stage.assert_upgraded(&stage.upgrade(&[("skip_checks", "extensions")]).await).await;
+    assert_eq!(fixture.rehearsal.replaced(), []);
+    fixture.assert_upgraded(&fixture.upgrade(&[("skip_checks", "extensions")]).await).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_extension_that_was_added_to_a_scale_set_by_hand_is_a_blocker() {
-    let stage = Stage::with("scale-set", |sample| {
+    let fixture = Fixture::with("scale-set", |sample| {
         let resources = sample.azure_mut().generated.template["resources"].as_array_mut().unwrap();
         let set = resources.iter_mut().find(|it| it["tags"]["poolName"] == "web").unwrap();
         let all = set.pointer_mut("/properties/virtualMachineProfile/extensionProfile/extensions");
@@ -114,5 +115,5 @@ async fn an_extension_that_was_added_to_a_scale_set_by_hand_is_a_blocker() {
         );
     });
     let words = ["1 blocker", "[extensions] pool web", "example/scanner"];
-    stage.assert_refused_untouched(&stage.upgrade(&[]).await, &words);
+    fixture.assert_refused_untouched(&fixture.upgrade(&[]).await, &words);
 }

@@ -1,10 +1,10 @@
 //! `rehearse --fault`: every kind, and the ways to say when.
 
-use crate::desk::{Desk, Ran};
+use crate::workdir::{Ran, Workdir};
 
 #[track_caller]
 fn upgrade(flags: &str, code: i32, words: &[&str]) -> Ran {
-    Desk::new().run(&format!("rehearse upgrade --cluster minimal {flags}")).expect(code, words)
+    Workdir::new().run(&format!("rehearse upgrade --cluster minimal {flags}")).expect(code, words)
 }
 
 #[test]
@@ -109,12 +109,12 @@ fn an_agent_that_is_powered_off_is_replaced() {
 
 #[test]
 fn the_ending_and_the_report_say_that_a_master_was_brought_back() {
-    let (desk, words) = (Desk::new(), "k8s-master-14142135-0 was brought back at 1.33.4.");
+    let (workdir, words) = (Workdir::new(), "k8s-master-14142135-0 was brought back at 1.33.4.");
     let fault = "--fault api-server-dies:vm=master,after=5m";
-    let ran = desk.run(&format!("rehearse upgrade --cluster minimal {fault} --report r.html"));
+    let ran = workdir.run(&format!("rehearse upgrade --cluster minimal {fault} --report r.html"));
     let ending = ran.expect(1, &["Harm: none"]).stderr;
     assert!(ending.lines().any(|line| line == words), "{ending}");
-    let report = desk.read("r.html");
+    let report = workdir.read("r.html");
     assert!(report.split("<svg").next().unwrap().contains(words), "it is not in the verdict");
 }
 
@@ -202,12 +202,13 @@ steps:
     with:
       node: ${{ steps.open.outputs.items.filter(|node| !("unschedulable" in node.spec))[0].metadata.name }}
 "#;
-    let desk = Desk::new().file("w.yaml", workflow);
+    let workdir = Workdir::new().file("w.yaml", workflow);
     let line = "rehearse w.yaml --cluster minimal";
     let swept =
-        desk.run(&format!("{line} --sweep")).expect(1, &["4 did not end well", "journal=lost"]);
+        workdir.run(&format!("{line} --sweep")).expect(1, &["4 did not end well", "journal=lost"]);
     let (failure, advice) = swept.stdout.split_once("\n  in place of --sweep: ").unwrap();
     let problem = failure.split_once("the run succeeded: ").unwrap().1;
-    desk.run(&format!("{line} {}", advice.lines().next().unwrap()))
+    workdir
+        .run(&format!("{line} {}", advice.lines().next().unwrap()))
         .expect(1, &[problem, "resuming run 1"]);
 }

@@ -3,8 +3,8 @@
 use replank::rehearsal::twin::{Harm, Sample};
 use serde_json::json;
 
+use crate::fixture::{Fixture, sleep};
 use crate::samples::SampleParts;
-use crate::stage::{Stage, sleep};
 
 const WAITING: &str = "the reboot that follows provisioning";
 
@@ -21,37 +21,37 @@ fn plain_ubuntu(sample: &mut Sample) {
 #[tokio::test(start_paused = true)]
 async fn nothing_depends_on_a_new_machine_until_it_is_back_from_its_reboot() {
     for (sample, surge) in [("three-masters", "2"), ("one-master", "0"), ("scale-set", "1")] {
-        let stage = Stage::with(sample, plain_ubuntu);
-        let outcome = stage.upgrade(&[("settle", "1s"), ("max_surge", surge)]).await;
-        stage.assert_upgraded(&outcome).await;
+        let fixture = Fixture::with(sample, plain_ubuntu);
+        let outcome = fixture.upgrade(&[("settle", "1s"), ("max_surge", surge)]).await;
+        fixture.assert_upgraded(&outcome).await;
         // Any reboot that was still to come has now killed pods.
         sleep(300).await;
-        stage.assert_upgraded(&outcome).await;
-        assert!(stage.said(WAITING));
+        fixture.assert_upgraded(&outcome).await;
+        assert!(fixture.said(WAITING));
     }
 }
 
 /// Otherwise the test above would be held to nothing.
 #[tokio::test(start_paused = true)]
 async fn a_reboot_that_the_apimodel_does_not_foretell_kills_pods() {
-    let stage = Stage::with("scale-set", |sample| {
+    let fixture = Fixture::with("scale-set", |sample| {
         let apimodel = sample.after().apimodel.clone();
         plain_ubuntu(sample);
         sample.after_mut().apimodel = apimodel;
     });
-    stage.upgrade(&[("settle", "1s"), ("max_surge", "1")]).await;
-    assert!(stage.harm().iter().any(|it| matches!(it, Harm::PodKilled { .. })));
+    fixture.upgrade(&[("settle", "1s"), ("max_surge", "1")]).await;
+    assert!(fixture.harm().iter().any(|it| matches!(it, Harm::PodKilled { .. })));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_node_that_the_operator_cordoned_has_a_cordoned_successor() {
-    let stage = Stage::with("one-master", plain_ubuntu);
-    let path = format!("/api/v1/nodes/{}", stage.vm("web-0"));
-    stage.kube("PATCH", &path, json!({"spec": {"unschedulable": true}})).await;
-    stage.assert_upgraded(&stage.upgrade(&[("max_surge", "2")]).await).await;
+    let fixture = Fixture::with("one-master", plain_ubuntu);
+    let path = format!("/api/v1/nodes/{}", fixture.vm("web-0"));
+    fixture.kube("PATCH", &path, json!({"spec": {"unschedulable": true}})).await;
+    fixture.assert_upgraded(&fixture.upgrade(&[("max_surge", "2")]).await).await;
     let mut cordoned = Vec::new();
     for successor in ["web-2", "web-3"] {
-        cordoned.push(stage.node(successor).await["spec"]["unschedulable"] == true);
+        cordoned.push(fixture.node(successor).await["spec"]["unschedulable"] == true);
     }
     assert_eq!(cordoned, [true, false]);
 }
@@ -59,18 +59,18 @@ async fn a_node_that_the_operator_cordoned_has_a_cordoned_successor() {
 #[tokio::test(start_paused = true)]
 async fn a_run_that_is_resumed_during_that_minute_waits_too() {
     for pool in ["master", "web"] {
-        let stage = Stage::with("one-master", plain_ubuntu);
+        let fixture = Fixture::with("one-master", plain_ubuntu);
         let waiting = format!("{WAITING}, on k8s-{pool}");
-        stage.crash_when(&[], |stage| stage.said(&waiting)).await;
-        let outcome = stage.upgrade(&[]).await;
+        fixture.crash_when(&[], |fixture| fixture.said(&waiting)).await;
+        let outcome = fixture.upgrade(&[]).await;
         sleep(300).await;
-        stage.assert_upgraded(&outcome).await;
+        fixture.assert_upgraded(&outcome).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_prebuilt_image_costs_no_wait() {
-    let stage = Stage::of("scale-set");
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-    assert!(!stage.said(WAITING));
+    let fixture = Fixture::of("scale-set");
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+    assert!(!fixture.said(WAITING));
 }

@@ -6,19 +6,19 @@ use replank::engine::{Outcome, Status};
 use serde_json::{Value, json};
 
 use crate::access::{as_saved, in_capitals};
-use crate::desk::Desk;
+use crate::fixture::{Fixture, NEW, OLD, said};
 use crate::loopback::{Group, serve};
 use crate::samples::SampleParts;
-use crate::stage::{NEW, OLD, Stage, said};
+use crate::workdir::Workdir;
 
 #[test]
 fn every_flag_of_aks_engine_is_read_in_its_spelling_and_unit() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     let (subscription, credential) = (&served.description.subscription, served.credential());
     let inputs_of = |flags: String| {
         let line = format!("upgrade {flags} {credential} --stop-after 0s --fresh --output json");
-        let ran = desk.run(&line).expect(4, &[]);
+        let ran = workdir.run(&line).expect(4, &[]);
         let started = ran.events().into_iter().find(|event| event["event"] == "run_started");
         let names = [
             "version",
@@ -59,56 +59,56 @@ fn left_outdated(outcome: &Outcome) -> String {
 
 #[tokio::test(start_paused = true)]
 async fn the_masters_one_night_and_a_pool_on_each_of_the_next() {
-    let stage = Stage::of("three-masters");
+    let fixture = Fixture::of("three-masters");
     let (web, web2) = (["web-0", "web-1", "web-2"], ["web2-0", "web2-1"]);
     for (inputs, remaining, made) in [
         (("control_plane_only", "true"), [&web[..], &web2].concat(), 3),
         (("pools", "web2"), web.to_vec(), 5),
     ] {
-        let left = left_outdated(&stage.upgrade(&[inputs]).await);
+        let left = left_outdated(&fixture.upgrade(&[inputs]).await);
         assert_eq!(
-            (left.matches("k8s-").count(), stage.twin().vms_made()),
+            (left.matches("k8s-").count(), fixture.twin().vms_made()),
             (remaining.len(), made)
         );
         for node in &remaining {
             assert!(
-                left.contains(&stage.vm(node)) && stage.version_of(node).unwrap() == OLD,
+                left.contains(&fixture.vm(node)) && fixture.version_of(node).unwrap() == OLD,
                 "{left}"
             );
         }
-        let names: Vec<String> = remaining.iter().map(|node| stage.vm(node)).collect();
+        let names: Vec<String> = remaining.iter().map(|node| fixture.vm(node)).collect();
         assert!(
-            stage.said(&format!(
+            fixture.said(&format!(
                 "left as they are, since they are out of scope: {}",
                 names.join(", ")
             ))
         );
     }
-    let outcome = stage.upgrade(&[("pools", "web")]).await;
-    assert_eq!((left_outdated(&outcome).as_str(), stage.twin().vms_made()), ("[]", 8));
-    stage.assert_upgraded(&outcome).await;
+    let outcome = fixture.upgrade(&[("pools", "web")]).await;
+    assert_eq!((left_outdated(&outcome).as_str(), fixture.twin().vms_made()), ("[]", 8));
+    fixture.assert_upgraded(&outcome).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_apimodel_as_people_save_it_ends_as_a_clean_one_does() {
-    let model = in_capitals(&Stage::of("minimal").sample.before().apimodel);
+    let model = in_capitals(&Fixture::of("minimal").sample.before().apimodel);
     for saved in as_saved(&format!("{model:#}")) {
-        let stage = Stage::of("minimal");
-        let (files, path) = (stage.rehearsal.files(), Path::new("before/apimodel.json"));
+        let fixture = Fixture::of("minimal");
+        let (files, path) = (fixture.rehearsal.files(), Path::new("before/apimodel.json"));
         files.replace(path, &saved, path).unwrap();
-        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-        assert_eq!(stage.file("before/apimodel.json").unwrap(), stage.sample.after().apimodel);
+        fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+        assert_eq!(fixture.file("before/apimodel.json").unwrap(), fixture.sample.after().apimodel);
         assert_eq!(files.read(Path::new("before/apimodel.1.33.4.json")).unwrap(), saved);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn templates_are_found_in_the_folder_of_their_version() {
-    let stage = Stage::of("minimal");
-    let files = stage.rehearsal.files();
+    let fixture = Fixture::of("minimal");
+    let files = fixture.rehearsal.files();
     for from in files.list(Path::new("after")).unwrap() {
         let to = Path::new("all").join(NEW).join(from.file_name().unwrap());
         files.replace(&to, &files.read(&from).unwrap(), &from).unwrap();
     }
-    stage.assert_upgraded(&stage.upgrade(&[("template_dir", "all")]).await).await;
+    fixture.assert_upgraded(&fixture.upgrade(&[("template_dir", "all")]).await).await;
 }

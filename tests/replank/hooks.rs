@@ -9,8 +9,8 @@ use replank::engine::{EventKind, Outcome, Status};
 use replank::rehearsal::twin::Fault;
 use serde_json::json;
 
-use crate::desk::repository;
-use crate::stage::{Stage, sleep};
+use crate::fixture::{Fixture, sleep};
+use crate::workdir::repository;
 
 /// What the hooks log, and what they wait for.
 #[derive(Clone, Default)]
@@ -26,18 +26,18 @@ impl Heard {
     }
 }
 
-async fn upgrade(stage: &Stage, hooks: &str, heard: &Heard) -> Outcome {
+async fn upgrade(fixture: &Fixture, hooks: &str, heard: &Heard) -> Outcome {
     let scenario = replank::rehearsal::Play::load(
         "upgrade",
         Default::default(),
-        &stage.sample,
+        &fixture.sample,
         replank::App::new().registry(),
     );
     let scenario = scenario
         .and_then(|scenario| scenario.with_hooks(hooks))
         .unwrap_or_else(|problems| panic!("{problems}"));
     let heard = heard.clone();
-    let run = stage.rehearsal.prepare(&scenario).on_event(move |event| {
+    let run = fixture.rehearsal.prepare(&scenario).on_event(move |event| {
         let id = event.path.as_str().rsplit(['/', ':']).next().unwrap();
         if let EventKind::Log { message: text, .. } | EventKind::Waiting { what: text } =
             &event.kind
@@ -49,11 +49,11 @@ async fn upgrade(stage: &Stage, hooks: &str, heard: &Heard) -> Outcome {
     run.execute().await.unwrap()
 }
 
-async fn upgrade_with(stage: &Stage, source: &str) -> (Outcome, Vec<String>) {
+async fn upgrade_with(fixture: &Fixture, source: &str) -> (Outcome, Vec<String>) {
     let (mut file, heard) =
         (tempfile::Builder::new().suffix(".rhai").tempfile().unwrap(), Heard::default());
     file.write_all(source.as_bytes()).unwrap();
-    (upgrade(stage, file.path().to_str().unwrap(), &heard).await, heard.lines())
+    (upgrade(fixture, file.path().to_str().unwrap(), &heard).await, heard.lines())
 }
 
 const TELL_ALL: &str = r#"
@@ -72,9 +72,9 @@ fn on_failure(ctx) { log(`on_failure ${ctx.status} ${ctx.step}`) }
 
 #[tokio::test(start_paused = true)]
 async fn each_hook_is_called_in_its_turn_with_its_context() {
-    let stage = Stage::of("minimal");
-    let (outcome, told) = upgrade_with(&stage, TELL_ALL).await;
-    stage.assert_upgraded(&outcome).await;
+    let fixture = Fixture::of("minimal");
+    let (outcome, told) = upgrade_with(&fixture, TELL_ALL).await;
+    fixture.assert_upgraded(&outcome).await;
     let node = |name: &str, pool: &str, successor: &str| {
         ["before", "after"].map(|when| format!("{when}_node {{node:{{name:{name},pool:{pool},successor:{successor},version:1.33.4}}}}"))
     };
@@ -91,9 +91,9 @@ async fn each_hook_is_called_in_its_turn_with_its_context() {
     expected.push(format!("after_upgrade {{agents:[web-0],left_outdated:[],{masters}}}"));
     assert_eq!(told, expected);
 
-    let stage = Stage::of("minimal");
-    stage.inject(Fault::RejectTemplate { message: "no".to_owned() });
-    let (_, told) = upgrade_with(&stage, TELL_ALL).await;
+    let fixture = Fixture::of("minimal");
+    fixture.inject(Fault::RejectTemplate { message: "no".to_owned() });
+    let (_, told) = upgrade_with(&fixture, TELL_ALL).await;
     assert!(
         matches!(&told[..], [only] if only == "on_failure refused preflight/verdict"),
         "{told:?}"
@@ -103,58 +103,59 @@ async fn each_hook_is_called_in_its_turn_with_its_context() {
 #[tokio::test(start_paused = true)]
 async fn a_gate_that_fails_or_suspends_leaves_the_cluster_in_order() {
     for (body, status) in [("false", Status::Failed), (r#"suspend("dawn")"#, Status::Suspended)] {
-        let stage = Stage::of("minimal");
+        let fixture = Fixture::of("minimal");
         let source =
             format!(r#"fn before_node(ctx) {{ if ctx.node.name.ends_with("1") {{ {body} }} }}"#);
-        let (outcome, _) = upgrade_with(&stage, &source).await;
-        stage.assert_stopped(&outcome, status, &["before_node"]);
-        assert_eq!(stage.twin().vms_made(), 1);
-        stage.assert_unmarked().await;
-        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        let (outcome, _) = upgrade_with(&fixture, &source).await;
+        fixture.assert_stopped(&outcome, status, &["before_node"]);
+        assert_eq!(fixture.twin().vms_made(), 1);
+        fixture.assert_unmarked().await;
+        fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn no_gate_keeps_a_half_built_master_down() {
-    let stage = Stage::of("minimal");
-    stage.crash_when(&[], |stage| stage.machine("master-0").is_none()).await;
-    let (outcome, _) = upgrade_with(&stage, r#"fn before_node(ctx) { suspend("dawn") }"#).await;
-    stage.assert_stopped(&outcome, Status::Suspended, &[&stage.vm("master-1")]);
-    assert!(stage.machine("master-0").unwrap().ready);
+    let fixture = Fixture::of("minimal");
+    fixture.crash_when(&[], |fixture| fixture.machine("master-0").is_none()).await;
+    let (outcome, _) = upgrade_with(&fixture, r#"fn before_node(ctx) { suspend("dawn") }"#).await;
+    fixture.assert_stopped(&outcome, Status::Suspended, &[&fixture.vm("master-1")]);
+    assert!(fixture.machine("master-0").unwrap().ready);
 }
 
 /// The upgrade stands still from the time that it waits for `what` until `release`, and then finishes.
 async fn holds_and_releases(
-    stage: &Stage,
+    fixture: &Fixture,
     gate: &str,
     what: &str,
     release: impl Future<Output = ()>,
 ) {
     let (heard, gate) = (Heard::default(), repository(&format!("examples/gates/{gate}.rhai")));
     let watch = async {
-        stage.until(|_| heard.has(what)).await;
-        let changes = stage.changes();
+        fixture.until(|_| heard.has(what)).await;
+        let changes = fixture.changes();
         sleep(20 * 60).await;
-        assert_eq!(stage.changes(), changes);
+        assert_eq!(fixture.changes(), changes);
         release.await;
     };
-    stage.assert_upgraded(&tokio::join!(upgrade(stage, &gate, &heard), watch).0).await;
+    fixture.assert_upgraded(&tokio::join!(upgrade(fixture, &gate, &heard), watch).0).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_maintenance_window_holds_the_upgrade_until_it_opens() {
     // 23:00 in Oslo.
-    let stage =
-        Stage::with("minimal", |it| it.description.start = "2026-01-10T22:00:00Z".parse().unwrap());
+    let fixture = Fixture::with("minimal", |it| {
+        it.description.start = "2026-01-10T22:00:00Z".parse().unwrap()
+    });
     let opening = async {
-        stage.until(|stage| stage.machine("master-0").is_none()).await;
+        fixture.until(|fixture| fixture.machine("master-0").is_none()).await;
         assert!(
-            (120..125).contains(&(stage.twin().elapsed().as_secs() / 60)),
+            (120..125).contains(&(fixture.twin().elapsed().as_secs() / 60)),
             "{:?}",
-            stage.twin().elapsed()
+            fixture.twin().elapsed()
         );
     };
-    holds_and_releases(&stage, "maintenance-window", "the maintenance window", opening).await;
+    holds_and_releases(&fixture, "maintenance-window", "the maintenance window", opening).await;
 }
 
 /// `None` is a server that is down.
@@ -187,30 +188,30 @@ impl Http for Prometheus {
 
 #[tokio::test(start_paused = true)]
 async fn the_error_rate_holds_the_upgrade_until_it_is_known_to_be_low() {
-    let (mut stage, prometheus) =
-        (Stage::of("minimal"), Arc::new(Prometheus(Mutex::new(Some("0.2")))));
-    stage.rehearsal.serve(prometheus.clone());
+    let (mut fixture, prometheus) =
+        (Fixture::of("minimal"), Arc::new(Prometheus(Mutex::new(Some("0.2")))));
+    fixture.rehearsal.serve(prometheus.clone());
     let recovery = async {
         for rate in [None, Some("NaN"), Some(""), Some("0.001")] {
             sleep(8 * 60).await;
-            assert_eq!(stage.twin().vms_made(), 1);
+            assert_eq!(fixture.twin().vms_made(), 1);
             *prometheus.0.lock().unwrap() = rate;
         }
     };
-    holds_and_releases(&stage, "error-rate", "an error rate under 1%", recovery).await;
+    holds_and_releases(&fixture, "error-rate", "an error rate under 1%", recovery).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_stateful_set_holds_the_upgrade_until_every_replica_is_ready() {
-    let stage = Stage::of("minimal");
+    let fixture = Fixture::of("minimal");
     // Its pods stay pending until a node has the label.
     let pod = json!({"metadata": {"labels": {"app": "db"}}, "spec": {"nodeSelector": {"disk": "fast"}, "containers": [{"name": "db", "image": "db"}]}});
     let set = json!({"metadata": {"name": "db"}, "spec": {"replicas": 2, "selector": {"matchLabels": {"app": "db"}}, "template": pod}});
-    stage.kube("POST", "/apis/apps/v1/namespaces/default/statefulsets", set).await;
+    fixture.kube("POST", "/apis/apps/v1/namespaces/default/statefulsets", set).await;
     let room = async {
-        assert_eq!(stage.twin().vms_made(), 0);
+        assert_eq!(fixture.twin().vms_made(), 0);
         let label = json!({"metadata": {"labels": {"disk": "fast"}}});
-        stage.kube("PATCH", &format!("/api/v1/nodes/{}", stage.vm("web-0")), label).await;
+        fixture.kube("PATCH", &format!("/api/v1/nodes/{}", fixture.vm("web-0")), label).await;
     };
-    holds_and_releases(&stage, "statefulset-ready", "db to be ready (0 of 2)", room).await;
+    holds_and_releases(&fixture, "statefulset-ready", "db to be ready (0 of 2)", room).await;
 }

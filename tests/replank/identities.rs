@@ -4,15 +4,15 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Outcome};
 use serde_json::{Value, json};
 
+use crate::fixture::Fixture;
 use crate::samples::SampleParts;
-use crate::stage::Stage;
 
 const ASSIGNMENTS: &str = "Microsoft.Authorization/roleAssignments";
 const BLOB_READER: &str = "/roledefinitions/2a2b9908-6ea1-4ae2-8e65-a410df84e7d1";
 
-async fn principal_of(stage: &Stage, vm: &str) -> String {
+async fn principal_of(fixture: &Fixture, vm: &str) -> String {
     let path = format!("Microsoft.Compute/virtualMachines/{vm}");
-    stage.azure("GET", &path, Value::Null).await["identity"]["principalId"]
+    fixture.azure("GET", &path, Value::Null).await["identity"]["principalId"]
         .as_str()
         .unwrap()
         .to_owned()
@@ -20,7 +20,7 @@ async fn principal_of(stage: &Stage, vm: &str) -> String {
 
 #[tokio::test(start_paused = true)]
 async fn a_role_with_data_actions_is_carried_over_with_its_condition() {
-    let stage = Stage::of("system-identity");
+    let fixture = Fixture::of("system-identity");
     let granted = json!({
         "roleDefinitionId": BLOB_READER,
         "condition": "@Resource[Microsoft.Storage/storageAccounts/blobServices/containers:name] StringEquals 'logs'",
@@ -29,18 +29,18 @@ async fn a_role_with_data_actions_is_carried_over_with_its_condition() {
     });
     for vm in ["master-0", "web-0"] {
         let mut properties = granted.clone();
-        properties["principalId"] = json!(principal_of(&stage, &stage.vm(vm)).await);
+        properties["principalId"] = json!(principal_of(&fixture, &fixture.vm(vm)).await);
         let path = format!("{ASSIGNMENTS}/of-{vm}?api-version=2022-04-01");
-        stage.azure("PUT", &path, json!({ "properties": properties })).await;
+        fixture.azure("PUT", &path, json!({ "properties": properties })).await;
     }
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
 
     let mut holders = Vec::new();
-    for machine in stage.twin().machines() {
-        let principal = principal_of(&stage, &machine.name).await;
+    for machine in fixture.twin().machines() {
+        let principal = principal_of(&fixture, &machine.name).await;
         let path =
             format!("{ASSIGNMENTS}?api-version=2022-04-01&$filter=principalId+eq+'{principal}'");
-        for role in stage.azure("GET", &path, Value::Null).await["value"].as_array().unwrap() {
+        for role in fixture.azure("GET", &path, Value::Null).await["value"].as_array().unwrap() {
             let properties = &role["properties"];
             if properties["roleDefinitionId"] == BLOB_READER {
                 assert!(
@@ -54,39 +54,45 @@ async fn a_role_with_data_actions_is_carried_over_with_its_condition() {
     assert_eq!(holders, ["master", "web"]);
 }
 
-async fn with_a_vault_for(vm: &str, goes_by_roles: bool) -> Stage {
-    let stage = Stage::of("system-identity");
-    let policy = json!({"objectId": principal_of(&stage, &stage.vm(vm)).await.to_uppercase()});
+async fn with_a_vault_for(vm: &str, goes_by_roles: bool) -> Fixture {
+    let fixture = Fixture::of("system-identity");
+    let policy = json!({"objectId": principal_of(&fixture, &fixture.vm(vm)).await.to_uppercase()});
     let properties = json!({"accessPolicies": [policy], "enableRbacAuthorization": goes_by_roles});
-    stage.azure("PUT", "Microsoft.KeyVault/vaults/shop", json!({ "properties": properties })).await;
-    stage
+    fixture
+        .azure("PUT", "Microsoft.KeyVault/vaults/shop", json!({ "properties": properties }))
+        .await;
+    fixture
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_identity_that_a_key_vaults_access_policy_names_is_a_blocker() {
-    let stage = with_a_vault_for("web-0", false).await;
-    let words = ["[key_vaults] key vault shop", &stage.vm("web-0")];
-    stage.assert_stopped(&stage.upgrade(&[]).await, Status::Refused, &words);
-    assert_eq!(stage.rehearsal.replaced(), []);
-    let out_of_scope = stage.run("preflight", &[("control_plane_only", "true")]).await;
+    let fixture = with_a_vault_for("web-0", false).await;
+    let words = ["[key_vaults] key vault shop", &fixture.vm("web-0")];
+    fixture.assert_stopped(&fixture.upgrade(&[]).await, Status::Refused, &words);
+    assert_eq!(fixture.rehearsal.replaced(), []);
+    let out_of_scope = fixture.run("preflight", &[("control_plane_only", "true")]).await;
     assert_eq!(out_of_scope.status, Status::Succeeded);
-    let stage = with_a_vault_for("web-0", true).await;
-    assert_eq!(stage.run("preflight", &[]).await.status, Status::Succeeded);
+    let fixture = with_a_vault_for("web-0", true).await;
+    assert_eq!(fixture.run("preflight", &[]).await.status, Status::Succeeded);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_caller_who_may_not_list_the_subscriptions_vaults_is_told_and_sees_the_groups() {
-    let stage = with_a_vault_for("master-0", false).await;
-    let subscription = &stage.sample.azure().subscription;
-    stage.inject(Fault::Request {
+    let fixture = with_a_vault_for("master-0", false).await;
+    let subscription = &fixture.sample.azure().subscription;
+    fixture.inject(Fault::Request {
         method: "GET".into(),
         path_contains: format!("{subscription}/providers/Microsoft.KeyVault"),
         skip: 0,
         times: 9,
         outcome: Outcome::Status(403),
     });
-    stage.assert_stopped(&stage.run("preflight", &[]).await, Status::Refused, &["key vault shop"]);
+    fixture.assert_stopped(
+        &fixture.run("preflight", &[]).await,
+        Status::Refused,
+        &["key vault shop"],
+    );
     let is_told =
         |it: &String| it.starts_with("warning [key_vaults]") && it.contains("could not run");
-    assert!(stage.findings().iter().any(is_told), "{:#?}", stage.findings());
+    assert!(fixture.findings().iter().any(is_told), "{:#?}", fixture.findings());
 }

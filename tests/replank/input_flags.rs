@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran};
+use crate::workdir::{Ran, Workdir};
 
 const WORKFLOW: &str = r#"description: Paint.
 inputs:
@@ -25,13 +25,13 @@ outputs:
   tool: ${{ steps.paint.outputs.size }}
 "#;
 
-fn desk() -> Desk {
+fn workdir() -> Workdir {
     let tool = |input: &str| {
         format!(
             "inputs: {{ {input}: {{ type: int, default: 2 }} }}\nsteps: {{}}\noutputs:\n  size: ${{{{ inputs.{input} }}}}"
         )
     };
-    (Desk::new().file("w.yaml", WORKFLOW))
+    (Workdir::new().file("w.yaml", WORKFLOW))
         .file("brush.yaml", tool("bristles"))
         .file("roller.yaml", tool("roll_width"))
 }
@@ -42,7 +42,7 @@ fn outputs(ran: Ran) -> Value {
 
 #[test]
 fn each_input_of_a_users_pipeline_is_a_flag() {
-    let desk = desk().file("in.yaml", "coats: 7\ngloss: true");
+    let workdir = workdir().file("in.yaml", "coats: 7\ngloss: true");
     for (line, all) in [
         (
             "run w.yaml -k 1.30 --drain-timeout 5m --coats -2 --no-primer --gloss --walls a,b --walls c",
@@ -57,16 +57,16 @@ fn each_input_of_a_users_pipeline_is_a_flag() {
             json!([null, "2m", 3, true, false, []]),
         ),
     ] {
-        assert_eq!(outputs(desk.run(&format!("{line} --output json")))["all"], all, "{line}");
+        assert_eq!(outputs(workdir.run(&format!("{line} --output json")))["all"], all, "{line}");
     }
-    desk.run("plan w.yaml --coats 2").expect(0, &["Nothing was changed"]);
-    let chosen = desk.run("run w.yaml --tool roller.yaml --tool.roll-width 9 --output json");
+    workdir.run("plan w.yaml --coats 2").expect(0, &["Nothing was changed"]);
+    let chosen = workdir.run("run w.yaml --tool roller.yaml --tool.roll-width 9 --output json");
     assert_eq!(outputs(chosen)["tool"], 9);
 }
 
 #[test]
 fn a_wrong_flag_is_named_before_anything_runs() {
-    let desk = desk().file("broken.yaml", "stepz: {}");
+    let workdir = workdir().file("broken.yaml", "stepz: {}");
     for (flags, words) in [
         ("--drain-timout 5m", &["'--drain-timout'", "'--drain-timeout'"][..]),
         ("--drain-timeout 5", &["--drain-timeout <DURATION>", "with a unit"]),
@@ -75,28 +75,28 @@ fn a_wrong_flag_is_named_before_anything_runs() {
         ("--tool.roll-width 9", &["unexpected argument"]),
         ("--max-surge 1", &["has no input `max_surge`"]),
     ] {
-        desk.run(&format!("run w.yaml {flags}")).expect(2, words);
+        workdir.run(&format!("run w.yaml {flags}")).expect(2, words);
     }
-    let ran = desk.run("run broken.yaml --coats 2 --output json").expect(2, &["broken.yaml:1"]);
+    let ran = workdir.run("run broken.yaml --coats 2 --output json").expect(2, &["broken.yaml:1"]);
     assert_eq!(ran.events()[0]["status"], "invalid");
-    desk.run("status").expect(0, &["no runs"]);
+    workdir.run("status").expect(0, &["no runs"]);
 }
 
 #[test]
 fn a_secret_given_by_its_flag_is_neither_shown_nor_stored() {
-    let desk = desk();
-    let stray = desk.run("run w.yaml --token ripe plum").expect(2, &["may be a secret"]);
-    desk.run("run w.yaml --token 'plum tree' --coats 1").expect(0, &[]);
-    desk.run("run w.yaml --token=plum-tree").expect(0, &[]);
-    let stored = String::from_iter(desk.files().values().map(|it| String::from_utf8_lossy(it)));
+    let workdir = workdir();
+    let stray = workdir.run("run w.yaml --token ripe plum").expect(2, &["may be a secret"]);
+    workdir.run("run w.yaml --token 'plum tree' --coats 1").expect(0, &[]);
+    workdir.run("run w.yaml --token=plum-tree").expect(0, &[]);
+    let stored = String::from_iter(workdir.files().values().map(|it| String::from_utf8_lossy(it)));
     assert!(stored.contains("--token *** --coats 1") && stored.contains("--token=***"));
     assert!(!stray.stderr.contains("plum") && !stored.contains("plum"));
 }
 
 #[test]
 fn a_file_of_inputs_may_be_a_pipe() {
-    let desk = desk();
-    let mut command = desk.command("run w.yaml --gloss --inputs /dev/stdin --output json");
+    let workdir = workdir();
+    let mut command = workdir.command("run w.yaml --gloss --inputs /dev/stdin --output json");
     let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(b"coats: 4").unwrap();
     assert_eq!(outputs(Ran::of(child))["all"][2], 4);
@@ -104,7 +104,7 @@ fn a_file_of_inputs_may_be_a_pipe() {
 
 #[test]
 fn help_shows_only_what_the_command_takes() {
-    let desk = desk();
+    let workdir = workdir();
     for (line, shown, left_out) in [
         ("status", &["--state-dir", "--output"][..], &["--kubeconfig", "--api-model", "--set"][..]),
         ("check", &["--kind", "--profile"], &["--context", "--client-id", "--state-dir"]),
@@ -123,19 +123,19 @@ fn help_shows_only_what_the_command_takes() {
         ),
         ("upgrade", &["-k, ", "--max-surge", "--vm-timeout", "--api-model", "--context"], &[]),
     ] {
-        let help = desk.run(&format!("{line} --help")).expect(0, shown).stdout;
+        let help = workdir.run(&format!("{line} --help")).expect(0, shown).stdout;
         assert_eq!(left_out.iter().find(|flag| help.contains(*flag)), None, "{line}");
     }
-    assert_eq!(desk.run("help upgrade").stdout, desk.run("upgrade --help").stdout);
+    assert_eq!(workdir.run("help upgrade").stdout, workdir.run("upgrade --help").stdout);
     // One list of connection flags can still serve every command of a script.
-    desk.run("--kubeconfig none list -g prod --state-dir state").expect(0, &["upgrade"]);
+    workdir.run("--kubeconfig none list -g prod --state-dir state").expect(0, &["upgrade"]);
 }
 
 #[test]
 fn a_flag_of_replanks_own_says_that_it_does_not_give_the_input_of_its_name() {
     let workflow = "inputs: { seed: { type: int, default: 1 } }\nsteps: {}";
-    let desk = Desk::new().file("own.yaml", workflow);
-    desk.run("rehearse own.yaml --seed 4").expect(0, &["write --set seed=VALUE"]);
-    let ran = desk.run("rehearse own.yaml --seed 4 --set seed=2").expect(0, &[]);
+    let workdir = Workdir::new().file("own.yaml", workflow);
+    workdir.run("rehearse own.yaml --seed 4").expect(0, &["write --set seed=VALUE"]);
+    let ran = workdir.run("rehearse own.yaml --seed 4 --set seed=2").expect(0, &[]);
     assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
 }

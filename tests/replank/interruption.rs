@@ -6,12 +6,12 @@ use replank::engine::{Status, Stopper};
 use replank::rehearsal::twin::Fault;
 use serde_json::{Value, json};
 
-use crate::stage::{AUTOSCALER, NEW, OLD, Stage, resize, said, sleep};
+use crate::fixture::{AUTOSCALER, Fixture, NEW, OLD, resize, said, sleep};
 
 const LOCK: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/replank-lock";
 
-fn deployments(stage: &Stage) -> usize {
-    stage
+fn deployments(fixture: &Fixture) -> usize {
+    fixture
         .changes()
         .iter()
         .filter(|change| change.starts_with("PUT") && change.contains("/deployments/"))
@@ -20,17 +20,21 @@ fn deployments(stage: &Stage) -> usize {
 
 #[tokio::test(start_paused = true)]
 async fn a_missing_master_is_rebuilt_first_and_a_running_deployment_is_joined() {
-    let moments: [fn(&Stage) -> bool; 2] =
+    let moments: [fn(&Fixture) -> bool; 2] =
         [|it| it.machine("master-1").is_none(), |it| it.twin().vms_made() == 2];
     for (moment, keeps_journal) in
         moments.into_iter().flat_map(|moment| [(moment, true), (moment, false)])
     {
-        let stage = Stage::of("minimal");
-        stage.crash_when(&[], moment).await;
-        let rerun = if keeps_journal { stage.clone() } else { stage.elsewhere() };
+        let fixture = Fixture::of("minimal");
+        fixture.crash_when(&[], moment).await;
+        let rerun = if keeps_journal { fixture.clone() } else { fixture.elsewhere() };
         rerun.assert_upgraded(&rerun.upgrade(&[("vm_timeout", "30m")]).await).await;
         assert_eq!(
-            (stage.twin().vms_made(), deployments(&stage), stage.twin().fewest_ready("master")),
+            (
+                fixture.twin().vms_made(),
+                deployments(&fixture),
+                fixture.twin().fewest_ready("master")
+            ),
             (4, 4, 2)
         );
         assert_eq!(
@@ -43,18 +47,18 @@ async fn a_missing_master_is_rebuilt_first_and_a_running_deployment_is_joined() 
 
 #[tokio::test(start_paused = true)]
 async fn a_lone_master_that_is_gone_is_rebuilt_with_no_api_and_no_journal() {
-    let stage = Stage::of("one-master");
-    stage.crash_when(&[], |stage| stage.machine("master-0").is_none()).await;
+    let fixture = Fixture::of("one-master");
+    fixture.crash_when(&[], |fixture| fixture.machine("master-0").is_none()).await;
     sleep(3600).await;
-    stage.assert_upgraded(&stage.elsewhere().upgrade(&[]).await).await;
-    assert_eq!(stage.twin().vms_made(), 3);
+    fixture.assert_upgraded(&fixture.elsewhere().upgrade(&[]).await).await;
+    assert_eq!(fixture.twin().vms_made(), 3);
 }
 
 #[tokio::test(start_paused = true)]
 async fn laptop_a_then_b_then_a_again() {
-    let a = Stage::of("three-masters");
-    a.crash_when(&[], |stage| stage.machine("web-3").is_some()).await;
-    a.elsewhere().crash_when(&[], |stage| stage.machine("web-1").is_none()).await;
+    let a = Fixture::of("three-masters");
+    a.crash_when(&[], |fixture| fixture.machine("web-3").is_some()).await;
+    a.elsewhere().crash_when(&[], |fixture| fixture.machine("web-1").is_none()).await;
     a.assert_upgraded(&a.upgrade(&[]).await).await;
     assert!(a.said("another has worked on the cluster (a colleague") && !a.has_started(":undo"));
     assert_eq!((a.twin().vms_made(), a.twin().fewest_ready("web")), (8, 3));
@@ -62,16 +66,16 @@ async fn laptop_a_then_b_then_a_again() {
 
 #[tokio::test(start_paused = true)]
 async fn a_corrected_template_is_used_on_resume() {
-    let stage = Stage::of("minimal");
-    stage.crash_when(&[], |stage| stage.machine("master-1").is_none()).await;
-    stage.edit_file("after/azuredeploy.parameters.json", |it| {
+    let fixture = Fixture::of("minimal");
+    fixture.crash_when(&[], |fixture| fixture.machine("master-1").is_none()).await;
+    fixture.edit_file("after/azuredeploy.parameters.json", |it| {
         it["parameters"]["webVMSize"]["value"] = json!("Standard_D4_v3")
     });
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-    let vm = stage
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+    let vm = fixture
         .azure(
             "GET",
-            &format!("Microsoft.Compute/virtualMachines/{}", stage.vm("web-1")),
+            &format!("Microsoft.Compute/virtualMachines/{}", fixture.vm("web-1")),
             Value::Null,
         )
         .await;
@@ -80,52 +84,53 @@ async fn a_corrected_template_is_used_on_resume() {
 
 #[tokio::test(start_paused = true)]
 async fn what_aks_engine_left_half_done_is_finished() {
-    let stage = Stage::of("three-masters");
-    let drain = |vm| format!("  drain: {{ uses: kube/drain, with: {{ node: {} }} }}", stage.vm(vm));
-    stage.steps(&drain("master-1")).await;
-    stage.delete_vm("master-1").await;
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    let fixture = Fixture::of("three-masters");
+    let drain =
+        |vm| format!("  drain: {{ uses: kube/drain, with: {{ node: {} }} }}", fixture.vm(vm));
+    fixture.steps(&drain("master-1")).await;
+    fixture.delete_vm("master-1").await;
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
 
-    let stage = Stage::with("three-masters", |sample| sample.description.autoscaler = None);
-    stage.upgrade(&[("control_plane_only", "true")]).await;
-    stage
+    let fixture = Fixture::with("three-masters", |sample| sample.description.autoscaler = None);
+    fixture.upgrade(&[("control_plane_only", "true")]).await;
+    fixture
         .steps(&format!(
             "  spare: {{ uses: aks-engine/create-vm, with: {{ templates: TEMPLATES, name: {} }} }}",
-            stage.vm("web-3")
+            fixture.vm("web-3")
         ))
         .await;
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-    assert_eq!(stage.twin().vms_made(), 8, "the spare agent is the last one's successor");
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+    assert_eq!(fixture.twin().vms_made(), 8, "the spare agent is the last one's successor");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_forced_run_goes_on_with_the_remaining_nodes_only() {
-    let stage = Stage::of("minimal");
-    stage.upgrade(&[]).await;
-    stage.crash_when(&[("force", "true")], |stage| stage.machine("master-2").is_none()).await;
-    stage.assert_upgraded(&stage.elsewhere().upgrade(&[("force", "true")]).await).await;
-    assert_eq!(stage.twin().vms_made(), 8);
+    let fixture = Fixture::of("minimal");
+    fixture.upgrade(&[]).await;
+    fixture.crash_when(&[("force", "true")], |fixture| fixture.machine("master-2").is_none()).await;
+    fixture.assert_upgraded(&fixture.elsewhere().upgrade(&[("force", "true")]).await).await;
+    assert_eq!(fixture.twin().vms_made(), 8);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_autoscaler_gets_its_own_count_back_after_a_crash() {
-    let stage = Stage::with("minimal", |sample| {
+    let fixture = Fixture::with("minimal", |sample| {
         sample.description.autoscaler.as_mut().unwrap().replicas = 2
     });
-    stage.crash_when(&[], |stage| stage.has_started("/recreate")).await;
-    assert_eq!(stage.kube("GET", AUTOSCALER, Value::Null).await["spec"]["replicas"], 0);
-    stage.assert_upgraded(&stage.elsewhere().upgrade(&[]).await).await;
-    assert_eq!(stage.autoscaler_replicas().await, 2);
+    fixture.crash_when(&[], |fixture| fixture.has_started("/recreate")).await;
+    assert_eq!(fixture.kube("GET", AUTOSCALER, Value::Null).await["spec"]["replicas"], 0);
+    fixture.assert_upgraded(&fixture.elsewhere().upgrade(&[]).await).await;
+    assert_eq!(fixture.autoscaler_replicas().await, 2);
 }
 
-async fn stop_at(stage: &Stage, step: &str, stop: fn(&Stopper)) -> replank::engine::Outcome {
+async fn stop_at(fixture: &Fixture, step: &str, stop: fn(&Stopper)) -> replank::engine::Outcome {
     let stopper = Stopper::default();
     let signal = async {
-        stage.until(|stage| stage.has_started(step)).await;
+        fixture.until(|fixture| fixture.has_started(step)).await;
         sleep(5).await;
         stop(&stopper);
     };
-    tokio::join!(stage.prepare("upgrade", &[]).stopper(stopper.clone()).execute(), signal)
+    tokio::join!(fixture.prepare("upgrade", &[]).stopper(stopper.clone()).execute(), signal)
         .0
         .unwrap()
 }
@@ -136,16 +141,16 @@ async fn a_stop_finishes_the_master_under_way_and_switches_everything_back_on() 
         (Stopper::interrupt as fn(&Stopper), Status::Interrupted),
         (Stopper::suspend, Status::Suspended),
     ] {
-        let stage = Stage::of("minimal");
-        stage.assert_stopped(&stop_at(&stage, "/recreate", stop).await, status, &[]);
+        let fixture = Fixture::of("minimal");
+        fixture.assert_stopped(&stop_at(&fixture, "/recreate", stop).await, status, &[]);
         assert_eq!(
-            (stage.version_of("master-0").unwrap(), stage.version_of("master-1").unwrap()),
+            (fixture.version_of("master-0").unwrap(), fixture.version_of("master-1").unwrap()),
             (NEW.into(), OLD.into())
         );
-        assert_eq!(stage.kube("GET", LOCK, Value::Null).await["spec"]["holderIdentity"], "");
-        stage.assert_unmarked().await;
-        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-        assert_eq!(stage.twin().vms_made(), 4);
+        assert_eq!(fixture.kube("GET", LOCK, Value::Null).await["spec"]["holderIdentity"], "");
+        fixture.assert_unmarked().await;
+        fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+        assert_eq!(fixture.twin().vms_made(), 4);
     }
 }
 
@@ -153,8 +158,8 @@ async fn a_stop_finishes_the_master_under_way_and_switches_everything_back_on() 
 async fn a_stop_at_any_step_of_an_agent_harms_nothing_and_can_be_resumed() {
     for step in ["/create", "successor/ready", "/exclude", "surge/drain", "/delete_vm"] {
         for stop in [Stopper::interrupt, Stopper::suspend] {
-            let stage = Stage::of("minimal");
-            let outcome = stop_at(&stage, step, stop).await;
+            let fixture = Fixture::of("minimal");
+            let outcome = stop_at(&fixture, step, stop).await;
             assert!(
                 matches!(outcome.status, Status::Interrupted | Status::Suspended),
                 "{step}: {}",
@@ -162,14 +167,14 @@ async fn a_stop_at_any_step_of_an_agent_harms_nothing_and_can_be_resumed() {
             );
             sleep(600).await;
             assert_eq!(
-                (stage.autoscaler_replicas().await, stage.twin().fewest_ready("web")),
+                (fixture.autoscaler_replicas().await, fixture.twin().fewest_ready("web")),
                 (json!(1), 1),
                 "{step}"
             );
-            stage.assert_unmarked().await;
-            let outcome = stage.upgrade(&[]).await;
+            fixture.assert_unmarked().await;
+            let outcome = fixture.upgrade(&[]).await;
             assert_eq!(outcome.status, Status::Succeeded, "{step}: {}", said(&outcome));
-            assert_eq!(stage.twin().machines().len(), 4, "{step}");
+            assert_eq!(fixture.twin().machines().len(), 4, "{step}");
         }
     }
 }
@@ -177,10 +182,11 @@ async fn a_stop_at_any_step_of_an_agent_harms_nothing_and_can_be_resumed() {
 #[tokio::test(start_paused = true)]
 async fn a_second_operator_is_told_who_holds_the_lock_and_the_first_goes_on() {
     for (sample, step) in [("minimal", "/recreate"), ("one-master", "/create")] {
-        let (first, second) =
-            Some(Stage::of(sample)).map(|stage| (stage.clone(), stage.elsewhere())).unwrap();
+        let (first, second) = Some(Fixture::of(sample))
+            .map(|fixture| (fixture.clone(), fixture.elsewhere()))
+            .unwrap();
         let intrude = async {
-            first.until(|stage| stage.has_started(step)).await;
+            first.until(|fixture| fixture.has_started(step)).await;
             let cordon = format!(
                 "  cordon: {{ uses: kube/cordon, with: {{ node: {} }} }}",
                 second.vm("web-0")
@@ -202,10 +208,11 @@ async fn a_second_operator_is_told_who_holds_the_lock_and_the_first_goes_on() {
 
 #[tokio::test(start_paused = true)]
 async fn the_lock_outlasts_a_lone_masters_outage() {
-    let (first, second) =
-        Some(Stage::of("one-master")).map(|stage| (stage.clone(), stage.elsewhere())).unwrap();
+    let (first, second) = Some(Fixture::of("one-master"))
+        .map(|fixture| (fixture.clone(), fixture.elsewhere()))
+        .unwrap();
     let intrude = async {
-        first.until(|stage| stage.said("to delete VM")).await;
+        first.until(|fixture| fixture.said("to delete VM")).await;
         sleep(30).await;
         second.upgrade(&[]).await
     };
@@ -215,11 +222,11 @@ async fn the_lock_outlasts_a_lone_masters_outage() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_overtaken_journal_pays_nothing_even_when_it_is_given_up_or_fails_early() {
+async fn an_overtaken_journal_runs_no_cleanup_even_when_it_is_given_up_or_fails_early() {
     for fresh in [true, false] {
-        let a = Stage::with("minimal", |sample| sample.description.autoscaler = None);
-        a.crash_when(&[], |stage| stage.machine("web-1").is_some()).await;
-        a.elsewhere().crash_when(&[], |stage| stage.has_started("/exclude")).await;
+        let a = Fixture::with("minimal", |sample| sample.description.autoscaler = None);
+        a.crash_when(&[], |fixture| fixture.machine("web-1").is_some()).await;
+        a.elsewhere().crash_when(&[], |fixture| fixture.has_started("/exclude")).await;
         let changes = a.changes();
         let outcome = a
             .prepare("upgrade", &[("template_dir", "nowhere")])
@@ -234,11 +241,11 @@ async fn an_overtaken_journal_pays_nothing_even_when_it_is_given_up_or_fails_ear
 #[tokio::test(start_paused = true)]
 async fn time_without_the_api_does_not_expire_a_lock() {
     let (first, second) =
-        Some(Stage::of("minimal")).map(|stage| (stage.clone(), stage.elsewhere())).unwrap();
+        Some(Fixture::of("minimal")).map(|fixture| (fixture.clone(), fixture.elsewhere())).unwrap();
     let intrude = async {
-        first.until(|stage| stage.has_started("/recreate")).await;
+        first.until(|fixture| fixture.has_started("/recreate")).await;
         let outage = async {
-            second.until(|stage| stage.said("to expire")).await;
+            second.until(|fixture| fixture.said("to expire")).await;
             second.inject(Fault::ApiOutage { duration: Duration::from_secs(240) });
         };
         tokio::join!(second.upgrade(&[]), outage).0
@@ -250,47 +257,47 @@ async fn time_without_the_api_does_not_expire_a_lock() {
 
 #[tokio::test(start_paused = true)]
 async fn a_run_that_loses_the_lock_changes_nothing_more() {
-    let stage = Stage::of("minimal");
+    let fixture = Fixture::of("minimal");
     let steal = async {
-        stage.until(|stage| stage.has_started("/healthy")).await;
-        stage.kube("PATCH", LOCK, json!({"spec": {"holderIdentity": "somebody else"}})).await;
-        stage.changes()
+        fixture.until(|fixture| fixture.has_started("/healthy")).await;
+        fixture.kube("PATCH", LOCK, json!({"spec": {"holderIdentity": "somebody else"}})).await;
+        fixture.changes()
     };
-    let (outcome, changes) = tokio::join!(stage.upgrade(&[]), steal);
+    let (outcome, changes) = tokio::join!(fixture.upgrade(&[]), steal);
     assert!(
         said(&outcome).contains("lost the cluster's lock, to somebody else"),
         "{}",
         said(&outcome)
     );
     assert_eq!(
-        (outcome.status, stage.changes(), stage.autoscaler_replicas().await),
+        (outcome.status, fixture.changes(), fixture.autoscaler_replicas().await),
         (Status::Locked, changes, json!(0))
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn forty_nodes_have_no_limit_in_common() {
-    let stage = Stage::with("minimal", |sample| resize(sample, "web", 40));
-    stage.assert_upgraded(&stage.upgrade(&[("max_surge", "1"), ("settle", "5m")]).await).await;
-    assert!(stage.twin().elapsed() > Duration::from_secs(8 * 3600));
+    let fixture = Fixture::with("minimal", |sample| resize(sample, "web", 40));
+    fixture.assert_upgraded(&fixture.upgrade(&[("max_surge", "1"), ("settle", "5m")]).await).await;
+    assert!(fixture.twin().elapsed() > Duration::from_secs(8 * 3600));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_deployment_that_never_ends_is_named() {
-    let stage = Stage::with("minimal", |sample| {
+    let fixture = Fixture::with("minimal", |sample| {
         sample.description.delays.vm_create = Duration::from_secs(11 * 3600)
     });
-    let outcome = stage.upgrade(&[]).await;
-    let deployment = format!("deployment replank-{}", stage.vm("master-0"));
+    let outcome = fixture.upgrade(&[]).await;
+    let deployment = format!("deployment replank-{}", fixture.vm("master-0"));
     assert!(
         outcome.status == Status::Failed
             && said(&outcome).contains(&deployment)
-            && stage.said(&deployment),
+            && fixture.said(&deployment),
         "{}",
         said(&outcome)
     );
     assert_eq!(
-        (stage.twin().fewest_ready("master"), stage.autoscaler_replicas().await),
+        (fixture.twin().fewest_ready("master"), fixture.autoscaler_replicas().await),
         (2, json!(1))
     );
 }

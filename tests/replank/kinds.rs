@@ -3,9 +3,9 @@
 use replank::rehearsal::twin::samples;
 use serde_json::json;
 
-use crate::desk::Desk;
 use crate::loopback::{Group, ServedMachines, serve};
 use crate::samples::SampleParts;
+use crate::workdir::Workdir;
 
 const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
 
@@ -40,9 +40,9 @@ fn a_kubeadm_cluster_is_recognised_from_its_context_alone() {
 
 #[test]
 fn an_aks_engine_cluster_is_known_by_its_flags_and_told_which_are_missing() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
-    let upgrade = |flags: &str| desk.run(&format!("upgrade -k 1.34.3 {flags}"));
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
+    let upgrade = |flags: &str| workdir.run(&format!("upgrade -k 1.34.3 {flags}"));
     upgrade(&format!("{} {} --kubeadm-timeout 1m", served.flags(), served.credential()))
         .expect(2, &["--kubeadm-timeout is for kubeadm clusters", "kind is aks-engine"]);
     upgrade("-g minimal").expect(2, &["needs --api-model, --subscription-id"]);
@@ -79,7 +79,7 @@ sequence:
   ask: { uses: core/approve, with: { message: go on } }
 ";
     let cluster = served("kubeadm");
-    std::fs::write(cluster.desk.path().join("w.yaml"), workflow).unwrap();
+    std::fs::write(cluster.workdir.path().join("w.yaml"), workflow).unwrap();
     cluster.run("run w.yaml --context prod").expect(4, &[]);
     forbid(&cluster, KUBEADM_CONFIG);
     cluster.run("run w.yaml --context prod --yes").expect(0, &["resuming run 1"]);
@@ -101,7 +101,7 @@ fn a_kubeadm_cluster_goes_through_minors_from_what_its_nodes_run() {
     through(&cluster, "-k 1.36.1 --via 1.35.2,1.34.3").expect(4, &["1.34.3 > 1.35.2 > 1.36.1"]);
 
     for version in ["1.34.2", "1.34.3", "1.35.2"] {
-        std::fs::create_dir_all(cluster.desk.path().join("programs").join(version)).unwrap();
+        std::fs::create_dir_all(cluster.workdir.path().join("programs").join(version)).unwrap();
     }
     through(&cluster, "-k 1.35.2 --install.folder programs --output json")
         .expect(4, &["1.34.3 > 1.35.2", r#""install.folder":"programs/1.34.3""#]);
@@ -117,17 +117,18 @@ fn a_kubeadm_cluster_goes_through_minors_from_what_its_nodes_run() {
 #[test]
 fn without_a_cluster_each_kind_is_tried_and_the_flag_chooses_one() {
     let own = "steps: { up: { uses: upgrade, with: { version: 1.34.3, template_dir: new } } }";
-    let desk = Desk::new().file("own.yaml", own);
-    desk.run("check own.yaml").expect(0, &["own.yaml: ok", "suits only aks-engine clusters"]);
-    desk.run("check own.yaml --kind kubeadm").expect(2, &["`template_dir`"]);
-    desk.run("check own.yaml --kind kubadm").expect(2, &["aks-engine, kubeadm"]);
-    desk.run("graph upgrade --kind kubeadm").expect(0, &["kubeadm/plan"]);
-    let help = desk.run("upgrade --kind kubeadm --help").expect(0, &["--kubeadm-timeout"]).stdout;
+    let workdir = Workdir::new().file("own.yaml", own);
+    workdir.run("check own.yaml").expect(0, &["own.yaml: ok", "suits only aks-engine clusters"]);
+    workdir.run("check own.yaml --kind kubeadm").expect(2, &["`template_dir`"]);
+    workdir.run("check own.yaml --kind kubadm").expect(2, &["aks-engine, kubeadm"]);
+    workdir.run("graph upgrade --kind kubeadm").expect(0, &["kubeadm/plan"]);
+    let help =
+        workdir.run("upgrade --kind kubeadm --help").expect(0, &["--kubeadm-timeout"]).stdout;
     assert!(!help.contains("--max-surge") && !help.contains("--api-model"), "{help}");
 
     // A mistake in one kind's own file does not pass for a workflow that suits only the other.
-    desk.run("show upgrade --to copy").expect(0, &["aks-engine/plan.yaml", "kubeadm/plan.yaml"]);
-    let misspelt = desk.read("copy/kubeadm/plan.yaml").replace("kubeadm/plan", "kubeadm/plen");
-    let desk = desk.file("copy/kubeadm/plan.yaml", misspelt);
-    desk.run("check copy/upgrade.yaml").expect(2, &["kubeadm/plen"]);
+    workdir.run("show upgrade --to copy").expect(0, &["aks-engine/plan.yaml", "kubeadm/plan.yaml"]);
+    let misspelt = workdir.read("copy/kubeadm/plan.yaml").replace("kubeadm/plan", "kubeadm/plen");
+    let workdir = workdir.file("copy/kubeadm/plan.yaml", misspelt);
+    workdir.run("check copy/upgrade.yaml").expect(2, &["kubeadm/plen"]);
 }

@@ -19,7 +19,7 @@ fn say(what: &str) {
 
 /// A folder of other projects' files beside the repository. Nothing can install it, so its lack is never a failure.
 pub fn shared_folder(name: &str, test: &str) -> Option<PathBuf> {
-    let folder = PathBuf::from(crate::desk::repository(&format!("../shared/{name}")));
+    let folder = PathBuf::from(crate::workdir::repository(&format!("../shared/{name}")));
     if !folder.is_dir() {
         say(&format!("{test}: it needs the folder shared/{name} beside the repository"));
     }

@@ -14,7 +14,7 @@ use replank::steps::Connection;
 use replank::steps::kubernetes::KubeError;
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, said, sleep};
+use crate::fixture::{Fixture, said, sleep};
 
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/replank-lock";
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
@@ -76,7 +76,7 @@ fn change(through: &str, after: u64) -> String {
 }
 
 /// Gives the outcome, and whether [`Change`] made its change.
-async fn run(stage: &Stage, steps: &str) -> (Outcome, bool) {
+async fn run(fixture: &Fixture, steps: &str) -> (Outcome, bool) {
     let mut file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     write!(file, "name: own\nsteps:{steps}").unwrap();
     let changed = Arc::new(AtomicBool::new(false));
@@ -84,55 +84,55 @@ async fn run(stage: &Stage, steps: &str) -> (Outcome, bool) {
     let scenario = replank::rehearsal::Play::load(
         file.path().to_str().unwrap(),
         Default::default(),
-        &stage.sample,
+        &fixture.sample,
         app.registry(),
     );
-    let outcome = stage.rehearsal.prepare(&scenario.unwrap()).execute().await.unwrap();
+    let outcome = fixture.rehearsal.prepare(&scenario.unwrap()).execute().await.unwrap();
     (outcome, changed.load(Ordering::Relaxed))
 }
 
-fn outage(stage: &Stage, seconds: u64) {
-    stage.inject(Fault::ApiOutage { duration: Duration::from_secs(seconds) });
+fn outage(fixture: &Fixture, seconds: u64) {
+    fixture.inject(Fault::ApiOutage { duration: Duration::from_secs(seconds) });
 }
 
 #[tokio::test(start_paused = true)]
 async fn no_changing_step_starts_while_another_run_has_the_lock() {
-    let stage = Stage::of("minimal");
+    let fixture = Fixture::of("minimal");
     let others = async {
         sleep(5).await;
         let exec = "\n  a: { uses: core/exec, with: { command: [helm, upgrade] } }";
         for steps in [&change("elsewhere", 0), exec] {
-            let (outcome, changed) = run(&stage.elsewhere(), steps).await;
+            let (outcome, changed) = run(&fixture.elsewhere(), steps).await;
             assert_eq!((outcome.status, changed), (Status::Locked, false), "{}", said(&outcome));
         }
         let reading = "\n  a: { uses: core/script, with: { source: 'kube::list(\"Node\").len' } }";
-        assert_eq!(run(&stage.elsewhere(), reading).await.0.status, Status::Succeeded);
+        assert_eq!(run(&fixture.elsewhere(), reading).await.0.status, Status::Succeeded);
     };
-    let ((holder, _), ()) = tokio::join!(run(&stage, HOLD), others);
+    let ((holder, _), ()) = tokio::join!(run(&fixture, HOLD), others);
     assert_eq!(holder.status, Status::Succeeded);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_step_under_way_writes_nothing_once_another_run_has_the_lock() {
     for through in ["kubernetes", "kube_api", "azure", "repair"] {
-        let stage = Stage::of("minimal");
-        let (colleague, steps) = (stage.elsewhere(), change(through, 60));
+        let fixture = Fixture::of("minimal");
+        let (colleague, steps) = (fixture.elsewhere(), change(through, 60));
         let overtake = async {
             sleep(5).await;
             run(&colleague, HOLD).await
         };
-        let ((outcome, changed), _) = tokio::join!(run(&stage, &steps), overtake);
+        let ((outcome, changed), _) = tokio::join!(run(&fixture, &steps), overtake);
         assert_eq!((outcome.status, changed), (Status::Locked, false), "{}", said(&outcome));
-        assert_eq!(stage.changes(), [""; 0]);
+        assert_eq!(fixture.changes(), [""; 0]);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_command_that_waits_for_its_node_is_not_sent_once_another_run_has_the_lock() {
     for (is_overtaken, status) in [(false, Status::Succeeded), (true, Status::Locked)] {
-        let stage = Stage::of("minimal");
-        let (node, colleague) = (stage.vm("web-0"), stage.elsewhere());
-        stage.inject(Fault::PowerOff { vm: node.clone() });
+        let fixture = Fixture::of("minimal");
+        let (node, colleague) = (fixture.vm("web-0"), fixture.elsewhere());
+        fixture.inject(Fault::PowerOff { vm: node.clone() });
         let steps = format!(
             "\n  a: {{ uses: ssh/run, with: {{ node: {node}, command: [cat, {BOOT_ID}] }} }}"
         );
@@ -144,33 +144,33 @@ async fn a_command_that_waits_for_its_node_is_not_sent_once_another_run_has_the_
         };
         let boot = async {
             sleep(40).await;
-            stage.twin().reboot(&node);
+            fixture.twin().reboot(&node);
         };
-        let ((outcome, _), (), ()) = tokio::join!(run(&stage, &steps), overtake, boot);
+        let ((outcome, _), (), ()) = tokio::join!(run(&fixture, &steps), overtake, boot);
         assert_eq!(outcome.status, status, "{}", said(&outcome));
-        assert_eq!(stage.twin().commands().is_empty(), is_overtaken);
+        assert_eq!(fixture.twin().commands().is_empty(), is_overtaken);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn without_the_api_only_a_step_that_says_so_writes_to_azure() {
     for (through, goes_on) in [("azure", false), ("repair", true), ("elsewhere", true)] {
-        let stage = Stage::of("minimal");
-        outage(&stage, 3600);
-        let (outcome, changed) = run(&stage, &change(through, 0)).await;
+        let fixture = Fixture::of("minimal");
+        outage(&fixture, 3600);
+        let (outcome, changed) = run(&fixture, &change(through, 0)).await;
         assert_eq!((outcome.status == Status::Succeeded, changed), (goes_on, goes_on), "{through}");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_rerun_waits_out_an_outage_that_a_first_run_takes_for_a_wrong_address() {
-    let stage = Stage::of("minimal");
-    assert!(tokio::time::timeout(Duration::from_secs(30), run(&stage, HOLD)).await.is_err());
-    outage(&stage, 240);
-    let (stranger, _) = run(&stage.elsewhere(), HOLD).await;
+    let fixture = Fixture::of("minimal");
+    assert!(tokio::time::timeout(Duration::from_secs(30), run(&fixture, HOLD)).await.is_err());
+    outage(&fixture, 240);
+    let (stranger, _) = run(&fixture.elsewhere(), HOLD).await;
     assert_eq!(stranger.status, Status::Failed, "{}", said(&stranger));
 
-    let (outcome, _) = run(&stage, HOLD).await;
+    let (outcome, _) = run(&fixture, HOLD).await;
     assert_eq!(outcome.status, Status::Succeeded, "{}", said(&outcome));
-    assert_eq!(stage.kube("GET", LEASE, Value::Null).await["spec"]["holderIdentity"], "");
+    assert_eq!(fixture.kube("GET", LEASE, Value::Null).await["spec"]["holderIdentity"], "");
 }

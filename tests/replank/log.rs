@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::desk::{Desk, Ran, until};
+use crate::workdir::{Ran, Workdir, until};
 
 /// Its lines, each with the time of day alone.
 fn log_of(ran: &Ran) -> String {
@@ -16,7 +16,7 @@ fn the_default_rehearsal_prints_at_most_120_lines_with_every_nodes_turn() {
         ("rehearse upgrade", 8, &["warning: [outages]", "waiting for Azure to delete VM"][..]),
         ("rehearse kubeadm-upgrade --cluster kubeadm", 6, &["etcd's snapshot is"]),
     ] {
-        let ran = Desk::new().run(line).expect(0, words);
+        let ran = Workdir::new().run(line).expect(0, words);
         let (log, lines) = (log_of(&ran), ran.stdout.lines().count() + ran.stderr.lines().count());
         assert!(lines <= 120, "{lines} lines:\n{log}");
         assert!(log.contains("paused the autoscaler") && log.contains("resume-autoscaler ran"));
@@ -59,10 +59,11 @@ steps:
 "#;
 
 fn rehearse_own_workflow(flags: &str) -> String {
-    let desk =
-        Desk::new().file("w.yaml", OWN_WORKFLOW).file("s.yaml", r#"exec: [{ command: ["**"] }]"#);
+    let workdir = Workdir::new()
+        .file("w.yaml", OWN_WORKFLOW)
+        .file("s.yaml", r#"exec: [{ command: ["**"] }]"#);
     log_of(
-        &desk
+        &workdir
             .run(&format!("rehearse w.yaml --cluster minimal --stubs s.yaml {flags}"))
             .expect(1, &[]),
     )
@@ -113,11 +114,11 @@ fn a_real_run_tells_of_a_long_wait_while_it_lasts() {
     let command = "[sh, -c, 'until [ -e go ]; do sleep 0.2; done']";
     let workflow =
         format!("steps: {{ work: {{ uses: core/exec, with: {{ command: {command} }} }} }}");
-    let desk = Desk::new().file("w.yaml", workflow);
-    let log = File::create(desk.path().join("log")).unwrap();
-    let child = desk.command("run w.yaml").stderr(log).spawn().unwrap();
-    until(|| desk.read("log").contains("work: waiting for `sh`"));
-    let desk = desk.file("go", "");
+    let workdir = Workdir::new().file("w.yaml", workflow);
+    let log = File::create(workdir.path().join("log")).unwrap();
+    let child = workdir.command("run w.yaml").stderr(log).spawn().unwrap();
+    until(|| workdir.read("log").contains("work: waiting for `sh`"));
+    let workdir = workdir.file("go", "");
     Ran::of(child).expect(0, &[]);
-    assert!(desk.read("log").contains("work: done in "), "{}", desk.read("log"));
+    assert!(workdir.read("log").contains("work: done in "), "{}", workdir.read("log"));
 }

@@ -6,8 +6,8 @@ use replank::engine::{Journal, Status};
 use replank::rehearsal::twin::{Fault, Harm};
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
-use crate::stage::{Stage, sleep};
+use crate::fixture::{Fixture, sleep};
+use crate::workdir::Workdir;
 
 const APPS: &str = "/apis/apps/v1/namespaces/default";
 const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -25,23 +25,25 @@ fn workload(kind: &str, name: &str, replicas: u32) -> Value {
     })
 }
 
-/// A cluster whose runs keep their journal on a desk, where the binary reads it as it would a real run's.
+/// A cluster whose runs keep their journal in a folder, where the binary reads it as it would a real run's.
 struct Watched {
-    stage: Stage,
-    desk: Desk,
+    fixture: Fixture,
+    workdir: Workdir,
 }
 
 impl Watched {
     fn new(objects: impl IntoIterator<Item = Value>, steps: &str) -> Self {
-        let mut stage = Stage::with("minimal", |it| it.description.objects.extend(objects));
-        let desk = Desk::new().file("w.yaml", format!("steps:{steps}"));
-        stage.rehearsal.use_journal(Journal::open(&desk.path().join("journal.sqlite")).unwrap());
-        Self { stage, desk }
+        let mut fixture = Fixture::with("minimal", |it| it.description.objects.extend(objects));
+        let workdir = Workdir::new().file("w.yaml", format!("steps:{steps}"));
+        fixture
+            .rehearsal
+            .use_journal(Journal::open(&workdir.path().join("journal.sqlite")).unwrap());
+        Self { fixture, workdir }
     }
 
     async fn run(&self) {
-        let file = self.desk.path().join("w.yaml");
-        let outcome = self.stage.run(file.to_str().unwrap(), &[]).await;
+        let file = self.workdir.path().join("w.yaml");
+        let outcome = self.fixture.run(file.to_str().unwrap(), &[]).await;
         assert_eq!(outcome.status, Status::Succeeded, "{outcome:?}");
     }
 
@@ -55,20 +57,20 @@ impl Watched {
 
     async fn evict(&self, app: &str) {
         let pods = format!("{PODS}?labelSelector=app%3D{app}");
-        let pods = self.stage.kube("GET", &pods, Value::Null).await;
+        let pods = self.fixture.kube("GET", &pods, Value::Null).await;
         let name = pods["items"][0]["metadata"]["name"].as_str().unwrap();
         let eviction =
             json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
-        self.stage.kube("POST", &format!("{PODS}/{name}/eviction"), eviction).await;
+        self.fixture.kube("POST", &format!("{PODS}/{name}/eviction"), eviction).await;
     }
 
     async fn scale(&self, path: &str, replicas: u32) {
         let patch = json!({"spec": {"replicas": replicas}});
-        self.stage.kube("PATCH", &format!("{APPS}/{path}"), patch).await;
+        self.fixture.kube("PATCH", &format!("{APPS}/{path}"), patch).await;
     }
 
     fn ask(&self, line: &str, words: &[&str]) -> String {
-        self.desk.run(&format!("{line} --state-dir .")).expect(0, words).stdout
+        self.workdir.run(&format!("{line} --state-dir .")).expect(0, words).stdout
     }
 
     fn workloads(&self) -> Value {
@@ -99,7 +101,7 @@ async fn an_outage_is_counted_by_status_the_page_and_junit_and_the_worst_is_draw
     };
     watched.run_beside(evictions).await;
 
-    let (seen, truth) = (watched.only_outage(), &watched.stage.twin().outages()[0]);
+    let (seen, truth) = (watched.only_outage(), &watched.fixture.twin().outages()[0]);
     let facts = ["kind", "name", "named", "at_least", "ongoing"].map(|key| &seen[key]);
     assert_eq!(json!(facts), json!(["StatefulSet", "solo", false, false, false]));
     assert!(seen["seconds"].as_u64().unwrap().abs_diff(truth.length.as_secs()) <= 6, "{seen}");
@@ -122,7 +124,7 @@ async fn a_workload_that_wants_no_pod_or_was_never_ready_has_no_outage() {
     let changes = async {
         watched.scale("deployments/paused", 0).await;
         watched.scale("replicasets/bare", 0).await;
-        watched.stage.kube("DELETE", &format!("{APPS}/statefulsets/deleted"), Value::Null).await;
+        watched.fixture.kube("DELETE", &format!("{APPS}/statefulsets/deleted"), Value::Null).await;
         sleep(300).await;
         watched.scale("deployments/paused", 1).await;
     };
@@ -137,7 +139,7 @@ async fn a_workload_that_wants_no_pod_or_was_never_ready_has_no_outage() {
 async fn time_without_an_answer_is_neither_fine_nor_an_outage() {
     let watched = Watched::new([workload("Deployment", "solo", 1)], WATCH);
     let silence = Fault::ApiOutage { duration: Duration::from_secs(300) };
-    watched.run_beside(async { _ = watched.stage.inject(silence) }).await;
+    watched.run_beside(async { _ = watched.fixture.inject(silence) }).await;
     let workloads = watched.workloads();
     assert_eq!(workloads["outages"], json!([]));
     assert!((300..345).contains(&workloads["unknown_seconds"].as_u64().unwrap()), "{workloads}");
@@ -149,8 +151,8 @@ async fn an_outage_that_outlasts_a_crash_is_one_outage_without_the_time_between(
     let objects = [workload("Deployment", "solo", 1), workload("Deployment", "gone", 1)];
     let watched = Watched::new(objects, WATCH);
     let cordon = async |on: bool| {
-        let node = format!("/api/v1/nodes/{}", watched.stage.vm("web-0"));
-        watched.stage.kube("PATCH", &node, json!({"spec": {"unschedulable": on}})).await;
+        let node = format!("/api/v1/nodes/{}", watched.fixture.vm("web-0"));
+        watched.fixture.kube("PATCH", &node, json!({"spec": {"unschedulable": on}})).await;
     };
     let until_the_crash = async {
         sleep(60).await;
@@ -179,7 +181,7 @@ async fn a_quiet_cluster_is_listed_once_and_a_large_one_is_drawn_in_part() {
     let watched = Watched::new(objects, WATCH);
     watched.run().await;
     let events =
-        Journal::open(&watched.desk.path().join("journal.sqlite")).unwrap().events(1).unwrap();
+        Journal::open(&watched.workdir.path().join("journal.sqlite")).unwrap().events(1).unwrap();
     let readings = events.iter().map(|it| it.to_plain_json());
     let readings = Vec::from_iter(readings.filter(|it| it["name"] == "ready_replicas"));
     let [first, last] = &readings[..] else { panic!("{readings:?}") };
@@ -205,7 +207,7 @@ async fn a_run_that_did_not_watch_says_so() {
 async fn an_eviction_that_takes_a_workload_down_unannounced_is_harm() {
     let watched = Watched::new([workload("StatefulSet", "solo", 1)], WATCH);
     watched.run_beside(watched.evict("solo")).await;
-    let harm = watched.stage.harm();
+    let harm = watched.fixture.harm();
     assert!(matches!(&harm[..], [Harm::UnnamedOutage { workload, .. }] if workload.name == "solo"));
 }
 
@@ -217,33 +219,33 @@ async fn a_drain_alone_records_the_outage_that_it_announces_and_nothing_after_it
 ";
     let watched = Watched::new([workload("StatefulSet", "solo", 1)], steps);
     // Its successor needs somewhere to go.
-    let master = format!("/api/v1/nodes/{}", watched.stage.vm("master-0"));
-    watched.stage.kube("PATCH", &master, json!({"spec": {"taints": null}})).await;
+    let master = format!("/api/v1/nodes/{}", watched.fixture.vm("master-0"));
+    watched.fixture.kube("PATCH", &master, json!({"spec": {"taints": null}})).await;
     watched.run().await;
     let workloads = watched.workloads();
     let solo = workloads["outages"].as_array().unwrap().iter().find(|it| it["name"] == "solo");
     let facts = ["named", "ongoing", "at_least"].map(|key| &solo.unwrap()[key]);
     assert_eq!(json!(facts), json!([true, false, false]));
     assert!((600..610).contains(&workloads["unknown_seconds"].as_u64().unwrap()), "{workloads}");
-    assert_eq!(watched.stage.harm(), []);
+    assert_eq!(watched.fixture.harm(), []);
     watched.ask("report", &["all named in the plan", "class=\"outage suspended\""]);
 }
 
-fn described(objects: &[Value]) -> Desk {
+fn described(objects: &[Value]) -> Workdir {
     let pools = json!([{"name": "master", "count": 1}, {"name": "web", "count": 1}]);
     let cluster = json!({"format": 1, "version": "1.33.4", "name_suffix": "12345678", "pools": pools, "objects": objects});
-    Desk::new().file("c.yaml", cluster.to_string())
+    Workdir::new().file("c.yaml", cluster.to_string())
 }
 
 #[test]
 fn a_rehearsal_reports_an_outage_that_a_fault_caused_and_counts_no_harm() {
-    let desk =
+    let workdir =
         described(&[workload("Deployment", "solo", 1)]).file("w.yaml", format!("steps:{WATCH}"));
     let line = "rehearse w.yaml --cluster c.yaml --fault power-off:vm=web-0,at=1m --report r.html";
     let words = ["Deployment default/solo had no ready pod", "no drain caused it", "Harm: none"];
-    desk.run(line).expect(0, &words);
-    assert!(desk.read("r.html").contains("still down when last seen. No drain caused it."));
-    let end = desk.run(&format!("{line} --output json")).events().pop().unwrap();
+    workdir.run(line).expect(0, &words);
+    assert!(workdir.read("r.html").contains("still down when last seen. No drain caused it."));
+    let end = workdir.run(&format!("{line} --output json")).events().pop().unwrap();
     let mut outages = end["rehearsal"]["outages"].as_array().unwrap().iter();
     let solo = outages.find(|it| it["name"] == "solo").unwrap();
     let facts = ["namespace", "kind", "named", "by_drain", "ongoing"].map(|key| &solo[key]);
@@ -253,9 +255,9 @@ fn a_rehearsal_reports_an_outage_that_a_fault_caused_and_counts_no_harm() {
 
 #[test]
 fn an_outage_that_the_run_named_before_a_crash_is_no_harm() {
-    let desk = described(&[workload("StatefulSet", "solo", 1)]);
+    let workdir = described(&[workload("StatefulSet", "solo", 1)]);
     let crash = "crash:method=POST,path=solo-0/eviction,journal=lost";
-    desk.run(&format!("rehearse upgrade --cluster c.yaml --fault {crash}")).expect(
+    workdir.run(&format!("rehearse upgrade --cluster c.yaml --fault {crash}")).expect(
         0,
         &["StatefulSet default/solo had no ready pod", "all named in the plan", "Harm: none"],
     );
@@ -284,8 +286,8 @@ fn data_that_is_lost_under_a_waiver_or_with_consent_is_listed_and_is_no_harm() {
 
 #[test]
 fn a_rolling_reboot_is_watched() {
-    let desk = Desk::new();
-    desk.run("rehearse rolling-reboot --report r.html").expect(0, &["Outages: "]);
-    let page = desk.read("r.html");
+    let workdir = Workdir::new();
+    workdir.run("rehearse rolling-reboot --report r.html").expect(0, &["Outages: "]);
+    let page = workdir.read("r.html");
     assert!(!drawn(&page).is_empty() && page.contains(r#"data-name="ready_nodes""#));
 }

@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::desk::{Desk, Ran};
 use crate::loopback::{Group, Served, serve};
+use crate::workdir::{Ran, Workdir};
 
 fn upgrade_line(Served { description, .. }: &Served) -> String {
     format!(
@@ -19,10 +19,10 @@ fn upgrade_line(Served { description, .. }: &Served) -> String {
 
 #[test]
 fn an_upgrade_trusts_a_private_ca_keeps_the_file_mode_and_shows_no_secret() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     let line = format!("{} --debug --output json --state-dir state", upgrade_line(&served));
-    let ran = Ran::of(desk.command(&line).env("SSL_CERT_FILE", "ca.pem").spawn().unwrap())
+    let ran = Ran::of(workdir.command(&line).env("SSL_CERT_FILE", "ca.pem").spawn().unwrap())
         .expect(0, &["DEBUG", "\nOutages: "]);
     let end = ran.events().pop().unwrap();
     assert_eq!(end["outputs"]["version"], "1.34.3");
@@ -34,8 +34,11 @@ fn an_upgrade_trusts_a_private_ca_keeps_the_file_mode_and_shows_no_secret() {
     for (file, version) in
         [("before/apimodel.json", "1.34.3"), ("before/apimodel.1.33.4.json", "1.33.4")]
     {
-        assert!(desk.read(file).contains(&format!(r#""orchestratorVersion": "{version}""#)));
-        assert_eq!(desk.path().join(file).metadata().unwrap().permissions().mode() & 0o777, 0o640);
+        assert!(workdir.read(file).contains(&format!(r#""orchestratorVersion": "{version}""#)));
+        assert_eq!(
+            workdir.path().join(file).metadata().unwrap().permissions().mode() & 0o777,
+            0o640
+        );
     }
 
     // Every secret of the sample ends in these words, which base64 can spell in three ways.
@@ -43,13 +46,15 @@ fn an_upgrade_trusts_a_private_ca_keeps_the_file_mode_and_shows_no_secret() {
     assert!(
         traces[1..4]
             .iter()
-            .any(|trace| desk.read("after/azuredeploy.parameters.json").contains(trace))
+            .any(|trace| workdir.read("after/azuredeploy.parameters.json").contains(trace))
     );
-    let state =
-        desk.files().into_iter().filter(|(path, _)| path.starts_with(desk.path().join("state")));
+    let state = workdir
+        .files()
+        .into_iter()
+        .filter(|(path, _)| path.starts_with(workdir.path().join("state")));
     let state: String =
         state.map(|(_, content)| String::from_utf8_lossy(&content).into_owned()).collect();
-    let status = desk.run("status 1 --state-dir state").expect(0, &["succeeded"]).stdout;
+    let status = workdir.run("status 1 --state-dir state").expect(0, &["succeeded"]).stdout;
     assert!(state.contains("recreate-vm"));
     for (place, text) in [
         ("the state folder", &state),
@@ -63,10 +68,10 @@ fn an_upgrade_trusts_a_private_ca_keeps_the_file_mode_and_shows_no_secret() {
 
 #[test]
 fn bad_input_gets_a_clear_error_and_changes_nothing() {
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .file("cut-off.json", r#"{"properties": {"secret": "do-not-log"#)
         .file("short.json", r#"{"properties": {}}"#);
-    let served = serve(desk.path(), Group::Full);
+    let served = serve(workdir.path(), Group::Full);
     let line = format!("{} --ca-file ca.pem", upgrade_line(&served));
     let secret = &served.description.client_secret;
     for (from, to, code, words) in [
@@ -105,7 +110,8 @@ fn bad_input_gets_a_clear_error_and_changes_nothing() {
         (secret, "wrong-do-not-log", 1, &["could not sign in to AD FS", "--client-secret"]),
         ("v1.34.3", "1.35.0", 3, &["are for 1.34.3, not 1.35.0", "no machine was touched"]),
     ] {
-        let ran = desk.run(&format!("{} --debug", line.replacen(from, to, 1))).expect(code, words);
+        let ran =
+            workdir.run(&format!("{} --debug", line.replacen(from, to, 1))).expect(code, words);
         assert!(!ran.stderr.contains("do-not-log"), "{}", ran.stderr);
     }
     served.assert_untouched();
@@ -113,27 +119,28 @@ fn bad_input_gets_a_clear_error_and_changes_nothing() {
 
 #[test]
 fn an_empty_resource_group_is_refused() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Empty);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Empty);
     let words = ["the resource group minimal is empty", "--resource-group"];
-    desk.run(&format!("{} --ca-file ca.pem", upgrade_line(&served))).expect(3, &words);
+    workdir.run(&format!("{} --ca-file ca.pem", upgrade_line(&served))).expect(3, &words);
     served.assert_untouched();
 }
 
 #[test]
 fn an_endpoint_that_is_not_there_is_named() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     // Bound but not listening, so that nothing else can be at this port.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let mut model: serde_json::Value =
-        serde_json::from_str(&desk.read("before/apimodel.json")).unwrap();
+        serde_json::from_str(&workdir.read("before/apimodel.json")).unwrap();
     let address = socket.local_addr().unwrap().to_string();
     model["properties"]["customCloudProfile"]["environment"]["resourceManagerEndpoint"] =
         format!("https://{address}").into();
-    let desk = desk.file("before/apimodel.json", model.to_string());
-    desk.run(&format!("{} --ca-file ca.pem", upgrade_line(&served)))
+    let workdir = workdir.file("before/apimodel.json", model.to_string());
+    workdir
+        .run(&format!("{} --ca-file ca.pem", upgrade_line(&served)))
         .expect(1, &[&address, "refused", "help:"]);
     assert_eq!(served.twin.vms_made(), 0);
 }

@@ -12,10 +12,10 @@ use replank::engine::{Outcome, Status};
 use replank::rehearsal::twin::{Twin, samples};
 use replank::rehearsal::{self, Rehearsal, SimulatedCluster};
 
-use crate::desk::Desk;
+use crate::fixture::said;
 use crate::loopback::ServedMachines;
 use crate::samples::SampleParts;
-use crate::stage::said;
+use crate::workdir::Workdir;
 
 fn versions(twin: &Twin) -> Vec<String> {
     twin.machines().into_iter().map(|machine| machine.version.unwrap_or_default()).collect()
@@ -43,8 +43,8 @@ async fn the_shipped_skeleton_upgrades_every_node_of_a_third_kind() {
 async fn its_own_step_refuses_a_node_that_is_not_drained() {
     let workflow =
         "steps: { a: { uses: image/install, with: { node: worker-0, version: 1.34.3 } } }";
-    let desk = Desk::new().file("w.yaml", workflow);
-    let (_, outcome) = rehearse(desk.path().join("w.yaml").to_str().unwrap()).await;
+    let workdir = Workdir::new().file("w.yaml", workflow);
+    let (_, outcome) = rehearse(workdir.path().join("w.yaml").to_str().unwrap()).await;
     assert!(said(&outcome).contains("worker-0 is not drained"), "{}", said(&outcome));
 }
 

@@ -1,8 +1,8 @@
 //! The inputs of a workflow that is itself an input.
 
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 
-fn desk() -> Desk {
+fn workdir() -> Workdir {
     let outer = r#"
 inputs:
   job: { type: workflow, default: ./middle.yaml }
@@ -36,22 +36,27 @@ outputs:
              outputs:\n  said: {name} ${{{{ inputs.{input} }}}}\n"
         )
     };
-    let desk =
-        Desk::new().file("outer.yaml", outer).file("middle.yaml", middle).file("part.yaml", part);
-    desk.file("brush.yaml", tool("brush", "bristles")).file("roller.yaml", tool("roller", "width"))
+    let workdir = Workdir::new()
+        .file("outer.yaml", outer)
+        .file("middle.yaml", middle)
+        .file("part.yaml", part);
+    workdir
+        .file("brush.yaml", tool("brush", "bristles"))
+        .file("roller.yaml", tool("roller", "width"))
 }
 
 #[test]
 fn they_are_set_by_a_dotted_name_through_any_depth() {
-    let desk = desk().file("inputs.yaml", "job.colour: green");
+    let workdir = workdir().file("inputs.yaml", "job.colour: green");
     for (flags, said) in [
         ("", "1 red brush 2"),
         ("--set note=unused --inputs inputs.yaml --set job.tool.bristles=9", "1 green brush 9"),
         ("--set job.tool=roller.yaml --set job.tool.width=7", "1 red roller 7"),
     ] {
-        desk.run(&format!("run outer.yaml {flags}")).expect(0, &[said]);
+        workdir.run(&format!("run outer.yaml {flags}")).expect(0, &[said]);
     }
-    desk.run("run outer.yaml --help")
+    workdir
+        .run("run outer.yaml --help")
         .expect(0, &["job.colour", "Of the paint.", "job.tool.bristles"]);
 }
 
@@ -63,10 +68,10 @@ fn a_mistake_in_one_is_found_before_the_run() {
         ("job.tool.width=7", "has no input `job.tool.width`"),
         ("job.tool.bristles=many", "bad value for the input `job.tool.bristles`"),
     ] {
-        desk().run(&format!("run outer.yaml --set {assignment}")).expect(2, &[words]);
+        workdir().run(&format!("run outer.yaml --set {assignment}")).expect(2, &[words]);
     }
-    let misspelt = desk().read("outer.yaml").replace("size: 1", "sise: 1");
-    desk()
+    let misspelt = workdir().read("outer.yaml").replace("size: 1", "sise: 1");
+    workdir()
         .file("outer.yaml", misspelt)
         .run("check outer.yaml")
         .expect(2, &["unknown input `sise`"]);

@@ -6,33 +6,33 @@ use std::process::{Command, Stdio};
 use replank::engine::{Prospect, Status};
 use replank::rehearsal::twin::samples;
 
-use crate::desk::{Desk, Ran, until};
+use crate::fixture::{Fixture, resize};
 use crate::loopback::{Group, ServedMachines, serve};
-use crate::stage::{Stage, resize};
+use crate::workdir::{Ran, Workdir, until};
 
 #[tokio::test(start_paused = true)]
 async fn no_plan_sends_a_changing_request_not_even_for_the_lock() {
-    for (sample, pipeline) in crate::stage::aks_engine_samples()
+    for (sample, pipeline) in crate::fixture::aks_engine_samples()
         .map(|it| (it, "upgrade"))
         .chain([("minimal", "node-refresh")])
     {
-        let stage = Stage::of(sample);
-        let (outcome, steps) = stage.prepare(pipeline, &[]).preview().await.unwrap();
+        let fixture = Fixture::of(sample);
+        let (outcome, steps) = fixture.prepare(pipeline, &[]).preview().await.unwrap();
         assert_eq!(
             (outcome.status, steps.last().unwrap().prospect == Prospect::Read),
             (Status::Succeeded, false),
             "{sample}"
         );
-        assert!(stage.said("to bring to"), "{sample}");
-        assert_eq!(stage.twin().requests().iter().find(|it| it.changes()), None, "{sample}");
+        assert!(fixture.said("to bring to"), "{sample}");
+        assert_eq!(fixture.twin().requests().iter().find(|it| it.changes()), None, "{sample}");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn it_says_who_goes_when_what_is_skipped_and_what_that_costs() {
-    let stage = Stage::with("three-masters", |sample| resize(sample, "web", 6));
-    stage.upgrade(&[("control_plane_only", "true")]).await;
-    stage.prepare("upgrade", &[("pools", "web")]).preview().await.unwrap();
+    let fixture = Fixture::with("three-masters", |sample| resize(sample, "web", 6));
+    fixture.upgrade(&[("control_plane_only", "true")]).await;
+    fixture.prepare("upgrade", &[("pools", "web")]).preview().await.unwrap();
     for words in [
         "pool web: 6 to replace, 2 at a time, each after its successor is Ready, after a canary: k8s-web-31415926-0, k8s-web-31415926-1,",
         "skipped, since they are healthy at 1.34.3: k8s-master-31415926-0, ",
@@ -40,24 +40,24 @@ async fn it_says_who_goes_when_what_is_skipped_and_what_that_costs() {
         "the surge takes 4 more cores at its peak",
         "6 to bring to 1.34.3, in about 38m",
     ] {
-        assert!(stage.said(words), "{words}");
+        assert!(fixture.said(words), "{words}");
     }
-    assert!(!stage.said("API will be down"));
+    assert!(!fixture.said("API will be down"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_estimate_is_within_a_fifth_of_the_rehearsed_time() {
     for sample in ["three-masters", "one-master", "scale-set"] {
-        let stage = Stage::of(sample);
-        let outcome = stage.run("preflight", &[]).await.outputs.to_plain_json();
+        let fixture = Fixture::of(sample);
+        let outcome = fixture.run("preflight", &[]).await.outputs.to_plain_json();
         let (_, estimate) = outcome["plan"].as_str().unwrap().rsplit_once("in about ").unwrap();
         let estimate: replank::engine::TimeSpan =
             estimate.split_once(" at typical Azure times").unwrap().0.parse().unwrap();
-        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-        let ratio = stage.twin().elapsed().as_secs_f64() / estimate.0.as_secs_f64();
+        fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+        let ratio = fixture.twin().elapsed().as_secs_f64() / estimate.0.as_secs_f64();
         assert!((0.8..1.2).contains(&ratio), "{sample}: {ratio}");
         assert_eq!(
-            stage.said("API will be down while it is rebuilt, for about 8m"),
+            fixture.said("API will be down while it is rebuilt, for about 8m"),
             sample != "three-masters"
         );
     }
@@ -65,14 +65,14 @@ async fn the_estimate_is_within_a_fifth_of_the_rehearsed_time() {
 
 #[test]
 fn a_dry_run_prints_the_plan_and_keeps_no_journal() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     let line = format!(
         "upgrade -k 1.34.3 --template-dir after --dry-run --state-dir state {} {}",
         served.flags(),
         served.credential()
     );
-    let ran = desk.run(&line).expect(0, &[]);
+    let ran = workdir.run(&line).expect(0, &[]);
     for words in [
         "control-plane nodes: 3 to rebuild, one at a time",
         "Nothing was changed",
@@ -81,7 +81,7 @@ fn a_dry_run_prints_the_plan_and_keeps_no_journal() {
     ] {
         assert!(ran.stdout.contains(words), "{words:?} is not in:\n{}", ran.stdout);
     }
-    let last = desk.run(&format!("{line} --output json")).expect(0, &[]).events().pop().unwrap();
+    let last = workdir.run(&format!("{line} --output json")).expect(0, &[]).events().pop().unwrap();
     let prospect = |id: &str| {
         last["plan"].as_array().unwrap().iter().find(|it| it["path"] == id).unwrap()["prospect"]
             .clone()
@@ -90,12 +90,12 @@ fn a_dry_run_prints_the_plan_and_keeps_no_journal() {
     let revive = last["plan"].as_array().unwrap().iter().find(|it| it["path"] == "revive").unwrap();
     assert_eq!(revive["steps"][1]["prospect"], "skipped", "{revive}");
 
-    crate::generator::edit(&desk, "after/azuredeploy.json", |it| {
+    crate::generator::edit(&workdir, "after/azuredeploy.json", |it| {
         it["parameters"]["limit"] = serde_json::json!({"type": "string"})
     });
-    desk.run(&line).expect(3, &["[parameters] parameter limit"]);
+    workdir.run(&line).expect(3, &["[parameters] parameter limit"]);
     assert_eq!(served.twin.requests().iter().find(|it| it.changes()), None);
-    assert!(!desk.path().join("state").exists());
+    assert!(!workdir.path().join("state").exists());
 }
 
 #[test]
@@ -112,23 +112,26 @@ steps:
     with:
       command: [echo, '${{ item }}']
 ";
-    let desk = Desk::new().file("w.yaml", workflow);
+    let workdir = Workdir::new().file("w.yaml", workflow);
     let expected = "Nothing was changed. A run of w would go on with:
   list (changes): core/exec; command=[\"touch\",\"ran\"]; stdin=***
   each (changes): core/exec; for each of [a, b]; unknown until run: if, command
 ";
-    assert_eq!(desk.run("plan w.yaml --set token=do-not-log").expect(0, &[]).stdout, expected);
+    assert_eq!(workdir.run("plan w.yaml --set token=do-not-log").expect(0, &[]).stdout, expected);
     assert!(
-        !desk.run("plan w.yaml --set token=do-not-log --output json").stdout.contains("do-not-log")
+        !workdir
+            .run("plan w.yaml --set token=do-not-log --output json")
+            .stdout
+            .contains("do-not-log")
     );
-    assert!(!desk.path().join("ran").exists());
+    assert!(!workdir.path().join("ran").exists());
 }
 
 /// Runs `upgrade` with `flags` at a terminal: declined, approved, and with `--yes`. Each screen must show `plan`.
-fn answer_at_a_terminal(desk: &Desk, path: &str, flags: &str, plan: &str) {
+fn answer_at_a_terminal(workdir: &Workdir, path: &str, flags: &str, plan: &str) {
     const QUESTION: &str = "Type yes to approve";
     let hooks = r#"fn before_upgrade(ctx) { suspend("far enough") }"#;
-    std::fs::write(desk.path().join("stop.rhai"), hooks).unwrap();
+    std::fs::write(workdir.path().join("stop.rhai"), hooks).unwrap();
     for (flag, answer, code) in [("", "no", 3), ("", "yes", 4), ("--yes", "", 4)] {
         let (screen, program) = (format!("screen-{answer}"), env!("CARGO_BIN_EXE_replank"));
         let line = format!(
@@ -138,8 +141,8 @@ fn answer_at_a_terminal(desk: &Desk, path: &str, flags: &str, plan: &str) {
         let mut script = Command::new("script");
         script
             .args(["--quiet", "--return", "--flush", "--command", &line, &screen])
-            .current_dir(desk.path());
-        script.env_clear().env("HOME", desk.path()).env("PATH", path);
+            .current_dir(workdir.path());
+        script.env_clear().env("HOME", workdir.path()).env("PATH", path);
         let mut child = script
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -148,10 +151,10 @@ fn answer_at_a_terminal(desk: &Desk, path: &str, flags: &str, plan: &str) {
             .unwrap();
         let mut keyboard = child.stdin.take().unwrap();
         if !answer.is_empty() {
-            until(|| desk.read(&screen).contains(QUESTION));
+            until(|| workdir.read(&screen).contains(QUESTION));
             writeln!(keyboard, "{answer}").unwrap();
         }
-        let (ran, screen) = (Ran::of(child), desk.read(&screen));
+        let (ran, screen) = (Ran::of(child), workdir.read(&screen));
         assert_eq!(
             (ran.code, screen.contains(QUESTION)),
             (Some(code), flag.is_empty()),
@@ -165,7 +168,7 @@ fn answer_at_a_terminal(desk: &Desk, path: &str, flags: &str, plan: &str) {
 fn at_a_terminal_a_kubeadm_upgrade_asks_too() {
     let served = ServedMachines::of(samples::get("kubeadm").unwrap());
     let plan = "Drain the workers 1 at a time";
-    answer_at_a_terminal(&served.desk, &served.path, "--context prod", plan);
+    answer_at_a_terminal(&served.workdir, &served.path, "--context prod", plan);
     assert_eq!(
         served.twin.requests().iter().find(|it| it.changes() && !it.path.contains("/leases")),
         None
@@ -174,11 +177,11 @@ fn at_a_terminal_a_kubeadm_upgrade_asks_too() {
 
 #[test]
 fn at_a_terminal_an_upgrade_shows_the_plan_and_asks_unless_told_yes() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     let flags = format!("--template-dir after {} {}", served.flags(), served.credential());
     answer_at_a_terminal(
-        &desk,
+        &workdir,
         &std::env::var("PATH").unwrap(),
         &flags,
         "control-plane nodes: 3 to rebuild",

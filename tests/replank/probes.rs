@@ -10,7 +10,7 @@ use replank::engine::host::{Http, HttpError};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::stage::Stage;
+use crate::fixture::Fixture;
 
 struct Unsteady(Instant);
 
@@ -30,8 +30,8 @@ impl Http for Unsteady {
 
 #[tokio::test(start_paused = true)]
 async fn every_way_of_not_answering_is_a_gap() {
-    let mut stage = Stage::of("minimal");
-    stage.rehearsal.serve(Arc::new(Unsteady(Instant::now())));
+    let mut fixture = Fixture::of("minimal");
+    fixture.rehearsal.serve(Arc::new(Unsteady(Instant::now())));
     let steps = "
   probe: { uses: http/probe, with: { name: shop, url: 'https://shop.example', contains: welcome } }
   work: { uses: core/sleep, needs: [probe], with: { duration: 100s } }
@@ -39,11 +39,11 @@ async fn every_way_of_not_answering_is_a_gap() {
 outputs:
   seen: ${{ steps.seen.outputs }}";
     assert_eq!(
-        stage.steps(steps).await.outputs.to_plain_json()["seen"],
+        fixture.steps(steps).await.outputs.to_plain_json()["seen"],
         json!({"percent": 80.0, "gaps": 4, "longest_gap": "10s", "watched": "1m40s", "unwatched": "0s"})
     );
     for why in ["reset", "302 Found", "lacks the text", "no answer within 5s"] {
-        assert!(stage.said(why), "{why}");
+        assert!(fixture.said(why), "{why}");
     }
 }
 
@@ -55,8 +55,8 @@ async fn a_probe_that_could_see_nothing_is_an_error() {
         ("http/probe, with: { name: a, service: { name: a }, every: 0s }", "100ms or more"),
         ("http/availability, with: { probe: a }", "no probe called `a`"),
     ] {
-        let stage = Stage::of("minimal");
-        let outcome = stage.steps(&format!("  step: {{ uses: {step} }}")).await;
-        stage.assert_stopped(&outcome, Status::Failed, &[words]);
+        let fixture = Fixture::of("minimal");
+        let outcome = fixture.steps(&format!("  step: {{ uses: {step} }}")).await;
+        fixture.assert_stopped(&outcome, Status::Failed, &[words]);
     }
 }

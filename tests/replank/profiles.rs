@@ -1,7 +1,7 @@
 //! `--inputs` and `--profile`.
 
-use crate::desk::{Desk, Ran};
 use crate::loopback::{Group, serve};
+use crate::workdir::{Ran, Workdir};
 
 const WORKFLOW: &str = r#"inputs:
   token: { type: secret }
@@ -23,27 +23,28 @@ outputs:
   all: ${{ inputs.dir }} ${{ inputs.a }}${{ inputs.b }}${{ inputs.c }} ${{ inputs.labels }} ${{ steps.part.outputs.from }}
 "#;
 
-fn desk() -> Desk {
+fn workdir() -> Workdir {
     let part = |from: &str| format!("steps: {{}}\noutputs: {{ from: {from} }}");
-    Desk::new()
+    Workdir::new()
         .file("w.yaml", WORKFLOW)
         .file("part.yaml", part("top"))
         .file("site/part.yaml", part("site"))
 }
 
-fn run(desk: &Desk, line: &str) -> Ran {
-    Ran::of(desk.command(line).env("TOKEN", "from-the-environment").spawn().unwrap())
+fn run(workdir: &Workdir, line: &str) -> Ran {
+    Ran::of(workdir.command(line).env("TOKEN", "from-the-environment").spawn().unwrap())
 }
 
 #[test]
 fn flags_outrank_a_file_of_inputs_which_outranks_the_profile() {
     let profile = "inputs:\n  token: { file: token.txt }\n  dir: out\n  part: part.yaml\n  a: 1\n  b: 1\n  c: 1\n  max_surge: 2\n";
-    let desk = desk().file("site/prod.yaml", profile).file("site/token.txt", "from-a-file\r\n");
-    let desk = desk.file("in.json", r#"{"b": 2, "c": 2, "labels": {"env": "TOKEN"}}"#);
-    run(&desk, "run w.yaml --profile site/prod.yaml --inputs in.json --set c=3")
+    let workdir =
+        workdir().file("site/prod.yaml", profile).file("site/token.txt", "from-a-file\r\n");
+    let workdir = workdir.file("in.json", r#"{"b": 2, "c": 2, "labels": {"env": "TOKEN"}}"#);
+    run(&workdir, "run w.yaml --profile site/prod.yaml --inputs in.json --set c=3")
         .expect(0, &[r#"all: site/out 123 {"env":"TOKEN"} site"#]);
-    assert_eq!(desk.read("seen"), "from-a-file");
-    run(&desk, "run w.yaml --profile site/prod.yaml --set max_surge=1")
+    assert_eq!(workdir.read("seen"), "from-a-file");
+    run(&workdir, "run w.yaml --profile site/prod.yaml --set max_surge=1")
         .expect(2, &["has no input `max_surge`"]);
 }
 
@@ -51,20 +52,24 @@ fn flags_outrank_a_file_of_inputs_which_outranks_the_profile() {
 fn f43_a_secret_reaches_its_step_and_nothing_else() {
     let profile = "inputs: { token: { env: TOKEN }, fail: true }\nhooks: hooks.rhai\nhook_args: { key: { file: key }, n: 2 }";
     let hooks = "fn look(ctx) { log(ctx.args); print(ctx.args.key); debug(ctx.inputs); }\nfn on_failure(ctx) { log(ctx.error); }";
-    let desk = desk()
+    let workdir = workdir()
         .file("site/prod.yaml", profile)
         .file("site/hooks.rhai", hooks)
         .file("site/key", "from-the-key-file");
-    let ran =
-        run(&desk, "run w.yaml --profile site/prod.yaml --debug --output json --state-dir state");
+    let ran = run(
+        &workdir,
+        "run w.yaml --profile site/prod.yaml --debug --output json --state-dir state",
+    );
     let ran = ran
         .expect(1, &[r#"hook: {"key":"***","n":2}"#, ":on_failure: `sh` exited with code 1: ***"]);
-    assert_eq!(desk.read("seen"), "from-the-environment");
-    let state =
-        desk.files().into_iter().filter(|(path, _)| path.starts_with(desk.path().join("state")));
+    assert_eq!(workdir.read("seen"), "from-the-environment");
+    let state = workdir
+        .files()
+        .into_iter()
+        .filter(|(path, _)| path.starts_with(workdir.path().join("state")));
     let state: String =
         state.map(|(_, content)| String::from_utf8_lossy(&content).into_owned()).collect();
-    let status = desk.run("status 1 --state-dir state").expect(0, &["failed"]).stdout;
+    let status = workdir.run("status 1 --state-dir state").expect(0, &["failed"]).stdout;
     assert!(
         state.contains("core/exec")
             && ![state, status, ran.stdout, ran.stderr].concat().contains("from-the")
@@ -107,7 +112,7 @@ fn a_mistake_in_a_file_of_settings_shows_its_line_and_no_secret() {
         ),
         ("profile", "inputs: { token: hunter22, max_surje: 1 }", &["has no input `max_surje`"]),
     ] {
-        let ran = run(&desk().file("bad.yaml", text), &format!("run w.yaml --{flag} bad.yaml"))
+        let ran = run(&workdir().file("bad.yaml", text), &format!("run w.yaml --{flag} bad.yaml"))
             .expect(2, expected);
         assert!(!ran.stderr.contains("hunter22"), "{}", ran.stderr);
     }
@@ -115,9 +120,9 @@ fn a_mistake_in_a_file_of_settings_shows_its_line_and_no_secret() {
 
 #[test]
 fn a_profile_is_all_that_an_upgrade_needs() {
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .file("site/hooks.rhai", "fn after_upgrade(ctx) { log(`${ctx.cluster} is done`); }");
-    let served = serve(&desk.path().join("site"), Group::Full);
+    let served = serve(&workdir.path().join("site"), Group::Full);
     let cloud = &served.description;
     let profile = format!(
         "connection:
@@ -133,14 +138,15 @@ hooks: hooks.rhai
 ",
         cloud.subscription, cloud.client_id
     );
-    let desk = desk.file("site/prod.yaml", profile);
-    desk.run("rehearse upgrade --profile site/prod.yaml --cluster minimal")
+    let workdir = workdir.file("site/prod.yaml", profile);
+    workdir
+        .run("rehearse upgrade --profile site/prod.yaml --cluster minimal")
         .expect(0, &[" is done"]);
-    desk.run("upgrade --profile site/prod.yaml").expect(2, &["`client_secret` has no value"]);
+    workdir.run("upgrade --profile site/prod.yaml").expect(2, &["`client_secret` has no value"]);
 
-    let desk = desk.file("site/secret", &cloud.client_secret);
+    let workdir = workdir.file("site/secret", &cloud.client_secret);
     let mut upgrade =
-        desk.command(&format!("upgrade --profile site/prod.yaml -g {}", cloud.resource_group));
+        workdir.command(&format!("upgrade --profile site/prod.yaml -g {}", cloud.resource_group));
     let ran = Ran::of(upgrade.env("REPLANK_CLIENT_SECRET", "another cluster's").spawn().unwrap());
     let prefix =
         cloud.generated.apimodel["properties"]["masterProfile"]["dnsPrefix"].as_str().unwrap();
@@ -151,10 +157,10 @@ hooks: hooks.rhai
 #[test]
 fn the_inputs_of_a_slot_are_passed_over_by_a_pipeline_without_that_slot() {
     let slot = "inputs: { team: { type: string } }\nsteps: { rest: { uses: core/sleep, with: { duration: 1s } } }";
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .file("slot.yaml", slot)
         .file("p.yaml", "inputs: { after_node: slot.yaml, after_node.team: shop }");
-    desk.run("rehearse verify --cluster minimal --profile p.yaml").expect(0, &["succeeded"]);
+    workdir.run("rehearse verify --cluster minimal --profile p.yaml").expect(0, &["succeeded"]);
 }
 
 #[test]
@@ -166,12 +172,12 @@ fn a_file_or_a_context_that_a_profile_names_in_vain_is_shown_at_its_line() {
         ("connection:\n  ssh_key: absent", ["p.yaml:2:3", "cannot read absent"]),
         ("connection:\n  ca_file: absent", ["p.yaml:2:3", "absent"]),
     ] {
-        let desk = Desk::new().file("p.yaml", text).file("empty", "kind: Config");
-        let desk =
-            desk.file("w.yaml", "steps: { it: { uses: core/sleep, with: { duration: 0s } } }");
-        desk.run("run w.yaml --profile p.yaml").expect(2, &words);
+        let workdir = Workdir::new().file("p.yaml", text).file("empty", "kind: Config");
+        let workdir =
+            workdir.file("w.yaml", "steps: { it: { uses: core/sleep, with: { duration: 0s } } }");
+        workdir.run("run w.yaml --profile p.yaml").expect(2, &words);
     }
-    let desk = Desk::new().file("p.yaml", "connection: { kubeconfig: own }");
-    let ran = desk.run("run verify --profile p.yaml --kubeconfig typed").expect(2, &["typed"]);
+    let workdir = Workdir::new().file("p.yaml", "connection: { kubeconfig: own }");
+    let ran = workdir.run("run verify --profile p.yaml --kubeconfig typed").expect(2, &["typed"]);
     assert!(!ran.stderr.contains("p.yaml"), "{}", ran.stderr);
 }

@@ -8,8 +8,8 @@ use replank::engine::{Event, EventKind, RunState};
 use replank::rehearsal::rehearse;
 use replank::rehearsal::twin::samples;
 
-use crate::desk::{Desk, Ran, until};
 use crate::left_out::program;
+use crate::workdir::{Ran, Workdir, until};
 
 fn upgrade(sample: &str) -> Vec<Event> {
     let pipeline = if sample == samples::KUBEADM { "kubeadm-upgrade" } else { "upgrade" };
@@ -90,13 +90,16 @@ steps:
     with: { command: [sh, -c, 'until [ -e go ]; do sleep 0.05; done'] }
 ";
     for no_color in ["1", ""] {
-        let desk = Desk::new().file("w.yaml", workflow);
+        let workdir = Workdir::new().file("w.yaml", workflow);
         let mut command = Command::new(&script);
         command.args(["-qefc", "stty cols 40 rows 12; \"$REPLANK\" run w.yaml", "screen"]);
-        command.current_dir(desk.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .current_dir(workdir.path())
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
         command
             .env("REPLANK", env!("CARGO_BIN_EXE_replank"))
-            .env("HOME", desk.path())
+            .env("HOME", workdir.path())
             .env("TERM", "xterm");
         command.envs((!no_color.is_empty()).then_some(("NO_COLOR", no_color)));
         let child = command
@@ -105,8 +108,8 @@ steps:
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        until(|| desk.read("screen").contains("0/1, 1 under way"));
-        let _desk = desk.file("go", "");
+        until(|| workdir.read("screen").contains("0/1, 1 under way"));
+        let _workdir = workdir.file("go", "");
         let shown = Ran::of(child).expect(0, &["so far", "a-rather-long-name", "…"]).stdout;
         let is_style = |code: &str| {
             code.trim_start_matches(|it: char| it.is_ascii_digit() || it == ';').starts_with('m')

@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran};
 use crate::left_out::program;
+use crate::workdir::{Ran, Workdir};
 
 const MARKUP: &str = r#"</pre></title>"><img src=x><script>document.title='ran'</script>]]>&amp;"#;
 
@@ -52,7 +52,7 @@ Promise.all([frame('r.html', 1200), frame('r.html', 420), frame('odd.html', 1200
 });
 </script>"#;
 
-fn browse(chromium: &std::path::Path, desk: &Desk, flags: &[&str]) -> Value {
+fn browse(chromium: &std::path::Path, workdir: &Workdir, flags: &[&str]) -> Value {
     let mut command = Command::new(chromium);
     // With no name resolving, the browser's own services stay off the network too.
     command.args([
@@ -64,8 +64,8 @@ fn browse(chromium: &std::path::Path, desk: &Desk, flags: &[&str]) -> Value {
     ]);
     command.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]);
     command.args(["--allow-file-access-from-files", "--user-data-dir=browser", "--dump-dom"]);
-    command.args(flags).arg(format!("file://{}/inspector.html", desk.path().display()));
-    command.current_dir(desk.path()).env("HOME", desk.path());
+    command.args(flags).arg(format!("file://{}/inspector.html", workdir.path().display()));
+    command.current_dir(workdir.path()).env("HOME", workdir.path());
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let ran = Ran::of(child.unwrap()).expect(0, &["<body>FACTS"]);
     let mut parts = ran.stdout.split("FACTS").nth(1).unwrap().split('%');
@@ -82,13 +82,15 @@ fn chromium_shows_the_report_in_light_and_dark_and_takes_no_text_for_markup() {
     let Some(chromium) = program("chromium", "the report in a browser") else { return };
     let step = json!({"uses": "core/assert", "for_each": {"items": [MARKUP]}, "with": {"that": false, "message": format!("{MARKUP}\u{7}")}});
     let odd = json!({"name": "odd", "steps": {"odd": step}}).to_string();
-    let desk = Desk::new().file("inspector.html", INSPECTOR).file("odd.yaml", odd);
-    desk.run("rehearse upgrade --cluster minimal --fault never-joins:vm=web --report r.html")
+    let workdir = Workdir::new().file("inspector.html", INSPECTOR).file("odd.yaml", odd);
+    workdir
+        .run("rehearse upgrade --cluster minimal --fault never-joins:vm=web --report r.html")
         .expect(1, &[]);
-    desk.run("rehearse odd.yaml --cluster minimal --report odd.html --report odd.xml")
+    workdir
+        .run("rehearse odd.yaml --cluster minimal --report odd.html --report odd.xml")
         .expect(1, &[]);
 
-    let facts = browse(&chromium, &desk, &[]);
+    let facts = browse(&chromium, &workdir, &[]);
     let masters = [0, 1, 2].map(|index| format!("k8s-master-14142135-{index}"));
     let headings = [
         "What to do next",
@@ -114,7 +116,7 @@ fn chromium_shows_the_report_in_light_and_dark_and_takes_no_text_for_markup() {
         "{facts}"
     );
     assert_eq!(facts["colours"], json!(["rgb(27, 34, 41)", "rgb(255, 255, 255)"]));
-    let dark = browse(&chromium, &desk, &["--blink-settings=preferredColorScheme=0"]);
+    let dark = browse(&chromium, &workdir, &["--blink-settings=preferredColorScheme=0"]);
     assert_eq!(dark["colours"], json!(["rgb(228, 234, 240)", "rgb(17, 22, 28)"]));
 }
 
@@ -126,9 +128,9 @@ fn row<'a>(page: &'a str, name: &str) -> &'a str {
 
 #[test]
 fn the_critical_path_is_what_the_end_waited_for() {
-    let desk = Desk::new().file("w.yaml", TWO_WAYS);
-    desk.run("rehearse w.yaml --cluster minimal --report r.html").expect(0, &[]);
-    let page = desk.read("r.html");
+    let workdir = Workdir::new().file("w.yaml", TWO_WAYS);
+    workdir.run("rehearse w.yaml --cluster minimal --report r.html").expect(0, &[]);
+    let page = workdir.read("r.html");
     let marked = ["slow", "then", "a", "b"].map(|name| row(&page, name).contains("<u "));
     assert_eq!(marked, [true, true, false, false]);
     assert!(row(&page, "then").contains("left:33.33%;width:66.67%"));
@@ -139,10 +141,12 @@ fn the_critical_path_is_what_the_end_waited_for() {
 
 #[test]
 fn a_large_cluster_is_folded_but_for_its_failure_and_a_crash_shows_as_a_resume() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let faults = "--fault crash:step=a-*-1]/surge/drain --fault stuck-pod:pod=none --fault fail-deployment:vm=b-31";
-    desk.run(&format!("rehearse upgrade --cluster 2x30 {faults} --report r.html")).expect(2, &[]);
-    let page = desk.read("r.html");
+    workdir
+        .run(&format!("rehearse upgrade --cluster 2x30 {faults} --report r.html"))
+        .expect(2, &[]);
+    let page = workdir.read("r.html");
     let timeline = page.split("<section").nth(1).unwrap();
     let groups = timeline.split("<details").skip(1).map(|group| {
         let name = group.split(['<', '>']).skip_while(|part| *part != "b").nth(1);
@@ -179,36 +183,40 @@ steps:
     with: { command: [sh, -c, 'echo $0 >&2; exit 4', '${{ inputs.token }}'] }
   last: { uses: core/sleep, needs: tell, with: { duration: 1s } }
 ";
-    let desk = Desk::new().file("w.yaml", workflow);
-    desk.run("report").expect(2, &["there are no runs", "--report"]);
+    let workdir = Workdir::new().file("w.yaml", workflow);
+    workdir.run("report").expect(2, &["there are no runs", "--report"]);
     let line = "run w.yaml --set token=hunter22";
-    desk.run(line).expect(4, &[]);
-    desk.run("report")
+    workdir.run(line).expect(4, &[]);
+    workdir
+        .run("report")
         .expect(0, &["The run is suspended", "run w.yaml --set token=***", "disk 7", "buy one"]);
-    desk.run("report --format junit").expect(0, &[r#"<failure message="The run is suspended">"#]);
-    desk.run(&format!("{line} --yes")).expect(1, &[]);
-    std::fs::remove_file(desk.path().join("w.yaml")).unwrap();
+    workdir
+        .run("report --format junit")
+        .expect(0, &[r#"<failure message="The run is suspended">"#]);
+    workdir.run(&format!("{line} --yes")).expect(1, &[]);
+    std::fs::remove_file(workdir.path().join("w.yaml")).unwrap();
     let words = [
         "The run failed",
         "resumed once",
         r#""failed" data-step="tell""#,
         r#""unreached" data-step="last""#,
     ];
-    assert!(!desk.run("report 1").expect(0, &words).stdout.contains("hunter22"));
-    desk.run("report --to r.xml").expect(0, &[]);
+    assert!(!workdir.run("report 1").expect(0, &words).stdout.contains("hunter22"));
+    workdir.run("report --to r.xml").expect(0, &[]);
     assert!(
-        desk.read("r.xml")
+        workdir
+            .read("r.xml")
             .contains(r#"<testsuites name="w" tests="4" skipped="0" failures="2" errors="0""#)
     );
-    desk.run("report 2").expect(2, &["there is no run 2"]);
-    desk.run("report --to no/such/r.html").expect(1, &["cannot write no/such/r.html"]);
+    workdir.run("report 2").expect(2, &["there is no run 2"]);
+    workdir.run("report --to no/such/r.html").expect(1, &["cannot write no/such/r.html"]);
 }
 
 #[test]
 fn junit_has_a_case_for_each_step_and_item() {
-    let desk = Desk::new().file("w.yaml", TWO_WAYS);
-    desk.run("rehearse w.yaml --cluster minimal --report r.xml").expect(0, &[]);
-    let xml = desk.read("r.xml");
+    let workdir = Workdir::new().file("w.yaml", TWO_WAYS);
+    workdir.run("rehearse w.yaml --cluster minimal --report r.xml").expect(0, &[]);
+    let xml = workdir.read("r.xml");
     for part in [
         r#"<testsuites name="w" tests="6" skipped="1" failures="0" errors="0" time="1800.000">"#,
         r#"<testcase name="quick[b]" classname="w.quick" time="300.000"/>"#,

@@ -1,10 +1,10 @@
 //! Which sample a rehearsal takes when it is given none.
 
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 
 /// The steps are skipped, so that only the choice costs time.
-fn pipeline_of(step: &str) -> Desk {
-    Desk::new().file("w.yaml", format!("steps: {{ it: {{ if: '${{{{ false }}}}', {step} }} }}"))
+fn pipeline_of(step: &str) -> Workdir {
+    Workdir::new().file("w.yaml", format!("steps: {{ it: {{ if: '${{{{ false }}}}', {step} }} }}"))
 }
 
 #[test]
@@ -26,28 +26,29 @@ fn a_pipeline_is_rehearsed_on_the_kind_whose_steps_it_uses() {
 
 #[test]
 fn a_pipelines_name_does_not_choose() {
-    let desk = Desk::new().file("workflows/zones.yaml", "steps: { it: { uses: kube/lock } }");
-    desk.run("rehearse zones").expect(0, &[" on three-masters: "]);
+    let workdir = Workdir::new().file("workflows/zones.yaml", "steps: { it: { uses: kube/lock } }");
+    workdir.run("rehearse zones").expect(0, &[" on three-masters: "]);
 }
 
 #[test]
 fn an_input_that_only_one_kind_takes_chooses_that_kind() {
     let flags = "--set except=worker-1 --stop-after 0s --resume-within 0s";
-    Desk::new().run(&format!("rehearse upgrade {flags}")).expect(4, &[" on kubeadm: "]);
+    Workdir::new().run(&format!("rehearse upgrade {flags}")).expect(4, &[" on kubeadm: "]);
 }
 
 #[test]
 fn the_flag_kind_chooses_and_must_agree_with_the_cluster() {
-    let desk = pipeline_of("uses: kube/lock");
-    desk.run("rehearse w.yaml --kind kubeadm").expect(0, &[" on kubeadm: "]);
-    desk.run("rehearse w.yaml --kind kubeadm --cluster minimal")
+    let workdir = pipeline_of("uses: kube/lock");
+    workdir.run("rehearse w.yaml --kind kubeadm").expect(0, &[" on kubeadm: "]);
+    workdir
+        .run("rehearse w.yaml --kind kubeadm --cluster minimal")
         .expect(2, &["--kind is kubeadm, but the kind of --cluster minimal is aks-engine"]);
 }
 
 #[test]
 fn the_skeletons_are_rehearsed_on_the_kubeadm_sample() {
     for pipeline in ["upgrade", "preflight", "verify"] {
-        let ran = Desk::new().run(&format!("rehearse {pipeline} --cluster kubeadm"));
+        let ran = Workdir::new().run(&format!("rehearse {pipeline} --cluster kubeadm"));
         let ran = ran.expect(0, &[&format!("Rehearsal of {pipeline} on kubeadm: succeeded")]);
         assert!(!ran.stdout.contains("Azure"), "{}", ran.stdout);
     }
@@ -55,23 +56,27 @@ fn the_skeletons_are_rehearsed_on_the_kubeadm_sample() {
 
 #[test]
 fn a_profiles_connection_chooses_the_kind_and_outranks_its_inputs() {
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .file("kubeadm.yaml", "connection: { context: prod }")
         .file("azure.yaml", "connection: { resource_group: prod }\ninputs: { except: [web-0] }");
-    desk.run("rehearse preflight --profile kubeadm.yaml").expect(0, &[" on kubeadm: "]);
-    desk.run("rehearse preflight --profile azure.yaml").expect(0, &[" on three-masters: "]);
+    workdir.run("rehearse preflight --profile kubeadm.yaml").expect(0, &[" on kubeadm: "]);
+    workdir.run("rehearse preflight --profile azure.yaml").expect(0, &[" on three-masters: "]);
 }
 
 #[test]
 fn a_fault_can_name_a_pool_whose_nodes_are_not_named_after_it() {
-    let ran = Desk::new().run("rehearse preflight --cluster kubeadm --fault power-off:vm=master");
+    let ran =
+        Workdir::new().run("rehearse preflight --cluster kubeadm --fault power-off:vm=master");
     ran.expect(1, &["power-off:vm=master: at 0s", "etcd lost quorum"]);
 }
 
 #[test]
 fn a_shipped_pipeline_for_another_kind_says_so() {
-    let desk = Desk::new();
-    desk.run("rehearse node-refresh --cluster kubeadm")
+    let workdir = Workdir::new();
+    workdir
+        .run("rehearse node-refresh --cluster kubeadm")
         .expect(2, &["`node-refresh` is for aks-engine clusters", "kind is kubeadm"]);
-    desk.run("rehearse kubeadm-upgrade --kind aks-engine").expect(2, &["is for kubeadm clusters"]);
+    workdir
+        .run("rehearse kubeadm-upgrade --kind aks-engine")
+        .expect(2, &["is for kubeadm clusters"]);
 }

@@ -4,8 +4,8 @@
 use replank::engine::Journal;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, repository};
-use crate::stage::{OLD, Stage};
+use crate::fixture::{Fixture, OLD};
+use crate::workdir::{Workdir, repository};
 
 const FILES: [(&str, &str); 5] = [
     (
@@ -36,10 +36,11 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
 
-fn run(save: impl Fn(&str, &str) -> Vec<u8>) -> crate::desk::Ran {
-    let desk =
-        FILES.iter().fold(Desk::new(), |desk, (name, text)| desk.file(name, save(name, text)));
-    desk.run("run w.yaml --inputs in.yaml --profile p.yaml")
+fn run(save: impl Fn(&str, &str) -> Vec<u8>) -> crate::workdir::Ran {
+    let workdir = FILES
+        .iter()
+        .fold(Workdir::new(), |workdir, (name, text)| workdir.file(name, save(name, text)));
+    workdir.run("run w.yaml --inputs in.yaml --profile p.yaml")
 }
 
 #[test]
@@ -91,18 +92,18 @@ fn stored(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/replank/stored/{name}"))).unwrap()
 }
 
-fn with_journal(sql: &str) -> Desk {
-    let desk = Desk::new();
-    let journal = rusqlite::Connection::open(desk.path().join("journal.sqlite")).unwrap();
+fn with_journal(sql: &str) -> Workdir {
+    let workdir = Workdir::new();
+    let journal = rusqlite::Connection::open(workdir.path().join("journal.sqlite")).unwrap();
     journal.execute_batch(sql).unwrap();
-    desk
+    workdir
 }
 
 #[test]
 fn a_stored_journal_of_format_1_is_shown_reported_and_resumed() {
     let sql = stored("journal-1.sql");
-    let desk = with_journal(&sql).file("night.yaml", stored("night.yaml")).file("go", "");
-    let run = |line: &str| desk.run(&format!("{line} --state-dir ."));
+    let workdir = with_journal(&sql).file("night.yaml", stored("night.yaml")).file("go", "");
+    let run = |line: &str| workdir.run(&format!("{line} --state-dir ."));
     run("status").expect(0, &["run 1   succeeded", "run 2   abandoned", "run 3   crashed"]);
     run("status 3").expect(0, &["cut short work", "pending cleanup: core/exec (defer of pause)"]);
     for (number, step) in [(1, "drain"), (2, "flaky"), (3, "each[b]")] {
@@ -112,7 +113,7 @@ fn a_stored_journal_of_format_1_is_shown_reported_and_resumed() {
     run(&format!("run night.yaml {inputs} --set rest=2m")).expect(2, &["`rest` was 1m30s"]);
     run(&format!("run night.yaml {inputs} --set rest=90s"))
         .expect(0, &["resuming run 3", "kept: 30, 90, 3"]);
-    assert_eq!(desk.read("log"), "work with another\nresume\n");
+    assert_eq!(workdir.read("log"), "work with another\nresume\n");
 
     // That release stored a reply of any depth that it could parse.
     let deep = ["[".repeat(127), "]".repeat(127)].concat();
@@ -128,10 +129,10 @@ fn a_stored_journal_of_format_1_is_shown_reported_and_resumed() {
 }
 
 /// Gives the stored run's ids those of this twin, and leaves in it what that run left. The journal is in the folder.
-async fn left_by_the_stored_upgrade(stage: &Stage) -> Desk {
-    let system = stage.kube("GET", "/api/v1/namespaces/kube-system", Value::Null).await;
-    let vm = format!("Microsoft.Compute/virtualMachines/{}", stage.vm("master-0"));
-    let vm = stage.azure("GET", &vm, Value::Null).await["properties"].take();
+async fn left_by_the_stored_upgrade(fixture: &Fixture) -> Workdir {
+    let system = fixture.kube("GET", "/api/v1/namespaces/kube-system", Value::Null).await;
+    let vm = format!("Microsoft.Compute/virtualMachines/{}", fixture.vm("master-0"));
+    let vm = fixture.azure("GET", &vm, Value::Null).await["properties"].take();
     let ids = [
         ("cluster", &system["metadata"]["uid"]),
         ("vm", &vm["vmId"]),
@@ -146,30 +147,30 @@ async fn left_by_the_stored_upgrade(stage: &Stage) -> Desk {
     let left: Value = serde_json::from_str(&left).unwrap();
     for request in left["kubernetes"].as_array().unwrap() {
         let [method, path] = ["method", "path"].map(|key| request[key].as_str().unwrap());
-        stage.kube(method, path, request["body"].clone()).await;
+        fixture.kube(method, path, request["body"].clone()).await;
     }
     for (disk, tags) in left["disk_tags"].as_object().unwrap() {
-        stage
+        fixture
             .azure("PATCH", &format!("Microsoft.Compute/disks/{disk}"), json!({"tags": tags}))
             .await;
     }
-    stage.delete_vm("master-0").await;
+    fixture.delete_vm("master-0").await;
     with_journal(&sql)
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_upgrade_that_the_first_release_left_unfinished_is_shown_and_finished() {
-    let mut stage = Stage::of("minimal");
-    let desk = left_by_the_stored_upgrade(&stage).await;
-    let run = |line: &str| desk.run(&format!("{line} --state-dir ."));
+    let mut fixture = Fixture::of("minimal");
+    let workdir = left_by_the_stored_upgrade(&fixture).await;
+    let run = |line: &str| workdir.run(&format!("{line} --state-dir ."));
     run("status").expect(0, &["run 1   crashed"]);
     run("status 1").expect(0, &["aks-engine/restore-vm", "kube/resume-autoscaler"]);
     run("report 1 --format junit").expect(0, &["masters[k8s-master-14142135-0]", "cut short"]);
 
-    stage.rehearsal.use_journal(Journal::open(&desk.path().join("journal.sqlite")).unwrap());
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-    assert!(stage.said(&format!("{} was brought back at {OLD}", stage.vm("master-0"))));
-    assert_eq!(stage.autoscaler_replicas().await, 1);
+    fixture.rehearsal.use_journal(Journal::open(&workdir.path().join("journal.sqlite")).unwrap());
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+    assert!(fixture.said(&format!("{} was brought back at {OLD}", fixture.vm("master-0"))));
+    assert_eq!(fixture.autoscaler_replicas().await, 1);
     run("status").expect(0, &["run 1   abandoned", "run 2   succeeded"]);
 }
 
@@ -177,10 +178,12 @@ async fn an_upgrade_that_the_first_release_left_unfinished_is_shown_and_finished
 fn a_stored_snapshot_of_format_1_is_rehearsed() {
     let snapshot = stored("snapshot-1.json");
     let later = snapshot.replace(r#""format": 1"#, r#""format": 1000"#);
-    let desk = Desk::new().file("stored.json", snapshot).file("later.json", later);
-    desk.run("rehearse upgrade --cluster stored.json --max-surge 0")
+    let workdir = Workdir::new().file("stored.json", snapshot).file("later.json", later);
+    workdir
+        .run("rehearse upgrade --cluster stored.json --max-surge 0")
         .expect(3, &["[webhooks] webhook guard.example", "once Deployment own/a is down"]);
-    desk.run("rehearse upgrade --cluster stored.json")
+    workdir
+        .run("rehearse upgrade --cluster stored.json")
         .expect(0, &["Replaced: 4 VMs", "k8s-web-14142135-0 (1.33.4) by", "Harm: none"]);
-    desk.run("rehearse upgrade --cluster later.json").expect(2, &["it has format 1000"]);
+    workdir.run("rehearse upgrade --cluster later.json").expect(2, &["it has format 1000"]);
 }

@@ -4,8 +4,8 @@ use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Sample};
 use serde_json::{Value, json};
 
+use crate::fixture::{Fixture, NEW, OLD, sleep};
 use crate::samples::SampleParts;
-use crate::stage::{NEW, OLD, Stage, sleep};
 
 const WEB: &str = "k8s-web-22360679-vmss";
 
@@ -13,13 +13,13 @@ fn path(set: &str) -> String {
     format!("Microsoft.Compute/virtualMachineScaleSets/{set}")
 }
 
-async fn scale(stage: &Stage, set: &str, capacity: usize) {
-    stage.azure("PATCH", &path(set), json!({"sku": {"capacity": capacity}})).await;
+async fn scale(fixture: &Fixture, set: &str, capacity: usize) {
+    fixture.azure("PATCH", &path(set), json!({"sku": {"capacity": capacity}})).await;
     sleep(600).await;
 }
 
-fn versions(stage: &Stage, pool: &str) -> Vec<String> {
-    stage.pool(pool).into_iter().filter(|it| it.ready).filter_map(|it| it.version).collect()
+fn versions(fixture: &Fixture, pool: &str) -> Vec<String> {
+    fixture.pool(pool).into_iter().filter(|it| it.ready).filter_map(|it| it.version).collect()
 }
 
 /// Changes the set as it was first deployed, and not the files.
@@ -30,28 +30,31 @@ fn as_deployed(sample: &mut Sample) -> &mut Value {
 
 #[tokio::test(start_paused = true)]
 async fn instances_are_replaced_although_the_model_and_their_tags_are_new_already() {
-    let stage = Stage::of("scale-set");
-    stage.upgrade(&[("control_plane_only", "true")]).await;
+    let fixture = Fixture::of("scale-set");
+    fixture.upgrade(&[("control_plane_only", "true")]).await;
     let update = "  update: { uses: aks-engine/update-scale-set, with: { templates: TEMPLATES, pool: web } }";
-    assert_eq!(stage.steps(update).await.status, Status::Succeeded);
+    assert_eq!(fixture.steps(update).await.status, Status::Succeeded);
     let instance =
-        stage.azure("GET", &format!("{}/virtualMachines/0", path(WEB)), Value::Null).await;
+        fixture.azure("GET", &format!("{}/virtualMachines/0", path(WEB)), Value::Null).await;
     assert_eq!(instance["tags"]["orchestrator"], format!("Kubernetes:{NEW}"));
-    assert_eq!(versions(&stage, "web"), [OLD; 3]);
+    assert_eq!(versions(&fixture, "web"), [OLD; 3]);
 
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
-    let changes = stage.changes();
-    assert_eq!((stage.upgrade(&[]).await.status, stage.changes()), (Status::Succeeded, changes));
-    stage.assert_upgraded(&stage.upgrade(&[("force", "true")]).await).await;
-    assert_eq!(stage.twin().vms_made(), 8);
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
+    let changes = fixture.changes();
+    assert_eq!(
+        (fixture.upgrade(&[]).await.status, fixture.changes()),
+        (Status::Succeeded, changes)
+    );
+    fixture.assert_upgraded(&fixture.upgrade(&[("force", "true")]).await).await;
+    assert_eq!(fixture.twin().vms_made(), 8);
     let store =
-        stage.kube("GET", "/api/v1/namespaces/kube-system/configmaps/replank", Value::Null).await;
+        fixture.kube("GET", "/api/v1/namespaces/kube-system/configmaps/replank", Value::Null).await;
     assert!(!store.to_string().contains("scale-set."), "{store}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_set_keeps_its_real_size_and_what_was_added_to_it_and_an_empty_one_gets_the_model() {
-    let stage = Stage::with("scale-set", |sample| {
+    let fixture = Fixture::with("scale-set", |sample| {
         sample.description.autoscaler = None;
         let set = as_deployed(sample);
         set["tags"]["cluster-autoscaler-enabled"] = json!("true");
@@ -59,36 +62,41 @@ async fn a_set_keeps_its_real_size_and_what_was_added_to_it_and_an_empty_one_get
         set["identity"] =
             json!({"type": "UserAssigned", "userAssignedIdentities": {"/identities/pods": {}}});
     });
-    scale(&stage, WEB, 5).await;
-    assert_eq!((stage.upgrade(&[]).await.status, stage.harm()), (Status::Succeeded, vec![]));
-    assert_eq!(versions(&stage, "web"), [NEW; 5]);
-    let set = stage.azure("GET", &path(WEB), Value::Null).await;
+    scale(&fixture, WEB, 5).await;
+    assert_eq!((fixture.upgrade(&[]).await.status, fixture.harm()), (Status::Succeeded, vec![]));
+    assert_eq!(versions(&fixture, "web"), [NEW; 5]);
+    let set = fixture.azure("GET", &path(WEB), Value::Null).await;
     assert_eq!(
         (&set["sku"]["capacity"], &set["tags"]["cluster-autoscaler-enabled"]),
         (&json!(5), &json!("true"))
     );
     assert_eq!(set["identity"]["userAssignedIdentities"], json!({"/identities/pods": {}}));
-    scale(&stage, "k8s-idle-22360679-vmss", 1).await;
-    assert_eq!(versions(&stage, "idle"), [NEW]);
+    scale(&fixture, "k8s-idle-22360679-vmss", 1).await;
+    assert_eq!(versions(&fixture, "idle"), [NEW]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_new_node_has_its_taint_before_it_is_ready() {
-    let stage = Stage::of("scale-set");
+    let fixture = Fixture::of("scale-set");
     let taint = json!({"key": "shop.example/dedicated", "effect": "NoSchedule"});
     let node = |name: &str| format!("/api/v1/nodes/{}", name.to_lowercase());
-    stage.kube("PATCH", &node(&format!("{WEB}000000")), json!({"spec": {"taints": [taint]}})).await;
+    fixture
+        .kube("PATCH", &node(&format!("{WEB}000000")), json!({"spec": {"taints": [taint]}}))
+        .await;
     let first = async {
-        let new = |stage: &Stage| {
-            stage.pool("web").into_iter().find(|it| it.ready && it.version.as_deref() == Some(NEW))
+        let new = |fixture: &Fixture| {
+            fixture
+                .pool("web")
+                .into_iter()
+                .find(|it| it.ready && it.version.as_deref() == Some(NEW))
         };
-        stage.until(|stage| new(stage).is_some()).await;
-        stage.kube("GET", &node(&new(&stage).unwrap().name), Value::Null).await
+        fixture.until(|fixture| new(fixture).is_some()).await;
+        fixture.kube("GET", &node(&new(&fixture).unwrap().name), Value::Null).await
     };
-    let (outcome, first) = tokio::join!(stage.upgrade(&[]), first);
-    stage.assert_upgraded(&outcome).await;
+    let (outcome, first) = tokio::join!(fixture.upgrade(&[]), first);
+    fixture.assert_upgraded(&outcome).await;
     assert_eq!(first["spec"]["taints"], json!([taint]));
-    let nodes = stage.kube("GET", "/api/v1/nodes", Value::Null).await.to_string();
+    let nodes = fixture.kube("GET", "/api/v1/nodes", Value::Null).await.to_string();
     assert_eq!(
         ["dedicated", "gold", "reports"]
             .map(|it| nodes.matches(&format!("shop.example/{it}")).count()),
@@ -104,41 +112,44 @@ async fn bad_instances_are_removed_and_the_old_ones_keep_serving() {
         (Fault::NodeNeverJoins { vm: vm() }, 2, "to register"),
         (Fault::BootsOldVersion { vm: vm() }, 2, "it runs 1.33.4"),
     ] {
-        let stage = Stage::of("scale-set");
-        let before = stage.pool("web");
-        stage.assert_stopped(&stage.inject(fault).upgrade(&[]).await, Status::Failed, &[words]);
-        assert_eq!((stage.pool("web"), stage.twin().vms_made()), (before, made));
-        stage.twin().clear_faults();
-        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        let fixture = Fixture::of("scale-set");
+        let before = fixture.pool("web");
+        fixture.assert_stopped(&fixture.inject(fault).upgrade(&[]).await, Status::Failed, &[words]);
+        assert_eq!((fixture.pool("web"), fixture.twin().vms_made()), (before, made));
+        fixture.twin().clear_faults();
+        fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_stopped_instance_and_one_that_has_failed_are_replaced() {
-    let stage = Stage::with("scale-set", |it| it.description.autoscaler = None);
-    stage
+    let fixture = Fixture::with("scale-set", |it| it.description.autoscaler = None);
+    fixture
         .inject(Fault::FailDeployment { vm: "vmss".into(), times: 1 })
         .inject(Fault::PowerOff { vm: "vmss000000".into() });
-    scale(&stage, WEB, 4).await;
-    assert_eq!((stage.upgrade(&[]).await.status, stage.harm()), (Status::Succeeded, vec![]));
-    assert_eq!((versions(&stage, "web"), stage.pool("web").len()), (vec![NEW.to_owned(); 4], 4));
+    scale(&fixture, WEB, 4).await;
+    assert_eq!((fixture.upgrade(&[]).await.status, fixture.harm()), (Status::Succeeded, vec![]));
+    assert_eq!(
+        (versions(&fixture, "web"), fixture.pool("web").len()),
+        (vec![NEW.to_owned(); 4], 4)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_blocked_drain_keeps_both_instances_and_the_next_run_adds_no_third() {
-    let stage = Stage::of("scale-set");
+    let fixture = Fixture::of("scale-set");
     let budget = "/apis/policy/v1/namespaces/shop/poddisruptionbudgets/ledger";
-    stage.kube("PATCH", budget, json!({"spec": {"maxUnavailable": 0}})).await;
-    stage.assert_stopped(
-        &stage.upgrade(&[("skip_checks", "budgets")]).await,
+    fixture.kube("PATCH", budget, json!({"spec": {"maxUnavailable": 0}})).await;
+    fixture.assert_stopped(
+        &fixture.upgrade(&[("skip_checks", "budgets")]).await,
         Status::Failed,
         &["ledger"],
     );
-    assert_eq!(stage.pool("web").len(), 4);
-    stage.kube("PATCH", budget, json!({"spec": {"maxUnavailable": 1}})).await;
-    let elsewhere = stage.elsewhere();
+    assert_eq!(fixture.pool("web").len(), 4);
+    fixture.kube("PATCH", budget, json!({"spec": {"maxUnavailable": 1}})).await;
+    let elsewhere = fixture.elsewhere();
     elsewhere.assert_upgraded(&elsewhere.upgrade(&[]).await).await;
-    assert_eq!(stage.twin().vms_made(), 4);
+    assert_eq!(fixture.twin().vms_made(), 4);
 }
 
 #[tokio::test(start_paused = true)]
@@ -162,52 +173,53 @@ async fn a_set_that_cannot_be_replaced_safely_is_refused() {
         ),
     ];
     for (change, words) in changes {
-        let stage = Stage::with("scale-set", |sample| change(as_deployed(sample)));
-        stage.assert_refused_untouched(&stage.upgrade(&[]).await, &[words]);
+        let fixture = Fixture::with("scale-set", |sample| change(as_deployed(sample)));
+        fixture.assert_refused_untouched(&fixture.upgrade(&[]).await, &[words]);
     }
-    let stage = Stage::of("scale-set");
-    stage.assert_refused_untouched(&stage.upgrade(&[("max_surge", "0")]).await, &["--max-surge"]);
+    let fixture = Fixture::of("scale-set");
+    fixture
+        .assert_refused_untouched(&fixture.upgrade(&[("max_surge", "0")]).await, &["--max-surge"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_a_drained_instance_that_is_meant_is_deleted() {
-    let stage = Stage::of("scale-set");
-    let before = stage.pool("web");
+    let fixture = Fixture::of("scale-set");
+    let before = fixture.pool("web");
     let delete = |vm_id: &str| {
         format!(
             "  delete: {{ uses: aks-engine/delete-instance, with: {{ templates: TEMPLATES, pool: web, index: 0, vm_id: {vm_id} }} }}"
         )
     };
-    stage.assert_refused_untouched(
-        &stage.steps(&delete(&before[0].vm_id)).await,
+    fixture.assert_refused_untouched(
+        &fixture.steps(&delete(&before[0].vm_id)).await,
         &["is not drained"],
     );
-    assert_eq!(stage.steps(&delete("another")).await.status, Status::Succeeded);
-    assert_eq!(stage.pool("web"), before);
+    assert_eq!(fixture.steps(&delete("another")).await.status, Status::Succeeded);
+    assert_eq!(fixture.pool("web"), before);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_rollback_takes_the_instances_and_the_model_back() {
-    let stage = Stage::with("scale-set", |it| it.description.autoscaler = None);
-    stage.upgrade(&[]).await;
-    let outcome = stage.run("rollback", &[("version", OLD), ("template_dir", "before")]).await;
-    stage.assert_stopped(&outcome, Status::Succeeded, &[]);
-    scale(&stage, "k8s-idle-22360679-vmss", 1).await;
+    let fixture = Fixture::with("scale-set", |it| it.description.autoscaler = None);
+    fixture.upgrade(&[]).await;
+    let outcome = fixture.run("rollback", &[("version", OLD), ("template_dir", "before")]).await;
+    fixture.assert_stopped(&outcome, Status::Succeeded, &[]);
+    scale(&fixture, "k8s-idle-22360679-vmss", 1).await;
     assert_eq!(
-        (versions(&stage, "web"), versions(&stage, "idle")),
+        (versions(&fixture, "web"), versions(&fixture, "idle")),
         (vec![OLD.to_owned(); 3], vec![OLD.to_owned()])
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn f11_a_script_that_has_displaced_the_generators_is_dropped_only_with_consent() {
-    let stage = Stage::with("scale-set", |sample| {
+    let fixture = Fixture::with("scale-set", |sample| {
         let profile = &mut as_deployed(sample)["properties"]["virtualMachineProfile"];
         profile["extensionProfile"]["extensions"][0]["name"] = json!("harden");
     });
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[]).await,
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[]).await,
         &["[boot_scripts] pool web", "harden"],
     );
-    stage.assert_upgraded(&stage.upgrade(&[("skip_checks", "boot_scripts")]).await).await;
+    fixture.assert_upgraded(&fixture.upgrade(&[("skip_checks", "boot_scripts")]).await).await;
 }

@@ -53,7 +53,7 @@ async fn evaluate(source: &str) -> String {
     let inputs = pipeline.bind(Given::default()).unwrap();
     let outcome =
         Run::new(pipeline, inputs, host, Journal::in_memory().unwrap()).execute().await.unwrap();
-    outcome.outputs.get("it").map_or_else(|| crate::stage::said(&outcome), ToString::to_string)
+    outcome.outputs.get("it").map_or_else(|| crate::fixture::said(&outcome), ToString::to_string)
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,8 +3,8 @@
 use replank::rehearsal::twin::{Description, Installer, PackageManager, PlainMachine, Workload};
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
 use crate::loopback::serve_plain;
+use crate::workdir::Workdir;
 
 const NODES: &str = "
 steps: { nodes: { uses: kube/list, with: { kind: Node } } }
@@ -12,20 +12,20 @@ outputs:
   nodes: ${{ steps.nodes.outputs.items }}";
 
 /// The Nodes of the rehearsal of `c.json`, and its summary.
-fn rehearsed_nodes(desk: Desk) -> (Vec<Value>, Value) {
+fn rehearsed_nodes(workdir: Workdir) -> (Vec<Value>, Value) {
     let ran =
-        desk.file("nodes.yaml", NODES).run("rehearse nodes.yaml --cluster c.json --output json");
+        workdir.file("nodes.yaml", NODES).run("rehearse nodes.yaml --cluster c.json --output json");
     let mut last = ran.expect(0, &[]).events().pop().unwrap();
     (last["outputs"]["nodes"].as_array().unwrap().clone(), last["rehearsal"].take())
 }
 
 fn names_in(snapshot: Value) -> Vec<String> {
-    let (nodes, _) = rehearsed_nodes(Desk::new().file("c.json", snapshot.to_string()));
+    let (nodes, _) = rehearsed_nodes(Workdir::new().file("c.json", snapshot.to_string()));
     nodes.iter().map(|it| it["metadata"]["name"].as_str().unwrap().to_owned()).collect()
 }
 
 /// A folder with `c.json`, the snapshot of a kubeadm cluster.
-fn kubeadm_snapshot() -> Desk {
+fn kubeadm_snapshot() -> Workdir {
     let at = |address: &str, machine| PlainMachine { address: address.to_owned(), ..machine };
     let rack = [("rack".to_owned(), "b".to_owned())].into();
     let machines = vec![
@@ -39,12 +39,13 @@ fn kubeadm_snapshot() -> Desk {
     let mut description =
         Description::of_machines(machines, Installer::Kubeadm(PackageManager::Apt));
     (description.pool_label, description.workloads) = (None, vec![Workload::deployment("shop", 2)]);
-    let desk = Desk::new();
-    let (twin, _server) = serve_plain(desk.path(), description);
-    let ran = desk.run("snapshot -b kubeconfig --to c.json").expect(0, &["3 machines in 2 pools"]);
+    let workdir = Workdir::new();
+    let (twin, _server) = serve_plain(workdir.path(), description);
+    let ran =
+        workdir.run("snapshot -b kubeconfig --to c.json").expect(0, &["3 machines in 2 pools"]);
     assert!(!ran.stderr.contains("Azure"), "{}", ran.stderr);
     assert!(twin.requests().iter().all(|it| !it.changes() && !it.path.contains("configmaps")));
-    desk
+    workdir
 }
 
 #[test]
@@ -67,8 +68,8 @@ fn a_kubeadm_snapshot_has_plain_hosts_with_their_own_names_labels_and_addresses(
 
 #[test]
 fn inputs_and_faults_take_a_kubeadm_snapshots_own_names() {
-    let desk = kubeadm_snapshot();
-    let rehearse = |words: &str| desk.run(&format!("rehearse {words} --cluster c.json"));
+    let workdir = kubeadm_snapshot();
+    let rehearse = |words: &str| workdir.run(&format!("rehearse {words} --cluster c.json"));
     let ran = rehearse("upgrade --set except=birch --output json").expect(0, &[]);
     let drained = ran.events().into_iter().filter(|it| it["uses"] == "kube/drain");
     let drained = String::from_iter(drained.map(|it| it["path"].to_string()));
@@ -122,7 +123,7 @@ fn a_name_that_no_vm_can_have_still_selects_its_node() {
     let cluster = "{ format: 1, version: 1.33.4, pools: [{ name: master, count: 1 }, { name: web, count: 2 }],
         nodes: [{ name: odd, pool: web, index: 1 }] }";
     let flags = "--cluster c.yaml --set nodes=[odd] --fault power-off:vm=odd";
-    let desk = Desk::new().file("c.yaml", cluster).file(
+    let workdir = Workdir::new().file("c.yaml", cluster).file(
         "w.yaml",
         "
 inputs: { nodes: { type: list } }
@@ -130,7 +131,8 @@ steps: { nap: { uses: core/sleep, with: { duration: 1ms } } }
 outputs: { nodes: '${{ inputs.nodes }}' }",
     );
     let twins = "k8s-web-12345678-1";
-    desk.run(&format!("rehearse w.yaml {flags}"))
+    workdir
+        .run(&format!("rehearse w.yaml {flags}"))
         .expect(0, &[&format!("nodes: {twins}"), &format!("vm={twins}: at")]);
 }
 
@@ -147,15 +149,17 @@ fn a_snapshots_pods_keep_their_age_at_any_start() {
     let workflow = "
 steps: { pod: { uses: kube/get, with: { kind: Pod, name: p, namespace: default } } }
 outputs: { since: '${{ steps.pod.outputs.object.status.startTime }}' }";
-    let desk = Desk::new().file("c.json", snapshot.to_string()).file("w.yaml", workflow);
-    desk.run("rehearse w.yaml --cluster c.json --at 2031-03-04T05:00Z")
+    let workdir = Workdir::new().file("c.json", snapshot.to_string()).file("w.yaml", workflow);
+    workdir
+        .run("rehearse w.yaml --cluster c.json --at 2031-03-04T05:00Z")
         .expect(0, &["since: 2031-03-04T04:00:00Z"]);
 }
 
 #[test]
 fn a_snapshot_of_an_unknown_kind_is_refused() {
-    let desk =
-        Desk::new().file("c.yaml", "{ format: 1, version: 1.33.4, kind: kubadm, pools: [] }");
-    desk.run("rehearse verify --cluster c.yaml")
+    let workdir =
+        Workdir::new().file("c.yaml", "{ format: 1, version: 1.33.4, kind: kubadm, pools: [] }");
+    workdir
+        .run("rehearse verify --cluster c.yaml")
         .expect(2, &["knows no kind `kubadm`", "`kubeadm`"]);
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, until};
 use crate::loopback::{Group, serve};
 use crate::manifests::*;
+use crate::workdir::{Workdir, until};
 
 const SECRET: &str = "do-not-log";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -17,11 +17,11 @@ fn list(items: impl IntoIterator<Item = Value>) -> Value {
 
 /// The objects in a snapshot of a server that lists these, by path.
 fn captured(pages: impl IntoIterator<Item = (&'static str, Vec<Value>)>) -> Vec<Value> {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     pages.into_iter().for_each(|(path, items)| served.publish(path, list(items)));
-    desk.run("snapshot -b kubeconfig --to c.json").expect(0, &[]);
-    let mut snapshot: Value = serde_json::from_str(&desk.read("c.json")).unwrap();
+    workdir.run("snapshot -b kubeconfig --to c.json").expect(0, &[]);
+    let mut snapshot: Value = serde_json::from_str(&workdir.read("c.json")).unwrap();
     serde_json::from_value(snapshot["objects"].take()).unwrap()
 }
 
@@ -36,8 +36,9 @@ fn listed(cluster: &Value, kind: &str, steps: Value) -> Vec<Value> {
     let namespace = (!["Node", "PersistentVolume"].contains(&kind)).then_some("default");
     let look = json!({"look": {"uses": "kube/list", "needs": needs, "with": {"kind": kind, "namespace": namespace}}});
     let workflow = json!({"steps": with(steps, look), "outputs": {"items": "${{ steps.look.outputs.items }}"}});
-    let desk = Desk::new().file("c.json", cluster.to_string()).file("w.yaml", workflow.to_string());
-    let ran = desk.run("rehearse w.yaml --cluster c.json --output json").expect(0, &[]);
+    let workdir =
+        Workdir::new().file("c.json", cluster.to_string()).file("w.yaml", workflow.to_string());
+    let ran = workdir.run("rehearse w.yaml --cluster c.json --output json").expect(0, &[]);
     serde_json::from_value(ran.events().pop().unwrap()["outputs"]["items"].take()).unwrap()
 }
 
@@ -175,8 +176,8 @@ fn a_snapshot_holds_volumes_jobs_and_marks_and_no_secret_that_is_near_them() {
 
 #[test]
 fn a_snapshot_names_every_kind_that_it_may_not_list_and_writes_nothing() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     for path in ["/apis/batch/v1/jobs", "/api/v1/persistentvolumes"] {
         served.publish(
             path,
@@ -184,8 +185,8 @@ fn a_snapshot_names_every_kind_that_it_may_not_list_and_writes_nothing() {
         );
     }
     let words = ["may not list", "--resource=jobs.batch,persistentvolumes"];
-    desk.run("snapshot -b kubeconfig --to c.json").expect(1, &words);
-    assert!(!desk.path().join("c.json").exists());
+    workdir.run("snapshot -b kubeconfig --to c.json").expect(1, &words);
+    assert!(!workdir.path().join("c.json").exists());
 }
 
 #[test]
@@ -195,13 +196,13 @@ fn a_snapshot_keeps_the_room_of_a_node_that_differs_from_its_pool() {
         let status = json!({"allocatable": {"cpu": "4", "memory": memory}, "conditions": ready, "nodeInfo": {"kubeletVersion": "v1.33.4"}});
         json!({"metadata": {"name": name}, "status": status})
     };
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     let nodes = [node("a", "8000000Ki"), node("b", "8000012Ki"), node("c", "64Gi")];
     served.publish("/api/v1/nodes", list(nodes));
     served.publish("/api/v1/pods", list([]));
-    desk.run("snapshot -b kubeconfig --to c.json").expect(0, &[]);
-    let nodes = listed(&serde_json::from_str(&desk.read("c.json")).unwrap(), "Node", json!({}));
+    workdir.run("snapshot -b kubeconfig --to c.json").expect(0, &[]);
+    let nodes = listed(&serde_json::from_str(&workdir.read("c.json")).unwrap(), "Node", json!({}));
     let agents = nodes.iter().filter(|it| it["metadata"]["labels"]["agentpool"].is_string());
     let memory: Value = agents.map(|it| it["status"]["allocatable"]["memory"].clone()).collect();
     assert_eq!(memory, json!(["8000000Ki", "8000000Ki", "64Gi"]));
@@ -274,8 +275,9 @@ fn a_successor_asks_for_what_admission_gave_the_pod_before_it() {
 fn a_described_job_still_runs_and_has_used_up_its_retries() {
     let tired = with(job(2, &plain("tired")), json!({"status": {"failed": 2}}));
     let cluster = cluster(2, [tired, job(2, &plain("fresh"))]);
-    let ran =
-        Desk::new().file("c.json", cluster.to_string()).run("rehearse preflight --cluster c.json");
+    let ran = Workdir::new()
+        .file("c.json", cluster.to_string())
+        .run("rehearse preflight --cluster c.json");
     let ran = ran.expect(0, &["[do_not_evict] Job default/tired", "how long 2 Job(s) run"]);
     assert!(!ran.stdout.contains("default/fresh"), "{}", ran.stdout);
 }
@@ -291,8 +293,9 @@ fn a_mark_that_lasts_for_a_time_has_as_much_left_as_when_the_snapshot_was_taken(
     };
     let pods = [marked("young", "2020-03-01T11:00:00Z"), marked("old", "2020-03-01T09:00:00Z")];
     let cluster = with(cluster(2, pods), json!({"taken": "2020-03-01T12:00:00Z"}));
-    let ran =
-        Desk::new().file("c.json", cluster.to_string()).run("rehearse preflight --cluster c.json");
+    let ran = Workdir::new()
+        .file("c.json", cluster.to_string())
+        .run("rehearse preflight --cluster c.json");
     let ran = ran.expect(0, &["[do_not_evict] Base default/young"]);
     assert!(!ran.stdout.contains("[do_not_evict] Base default/old"), "{}", ran.stdout);
 }
@@ -325,18 +328,18 @@ fn a_snapshot_is_rehearsed_to_the_findings_and_outages_of_its_cluster() {
         json!({"nfs": {"server": "s", "path": "/"}}),
     ));
     objects.extend(bound_claim("unused", "ReadWriteOnce", local(HOSTNAME, NODE)));
-    let desk = Desk::new().file("objects.json", list(objects.clone()).to_string());
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new().file("objects.json", list(objects.clone()).to_string());
+    let served = serve(workdir.path(), Group::Full);
     served.twin.load(objects).unwrap();
     until(|| {
-        desk.run("snapshot -b kubeconfig --to c.json").expect(0, &[]);
-        !desk.read("c.json").contains(r#""status":"False""#)
+        workdir.run("snapshot -b kubeconfig --to c.json").expect(0, &[]);
+        !workdir.read("c.json").contains(r#""status":"False""#)
     });
 
     let [own, of_snapshot] = ["minimal --load objects.json", "c.json"].map(|cluster| {
         let line =
             format!("rehearse upgrade --skip-check local_data --cluster {cluster} --output json");
-        let events = desk.run(&line).expect(0, &[]).events();
+        let events = workdir.run(&line).expect(0, &[]).events();
         let findings = &events.iter().find(|it| it["name"] == "findings").unwrap()["value"];
         let outages = &events.last().unwrap()["rehearsal"]["outages"];
         [(findings, ["check", "severity", "object"]), (outages, ["kind", "name", "named"])].map(

@@ -5,24 +5,24 @@ use std::path::Path;
 use replank::rehearsal::twin::Fault;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran, until};
 use crate::generator::install;
 use crate::loopback::{Group, Served, serve, write_output};
+use crate::workdir::{Ran, Workdir, until};
 
-fn take(desk: &Desk, served: &Served) -> Value {
+fn take(workdir: &Workdir, served: &Served) -> Value {
     let line = format!(
         "snapshot {} {} -b kubeconfig --to cluster.json",
         served.flags(),
         served.credential()
     );
-    desk.run(&line).expect(0, &["4 machines in 2 pools"]);
-    serde_json::from_str(&desk.read("cluster.json")).unwrap()
+    workdir.run(&line).expect(0, &["4 machines in 2 pools"]);
+    serde_json::from_str(&workdir.read("cluster.json")).unwrap()
 }
 
 #[test]
 fn a_snapshot_only_reads_and_holds_the_cluster_but_no_secret() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     let secret = "do-not-log";
     let container = json!({
         "name": "c", "image": "shop/db:7", "command": [secret], "args": [secret],
@@ -45,8 +45,8 @@ fn a_snapshot_only_reads_and_holds_the_cluster_but_no_secret() {
     served.twin.load(objects).unwrap();
     served.twin.inject(Fault::NoQuota);
 
-    let snapshot = take(&desk, &served);
-    let text = desk.read("cluster.json");
+    let snapshot = take(&workdir, &served);
+    let text = workdir.read("cluster.json");
     for absent in [secret, "ZG8tbm90LWxv", "PASSWORD", "BEGIN"] {
         assert!(!text.contains(absent), "{absent}");
     }
@@ -66,26 +66,26 @@ fn a_snapshot_only_reads_and_holds_the_cluster_but_no_secret() {
         requests.iter().all(|it| !it.changes() && !it.path.contains("secrets")),
         "{requests:?}"
     );
-    desk.run("rehearse upgrade --cluster cluster.json").expect(3, &["2 short"]);
+    workdir.run("rehearse upgrade --cluster cluster.json").expect(3, &["2 short"]);
 }
 
 #[test]
 fn the_templates_come_from_a_folder_or_the_generator_and_nothing_real_is_touched() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
-    take(&desk, &served);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
+    take(&workdir, &served);
     let sample =
         |name| replank::rehearsal::twin::samples::get(name).unwrap().templates.unwrap().after;
-    served.write(&desk.path().join("made/1.34.3"), sample("minimal"));
-    write_output(&desk.path().join("other"), &sample("three-masters"));
+    served.write(&workdir.path().join("made/1.34.3"), sample("minimal"));
+    write_output(&workdir.path().join("other"), &sample("three-masters"));
     let profile = "connection: { deployment_dir: before, client_secret: { env: NOT_SET } }";
-    let desk = desk.file("p.yaml", profile);
-    let path = install(&desk, "generator", "aks-engine-azurestack");
-    let (requests, files) = (served.twin.requests().len(), desk.files());
+    let workdir = workdir.file("p.yaml", profile);
+    let path = install(&workdir, "generator", "aks-engine-azurestack");
+    let (requests, files) = (served.twin.requests().len(), workdir.files());
 
     let rehearse = |flags: &str| {
         let line = format!("rehearse upgrade --cluster cluster.json {flags}");
-        Ran::of(desk.command(&line).env("PATH", &path).spawn().unwrap())
+        Ran::of(workdir.command(&line).env("PATH", &path).spawn().unwrap())
     };
     for flags in ["--template-dir after", "--profile p.yaml -k 1.34.3"] {
         let ran = rehearse(flags)
@@ -98,19 +98,19 @@ fn the_templates_come_from_a_folder_or_the_generator_and_nothing_real_is_touched
             ran.stdout
         );
     }
-    assert_eq!(desk.read("calls").lines().count(), 1);
+    assert_eq!(workdir.read("calls").lines().count(), 1);
     rehearse("--template-dir other").expect(2, &["of another cluster"]);
     rehearse("--template-dir nowhere").expect(2, &["cannot read nowhere/"]);
     rehearse("-m before/apimodel.json -k 1.34.9").expect(3, &["no such version"]);
-    let mut now = desk.files();
+    let mut now = workdir.files();
     now.retain(|file, _| !file.ends_with("calls") && !file.ends_with("given.json"));
     assert!(now == files && served.twin.requests().len() == requests);
 }
 
 #[test]
 fn workloads_of_every_kind_and_their_webhook_reach_the_rehearsal() {
-    let desk = Desk::new().file("w.yaml", "steps: { all: { uses: kube/list, with: { kind: Pod, namespace: own } } }\noutputs:\n  pods: ${{ steps.all.outputs.items.map(|it| it.metadata.labels.app) }}");
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new().file("w.yaml", "steps: { all: { uses: kube/list, with: { kind: Pod, namespace: own } } }\noutputs:\n  pods: ${{ steps.all.outputs.items.map(|it| it.metadata.labels.app) }}");
+    let served = serve(workdir.path(), Group::Full);
     let workload = |(api_version, kind, app): (&str, &str, &str)| {
         let labels = json!({"app": app});
         let selector =
@@ -134,11 +134,12 @@ fn workloads_of_every_kind_and_their_webhook_reach_the_rehearsal() {
     ];
     served.twin.load(kinds.map(workload).into_iter().chain(others)).unwrap();
     until(|| {
-        desk.run("snapshot -b kubeconfig --to cluster.json").expect(0, &[]);
-        !desk.read("cluster.json").contains(r#""status":"False""#)
+        workdir.run("snapshot -b kubeconfig --to cluster.json").expect(0, &[]);
+        !workdir.read("cluster.json").contains(r#""status":"False""#)
     });
-    desk.run("rehearse w.yaml --cluster cluster.json").expect(0, &["pods: a, b, c, d\n"]);
-    desk.run("rehearse upgrade --cluster cluster.json")
+    workdir.run("rehearse w.yaml --cluster cluster.json").expect(0, &["pods: a, b, c, d\n"]);
+    workdir
+        .run("rehearse upgrade --cluster cluster.json")
         .expect(0, &["[webhooks] webhook guard.example: it fails closed and only one node"]);
 }
 
@@ -153,8 +154,8 @@ fn gaps_versions_and_broken_machines_carry_over() {
     let pools = json!([{"name": "master", "count": 1}, {"name": "web", "count": 2}, {"name": "set", "count": 2, "scale_set": true}]);
     let snapshot = json!({"format": 1, "version": "1.33.4", "name_suffix": "31415926", "pools": pools, "nodes": nodes});
     let workflow = "steps: { look: { uses: aks-engine/discover } }\noutputs:\n  pools: ${{ steps.look.outputs.pools }}";
-    let desk = Desk::new().file("c.json", snapshot.to_string()).file("look.yaml", workflow);
-    let ran = desk.run("rehearse look.yaml --cluster c.json --output json");
+    let workdir = Workdir::new().file("c.json", snapshot.to_string()).file("look.yaml", workflow);
+    let ran = workdir.run("rehearse look.yaml --cluster c.json --output json");
     let last = ran
         .expect(0, &["odd-one, for one, is k8s-set-31415926-vmss000000 here"])
         .events()
@@ -191,31 +192,32 @@ fn a_pod_that_was_not_ready_stays_so_and_uses_up_its_budget() {
     for (ready, code) in [("True", 0), ("False", 1)] {
         let objects = json!([pod("a", 0, "True"), pod("b", 1, ready), budget]);
         let snapshot = json!({"format": 1, "version": "1.33.4", "pools": [{"name": "web", "count": 2}], "objects": objects});
-        let desk = Desk::new().file("c.json", snapshot.to_string()).file("w.yaml", workflow);
-        desk.run("rehearse w.yaml --cluster c.json")
+        let workdir = Workdir::new().file("c.json", snapshot.to_string()).file("w.yaml", workflow);
+        workdir
+            .run("rehearse w.yaml --cluster c.json")
             .expect(code, &["make room under the budget"][..code as usize]);
     }
 }
 
 #[test]
 fn a_snapshot_says_what_it_lacks() {
-    let desk = Desk::new();
-    desk.run("snapshot").expect(2, &["needs --api-model or --kubeconfig"]);
-    let served = serve(desk.path(), Group::Empty);
-    desk.run("snapshot -b kubeconfig").expect(0, &["Azure is not asked", "\"format\": 1"]);
+    let workdir = Workdir::new();
+    workdir.run("snapshot").expect(2, &["needs --api-model or --kubeconfig"]);
+    let served = serve(workdir.path(), Group::Empty);
+    workdir.run("snapshot -b kubeconfig").expect(0, &["Azure is not asked", "\"format\": 1"]);
     let line =
         format!("snapshot {} {} -b kubeconfig --to c.json", served.flags(), served.credential());
-    desk.run(&line).expect(3, &["no VM in the resource group"]);
-    assert!(!Path::exists(&desk.path().join("c.json")));
+    workdir.run(&line).expect(3, &["no VM in the resource group"]);
+    assert!(!Path::exists(&workdir.path().join("c.json")));
 }
 
 #[test]
 fn a_kubeadm_cluster_is_known_by_its_api_servers_and_its_upgrade_is_rehearsed() {
-    let desk = Desk::new();
-    let served = serve(desk.path(), Group::Full);
+    let workdir = Workdir::new();
+    let served = serve(workdir.path(), Group::Full);
     let line = "rehearse kubeadm-upgrade --cluster cluster.json -k 1.34.3";
-    assert_eq!(take(&desk, &served)["kubeadm"], false);
-    desk.run(line).expect(3, &["kubeadm did not make this cluster"]);
+    assert_eq!(take(&workdir, &served)["kubeadm"], false);
+    workdir.run(line).expect(3, &["kubeadm did not make this cluster"]);
 
     let note = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
     let metadata = json!({"name": "api", "namespace": "kube-system", "labels": {"component": "kube-apiserver"},
@@ -225,6 +227,6 @@ fn a_kubeadm_cluster_is_known_by_its_api_servers_and_its_upgrade_is_rehearsed() 
         .twin
         .load([json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})])
         .unwrap();
-    assert_eq!(take(&desk, &served)["kubeadm"], true);
-    desk.run(line).expect(0, &["Commands over SSH", "Harm: none"]);
+    assert_eq!(take(&workdir, &served)["kubeadm"], true);
+    workdir.run(line).expect(0, &["Commands over SSH", "Harm: none"]);
 }

@@ -8,12 +8,12 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran, until};
 use crate::left_out;
+use crate::workdir::{Ran, Workdir, until};
 
 const SSHD: &str = "/usr/sbin/sshd";
 
-struct Server(Desk);
+struct Server(Workdir);
 
 impl Server {
     fn start(test: &str) -> Option<Self> {
@@ -27,8 +27,8 @@ impl Server {
             );
             return None;
         }
-        let desk = Desk::new();
-        let home = desk.path().display().to_string();
+        let workdir = Workdir::new();
+        let home = workdir.path().display().to_string();
         for key in ["host", "user", "stranger"] {
             let mut keygen = Command::new("ssh-keygen");
             assert!(
@@ -49,8 +49,8 @@ impl Server {
             "Host gone\n  ProxyCommand false\nHost *\n  ProxyCommand {SSHD} -i -f {home}/sshd_config -E {home}/sshd.log\n  \
              IdentityFile {home}/user\n  IdentitiesOnly yes\n  UserKnownHostsFile {home}/known\n  StrictHostKeyChecking no\n"
         );
-        let known = format!("box {}", desk.read("host.pub"));
-        Some(Self(desk.file("sshd_config", sshd).file("config", config).file("known", known)))
+        let known = format!("box {}", workdir.read("host.pub"));
+        Some(Self(workdir.file("sshd_config", sshd).file("config", config).file("known", known)))
     }
 
     fn path(&self, name: &str) -> String {
@@ -151,7 +151,7 @@ fn a_lost_connection_is_not_an_exit_code_and_is_not_sent_again() {
 #[test]
 fn a_reset_after_the_login_is_a_lost_connection_even_if_nothing_was_heard() {
     let script = "echo sent >> count; echo 'Read from remote host box: Connection reset by peer' >&2; exit 255";
-    let stand_in = Server(Desk::new().file("config", "")).with_program("ssh", script);
+    let stand_in = Server(Workdir::new().file("config", "")).with_program("ssh", script);
     let mut command =
         stand_in.0.command(&stand_in.line("ssh/run", json!({"host": "box", "command": ["true"]})));
     Ran::of(command.env("PATH", stand_in.path("bin")).spawn().unwrap())

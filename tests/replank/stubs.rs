@@ -1,6 +1,6 @@
 //! `rehearse --stubs`.
 
-use crate::desk::{Desk, Ran};
+use crate::workdir::{Ran, Workdir};
 
 const CALLS: &str = r#"
 inputs:
@@ -31,20 +31,20 @@ fn entry(ran: &Ran) -> &str {
 
 #[test]
 fn a_call_without_a_stub_stops_the_rehearsal_and_prints_an_entry_that_works() {
-    let desk = Desk::new().file("w.yaml", CALLS).file("stubs.yaml", "");
+    let workdir = Workdir::new().file("w.yaml", CALLS).file("stubs.yaml", "");
     let first =
-        desk.run(LINE).expect(1, &[r#"command: ["velero", "backup", "--token=***", "it's"]"#]);
-    let desk = desk.file("stubs.yaml", entry(&first));
+        workdir.run(LINE).expect(1, &[r#"command: ["velero", "backup", "--token=***", "it's"]"#]);
+    let workdir = workdir.file("stubs.yaml", entry(&first));
     // The script catches the error, and the rehearsal stops all the same.
     let second =
-        desk.run(LINE).expect(1, &[r#"url: "https://chat.example/*""#, "w on minimal: failed"]);
+        workdir.run(LINE).expect(1, &[r#"url: "https://chat.example/*""#, "w on minimal: failed"]);
     assert!(!second.stderr.contains("last: started"), "{}", second.stderr);
     for secret in ["hunter22", "the-password"] {
         assert!([&first, &second].iter().all(|ran| !format!("{ran:?}").contains(secret)));
     }
-    let desk = desk.file("stubs.yaml", [entry(&first), entry(&second)].concat());
-    desk.run(LINE).expect(0, &["stubs answered 2 call(s)", "would wait for:\n  ask: Go on?"]);
-    desk.run(&format!("{LINE} --sweep")).expect(0, &["0 did not end well"]);
+    let workdir = workdir.file("stubs.yaml", [entry(&first), entry(&second)].concat());
+    workdir.run(LINE).expect(0, &["stubs answered 2 call(s)", "would wait for:\n  ask: Go on?"]);
+    workdir.run(&format!("{LINE} --sweep")).expect(0, &["0 did not end well"]);
 }
 
 #[test]
@@ -59,8 +59,9 @@ http:
   - { url: "https://chat.example/hooks/*", json: { ok: true } }
 "#;
     let workflow = format!("{CALLS}  told: ${{{{ steps.tell.outputs.value }}}}\n");
-    let desk = Desk::new().file("w.yaml", workflow).file("stubs.yaml", stubs);
-    desk.run(LINE)
+    let workdir = Workdir::new().file("w.yaml", workflow).file("stubs.yaml", stubs);
+    workdir
+        .run(LINE)
         .expect(0, &["code 1: not yet", "said: saved", "told.ok: true", "duration: 20m2s"]);
 }
 
@@ -74,11 +75,11 @@ fn a_bad_stubs_file_is_explained() {
         ("http: [{ url: '*', body: a, json: 1 }]", "both `body` and `json`"),
         ("http: [{ url: '*', takes: 5 }]", "not a duration"),
     ] {
-        Desk::new()
+        Workdir::new()
             .file("w.yaml", CALLS)
             .file("stubs.yaml", stubs)
             .run(LINE)
             .expect(2, &["stubs.yaml", said]);
     }
-    Desk::new().file("w.yaml", CALLS).run(LINE).expect(2, &["cannot read `stubs.yaml`"]);
+    Workdir::new().file("w.yaml", CALLS).run(LINE).expect(2, &["cannot read `stubs.yaml`"]);
 }

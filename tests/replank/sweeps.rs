@@ -113,7 +113,7 @@ fn a_rolling_reboot_survives() {
 fn a_drain_that_starts_successors_first_survives() {
     const NODE: &str = "k8s-web-14142135-0";
     let mut sample = samples::get("minimal").unwrap();
-    crate::stage::resize(&mut sample, "web", 2);
+    crate::fixture::resize(&mut sample, "web", 2);
     let toleration = json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"});
     let tied =
         json!({"tolerations": [toleration], "nodeSelector": {"kubernetes.io/hostname": NODE}});
@@ -139,11 +139,11 @@ fn a_drain_that_starts_successors_first_survives() {
 
 #[test]
 fn the_two_halves_of_a_sweep_make_the_whole() {
-    let desk = crate::desk::Desk::new()
+    let workdir = crate::workdir::Workdir::new()
         .file("w.yaml", "steps: { s: { uses: kube/remember, with: { key: a, value: 1 } } }");
     let [crashes, faults, full] = ["crashes", "faults", "full"].map(|depth| {
-        let ran =
-            desk.run(&format!("rehearse w.yaml --cluster minimal --sweep={depth} --output json"));
+        let ran = workdir
+            .run(&format!("rehearse w.yaml --cluster minimal --sweep={depth} --output json"));
         let report = ran.expect(0, &[]).events().pop().unwrap()["sweep"].take();
         ["crashes", "faults"].map(|key| report[key].as_u64().unwrap())
     });

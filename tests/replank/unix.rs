@@ -7,13 +7,13 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::desk::{Desk, Ran, until};
+use crate::workdir::{Ran, Workdir, until};
 
 const TRIVIAL: &str =
     "steps: { a: { uses: core/assert, with: { that: true } } }\noutputs: { it: 1 }";
 
 /// The shell in the middle dies at once. The program prints as it tidies up, and takes a while.
-fn tidying_program() -> Desk {
+fn tidying_program() -> Workdir {
     let workflow = "steps:
   work:
     uses: core/exec
@@ -21,38 +21,38 @@ fn tidying_program() -> Desk {
     undo: { uses: core/exec, with: { command: [sh, -c, 'echo undone >> log'] } }";
     let script = "trap 'echo bye; sleep 0.2; echo tidied >> log; exit' TERM
         echo $$ > up; while :; do sleep 0.05; done";
-    Desk::new().file("w.yaml", workflow).file("tidy.sh", script)
+    Workdir::new().file("w.yaml", workflow).file("tidy.sh", script)
 }
 
 #[test]
 fn a_program_gets_sigterm_and_time_to_tidy_up_before_the_cleanups() {
     for line in ["run w.yaml", "run w.yaml --kubeconfig config"] {
-        let desk = tidying_program().file("config", kubeconfig(&endless_server()));
-        let child = desk.start(&format!("{line} --verbose"));
-        until(|| !desk.read("up").is_empty());
+        let workdir = tidying_program().file("config", kubeconfig(&endless_server()));
+        let child = workdir.start(&format!("{line} --verbose"));
+        until(|| !workdir.read("up").is_empty());
         kill_process(Pid::from_child(&child), Signal::INT).unwrap();
         Ran::of(child).expect(130, &["waiting for the programs that were told to stop"]);
-        assert_eq!(desk.read("log"), "tidied\nundone\n");
+        assert_eq!(workdir.read("log"), "tidied\nundone\n");
     }
 }
 
 #[test]
 fn a_second_signal_kills_a_program_that_does_not_stop() {
     let script = "trap 'echo > asked' TERM; echo $$ > up; while :; do sleep 0.05; done";
-    let desk = tidying_program().file("tidy.sh", script);
-    let child = desk.start("run w.yaml");
+    let workdir = tidying_program().file("tidy.sh", script);
+    let child = workdir.start("run w.yaml");
     for file in ["up", "asked"] {
-        until(|| !desk.read(file).is_empty());
+        until(|| !workdir.read(file).is_empty());
         kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     }
     Ran::of(child).expect(130, &["stopped at once"]);
-    let stat = format!("/proc/{}/stat", desk.read("up").trim());
+    let stat = format!("/proc/{}/stat", workdir.read("up").trim());
     until(|| std::fs::read_to_string(&stat).ok().is_none_or(|stat| stat.contains(") Z")));
 }
 
 #[test]
 fn a_usage_error_does_not_repeat_what_may_be_a_secret() {
-    let desk = Desk::new().file("w.yaml", TRIVIAL);
+    let workdir = Workdir::new().file("w.yaml", TRIVIAL);
     for flags in [
         "--set key plum",
         "--set key= plum",
@@ -62,19 +62,19 @@ fn a_usage_error_does_not_repeat_what_may_be_a_secret() {
         "--client-secret ripe plum",
         "key=plum",
     ] {
-        let ran = desk.run(&format!("run w.yaml {flags}")).expect(2, &["may be a secret"]);
+        let ran = workdir.run(&format!("run w.yaml {flags}")).expect(2, &["may be a secret"]);
         assert!(!ran.stderr.contains("plum"), "{ran:?}");
     }
-    let ran = desk.run("run w.yaml --set key:plum==").expect(2, &["no `=` after its key"]);
+    let ran = workdir.run("run w.yaml --set key:plum==").expect(2, &["no `=` after its key"]);
     assert!(!ran.stderr.contains("plum"), "{ran:?}");
-    desk.run("run w.yaml --set key=value --frsh").expect(2, &["'--frsh'", "--fresh"]);
+    workdir.run("run w.yaml --set key=value --frsh").expect(2, &["'--frsh'", "--fresh"]);
 }
 
 /// With too little memory for what it has to refuse.
-fn run_capped(desk: &Desk, flag: &str) -> Ran {
+fn run_capped(workdir: &Workdir, flag: &str) -> Ran {
     let mut shell = Command::new("sh");
     shell.args(["-c", r#"ulimit -d 1500000; exec "$0" run w.yaml --state-dir state "$1""#]);
-    shell.args([env!("CARGO_BIN_EXE_replank"), flag]).current_dir(desk.path()).env_clear();
+    shell.args([env!("CARGO_BIN_EXE_replank"), flag]).current_dir(workdir.path()).env_clear();
     Ran::of(shell.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
 }
 
@@ -113,8 +113,8 @@ fn an_endless_reply_is_refused() {
         &format!("uses: http/get, with: {{ url: '{url}/endless' }}"),
         "uses: kube/proxy, with: { name: endless }",
     ] {
-        let desk = Desk::new().file("w.yaml", format!("steps: {{ a: {{ {step} }} }}"));
-        run_capped(&desk.file("config", kubeconfig(&url)), "--kubeconfig=config")
+        let workdir = Workdir::new().file("w.yaml", format!("steps: {{ a: {{ {step} }} }}"));
+        run_capped(&workdir.file("config", kubeconfig(&url)), "--kubeconfig=config")
             .expect(1, &["more than 16 MiB"]);
     }
 }
@@ -126,23 +126,24 @@ fn a_script_that_fills_the_memory_is_stopped() {
         ("for n in 0..300 { all[`${n}`] = text; } `${all}`", "Length of string too large"),
     ] {
         let script = r#"let text = "x"; for n in 0..23 { text += text; } let all = #{};"#;
-        let desk = Desk::new().file("w.yaml", "steps: { a: { uses: ./s.rhai } }");
-        run_capped(&desk.file("s.rhai", [script, rest].concat()), "--fresh").expect(1, &[expected]);
+        let workdir = Workdir::new().file("w.yaml", "steps: { a: { uses: ./s.rhai } }");
+        run_capped(&workdir.file("s.rhai", [script, rest].concat()), "--fresh")
+            .expect(1, &[expected]);
     }
 }
 
 #[test]
 fn lost_output_is_a_failure_and_a_reader_that_has_left_is_none() {
-    let desk = Desk::new().file("w.yaml", TRIVIAL);
+    let workdir = Workdir::new().file("w.yaml", TRIVIAL);
     let commands =
         ["run w.yaml", "run w.yaml --output json", "status", "report", "man", "completions zsh"];
     for line in commands.into_iter().chain(["steps", "show w.yaml", "--help"]) {
         let full = File::options().write(true).open("/dev/full").unwrap();
-        Ran::of(desk.command(line).stdout(full).spawn().unwrap())
+        Ran::of(workdir.command(line).stdout(full).spawn().unwrap())
             .expect(1, &["cannot write to stdout: No space left"]);
 
         let (_, unread) = std::io::pipe().unwrap();
-        let ran = Ran::of(desk.command(line).stdout(unread).spawn().unwrap()).expect(0, &[]);
+        let ran = Ran::of(workdir.command(line).stdout(unread).spawn().unwrap()).expect(0, &[]);
         assert!(!ran.stderr.contains("error"), "{line}: {ran:?}");
     }
 }

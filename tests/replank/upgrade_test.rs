@@ -7,8 +7,8 @@ use replank::rehearsal::twin::Fault;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::desk::Desk;
-use crate::stage::{Inputs, NEW, Stage, said, sleep};
+use crate::fixture::{Fixture, Inputs, NEW, said, sleep};
+use crate::workdir::Workdir;
 
 const NAMESPACE: &str = "/api/v1/namespaces/replank-upgrade-test";
 const TAKES: &str = "
@@ -28,27 +28,27 @@ const UPGRADE: &str = "
 ";
 const IDLE: &str = "  idle: { uses: core/sleep, with: { duration: 1s } }";
 
-async fn test(stage: &Stage, inputs: Inputs<'_>) -> Outcome {
-    stage.run("upgrade-test", inputs).await
+async fn test(fixture: &Fixture, inputs: Inputs<'_>) -> Outcome {
+    fixture.run("upgrade-test", inputs).await
 }
 
-async fn test_of(stage: &Stage, steps: &str, inputs: Inputs<'_>) -> Outcome {
+async fn test_of(fixture: &Fixture, steps: &str, inputs: Inputs<'_>) -> Outcome {
     let mut file = NamedTempFile::with_suffix(".yaml").unwrap();
     write!(file, "{TAKES}{steps}").unwrap();
-    test(stage, &[&[("upgrade", file.path().to_str().unwrap())], inputs].concat()).await
+    test(fixture, &[&[("upgrade", file.path().to_str().unwrap())], inputs].concat()).await
 }
 
-async fn assert_torn_down(stage: &Stage) {
+async fn assert_torn_down(fixture: &Fixture) {
     sleep(60).await;
     for kind in ["namespaces", "pods", "services", "persistentvolumes"] {
-        let all = stage.kube("GET", &format!("/api/v1/{kind}"), Value::Null).await.to_string();
+        let all = fixture.kube("GET", &format!("/api/v1/{kind}"), Value::Null).await.to_string();
         assert!(!all.contains("replank-upgrade-test"), "{all}");
     }
 }
 
-async fn assert_failed(stage: &Stage, outcome: &Outcome, words: &[&str]) {
-    stage.assert_stopped(outcome, Status::Failed, words);
-    assert_torn_down(stage).await;
+async fn assert_failed(fixture: &Fixture, outcome: &Outcome, words: &[&str]) {
+    fixture.assert_stopped(outcome, Status::Failed, words);
+    assert_torn_down(fixture).await;
 }
 
 fn seconds(duration: &Value) -> u64 {
@@ -58,36 +58,37 @@ fn seconds(duration: &Value) -> u64 {
 #[test]
 fn its_rehearsal_passes_with_no_gap() {
     let words = ["nodes_upgraded: 8", "answered for 100%", "longest gap was 0s", "Harm: none"];
-    Desk::new().run("rehearse upgrade-test").expect(0, &words);
+    Workdir::new().run("rehearse upgrade-test").expect(0, &words);
 }
 
 #[tokio::test(start_paused = true)]
 async fn it_fails_when_the_old_version_boots_under_new_tags() {
     for (vm, phase) in [("master", "watched/control_plane/"), ("web", "watched/nodes/")] {
-        let stage = Stage::of("minimal");
-        stage.inject(Fault::BootsOldVersion { vm: vm.into() });
-        assert_failed(&stage, &test(&stage, &[]).await, &[phase, "1.33.4"]).await;
+        let fixture = Fixture::of("minimal");
+        fixture.inject(Fault::BootsOldVersion { vm: vm.into() });
+        assert_failed(&fixture, &test(&fixture, &[]).await, &[phase, "1.33.4"]).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn it_takes_no_pipelines_word_for_an_upgrade() {
-    let stage = Stage::of("minimal");
-    assert_failed(&stage, &test_of(&stage, IDLE, &[]).await, &["watched/api_servers", NEW]).await;
+    let fixture = Fixture::of("minimal");
+    assert_failed(&fixture, &test_of(&fixture, IDLE, &[]).await, &["watched/api_servers", NEW])
+        .await;
 
-    let stage = Stage::of("minimal");
+    let fixture = Fixture::of("minimal");
     let only_masters = UPGRADE.replace("${{ inputs.control_plane_only }}", "true");
-    let outcome = test_of(&stage, &only_masters, &[]).await;
-    assert_failed(&stage, &outcome, &["watched/kubelets", "runs 1.33.4"]).await;
+    let outcome = test_of(&fixture, &only_masters, &[]).await;
+    assert_failed(&fixture, &outcome, &["watched/kubelets", "runs 1.33.4"]).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn it_fails_when_the_volume_loses_its_data_and_a_rerun_does_not_hide_that() {
-    let stage = Stage::of("minimal");
-    stage.inject(Fault::VolumesLoseData);
-    let outcome = test(&stage, &[]).await;
-    assert_failed(&stage, &outcome, &["after/volume/", "the volume no longer holds"]).await;
-    assert_failed(&stage, &test(&stage, &[]).await, &["no upgrade was tested"]).await;
+    let fixture = Fixture::of("minimal");
+    fixture.inject(Fault::VolumesLoseData);
+    let outcome = test(&fixture, &[]).await;
+    assert_failed(&fixture, &outcome, &["after/volume/", "the volume no longer holds"]).await;
+    assert_failed(&fixture, &test(&fixture, &[]).await, &["no upgrade was tested"]).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -100,26 +101,26 @@ async fn it_fails_when_the_secret_or_the_config_map_changes() {
     needs: [upgrade]
     with: {{ kind: {kind}, name: page, namespace: replank-upgrade-test, patch: {{ {field}: {{ index.html: other }} }} }}"
         );
-        let stage = Stage::of("minimal");
+        let fixture = Fixture::of("minimal");
         let complaint = format!("the {source} no longer holds");
-        assert_failed(&stage, &test_of(&stage, &meddle, &[]).await, &["halfway/", &complaint])
+        assert_failed(&fixture, &test_of(&fixture, &meddle, &[]).await, &["halfway/", &complaint])
             .await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn parts_are_switched_off_and_a_lone_masters_outage_is_not_the_services() {
-    let stage = Stage::of("one-master");
-    let outcome = test(&stage, &[("load_balancer", "false"), ("volume", "false")]).await;
-    stage.assert_upgraded(&outcome).await;
-    assert_torn_down(&stage).await;
+    let fixture = Fixture::of("one-master");
+    let outcome = test(&fixture, &[("load_balancer", "false"), ("volume", "false")]).await;
+    fixture.assert_upgraded(&outcome).await;
+    assert_torn_down(&fixture).await;
     let outputs = outcome.outputs.to_plain_json();
     assert_eq!(outputs["skipped"], json!(["load_balancer", "volume"]));
     assert_eq!(outputs["availability"]["gaps"], 0);
     assert!(seconds(&outputs["availability"]["unwatched"]) > 300, "{outputs}");
     let is_off =
         |it: &String| it.contains("persistentvolumeclaims") || it.contains("load-balancer");
-    assert!(!stage.changes().iter().any(is_off));
+    assert!(!fixture.changes().iter().any(is_off));
 }
 
 #[tokio::test(start_paused = true)]
@@ -135,52 +136,52 @@ async fn the_probe_measures_a_gap() {
       rest: { uses: core/sleep, needs: [stop], with: { duration: 45s } }";
     let steps = format!("{outage}{UPGRADE}    needs: [outage]");
     for load_balancer in ["true", "false"] {
-        let stage = Stage::of("minimal");
+        let fixture = Fixture::of("minimal");
         let inputs = [("max_gap", "30s"), ("load_balancer", load_balancer)];
-        let outcome = test_of(&stage, &steps, &inputs).await;
+        let outcome = test_of(&fixture, &steps, &inputs).await;
         // The pods take 15 seconds to start again, and the probe first misses them a second in.
-        assert_failed(&stage, &outcome, &["longest gap was 59s, which is more than 30s"]).await;
+        assert_failed(&fixture, &outcome, &["longest gap was 59s, which is more than 30s"]).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn after_a_crash_it_goes_on_with_the_same_workloads() {
-    let stage = Stage::of("one-master");
+    let fixture = Fixture::of("one-master");
     tokio::select! {
-        () = stage.until(|stage| stage.machine("master-0").is_none()) => {}
-        outcome = test(&stage, &[]) => panic!("{}", said(&outcome)),
+        () = fixture.until(|fixture| fixture.machine("master-0").is_none()) => {}
+        outcome = test(&fixture, &[]) => panic!("{}", said(&outcome)),
     }
     sleep(3600).await;
-    let outcome = test(&stage, &[]).await;
-    stage.assert_upgraded(&outcome).await;
+    let outcome = test(&fixture, &[]).await;
+    fixture.assert_upgraded(&outcome).await;
     let outputs = outcome.outputs.to_plain_json();
     assert_eq!(outputs["nodes_upgraded"], 3);
     assert!((3600..=3660).contains(&seconds(&outputs["availability"]["unwatched"])), "{outputs}");
-    assert_torn_down(&stage).await;
+    assert_torn_down(&fixture).await;
 }
 
 #[test]
 fn a_crash_at_the_end_does_not_change_the_result() {
     for crash in ["step=watched/after,journal=lost", "step=create:defer"] {
         let line = format!("rehearse upgrade-test --cluster minimal --fault crash:{crash}");
-        Desk::new().run(&line).expect(0, &["nodes_upgraded: 4"]);
+        Workdir::new().run(&line).expect(0, &["nodes_upgraded: 4"]);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn someone_elses_namespace_is_left_alone() {
-    let stage = Stage::of("minimal");
+    let fixture = Fixture::of("minimal");
     let theirs = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "replank-upgrade-test"}});
-    stage.twin().load([theirs]).unwrap();
-    stage.assert_stopped(&test(&stage, &[]).await, Status::Failed, &["not the test's own"]);
-    assert_eq!(stage.changes(), [""; 0]);
-    assert_eq!(stage.kube("GET", NAMESPACE, Value::Null).await["status"]["phase"], "Active");
+    fixture.twin().load([theirs]).unwrap();
+    fixture.assert_stopped(&test(&fixture, &[]).await, Status::Failed, &["not the test's own"]);
+    assert_eq!(fixture.changes(), [""; 0]);
+    assert_eq!(fixture.kube("GET", NAMESPACE, Value::Null).await["status"]["phase"], "Active");
 }
 
 #[test]
 fn the_matrix_tests_every_pair_and_goes_through_the_minors_between() {
     let ran =
-        Desk::new().run("run upgrade-matrix --set versions=1.21.2,1.20.7,1.22.4 --output json");
+        Workdir::new().run("run upgrade-matrix --set versions=1.21.2,1.20.7,1.22.4 --output json");
     let verdict = ran.expect(0, &[]).events().pop().unwrap();
     let pairs = verdict["outputs"]["pairs"].as_object().unwrap().iter().map(|(name, pair)| {
         let runs = pair["runs"].as_array().unwrap().iter();
@@ -201,7 +202,7 @@ fn the_matrix_tests_every_pair_and_goes_through_the_minors_between() {
 fn the_matrix_reports_every_pair_that_fails() {
     let own = "steps: { again: { uses: twin/rehearse, with: { pipeline: own.yaml, cluster: minimal, from: 1.33.4, to: 1.34.3 } } }
 inputs: { version: { type: version, optional: true } }";
-    let desk = Desk::new().file("idle.yaml", format!("{TAKES}{IDLE}")).file("own.yaml", own);
+    let workdir = Workdir::new().file("idle.yaml", format!("{TAKES}{IDLE}")).file("own.yaml", own);
     for (line, words) in [
         (
             "upgrade-matrix --set upgrade=idle.yaml --set versions=1.33.1,1.33.4,1.34.3",
@@ -213,6 +214,6 @@ inputs: { version: { type: version, optional: true } }";
         ("upgrade-matrix --set cluster=minimul", &["no sample `minimul`", "`minimal`"]),
         ("own.yaml", &["cannot use it too"]),
     ] {
-        desk.run(&format!("rehearse {line}")).expect(1, words);
+        workdir.run(&format!("rehearse {line}")).expect(1, words);
     }
 }

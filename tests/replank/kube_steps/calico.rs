@@ -10,9 +10,9 @@ use replank::rehearsal::twin::samples;
 use serde_json::{Value, json};
 
 use super::harness::*;
-use crate::desk::{Desk, Ran};
 use crate::left_out::shared_folder;
 use crate::samples::SampleParts;
+use crate::workdir::{Ran, Workdir};
 
 const DAEMONS: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets/calico-node";
 const CUSTOM: &str = "/apis/crd.projectcalico.org/v1";
@@ -20,7 +20,7 @@ const POLICIES: &str = "/apis/networking.k8s.io/v1/namespaces/default/networkpol
 const POD_CIDR: &str = "10.200.0.0/16";
 
 /// What is installed, and the input that names the 3.x manifest: Calico's own where they are at hand.
-fn manifests() -> (Vec<Value>, Desk, String) {
+fn manifests() -> (Vec<Value>, Workdir, String) {
     if let Some(folder) = shared_folder("calico", "migrating Calico's own manifests") {
         let shared = |version| format!("{}/calico-{version}.yaml", folder.display());
         let old = std::fs::read_to_string(shared("2.6.3")).unwrap();
@@ -28,14 +28,14 @@ fn manifests() -> (Vec<Value>, Desk, String) {
             old.replace("10.244.0.0/16", POD_CIDR).into(),
         )
         .unwrap();
-        return (objects, Desk::new(), format!("manifest={}", shared("3.1.1")));
+        return (objects, Workdir::new(), format!("manifest={}", shared("3.1.1")));
     }
     let mut sample = samples::get("calico-2.6-to-3").unwrap();
     sample.description.objects.retain(|it| it["kind"] != "NetworkPolicy");
-    let desk = (Desk::new().file("t/apimodel.json", sample.after().apimodel.to_string()))
+    let workdir = (Workdir::new().file("t/apimodel.json", sample.after().apimodel.to_string()))
         .file("t/azuredeploy.json", sample.after().template.to_string())
         .file("t/azuredeploy.parameters.json", sample.after().parameters.to_string());
-    (sample.description.objects, desk, "template_dir=t".to_owned())
+    (sample.description.objects, workdir, "template_dir=t".to_owned())
 }
 
 fn collection_of(object: &Value) -> String {
@@ -149,7 +149,7 @@ impl Nodes<'_> {
 #[test]
 fn calico_is_migrated_on_a_real_server_of_its_time() {
     real::of_calicos_time(async |api, kubeconfig| {
-        let (objects, desk, input) = manifests();
+        let (objects, workdir, input) = manifests();
         for node in &AGENTS[..3] {
             let status = json!({"conditions": [{"type": "Ready", "status": "True"}], "allocatable": {"cpu": "4", "pods": "10"}});
             api.create(NODES, json!({"metadata": {"name": node}, "status": status})).await;
@@ -161,9 +161,9 @@ fn calico_is_migrated_on_a_real_server_of_its_time() {
             .await;
         let policies = api.list(POLICIES).await;
         let nodes = Nodes { api, starts: RefCell::default(), most_down: RefCell::default() };
-        let desk = desk.file("kubeconfig", kubeconfig);
+        let workdir = workdir.file("kubeconfig", kubeconfig);
         let migrate = async || {
-            let child = desk.start(&format!(
+            let child = workdir.start(&format!(
                 "run calico-2.6-to-3 --kubeconfig kubeconfig --set '{input}' --output json"
             ));
             let ran = tokio::task::spawn_blocking(|| Ran::of(child)).await.unwrap();

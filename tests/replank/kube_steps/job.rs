@@ -8,10 +8,10 @@ use replank::rehearsal::twin::{self, Workload};
 use serde_json::{Value, json};
 
 use super::harness::*;
-use crate::desk::{Desk, Ran, repository};
+use crate::fixture::{Fixture, said};
 use crate::loopback::{Group, serve};
 use crate::samples::SampleParts;
-use crate::stage::{Stage, said};
+use crate::workdir::{Ran, Workdir, repository};
 
 fn manifest(file: &str) -> Vec<Value> {
     let text = fs::read_to_string(repository(&format!("examples/job/{file}"))).unwrap();
@@ -68,10 +68,10 @@ fn granted() -> Vec<Permission> {
 }
 
 /// What makes preflight look further: keys that it can read, and a webhook with one pod.
-fn with_keys_and_a_webhook() -> Stage {
+fn with_keys_and_a_webhook() -> Fixture {
     let pem =
         fs::read_to_string(repository("steps/aks-engine/src/azure/tests/throwaway.pem")).unwrap();
-    let stage = Stage::with("three-masters", |sample| {
+    let fixture = Fixture::with("three-masters", |sample| {
         sample.description.workloads.push(Workload::deployment("policy", 1));
         for output in sample.outputs_mut() {
             let keys = &mut output.apimodel["properties"]["certificateProfile"];
@@ -85,8 +85,8 @@ fn with_keys_and_a_webhook() -> Stage {
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["services"]}]});
     let webhooks = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
         "metadata": {"name": "policy"}, "webhooks": [webhook]});
-    stage.twin().load([service, webhooks]).unwrap();
-    stage
+    fixture.twin().load([service, webhooks]).unwrap();
+    fixture
 }
 
 /// What the two Jobs ask of Kubernetes, by the twin's record. The second has lost the first's journal.
@@ -95,30 +95,30 @@ async fn rehearsed_requests() -> BTreeSet<Permission> {
     let profile: Value = serde_saphyr::from_str(&setting("profile.yaml")).unwrap();
     let skipped = profile["inputs"]["skip_migrations"].to_string();
     let mut needed = BTreeSet::new();
-    let others = ["one-master", "scale-set", "data-disks"].map(Stage::of);
+    let others = ["one-master", "scale-set", "data-disks"].map(Fixture::of);
     // It leaves a pod that has to be given back to its ReplicaSet.
-    let killed = Stage::of("minimal");
+    let killed = Fixture::of("minimal");
     killed
-        .crash_when(&[("skip_migrations", &skipped)], |stage| {
-            stage.said("starting the successor of pod shop/")
+        .crash_when(&[("skip_migrations", &skipped)], |fixture| {
+            fixture.said("starting the successor of pod shop/")
         })
         .await;
-    for stage in others.into_iter().chain([with_keys_and_a_webhook(), killed]) {
-        let pools = items(&stage.sample.before().apimodel["properties"]["agentPoolProfiles"]);
+    for fixture in others.into_iter().chain([with_keys_and_a_webhook(), killed]) {
+        let pools = items(&fixture.sample.before().apimodel["properties"]["agentPoolProfiles"]);
         let pools = Value::from_iter(pools.iter().map(|pool| pool["name"].clone())).to_string();
         for part in [("control_plane_only", "true"), ("pools", &pools)] {
-            let outcome = stage.elsewhere().upgrade(&[part, ("skip_migrations", &skipped)]).await;
+            let outcome = fixture.elsewhere().upgrade(&[part, ("skip_migrations", &skipped)]).await;
             assert_eq!((outcome.status, said(&outcome)), (Status::Succeeded, String::new()));
         }
-        assert_eq!(stage.harm(), []);
+        assert_eq!(fixture.harm(), []);
         assert!(
-            stage
+            fixture
                 .twin()
                 .machines()
                 .iter()
                 .all(|it| it.foreign || it.version.as_deref() == Some(VERSION))
         );
-        let requests = stage.twin().requests().into_iter();
+        let requests = fixture.twin().requests().into_iter();
         let requests = requests.filter(|it| it.api == twin::Api::Kubernetes);
         needed.extend(
             requests
@@ -165,7 +165,7 @@ fn the_jobs_skip_every_shipped_migration() {
 }
 
 /// The example's kubeconfig, for the server of `other` and with `token`.
-fn as_in_the_pod(desk: Desk, other: &str, token: &str) -> Desk {
+fn as_in_the_pod(workdir: Workdir, other: &str, token: &str) -> Workdir {
     let other: Value = serde_json::from_str(other).unwrap();
     let mut config: Value = serde_saphyr::from_str(&setting("kubeconfig")).unwrap();
     for key in ["server", "certificate-authority"] {
@@ -173,7 +173,7 @@ fn as_in_the_pod(desk: Desk, other: &str, token: &str) -> Desk {
             other["clusters"][0]["cluster"][key].clone();
     }
     *config["users"][0]["user"].get_mut("tokenFile").unwrap() = json!("token");
-    desk.file("kubeconfig", config.to_string()).file("token", token)
+    workdir.file("kubeconfig", config.to_string()).file("token", token)
 }
 
 #[test]
@@ -181,25 +181,25 @@ fn the_commands_of_the_jobs_start_the_right_runs_with_their_profile() {
     for (job, scope) in
         [("masters", json!([true, null])), ("agents", json!([false, ["web", "web2"]]))]
     {
-        let desk = Desk::new();
-        let served = serve(desk.path(), Group::Full);
+        let workdir = Workdir::new();
+        let served = serve(workdir.path(), Group::Full);
         let container = &object(job)["spec"]["template"]["spec"]["containers"][0];
         let words = items(&container["command"])[1..].iter().chain(items(&container["args"]));
         let line = Vec::from_iter(words.map(text)).join(" ");
-        // The volumes become folders of the desk.
+        // The volumes become folders of the working folder.
         let here = |text: &str| {
-            let folder = desk.path().display();
+            let folder = workdir.path().display();
             text.replace("/data/cluster", &format!("{folder}/before"))
                 .replace("/data/state", &format!("{folder}/state"))
                 .replace("/etc/replank", &folder.to_string())
                 .replace("/etc/azure", &folder.to_string())
         };
         let (line, profile) = (here(&line), here(&setting("profile.yaml")));
-        let desk = desk.file("profile.yaml", profile).file("client-secret", "a secret");
-        let ran = desk.run(&format!("{line} --stop-after 0s --output json")).expect(4, &[]);
+        let workdir = workdir.file("profile.yaml", profile).file("client-secret", "a secret");
+        let ran = workdir.run(&format!("{line} --stop-after 0s --output json")).expect(4, &[]);
         let inputs = &ran.events()[0]["inputs"];
         assert_eq!(json!([inputs["control_plane_only"], inputs["pools"]]), scope);
-        assert!(desk.path().join("state/journal.sqlite").exists());
+        assert!(workdir.path().join("state/journal.sqlite").exists());
         served.assert_untouched();
     }
 }
@@ -239,9 +239,10 @@ fn steps_of_an_upgrade() -> Vec<(&'static str, Value)> {
 
 #[test]
 fn no_step_of_an_upgrade_is_left_untried_with_the_jobs_token() {
-    let desk = Desk::new();
-    desk.run("show upgrade --to copy").expect(0, &[]);
-    let files = Vec::from_iter(desk.files().into_values().map(|it| String::from_utf8(it).unwrap()));
+    let workdir = Workdir::new();
+    workdir.run("show upgrade --to copy").expect(0, &[]);
+    let files =
+        Vec::from_iter(workdir.files().into_values().map(|it| String::from_utf8(it).unwrap()));
     let lines = files.iter().flat_map(|file| file.lines());
     let used = lines.filter_map(|line| line.split_once("uses: ")?.1.split([' ', ',']).next());
     assert_eq!(
@@ -251,14 +252,14 @@ fn no_step_of_an_upgrade_is_left_untried_with_the_jobs_token() {
 }
 
 /// Runs the steps one after another, beside the case's own runtime, which plays the kubelets.
-async fn run(desk: &Desk, steps: Vec<(&str, Value)>) -> Ran {
+async fn run(workdir: &Workdir, steps: Vec<(&str, Value)>) -> Ran {
     let step = |(at, (uses, with)): (usize, _)| {
         let needs = Vec::from_iter(at.checked_sub(1).map(|before| format!("s{before}")));
         (format!("s{at}"), json!({"uses": uses, "with": with, "needs": needs}))
     };
     let workflow = json!({"steps": Value::from_iter(steps.into_iter().enumerate().map(step))});
-    fs::write(desk.path().join("steps.yaml"), workflow.to_string()).unwrap();
-    let child = desk.start("run steps.yaml --kubeconfig kubeconfig --fresh --output json");
+    fs::write(workdir.path().join("steps.yaml"), workflow.to_string()).unwrap();
+    let child = workdir.start("run steps.yaml --kubeconfig kubeconfig --fresh --output json");
     tokio::task::spawn_blocking(|| Ran::of(child)).await.unwrap()
 }
 
@@ -268,7 +269,7 @@ fn the_steps_work_with_the_jobs_token_and_others_are_forbidden() {
     real::in_namespace(&format!("{}{test}", module_path!()), async |cluster| {
         let api = cluster.api();
         let (token, _) = grant(api).await;
-        let desk = as_in_the_pod(Desk::new(), &cluster.kubeconfig(), &token);
+        let workdir = as_in_the_pod(Workdir::new(), &cluster.kubeconfig(), &token);
 
         let app = "cluster-autoscaler";
         let spec = json!({"replicas": 1, "selector": {"matchLabels": {"app": app}}, "template": template(app)});
@@ -280,7 +281,7 @@ fn the_steps_work_with_the_jobs_token_and_others_are_forbidden() {
         pod["spec"]["nodeName"] = json!(AGENTS[0]);
         api.create(PODS, pod).await;
 
-        let events = run(&desk, steps_of_an_upgrade()).await.expect(0, &[]).events();
+        let events = run(&workdir, steps_of_an_upgrade()).await.expect(0, &[]).events();
         let findings = events.iter().flat_map(|event| items(&event["outputs"]["findings"]));
         let findings = Value::from_iter(findings.map(|it| json!([it["severity"], it["object"]])));
         assert_eq!(findings, json!([["warning", "Helm releases"]]));
@@ -297,7 +298,7 @@ fn the_steps_work_with_the_jobs_token_and_others_are_forbidden() {
         ] {
             let refusal =
                 format!(r#""system:serviceaccount:replank:replank" cannot {verb} resource"#);
-            run(&desk, vec![(&format!("kube/{verb}"), with)]).await.expect(1, &[&refusal]);
+            run(&workdir, vec![(&format!("kube/{verb}"), with)]).await.expect(1, &[&refusal]);
         }
     });
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::harness::*;
-use crate::desk::{Desk, Ran};
+use crate::workdir::{Ran, Workdir};
 
 const DRAIN: &str = "
 steps:
@@ -11,8 +11,8 @@ steps:
 ";
 
 /// Beside the case's own runtime, which plays the kubelets.
-async fn run(desk: &Desk, line: &str) -> Ran {
-    let child = desk.start(line);
+async fn run(workdir: &Workdir, line: &str) -> Ran {
+    let child = workdir.start(line);
     tokio::task::spawn_blocking(|| Ran::of(child)).await.unwrap()
 }
 
@@ -43,23 +43,25 @@ fn a_budget_that_blocks_a_real_drain_blocks_its_rehearsal_alike() {
         })
         .await;
 
-        let desk = Desk::new().file("kubeconfig", cluster.kubeconfig()).file("drain.yaml", DRAIN);
-        run(&desk, "snapshot -b kubeconfig --to cluster.json")
+        let workdir =
+            Workdir::new().file("kubeconfig", cluster.kubeconfig()).file("drain.yaml", DRAIN);
+        run(&workdir, "snapshot -b kubeconfig --to cluster.json")
             .await
             .expect(0, &["8 machines in 3 pools"]);
-        assert!(!desk.read("cluster.json").contains("do-not-log"));
+        assert!(!workdir.read("cluster.json").contains("do-not-log"));
         let words = ["default/db-a", "budget"];
-        let real = run(&desk, "run drain.yaml -b kubeconfig --output json").await.expect(1, &words);
+        let real =
+            run(&workdir, "run drain.yaml -b kubeconfig --output json").await.expect(1, &words);
         let rehearsed =
-            run(&desk, "rehearse drain.yaml --cluster cluster.json --output json").await;
+            run(&workdir, "rehearse drain.yaml --cluster cluster.json --output json").await;
         assert_eq!(failures(rehearsed.expect(1, &words)), failures(real));
-        run(&desk, "rehearse upgrade --cluster cluster.json")
+        run(&workdir, "rehearse upgrade --cluster cluster.json")
             .await
             .expect(3, &["[budgets]", "default/db"]);
 
         api.patch(&budget, json!({"spec": {"minAvailable": 1}})).await;
-        run(&desk, "snapshot -b kubeconfig --to cluster.json").await.expect(0, &[]);
-        std::fs::write(desk.path().join("drain.yaml"), DRAIN.replace("2s", "2m")).unwrap();
-        run(&desk, "rehearse drain.yaml --cluster cluster.json").await.expect(0, &[]);
+        run(&workdir, "snapshot -b kubeconfig --to cluster.json").await.expect(0, &[]);
+        std::fs::write(workdir.path().join("drain.yaml"), DRAIN.replace("2s", "2m")).unwrap();
+        run(&workdir, "rehearse drain.yaml --cluster cluster.json").await.expect(0, &[]);
     });
 }

@@ -1,12 +1,12 @@
 //! The operator's arguments for kubeadm, by role.
 
-use super::{MASTERS, stage};
-use crate::desk::Desk;
+use super::{MASTERS, fixture};
+use crate::workdir::Workdir;
 
 #[tokio::test(start_paused = true)]
 async fn an_argument_that_some_node_cannot_take_is_refused_before_any_change() {
-    let stage = stage();
-    MASTERS.iter().for_each(|short| stage.put(short, "/etc/patches/none", ""));
+    let fixture = fixture();
+    MASTERS.iter().for_each(|short| fixture.put(short, "/etc/patches/none", ""));
     for (input, words) in [
         (
             ("kubeadm_arguments", "--force"),
@@ -23,27 +23,27 @@ async fn an_argument_that_some_node_cannot_take_is_refused_before_any_change() {
             &["1 blocker", "no UpgradeConfiguration"],
         ),
     ] {
-        let said = stage.assert_blocked(&[input], words).await;
+        let said = fixture.assert_blocked(&[input], words).await;
         assert!(said.contains("[kubeadm_arguments]"), "{said}");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn each_role_gets_its_own_arguments() {
-    let stage = stage();
-    MASTERS.iter().for_each(|short| stage.put(short, "/etc/patches/none", ""));
+    let fixture = fixture();
+    MASTERS.iter().for_each(|short| fixture.put(short, "/etc/patches/none", ""));
     let inputs = [
         ("kubeadm_arguments", "--certificate-renewal=false"),
         ("apply_arguments", "--force"),
         ("control_plane_arguments", "--patches=/etc/patches"),
     ];
-    stage.assert_upgraded(&stage.kubeadm_upgrade(&inputs).await).await;
+    fixture.assert_upgraded(&fixture.kubeadm_upgrade(&inputs).await).await;
 }
 
 #[test]
 fn a_rehearsal_takes_the_files_that_the_arguments_name_to_be_on_the_hosts() {
     let rehearse =
-        |flags: &str| Desk::new().run(&format!("rehearse upgrade --control-plane-only {flags}"));
+        |flags: &str| Workdir::new().run(&format!("rehearse upgrade --control-plane-only {flags}"));
     rehearse(
         "--control-plane-arguments=--patches=/etc/patches/ --apply-arguments=--config,/etc/up.yaml",
     )

@@ -3,47 +3,52 @@
 use replank::rehearsal::twin::Harm;
 use serde_json::json;
 
-use super::{KUBELET_CONFIG, MANIFESTS, MASTERS, flags, stage};
-use crate::stage::Stage;
+use super::{KUBELET_CONFIG, MANIFESTS, MASTERS, fixture, flags};
+use crate::fixture::Fixture;
 
-fn encrypt_secrets(stage: &Stage, short: &str) {
-    stage.edit(short, &format!("{MANIFESTS}/kube-apiserver.yaml"), |pod| {
+fn encrypt_secrets(fixture: &Fixture, short: &str) {
+    fixture.edit(short, &format!("{MANIFESTS}/kube-apiserver.yaml"), |pod| {
         flags(pod).push(json!("--encryption-provider-config=/etc/plum-tree/keys.yaml"));
     });
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_flag_added_to_an_api_server_blocks_until_it_is_recorded() {
-    let stage = stage();
-    MASTERS[1..].iter().for_each(|short| encrypt_secrets(&stage, short));
+    let fixture = fixture();
+    MASTERS[1..].iter().for_each(|short| encrypt_secrets(&fixture, short));
     let words = [
         "1 blocker",
         "[hand_edits] control-plane-1, control-plane-2",
         "kube-apiserver.yaml anew, and drop `--encryption-provider-config`",
         "under apiServer.extraArgs in the ConfigMap kube-system/kubeadm-config",
     ];
-    let said = stage.assert_blocked(&[], &words).await;
+    let said = fixture.assert_blocked(&[], &words).await;
     assert!(!said.contains("plum-tree"), "a flag's value may be a secret");
 
     let flag = json!({"name": "encryption-provider-config", "value": "/etc/plum-tree/keys.yaml"});
-    stage.configure("kubeadm-config", |it| it["apiServer"] = json!({ "extraArgs": [flag] })).await;
-    stage.assert_upgrades_control_plane(&[]).await;
-    assert!(stage.said("add `--encryption-provider-config`"), "the first node gains it");
+    fixture
+        .configure("kubeadm-config", |it| it["apiServer"] = json!({ "extraArgs": [flag] }))
+        .await;
+    fixture.assert_upgrades_control_plane(&[]).await;
+    assert!(fixture.said("add `--encryption-provider-config`"), "the first node gains it");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_waived_edit_is_lost() {
-    let stage = stage();
-    encrypt_secrets(&stage, "control-plane-1");
-    stage.kubeadm_upgrade(&[("skip_checks", "hand_edits")]).await;
+    let fixture = fixture();
+    encrypt_secrets(&fixture, "control-plane-1");
+    fixture.kubeadm_upgrade(&[("skip_checks", "hand_edits")]).await;
     let setting = "--encryption-provider-config".to_owned();
-    assert_eq!(stage.harm(), [Harm::SettingLost { node: stage.vm("control-plane-1"), setting }]);
+    assert_eq!(
+        fixture.harm(),
+        [Harm::SettingLost { node: fixture.vm("control-plane-1"), setting }]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_setting_added_to_a_kubelets_config_blocks_until_it_is_a_patch() {
-    let stage = stage();
-    stage.edit("worker-2", KUBELET_CONFIG, |config| {
+    let fixture = fixture();
+    fixture.edit("worker-2", KUBELET_CONFIG, |config| {
         (config["maxPods"], config["failSwapOn"]) = (json!(250), json!(false));
     });
     let words = [
@@ -52,28 +57,29 @@ async fn a_setting_added_to_a_kubelets_config_blocks_until_it_is_a_patch() {
         "kube-system/kubelet-config",
         "--set worker_arguments=--patches=FOLDER",
     ];
-    stage.assert_blocked(&[], &words).await;
+    fixture.assert_blocked(&[], &words).await;
     // kubeadm does not run there tonight.
-    stage.assert_succeeded(&stage.kubeadm_upgrade(&[("except", &stage.vm("worker-2"))]).await);
+    fixture
+        .assert_succeeded(&fixture.kubeadm_upgrade(&[("except", &fixture.vm("worker-2"))]).await);
 
     let patch = r#"[{"op": "add", "path": "/maxPods", "value": 250}, {"op": "add", "path": "/failSwapOn", "value": false}]"#;
-    stage.put("worker-2", "/etc/patches/kubeletconfiguration+json.json", patch);
-    stage
+    fixture.put("worker-2", "/etc/patches/kubeletconfiguration+json.json", patch);
+    fixture
         .assert_upgraded(
-            &stage.kubeadm_upgrade(&[("worker_arguments", "--patches=/etc/patches")]).await,
+            &fixture.kubeadm_upgrade(&[("worker_arguments", "--patches=/etc/patches")]).await,
         )
         .await;
-    assert!(stage.read("worker-2", KUBELET_CONFIG).contains("maxPods: 250"));
+    assert!(fixture.read("worker-2", KUBELET_CONFIG).contains("maxPods: 250"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_data_folder_of_a_restored_etcd_blocks() {
-    let stage = stage();
-    stage.edit("control-plane-0", &format!("{MANIFESTS}/etcd.yaml"), |pod| {
+    let fixture = fixture();
+    fixture.edit("control-plane-0", &format!("{MANIFESTS}/etcd.yaml"), |pod| {
         pod["spec"]["volumes"][0]["hostPath"]["path"] = json!("/srv/restored");
     });
-    crate::stage::sleep(10).await;
-    stage
+    crate::fixture::sleep(10).await;
+    fixture
         .assert_blocked(
             &[],
             &["1 blocker", "from /srv/restored to /var/lib/etcd", "etcd.local.dataDir"],
@@ -82,49 +88,51 @@ async fn the_data_folder_of_a_restored_etcd_blocks() {
 
     // Then kubeadm leaves that manifest alone, and the snapshot is taken from where the data is.
     let inputs = [("control_plane_arguments", "--etcd-upgrade=false")];
-    stage.assert_upgrades_control_plane(&inputs).await;
+    fixture.assert_upgrades_control_plane(&inputs).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_patches_of_init_block_until_the_upgrade_is_given_them() {
-    let stage = stage();
+    let fixture = fixture();
     let patch = r#"[{"op": "add", "path": "/spec/containers/0/resources", "value": {"limits": {"memory": "1Gi"}}}]"#;
     for short in MASTERS {
-        stage.put(short, "/etc/patches/kube-scheduler+json.json", patch);
-        stage.edit(short, &format!("{MANIFESTS}/kube-scheduler.yaml"), |pod| {
+        fixture.put(short, "/etc/patches/kube-scheduler+json.json", patch);
+        fixture.edit(short, &format!("{MANIFESTS}/kube-scheduler.yaml"), |pod| {
             pod["spec"]["containers"][0]["resources"] = json!({"limits": {"memory": "1Gi"}});
         });
     }
     let words =
         ["drop `resources.limits.memory`", "--set control_plane_arguments=--patches=FOLDER"];
-    stage.assert_blocked(&[], &words).await;
+    fixture.assert_blocked(&[], &words).await;
     let inputs = [("control_plane_arguments", "--patches=/etc/patches")];
-    stage.assert_upgrades_control_plane(&inputs).await;
+    fixture.assert_upgrades_control_plane(&inputs).await;
     assert!(
-        stage.read("control-plane-2", &format!("{MANIFESTS}/kube-scheduler.yaml")).contains("1Gi")
+        fixture
+            .read("control-plane-2", &format!("{MANIFESTS}/kube-scheduler.yaml"))
+            .contains("1Gi")
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_edit_between_two_runs_stops_the_second() {
-    let stage = stage();
-    stage.kill("kubeadm-upgrade", |stage| stage.ran("kubeadm upgrade node").len() == 1).await;
-    encrypt_secrets(&stage, "control-plane-2");
-    let said = crate::stage::said(&stage.kubeadm_upgrade(&[]).await);
+    let fixture = fixture();
+    fixture.kill("kubeadm-upgrade", |fixture| fixture.ran("kubeadm upgrade node").len() == 1).await;
+    encrypt_secrets(&fixture, "control-plane-2");
+    let said = crate::fixture::said(&fixture.kubeadm_upgrade(&[]).await);
     assert!(said.contains("[hand_edits] control-plane-2"), "{said}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_file_that_cannot_be_read_is_not_taken_for_unedited() {
-    let stage = stage();
-    stage.put("worker-0", KUBELET_CONFIG, "token: [plum-tree");
-    let said = stage.assert_blocked(&[], &["[hand_edits] worker-0", "not valid YAML"]).await;
+    let fixture = fixture();
+    fixture.put("worker-0", KUBELET_CONFIG, "token: [plum-tree");
+    let said = fixture.assert_blocked(&[], &["[hand_edits] worker-0", "not valid YAML"]).await;
     assert!(!said.contains("plum-tree"), "{said}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_change_to_one_of_kubeadms_addons_blocks_unless_kubeadm_leaves_it_alone() {
-    let stage = stage();
+    let fixture = fixture();
     let container = json!({"name": "kube-proxy", "image": "kube-proxy:2", "resources": {"limits": {"memory": "1Gi"}}});
     for (manager, pod) in [
         ("kubeadm", json!({"hostNetwork": true})),
@@ -136,10 +144,10 @@ async fn a_change_to_one_of_kubeadms_addons_blocks_unless_kubeadm_leaves_it_alon
         let path = format!(
             "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy?fieldManager={manager}"
         );
-        stage.kube("PATCH", &path, json!({"spec": {"template": {"spec": pod}}})).await;
+        fixture.kube("PATCH", &path, json!({"spec": {"template": {"spec": pod}}})).await;
     }
-    crate::stage::sleep(300).await;
-    stage
+    crate::fixture::sleep(300).await;
+    fixture
         .assert_blocked(
             &[],
             &["[hand_edits] kube-system/kube-proxy", "pods' `nodeSelector`, `resources`"],
@@ -147,5 +155,5 @@ async fn a_change_to_one_of_kubeadms_addons_blocks_unless_kubeadm_leaves_it_alon
         .await;
     let inputs =
         [("control_plane_arguments", "--skip-phases=addon"), ("control_plane_only", "true")];
-    stage.assert_succeeded(&stage.kubeadm_upgrade(&inputs).await);
+    fixture.assert_succeeded(&fixture.kubeadm_upgrade(&inputs).await);
 }

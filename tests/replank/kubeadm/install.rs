@@ -5,48 +5,48 @@ use std::path::Path;
 use replank::engine::Status;
 use replank::rehearsal::twin::PackageManager;
 
-use super::{FOLDER, stage};
-use crate::desk::Desk;
+use super::{FOLDER, fixture};
+use crate::fixture::Fixture;
 use crate::samples::SampleParts;
-use crate::stage::Stage;
+use crate::workdir::Workdir;
 
 #[tokio::test(start_paused = true)]
 async fn by_dnf_where_there_is_no_apt() {
-    let stage = Stage::with("kubeadm", |sample| sample.use_packages(PackageManager::Dnf));
-    stage.assert_upgraded(&stage.kubeadm_upgrade(&[]).await).await;
-    assert_eq!((stage.ran("dnf install").len(), stage.ran("apt-get install").len()), (18, 0));
+    let fixture = Fixture::with("kubeadm", |sample| sample.use_packages(PackageManager::Dnf));
+    fixture.assert_upgraded(&fixture.kubeadm_upgrade(&[]).await).await;
+    assert_eq!((fixture.ran("dnf install").len(), fixture.ran("apt-get install").len()), (18, 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn from_a_folder_with_its_images_and_nothing_left_behind() {
-    let stage = stage();
-    stage.assert_upgraded(&stage.kubeadm_upgrade(&FOLDER).await).await;
-    assert_eq!((stage.ran("ctr").len(), stage.ran("apt-get install").len()), (6, 0));
-    assert_eq!(stage.on("worker-0", "test -s /var/lib/replank/1.34.3/kubelet"), None);
+    let fixture = fixture();
+    fixture.assert_upgraded(&fixture.kubeadm_upgrade(&FOLDER).await).await;
+    assert_eq!((fixture.ran("ctr").len(), fixture.ran("apt-get install").len()), (6, 0));
+    assert_eq!(fixture.on("worker-0", "test -s /var/lib/replank/1.34.3/kubelet"), None);
 }
 
 #[tokio::test(start_paused = true)]
 async fn workers_get_the_images_of_the_new_kube_proxy_even_if_they_stay_as_they_are() {
-    let stage = stage();
-    stage.assert_succeeded(
-        &stage.kubeadm_upgrade(&[FOLDER[0], ("control_plane_only", "true")]).await,
+    let fixture = fixture();
+    fixture.assert_succeeded(
+        &fixture.kubeadm_upgrade(&[FOLDER[0], ("control_plane_only", "true")]).await,
     );
-    assert_eq!(stage.ran("ctr").len(), 6);
-    assert_eq!(stage.on("worker-0", "kubeadm version --output=short").unwrap(), "v1.33.4\n");
+    assert_eq!(fixture.ran("ctr").len(), 6);
+    assert_eq!(fixture.on("worker-0", "kubeadm version --output=short").unwrap(), "v1.33.4\n");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_wrong_kubelet_in_the_folder_is_found_before_any_node_goes_down() {
-    let (stage, kubelet) = (stage(), Path::new("after/programs/kubelet"));
+    let (fixture, kubelet) = (fixture(), Path::new("after/programs/kubelet"));
     let put =
-        |text: &str| stage.rehearsal.files().replace(kubelet, text.as_bytes(), kubelet).unwrap();
+        |text: &str| fixture.rehearsal.files().replace(kubelet, text.as_bytes(), kubelet).unwrap();
     put("kubelet v1.34.1");
-    let outcome = stage.kubeadm_upgrade(&FOLDER).await;
+    let outcome = fixture.kubeadm_upgrade(&FOLDER).await;
     assert_ne!(outcome.status, Status::Succeeded);
-    stage.assert_stopped(&outcome, outcome.status, &["is not 1.34.3"]);
-    assert_eq!(stage.ran("kubeadm upgrade apply"), [""; 0]);
+    fixture.assert_stopped(&outcome, outcome.status, &["is not 1.34.3"]);
+    assert_eq!(fixture.ran("kubeadm upgrade apply"), [""; 0]);
     put("kubelet v1.34.3");
-    stage.assert_upgraded(&stage.kubeadm_upgrade(&FOLDER).await).await;
+    fixture.assert_upgraded(&fixture.kubeadm_upgrade(&FOLDER).await).await;
 }
 
 #[test]
@@ -64,27 +64,28 @@ steps:
     with: { node: "${{ inputs.node }}", from: "after/programs/${{ inputs.part }}", to: "/usr/bin/${{ inputs.part }}", sudo: true }
 "#;
     let line = "rehearse kubeadm-upgrade --set install=own.yaml --set install.ticket=CHG-7";
-    let desk = Desk::new().file("own.yaml", own);
-    desk.run(line).expect(1, &[r#"command: ["ssh", "control-plane-0", "logger", "CHG-7"]"#]);
-    let desk =
-        desk.file("stubs.yaml", "exec: [{ command: [ssh, '*', logger, CHG-7], stdout: noted }]");
-    desk.run(&format!("{line} --stubs stubs.yaml"))
+    let workdir = Workdir::new().file("own.yaml", own);
+    workdir.run(line).expect(1, &[r#"command: ["ssh", "control-plane-0", "logger", "CHG-7"]"#]);
+    let workdir =
+        workdir.file("stubs.yaml", "exec: [{ command: [ssh, '*', logger, CHG-7], stdout: noted }]");
+    workdir
+        .run(&format!("{line} --stubs stubs.yaml"))
         .expect(0, &["stubs answered 12 call(s)", "-0: noted"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_folder_that_lacks_a_program_is_found_before_any_node_goes_down() {
-    let (stage, only) = (stage(), Path::new("partial/kubeadm"));
-    stage
+    let (fixture, only) = (fixture(), Path::new("partial/kubeadm"));
+    fixture
         .rehearsal
         .files()
         .replace(only, b"kubeadm v1.34.3", Path::new("after/programs/kubeadm"))
         .unwrap();
-    let outcome = stage.kubeadm_upgrade(&[("install.folder", "partial")]).await;
-    stage.assert_stopped(
+    let outcome = fixture.kubeadm_upgrade(&[("install.folder", "partial")]).await;
+    fixture.assert_stopped(
         &outcome,
         Status::Failed,
         &["partial has to hold kubeadm, kubelet and kubectl"],
     );
-    assert!(!stage.has_started("pause_autoscaler"));
+    assert!(!fixture.has_started("pause_autoscaler"));
 }

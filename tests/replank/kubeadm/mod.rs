@@ -17,7 +17,7 @@ use replank::engine::{Outcome, Status};
 use replank::rehearsal::twin::{HostAnswer, HostCommand};
 use serde_json::{Value, json};
 
-use crate::stage::{Inputs, Stage, said};
+use crate::fixture::{Fixture, Inputs, said};
 
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
 const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
@@ -25,11 +25,11 @@ const MASTERS: [&str; 3] = ["control-plane-0", "control-plane-1", "control-plane
 const WORKERS: [&str; 3] = ["worker-0", "worker-1", "worker-2"];
 const FOLDER: [(&str, &str); 1] = [("install.folder", "after/programs")];
 
-fn stage() -> Stage {
-    Stage::of("kubeadm")
+fn fixture() -> Fixture {
+    Fixture::of("kubeadm")
 }
 
-impl Stage {
+impl Fixture {
     async fn kubeadm_upgrade(&self, inputs: Inputs<'_>) -> Outcome {
         self.run("kubeadm-upgrade", inputs).await
     }
@@ -110,7 +110,7 @@ impl Stage {
         let inputs = [inputs, &[("control_plane_only", "true")]].concat();
         self.assert_succeeded(&self.kubeadm_upgrade(&inputs).await);
         let servers = MASTERS.map(|short| self.machine(short).unwrap().api_server_version.unwrap());
-        assert_eq!(servers, [crate::stage::NEW; 3]);
+        assert_eq!(servers, [crate::fixture::NEW; 3]);
     }
 
     /// The upgrade must stop with these words, before any control-plane component or kubelet is restarted.

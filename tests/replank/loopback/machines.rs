@@ -9,13 +9,13 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{Front, KUBE_TOKEN, Pages, Pki, accept, hurry};
-use crate::desk::{Desk, Ran};
 use crate::generator::install;
+use crate::workdir::{Ran, Workdir};
 
 /// The servers last as long as this does.
 pub struct ServedMachines {
     pub twin: Twin,
-    pub desk: Desk,
+    pub workdir: Workdir,
     /// A `PATH` on which `ssh` reaches its hosts.
     pub path: String,
     pages: Pages,
@@ -34,7 +34,7 @@ impl ServedMachines {
             "users": [{"name": "u", "user": {"token": KUBE_TOKEN}}],
             "clusters": [{"name": "c", "cluster": {"server": server, "certificate-authority": "ca.pem"}}],
         });
-        let desk = (Desk::new().file(".kube/config", kubeconfig.to_string()))
+        let workdir = (Workdir::new().file(".kube/config", kubeconfig.to_string()))
             .file(".kube/ca.pem", ca)
             .file("ssh-port", ssh.local_addr().unwrap().port().to_string());
 
@@ -49,8 +49,8 @@ impl ServedMachines {
                 tokio::spawn(answer_ssh(stream, hosts.clone()));
             }
         });
-        let path = install(&desk, "ssh", "ssh");
-        Self { twin, desk, path, pages, _runtime: runtime }
+        let path = install(&workdir, "ssh", "ssh");
+        Self { twin, workdir, path, pages, _runtime: runtime }
     }
 
     /// From now on the API answers this at `path`.
@@ -64,8 +64,8 @@ impl ServedMachines {
 
     pub fn run_program(&self, program: &Path, line: &str) -> Ran {
         let mut command = Command::new(program);
-        command.args(shlex::split(line).unwrap()).current_dir(self.desk.path()).env_clear();
-        command.env("HOME", self.desk.path()).env("PATH", &self.path);
+        command.args(shlex::split(line).unwrap()).current_dir(self.workdir.path()).env_clear();
+        command.env("HOME", self.workdir.path()).env("PATH", &self.path);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Ran::of(command.spawn().unwrap())
     }

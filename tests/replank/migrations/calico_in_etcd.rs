@@ -7,7 +7,7 @@ use replank::engine::host::{Command, CommandOutput, Processes};
 
 use super::calico::v3_manifest;
 use super::*;
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 
 #[derive(Default)]
 struct Programs {
@@ -17,7 +17,7 @@ struct Programs {
     hangs: bool,
     /// Each call but `--help`, with the pods' tags at that time.
     calls: Mutex<Vec<String>>,
-    stage: Mutex<Option<Stage>>,
+    fixture: Mutex<Option<Fixture>>,
 }
 
 #[async_trait::async_trait]
@@ -26,8 +26,8 @@ impl Processes for Programs {
         if program == self.missing {
             return Err(io::ErrorKind::NotFound.into());
         }
-        let stage = self.stage.lock().unwrap().clone().unwrap();
-        let mut tags = stage.tags("calico-node").await;
+        let fixture = self.fixture.lock().unwrap().clone().unwrap();
+        let mut tags = fixture.tags("calico-node").await;
         tags.iter_mut().for_each(|tag| tag.retain(|letter| letter != '!'));
         tags.dedup();
         if args != ["--help"] {
@@ -50,27 +50,27 @@ impl Processes for Programs {
 }
 
 struct Site {
-    stage: Stage,
+    fixture: Fixture,
     programs: Arc<Programs>,
-    desk: Desk,
+    workdir: Workdir,
 }
 
 impl Site {
     fn new(programs: Programs, change: impl FnOnce(&mut Value)) -> Self {
-        let mut stage = Stage::with(CALICO, |sample| {
+        let mut fixture = Fixture::with(CALICO, |sample| {
             calico_node(sample)["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] =
                 json!("etcdv2");
         });
-        let mut manifest = v3_manifest(&stage.sample, "v3.1.1");
+        let mut manifest = v3_manifest(&fixture.sample, "v3.1.1");
         change(manifest.iter_mut().find(|it| it["kind"] == "DaemonSet").unwrap());
-        let programs = Arc::new(Programs { stage: Some(stage.clone()).into(), ..programs });
-        stage.rehearsal.run_programs(programs.clone());
-        Self { stage, programs, desk: Desk::new().file("v3.yaml", documents(&manifest)) }
+        let programs = Arc::new(Programs { fixture: Some(fixture.clone()).into(), ..programs });
+        fixture.rehearsal.run_programs(programs.clone());
+        Self { fixture, programs, workdir: Workdir::new().file("v3.yaml", documents(&manifest)) }
     }
 
-    async fn migrate(&self, stage: &Stage, more: &[(&str, &str)]) -> Outcome {
-        let manifest = self.desk.path().join("v3.yaml");
-        stage.run(CALICO, &[&[("manifest", manifest.to_str().unwrap())], more].concat()).await
+    async fn migrate(&self, fixture: &Fixture, more: &[(&str, &str)]) -> Outcome {
+        let manifest = self.workdir.path().join("v3.yaml");
+        fixture.run(CALICO, &[&[("manifest", manifest.to_str().unwrap())], more].concat()).await
     }
 
     fn calls(&self) -> Vec<String> {
@@ -83,7 +83,7 @@ async fn etcd_is_migrated_between_the_two_rolls_and_resources_are_converted() {
     let site = Site::new(Programs::default(), |_| {});
     let inputs =
         [("resources", "[my pool.yaml]"), ("calico_upgrade", "./up"), ("apiconfigv1", "v1.cfg")];
-    let outputs = site.stage.assert_done(&site.migrate(&site.stage, &inputs).await);
+    let outputs = site.fixture.assert_done(&site.migrate(&site.fixture, &inputs).await);
     assert_eq!(outputs["converted"], json!({"my pool.yaml": "output of convert"}));
     assert_eq!(
         site.calls(),
@@ -104,22 +104,22 @@ async fn complete_does_not_wait_for_pods_that_cannot_be_ready_before_it() {
         container["command"] = json!(["httpd", "-f"]);
         container["readinessProbe"] = json!({"httpGet": {"path": "/ready", "port": 80}});
     });
-    site.stage.assert_stopped(
-        &site.migrate(&site.stage, &[]).await,
+    site.fixture.assert_stopped(
+        &site.migrate(&site.fixture, &[]).await,
         Status::Failed,
         &["is not ready"],
     );
     // And past `complete` there is no way back.
     assert_eq!(site.calls().last().unwrap(), "calico-upgrade complete --no-prompts at v3.1.1");
-    assert_eq!(site.stage.tags("calico-node").await, ["v3.1.1!"; 3]);
+    assert_eq!(site.fixture.tags("calico-node").await, ["v3.1.1!"; 3]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn without_calicos_programs_nothing_is_changed() {
     for missing in ["calico-upgrade", "calicoctl"] {
         let site = Site::new(Programs { missing, ..Default::default() }, |_| {});
-        let outcome = site.migrate(&site.stage, &[("resources", "a.yaml")]).await;
-        site.stage.assert_refused_untouched(&outcome, &[&format!("needs the program {missing}")]);
+        let outcome = site.migrate(&site.fixture, &[("resources", "a.yaml")]).await;
+        site.fixture.assert_refused_untouched(&outcome, &[&format!("needs the program {missing}")]);
     }
 }
 
@@ -135,14 +135,18 @@ async fn a_failure_before_complete_is_aborted_and_2_6_10_runs_again() {
         (failing("start"), "exited with code 1", "abort"),
         (Site::new(Programs::default(), crashing), "calico-node 3.1.1 to start", "abort"),
     ] {
-        site.stage.assert_stopped(&site.migrate(&site.stage, &[]).await, Status::Failed, &[words]);
+        site.fixture.assert_stopped(
+            &site.migrate(&site.fixture, &[]).await,
+            Status::Failed,
+            &[words],
+        );
         assert!(
             site.calls().last().unwrap().starts_with(&format!("calico-upgrade {last}")),
             "{:?}",
             site.calls()
         );
-        assert_eq!(site.stage.tags("calico-node").await, ["v2.6.10"; 3]);
-        assert!(!site.stage.said("half made"));
+        assert_eq!(site.fixture.tags("calico-node").await, ["v2.6.10"; 3]);
+        assert!(!site.fixture.said("half made"));
     }
 }
 
@@ -153,10 +157,10 @@ async fn a_start_that_was_cut_short_is_made_again_from_any_machine() {
         |_| {},
     );
     tokio::select! {
-        () = site.stage.until(|_| site.calls().len() == 2) => {}
-        outcome = site.migrate(&site.stage, &[]) => panic!("it ended before the crash: {outcome:?}"),
+        () = site.fixture.until(|_| site.calls().len() == 2) => {}
+        outcome = site.migrate(&site.fixture, &[]) => panic!("it ended before the crash: {outcome:?}"),
     }
-    site.stage.assert_done(&site.migrate(&site.stage.elsewhere(), &[]).await);
+    site.fixture.assert_done(&site.migrate(&site.fixture.elsewhere(), &[]).await);
     assert_eq!(
         site.calls()[2..],
         [

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::documents;
-use crate::desk::{Desk, repository};
+use crate::workdir::{Workdir, repository};
 
 #[test]
 fn the_shipped_migrations_and_the_example_have_no_mistakes() {
     let places =
         ["workflows/addons", "examples/migrations/metrics-server/migration.yaml"].map(repository);
-    Desk::new()
+    Workdir::new()
         .run(&format!("check '{}' '{}'", places[0], places[1]))
         .expect(0, &["migration.yaml: ok"]);
 }
@@ -23,15 +23,15 @@ hops:
   - { from: 2.x, to: 3.0, apply: act, verify: ok, phase: later }
   - { from: '>=3', to: 2.0, aply: act, verify: ok, reversible: maybe }
 ";
-    let problems = |desk: &Desk| {
-        let report = desk.run("check m --output json").expect(2, &[]).events().remove(0);
+    let problems = |workdir: &Workdir| {
+        let report = workdir.run("check m --output json").expect(2, &[]).events().remove(0);
         let line =
             |it: &serde_json::Value| format!("{}: {}", it["line"], it["message"].as_str().unwrap());
         Vec::from_iter(report["problems"].as_array().unwrap().iter().map(line))
     };
-    let desk = Desk::new().file("m/a.yaml", file);
+    let workdir = Workdir::new().file("m/a.yaml", file);
     assert_eq!(
-        problems(&desk),
+        problems(&workdir),
         [
             "1: `My Addon` cannot be an addon's name",
             "3: this is not a file's name",
@@ -43,22 +43,22 @@ hops:
             "6: `maybe` is not a bool",
         ]
     );
-    let desk = desk.file(
+    let workdir = workdir.file(
         "m/a.yaml",
         "addon: a\nscript: s.rhai\nhops:\n  - { from: 1, to: 2, apply: act, verify: ok }",
     );
-    let desk = desk.file(
+    let workdir = workdir.file(
         "m/s.rhai",
         "fn act(ctx) { ctx.manfest }\nfn ok(ctx) { addon::is_rolled(1, 2) }\nlog(1);",
     );
-    let found = problems(&desk);
+    let found = problems(&workdir);
     assert!(
         found.len() == 3 && found[0].contains("manfest") && found[1].contains("is_rolled"),
         "{found:?}"
     );
-    let desk = desk.file("m/s.rhai", "fn act(ctx, more) {}\nfn ok() { true }");
+    let workdir = workdir.file("m/s.rhai", "fn act(ctx, more) {}\nfn ok() { true }");
     assert_eq!(
-        problems(&desk),
+        problems(&workdir),
         ["2: m/s.rhai has no `fn detect(ctx)`", "4: m/s.rhai has no `fn act(ctx)`"]
     );
 }
@@ -66,9 +66,9 @@ hops:
 #[test]
 fn a_manifest_that_cannot_be_loaded_into_the_twin_is_named() {
     let widget = "{apiVersion: acme.example/v1, kind: Widget, metadata: {name: w}}";
-    let desk = Desk::new().file("broken.yaml", "a: [").file("widget.yaml", widget);
+    let workdir = Workdir::new().file("broken.yaml", "a: [").file("widget.yaml", widget);
     let rehearse =
-        |file| desk.run(&format!("rehearse migrate-addon --set migration=tiller --load {file}"));
+        |file| workdir.run(&format!("rehearse migrate-addon --set migration=tiller --load {file}"));
     rehearse("absent.yaml").expect(2, &["absent.yaml"]);
     rehearse("broken.yaml").expect(2, &["broken.yaml", "line 1"]);
     rehearse("widget.yaml").expect(2, &["Widget"]);
@@ -78,7 +78,7 @@ fn a_manifest_that_cannot_be_loaded_into_the_twin_is_named() {
 fn the_walk_through_shows_the_example_and_its_commands_work() {
     let read = |file: &str| std::fs::read_to_string(repository(file)).unwrap();
     let page = read("docs/extending.md");
-    let mut desk = Desk::new();
+    let mut workdir = Workdir::new();
     for file in [
         "metrics-server/migration.yaml",
         "metrics-server/metrics-server.rhai",
@@ -87,15 +87,17 @@ fn the_walk_through_shows_the_example_and_its_commands_work() {
     ] {
         let text = read(&format!("examples/migrations/{file}"));
         assert!(!file.contains('/') || page.contains(&text), "{file}");
-        desk = desk.file(file, text);
+        workdir = workdir.file(file, text);
     }
     let [check, rehearse] =
         Vec::from_iter(page.lines().filter_map(|it| it.strip_prefix("replank ")))[..]
     else {
         panic!()
     };
-    desk.run(check).expect(0, &["ok"]);
-    desk.run(rehearse).expect(0, &["metrics-server 0.3.7 to 0.5.2", "metrics-server runs 0.5.2"]);
+    workdir.run(check).expect(0, &["ok"]);
+    workdir
+        .run(rehearse)
+        .expect(0, &["metrics-server 0.3.7 to 0.5.2", "metrics-server runs 0.5.2"]);
 }
 
 #[test]
@@ -121,7 +123,8 @@ steps:
 outputs:
   seen: ${{ steps.map.outputs.object.kind + steps.api.outputs.object.kind + steps.roles.outputs.objects[0].kind }}
 ";
-    let desk = Desk::new().file("objects.yaml", loaded).file("w.yaml", workflow);
-    desk.run("rehearse w.yaml --cluster minimal --load objects.yaml")
+    let workdir = Workdir::new().file("objects.yaml", loaded).file("w.yaml", workflow);
+    workdir
+        .run("rehearse w.yaml --cluster minimal --load objects.yaml")
         .expect(0, &["ConfigMapAPIServiceRole"]);
 }

@@ -1,8 +1,8 @@
 //! `migrate-addon` and the scripting library, with migrations of the tests' own.
 
 use super::*;
-use crate::desk::Desk;
-use crate::stage::sleep;
+use crate::fixture::sleep;
+use crate::workdir::Workdir;
 
 const FILE: &str = "
 addon: metrics
@@ -37,55 +37,55 @@ fn daemons(tag: &str) -> Value {
     daemons
 }
 
-fn stage_with(daemons: Value) -> Stage {
+fn fixture_with(daemons: Value) -> Fixture {
     let metadata = json!({"name": "token", "namespace": "kube-system"});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"token": "aHVudGVyMg=="}});
     let objects = [daemons, config_map("settings", json!({"level": "old"})), secret];
-    Stage::with("one-master", |sample| sample.description.objects.extend(objects))
+    Fixture::with("one-master", |sample| sample.description.objects.extend(objects))
 }
 
-fn migration(change: &str, manifest: &Value) -> Desk {
+fn migration(change: &str, manifest: &Value) -> Workdir {
     let script = format!("{SCRIPT} fn change(ctx) {{ {change} }}");
-    Desk::new()
+    Workdir::new()
         .file("m.yaml", FILE)
         .file("metrics.rhai", script)
         .file("new.yaml", manifest.to_string())
 }
 
-async fn migrate(stage: &Stage, desk: &Desk) -> Outcome {
-    stage.run("migrate-addon", &[("migration", desk.path().to_str().unwrap())]).await
+async fn migrate(fixture: &Fixture, workdir: &Workdir) -> Outcome {
+    fixture.run("migrate-addon", &[("migration", workdir.path().to_str().unwrap())]).await
 }
 
 /// All that `BREAKS` touches, without what the server keeps for itself.
-async fn state(stage: &Stage) -> Value {
-    let settings = stage.get(&format!("{CORE}/configmaps/settings")).await;
-    let mut maps = stage.names(&format!("{CORE}/configmaps")).await;
+async fn state(fixture: &Fixture) -> Value {
+    let settings = fixture.get(&format!("{CORE}/configmaps/settings")).await;
+    let mut maps = fixture.names(&format!("{CORE}/configmaps")).await;
     maps.retain(|name| name != "replank");
     json!([
-        stage.get(DAEMONS).await["spec"],
+        fixture.get(DAEMONS).await["spec"],
         settings["data"],
         settings["metadata"]["labels"],
         maps,
-        stage.get(&format!("{CORE}/secrets/token")).await["data"],
-        stage.names(&format!("{CORE}/secrets")).await,
-        stage.tags("metrics").await,
+        fixture.get(&format!("{CORE}/secrets/token")).await["data"],
+        fixture.names(&format!("{CORE}/secrets")).await,
+        fixture.tags("metrics").await,
     ])
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_reversible_hop_that_fails_restores_all_that_it_wrote() {
-    let (stage, desk) =
-        (stage_with(daemons("1.0.0")), migration(BREAKS, &config_map("extra", json!({}))));
-    let before = state(&stage).await;
-    stage.assert_stopped(
-        &migrate(&stage, &desk).await,
+    let (fixture, workdir) =
+        (fixture_with(daemons("1.0.0")), migration(BREAKS, &config_map("extra", json!({}))));
+    let before = state(&fixture).await;
+    fixture.assert_stopped(
+        &migrate(&fixture, &workdir).await,
         Status::Failed,
         &["`change` of metrics.rhai", "is not ready"],
     );
-    assert_eq!(state(&stage).await, before);
+    assert_eq!(state(&fixture).await, before);
     // The one pod that it tried, and that pod's successor on the way back.
     assert_eq!(
-        stage
+        fixture
             .changes()
             .iter()
             .filter(|it| it.starts_with("DELETE") && it.contains("/pods/"))
@@ -93,24 +93,28 @@ async fn a_reversible_hop_that_fails_restores_all_that_it_wrote() {
         2
     );
 
-    let desk = desk.file("metrics.rhai", format!("{SCRIPT} fn change(ctx) {{ raise() }}"));
-    stage.assert_done(&migrate(&stage, &desk).await);
-    assert_eq!(stage.tags("metrics").await, ["2.0.0"; 2]);
+    let workdir = workdir.file("metrics.rhai", format!("{SCRIPT} fn change(ctx) {{ raise() }}"));
+    fixture.assert_done(&migrate(&fixture, &workdir).await);
+    assert_eq!(fixture.tags("metrics").await, ["2.0.0"; 2]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_copies_outlive_a_crash_and_the_journal() {
-    let (stage, desk) =
-        (stage_with(daemons("1.0.0")), migration(BREAKS, &config_map("extra", json!({}))));
-    let before = state(&stage).await;
+    let (fixture, workdir) =
+        (fixture_with(daemons("1.0.0")), migration(BREAKS, &config_map("extra", json!({}))));
+    let before = state(&fixture).await;
     tokio::select! {
-        () = stage.until(|it| it.said("replacing pod")) => {}
-        outcome = migrate(&stage, &desk) => panic!("it ended before the crash: {outcome:?}"),
+        () = fixture.until(|it| it.said("replacing pod")) => {}
+        outcome = migrate(&fixture, &workdir) => panic!("it ended before the crash: {outcome:?}"),
     }
-    let colleague = stage.elsewhere();
-    colleague.assert_stopped(&migrate(&colleague, &desk).await, Status::Failed, &["is not ready"]);
+    let colleague = fixture.elsewhere();
+    colleague.assert_stopped(
+        &migrate(&colleague, &workdir).await,
+        Status::Failed,
+        &["is not ready"],
+    );
     assert!(colleague.said("going on with the hop of metrics from 1.0.0"));
-    assert_eq!(state(&stage).await, before);
+    assert_eq!(state(&fixture).await, before);
 }
 
 #[tokio::test(start_paused = true)]
@@ -122,24 +126,25 @@ async fn f32_an_object_whose_selector_changes_is_recreated_only_on_request_and_c
     let mut crashing = new.clone();
     crashing["spec"]["template"]["spec"]["containers"][0]["command"] = json!(["false"]);
     let recreate = r#"kube::apply(ctx.manifests["new.yaml"], #{ recreate: true });"#;
-    let stage = stage_with(daemons("1.0.0"));
-    let (before, desk) =
-        (state(&stage).await, migration(r#"kube::apply(ctx.manifests["new.yaml"]);"#, &new));
-    let outcome = migrate(&stage, &desk).await;
+    let fixture = fixture_with(daemons("1.0.0"));
+    let (before, workdir) =
+        (state(&fixture).await, migration(r#"kube::apply(ctx.manifests["new.yaml"]);"#, &new));
+    let outcome = migrate(&fixture, &workdir).await;
     assert!(said(&outcome).contains("set `recreate: true`"), "{outcome:?}");
     assert!(
-        !stage.changes().iter().any(|it| it.starts_with("DELETE") && it.contains("daemonsets"))
+        !fixture.changes().iter().any(|it| it.starts_with("DELETE") && it.contains("daemonsets"))
     );
 
-    let desk = desk.file("metrics.rhai", format!("{SCRIPT} fn change(ctx) {{ {recreate} }}"));
-    let desk = desk.file("new.yaml", crashing.to_string());
-    stage.assert_stopped(&migrate(&stage, &desk).await, Status::Failed, &["is not ready"]);
-    assert_eq!(stage.get(DAEMONS).await["spec"], before[0]);
-    assert_eq!(stage.tags("metrics").await, ["1.0.0"; 2]);
+    let workdir = workdir.file("metrics.rhai", format!("{SCRIPT} fn change(ctx) {{ {recreate} }}"));
+    let workdir = workdir.file("new.yaml", crashing.to_string());
+    fixture.assert_stopped(&migrate(&fixture, &workdir).await, Status::Failed, &["is not ready"]);
+    assert_eq!(fixture.get(DAEMONS).await["spec"], before[0]);
+    assert_eq!(fixture.tags("metrics").await, ["1.0.0"; 2]);
 
-    stage.assert_done(&migrate(&stage, &desk.file("new.yaml", new.to_string())).await);
-    assert_eq!(stage.tags("metrics").await, ["2.0.0"; 2]);
-    let copies = stage.get(&format!("{CORE}/secrets?labelSelector=replank/addon%3Dmetrics")).await;
+    fixture.assert_done(&migrate(&fixture, &workdir.file("new.yaml", new.to_string())).await);
+    assert_eq!(fixture.tags("metrics").await, ["2.0.0"; 2]);
+    let copies =
+        fixture.get(&format!("{CORE}/secrets?labelSelector=replank/addon%3Dmetrics")).await;
     assert!(copies.to_string().contains(DAEMONS), "{copies}");
 }
 
@@ -177,16 +182,16 @@ async fn a_hop_is_held_to_its_word() {
             "did you mean `main`?",
         ),
     ] {
-        let stage = stage_with(daemons);
+        let fixture = fixture_with(daemons);
         let script = format!("{} fn change(ctx) {{ {change} }}", SCRIPT.replace(verifies, verify));
         let outcome =
-            migrate(&stage, &migration("", &Value::Null).file("metrics.rhai", script)).await;
+            migrate(&fixture, &migration("", &Value::Null).file("metrics.rhai", script)).await;
         assert!(
             outcome.status != Status::Succeeded && said(&outcome).contains(words),
             "{words}: {outcome:?}"
         );
         sleep(60).await;
-        assert_eq!(stage.tags("metrics").await, ["1.0.0"; 2], "{words}");
+        assert_eq!(fixture.tags("metrics").await, ["1.0.0"; 2], "{words}");
     }
 }
 
@@ -197,37 +202,41 @@ async fn a_job_runs_once_for_a_hop_and_its_failure_fails_the_hop() {
         json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "convert"}, "spec": {"backoffLimit": 0, "template": {"spec": pod}}})
     };
     let change = r#"addon::run_job(ctx.manifests["new.yaml"]); addon::run_job(ctx.manifests["new.yaml"]); raise();"#;
-    let (stage, desk) = (stage_with(daemons("1.0.0")), migration(change, &job(json!(["false"]))));
-    stage.assert_stopped(
-        &migrate(&stage, &desk).await,
+    let (fixture, workdir) =
+        (fixture_with(daemons("1.0.0")), migration(change, &job(json!(["false"]))));
+    fixture.assert_stopped(
+        &migrate(&fixture, &workdir).await,
         Status::Failed,
         &["Job kube-system/convert has failed"],
     );
-    assert_eq!(stage.tags("metrics").await, ["1.0.0"; 2]);
+    assert_eq!(fixture.tags("metrics").await, ["1.0.0"; 2]);
 
-    stage.assert_done(
-        &migrate(&stage, &desk.file("new.yaml", job(json!(["convert"])).to_string())).await,
+    fixture.assert_done(
+        &migrate(&fixture, &workdir.file("new.yaml", job(json!(["convert"])).to_string())).await,
     );
-    let made =
-        stage.changes().into_iter().filter(|it| it.starts_with("DELETE") && it.contains("/jobs/"));
+    let made = fixture
+        .changes()
+        .into_iter()
+        .filter(|it| it.starts_with("DELETE") && it.contains("/jobs/"));
     assert_eq!(made.count(), 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_addon_that_is_absent_or_new_enough_is_left_alone_and_one_without_a_way_is_refused() {
-    let desk = migration("raise()", &Value::Null);
-    for stage in [Stage::of("minimal"), stage_with(daemons("2.0.0")), stage_with(daemons("3.1.0"))]
+    let workdir = migration("raise()", &Value::Null);
+    for fixture in
+        [Fixture::of("minimal"), fixture_with(daemons("2.0.0")), fixture_with(daemons("3.1.0"))]
     {
-        assert_eq!(stage.assert_done(&migrate(&stage, &desk).await)["hops"], json!([]));
-        assert_eq!(stage.changes(), [""; 0]);
+        assert_eq!(fixture.assert_done(&migrate(&fixture, &workdir).await)["hops"], json!([]));
+        assert_eq!(fixture.changes(), [""; 0]);
     }
-    let stage = stage_with(daemons("0.9.0"));
-    stage.assert_refused_untouched(
-        &migrate(&stage, &desk).await,
+    let fixture = fixture_with(daemons("0.9.0"));
+    fixture.assert_refused_untouched(
+        &migrate(&fixture, &workdir).await,
         &["no way from metrics 0.9.0 to 2.0.0", "from >=1, <2 to 2.0.0"],
     );
-    let outcome = stage.run("migrate-addon", &[("migration", "calicco")]).await;
-    stage.assert_refused_untouched(&outcome, &["did you mean `calico`?"]);
+    let outcome = fixture.run("migrate-addon", &[("migration", "calicco")]).await;
+    fixture.assert_refused_untouched(&outcome, &["did you mean `calico`?"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -244,9 +253,9 @@ async fn a_created_object_whose_definition_is_gone_does_not_stop_the_restore() {
         kube::delete("CustomResourceDefinition", "widgets.acme.example");
         throw "second thoughts";
     "#;
-    let stage = stage_with(daemons("1.0.0"));
-    let before = state(&stage).await;
-    let outcome = migrate(&stage, &migration(change, &manifest)).await;
-    stage.assert_stopped(&outcome, Status::Failed, &["second thoughts"]);
-    assert_eq!(state(&stage).await, before);
+    let fixture = fixture_with(daemons("1.0.0"));
+    let before = state(&fixture).await;
+    let outcome = migrate(&fixture, &migration(change, &manifest)).await;
+    fixture.assert_stopped(&outcome, Status::Failed, &["second thoughts"]);
+    assert_eq!(state(&fixture).await, before);
 }

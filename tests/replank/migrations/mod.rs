@@ -13,7 +13,7 @@ use replank::engine::{Outcome, Status};
 use replank::rehearsal::twin::Sample;
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, said};
+use crate::fixture::{Fixture, said};
 
 pub const CALICO: &str = "calico-2.6-to-3";
 const APPS: &str = "/apis/apps/v1/namespaces/kube-system";
@@ -55,7 +55,7 @@ pub fn calico_node(sample: &mut Sample) -> &mut Value {
     sample.description.objects.iter_mut().find(|it| it["kind"] == "DaemonSet").unwrap()
 }
 
-impl Stage {
+impl Fixture {
     async fn get(&self, path: &str) -> Value {
         self.kube("GET", path, Value::Null).await
     }

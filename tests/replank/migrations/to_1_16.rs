@@ -23,8 +23,8 @@ fn metrics(tag: &str) -> [Value; 2] {
     [workload("Deployment", name, name, (name, &image)), role]
 }
 
-fn stage(from: &str, to: &str, new_metrics: &str) -> Stage {
-    Stage::with("minimal", |sample| {
+fn fixture(from: &str, to: &str, new_metrics: &str) -> Fixture {
+    Fixture::with("minimal", |sample| {
         *sample = samples::get_at("minimal", from, to).unwrap();
         sample.description.objects.push(proxy(&format!("v{from}")));
         sample.description.objects.extend(metrics("v0.2.1"));
@@ -35,56 +35,62 @@ fn stage(from: &str, to: &str, new_metrics: &str) -> Stage {
 
 #[tokio::test(start_paused = true)]
 async fn kube_proxy_and_metrics_server_are_deleted_for_the_addon_manager_to_make_again() {
-    let stage = stage("1.15.12", "1.16.14", "v0.3.7");
+    let fixture = fixture("1.15.12", "1.16.14", "v0.3.7");
     let addon_manager = async {
         for (path, objects) in [
             ("/daemonsets/kube-proxy", vec![proxy("v1.16.14")]),
             ("/deployments/metrics-server", metrics("v0.3.7").to_vec()),
         ] {
-            while !stage.changes().iter().any(|it| it.starts_with("DELETE") && it.ends_with(path)) {
-                crate::stage::sleep(60).await;
+            while !fixture.changes().iter().any(|it| it.starts_with("DELETE") && it.ends_with(path))
+            {
+                crate::fixture::sleep(60).await;
             }
-            assert_eq!(stage.version_of("master-2").as_deref(), Some("1.16.14"));
-            stage.twin().load(objects).unwrap();
+            assert_eq!(fixture.version_of("master-2").as_deref(), Some("1.16.14"));
+            fixture.twin().load(objects).unwrap();
         }
         std::future::pending().await
     };
     let outcome = tokio::select! {
-        outcome = stage.upgrade(&[]) => outcome,
+        outcome = fixture.upgrade(&[]) => outcome,
         never = addon_manager => never,
     };
     let hops = json!(["kube-proxy 1.16", "legacy-metrics-server 0.3.7"]);
-    assert_eq!(stage.assert_done(&outcome)["migrated"], hops);
-    assert_eq!(stage.tags("kube-proxy").await[0], "v1.16.14");
-    assert_eq!(stage.tags("metrics-server").await, ["v0.3.7"]);
+    assert_eq!(fixture.assert_done(&outcome)["migrated"], hops);
+    assert_eq!(fixture.tags("kube-proxy").await[0], "v1.16.14");
+    assert_eq!(fixture.tags("metrics-server").await, ["v0.3.7"]);
     assert!(
-        stage.changes().iter().any(|it| it.starts_with("DELETE") && it.contains("/clusterroles/"))
+        fixture
+            .changes()
+            .iter()
+            .any(|it| it.starts_with("DELETE") && it.contains("/clusterroles/"))
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_kube_proxy_that_is_not_made_again_is_put_back() {
-    let stage = stage("1.15.12", "1.16.14", "v0.3.7");
+    let fixture = fixture("1.15.12", "1.16.14", "v0.3.7");
     let inputs = [("migration", "kube-proxy"), ("template_dir", "after")];
-    let outcome = stage.run("migrate-addon", &inputs).await;
-    stage.assert_stopped(&outcome, Status::Failed, &["the new kube-proxy"]);
-    assert_eq!(stage.tags("kube-proxy").await[0], "v1.15.12");
+    let outcome = fixture.run("migrate-addon", &inputs).await;
+    fixture.assert_stopped(&outcome, Status::Failed, &["the new kube-proxy"]);
+    assert_eq!(fixture.tags("kube-proxy").await[0], "v1.15.12");
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_upgrade_that_stays_below_1_16_migrates_neither() {
-    let stage = stage("1.14.7", "1.15.12", "v0.2.1");
-    let findings = stage.assert_done(&stage.run("preflight", &[]).await)["findings"].to_string();
+    let fixture = fixture("1.14.7", "1.15.12", "v0.2.1");
+    let findings =
+        fixture.assert_done(&fixture.run("preflight", &[]).await)["findings"].to_string();
     assert!(!findings.contains("addon_migrations"), "{findings}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_kube_proxy_that_the_addon_manager_does_not_keep_is_left_alone() {
-    let stage = Stage::with("minimal", |sample| {
+    let fixture = Fixture::with("minimal", |sample| {
         let own = workload("DaemonSet", "kube-proxy", "own-proxy", ("kube-proxy", "proxy:1.0"));
         sample.description.objects.push(own);
         sample.give_masters("kube-proxy.yaml", &proxy("v1.34.3").to_string());
     });
-    let findings = stage.assert_done(&stage.run("preflight", &[]).await)["findings"].to_string();
+    let findings =
+        fixture.assert_done(&fixture.run("preflight", &[]).await)["findings"].to_string();
     assert!(!findings.contains("addon_migrations"), "{findings}");
 }

@@ -5,19 +5,19 @@ use replank::rehearsal::twin::{Fault, Limits};
 use serde_json::json;
 
 use super::{found_with, passes, trips};
+use crate::fixture::{Fixture, resize, said, sleep};
 use crate::samples::SampleParts;
-use crate::stage::{Stage, resize, said, sleep};
 
 /// On Azure: one master and two agents of two cores each, with a disk each and one for etcd.
-fn limited(change: impl FnOnce(&mut Limits)) -> Stage {
-    Stage::with("one-master", |sample| change(&mut sample.azure_mut().limits))
+fn limited(change: impl FnOnce(&mut Limits)) -> Fixture {
+    Fixture::with("one-master", |sample| change(&mut sample.azure_mut().limits))
 }
 
 #[tokio::test(start_paused = true)]
 async fn validation_covers_every_pool() {
-    let stage = Stage::of("three-masters");
-    stage.inject(Fault::RejectTemplate { message: "a bad day".into() });
-    let findings = found_with(&stage, "validation", &[]).await;
+    let fixture = Fixture::of("three-masters");
+    fixture.inject(Fault::RejectTemplate { message: "a bad day".into() });
+    let findings = found_with(&fixture, "validation", &[]).await;
     for (finding, pool) in findings.iter().zip(["master", "web", "web2"]) {
         assert!(
             finding.starts_with(&format!("blocker [validation] pool {pool}:"))
@@ -30,24 +30,24 @@ async fn validation_covers_every_pool() {
 
 #[tokio::test(start_paused = true)]
 async fn f27_only_the_missing_image_and_size_are_named() {
-    let stage = Stage::with("windows", |sample| {
+    let fixture = Fixture::with("windows", |sample| {
         sample.azure_mut().withdrawn.push("windows-2022".into());
         sample.after_mut().parameters["parameters"]["webVMSize"]["value"] = json!("Standard_A9");
     });
-    let images = found_with(&stage, "images", &[]).await;
+    let images = found_with(&fixture, "images", &[]).await;
     assert!(
         images.len() == 3 && images.iter().all(|it| it.contains("windows-2022")),
         "{images:#?}"
     );
-    trips(&stage, "vm_sizes", "blocker", "pool web:").await;
-    assert_eq!(found_with(&stage, "images", &[("control_plane_only", "true")]).await, [""; 0]);
-    assert_eq!(stage.findings(), [""; 0]);
+    trips(&fixture, "vm_sizes", "blocker", "pool web:").await;
+    assert_eq!(found_with(&fixture, "images", &[("control_plane_only", "true")]).await, [""; 0]);
+    assert_eq!(fixture.findings(), [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn cores_suffice_or_the_shortfall_is_given() {
     let with_quota =
-        |cores| Stage::with("one-master", |sample| sample.azure_mut().core_quota = cores);
+        |cores| Fixture::with("one-master", |sample| sample.azure_mut().core_quota = cores);
     trips(&with_quota(7), "cores", "blocker", "1 short").await;
     passes(&with_quota(8), "cores").await;
 }
@@ -64,8 +64,8 @@ async fn f26_each_other_quota_is_worked_out_for_the_peak() {
     ];
     for (check, set, enough) in quotas {
         trips(&limited(|limits| set(limits, enough - 1)), check, "blocker", "1 short").await;
-        let stage = limited(|limits| set(limits, enough));
-        stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+        let fixture = limited(|limits| set(limits, enough));
+        fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
     }
 }
 
@@ -73,22 +73,22 @@ async fn f26_each_other_quota_is_worked_out_for_the_peak() {
 async fn f26_the_subnet_has_room_for_the_surge_and_for_what_lingers() {
     // Eleven addresses, and two go at once beside two old ones that linger.
     let with_agents = |count| {
-        Stage::with("one-master", |sample| {
+        Fixture::with("one-master", |sample| {
             resize(sample, "web", count);
             sample.azure_mut().limits.subnet_prefix = 28;
         })
     };
-    let stage = with_agents(7);
+    let fixture = with_agents(7);
     trips(
-        &stage,
+        &fixture,
         "addresses",
         "blocker",
         "subnet k8s-subnet: it takes 6 more at the peak, and 8 of 11 are used: 3 short",
     )
     .await;
-    assert_eq!(found_with(&stage, "addresses", &[("max_surge", "0")]).await, [""; 0]);
-    let stage = with_agents(6);
-    stage.assert_upgraded(&stage.upgrade(&[]).await).await;
+    assert_eq!(found_with(&fixture, "addresses", &[("max_surge", "0")]).await, [""; 0]);
+    let fixture = with_agents(6);
+    fixture.assert_upgraded(&fixture.upgrade(&[]).await).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -103,7 +103,7 @@ async fn a_lock_counts_if_it_is_on_what_must_go() {
     );
     for name in ["k8s-web-16180339-0", "k8s-master-31415926-0-etcddisk"] {
         passes(
-            &Stage::with("three-masters", |sample| {
+            &Fixture::with("three-masters", |sample| {
                 sample.azure_mut().limits.locked.push(name.into())
             }),
             "locks",
@@ -154,11 +154,11 @@ async fn what_a_waived_check_foresaw_does_happen() {
 
 #[tokio::test(start_paused = true)]
 async fn f30_the_nodes_service_principal_can_sign_in() {
-    let stage = Stage::of("minimal");
-    stage.edit_file("after/azuredeploy.parameters.json", |it| {
+    let fixture = Fixture::of("minimal");
+    fixture.edit_file("after/azuredeploy.parameters.json", |it| {
         it["parameters"]["servicePrincipalClientSecret"]["value"] = json!("expired-last-week")
     });
-    trips(&stage, "service_principal", "blocker", "is rejected").await;
+    trips(&fixture, "service_principal", "blocker", "is rejected").await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -173,7 +173,7 @@ async fn f27_an_image_of_the_operators_own_is_looked_for_too() {
     {
         let id = format!("{group}/providers/Microsoft.Compute/{path}");
         let with = |withdrawn: &str| {
-            Stage::with("one-master", |sample| {
+            Fixture::with("one-master", |sample| {
                 sample.azure_mut().withdrawn.push(withdrawn.into());
                 sample.after_mut().apimodel["properties"]["masterProfile"]["imageReference"] =
                     reference.clone();
@@ -190,19 +190,19 @@ async fn f27_an_image_of_the_operators_own_is_looked_for_too() {
 
 #[tokio::test(start_paused = true)]
 async fn the_history_of_deployments_has_room_for_those_under_way() {
-    let stage = Stage::with("minimal", |sample| sample.azure_mut().page_size = 500);
+    let fixture = Fixture::with("minimal", |sample| sample.azure_mut().page_size = 500);
     let deploy = async |number: u32| {
-        let template = json!({"$schema": stage.sample.before().template["$schema"], "contentVersion": "1.0.0.0", "resources": []});
+        let template = json!({"$schema": fixture.sample.before().template["$schema"], "contentVersion": "1.0.0.0", "resources": []});
         let body =
             json!({"properties": {"mode": "Incremental", "template": template, "parameters": {}}});
-        stage.azure("PUT", &format!("Microsoft.Resources/deployments/old-{number}"), body).await;
+        fixture.azure("PUT", &format!("Microsoft.Resources/deployments/old-{number}"), body).await;
         sleep(1).await;
     };
     // The cluster's own is there already.
     for number in 1..797 {
         deploy(number).await;
     }
-    passes(&stage, "deployment_history").await;
+    passes(&fixture, "deployment_history").await;
     deploy(797).await;
-    trips(&stage, "deployment_history", "blocker", "1 short").await;
+    trips(&fixture, "deployment_history", "blocker", "1 short").await;
 }

@@ -8,26 +8,26 @@ use replank::rehearsal::twin::{Amount, Budget, Fault, Workload, samples};
 use serde_json::{Value, json};
 
 use super::{found_with, passes, trips};
-use crate::stage::{Stage, sleep};
+use crate::fixture::{Fixture, sleep};
 
-fn running(workload: Workload) -> Stage {
-    Stage::with("minimal", |sample| sample.description.workloads = vec![workload])
+fn running(workload: Workload) -> Fixture {
+    Fixture::with("minimal", |sample| sample.description.workloads = vec![workload])
 }
 
-fn hop(from: &str, to: &str) -> Stage {
-    Stage::with("minimal", |sample| *sample = samples::get_at("minimal", from, to).unwrap())
+fn hop(from: &str, to: &str) -> Fixture {
+    Fixture::with("minimal", |sample| *sample = samples::get_at("minimal", from, to).unwrap())
 }
 
 #[tokio::test(start_paused = true)]
 async fn nodes_of_the_same_names_in_another_group_are_another_cluster() {
-    let stage = Stage::of("minimal");
-    let (name, mut node) = (stage.vm("master-0"), stage.node("master-0").await);
+    let fixture = Fixture::of("minimal");
+    let (name, mut node) = (fixture.vm("master-0"), fixture.node("master-0").await);
     let elsewhere = node["spec"]["providerID"].as_str().unwrap().replace("/minimal/", "/staging/");
     node["spec"]["providerID"] = json!(elsewhere);
-    stage.kube("DELETE", &format!("/api/v1/nodes/{name}"), Value::Null).await;
-    stage.twin().load([node]).unwrap();
+    fixture.kube("DELETE", &format!("/api/v1/nodes/{name}"), Value::Null).await;
+    fixture.twin().load([node]).unwrap();
     trips(
-        &stage,
+        &fixture,
         "cluster_identity",
         "blocker",
         &format!("{name}: the kubeconfig's node is the VM {elsewhere}"),
@@ -43,43 +43,43 @@ async fn f5_a_minor_is_not_skipped() {
 
 #[tokio::test(start_paused = true)]
 async fn one_sick_member_is_a_warning_and_no_margin_is_a_blocker() {
-    let stage = Stage::of("five-masters");
+    let fixture = Fixture::of("five-masters");
     for vm in ["master-3", "master-4"] {
-        stage.inject(Fault::EtcdMemberDown { vm: stage.vm(vm) });
+        fixture.inject(Fault::EtcdMemberDown { vm: fixture.vm(vm) });
     }
-    trips(&stage, "etcd_health", "warning", &stage.vm("master-4")).await;
-    passes(&stage, "quorum").await;
+    trips(&fixture, "etcd_health", "warning", &fixture.vm("master-4")).await;
+    passes(&fixture, "quorum").await;
 
     // A master that cannot be asked may be a member that is down.
-    let stage = Stage::of("minimal");
+    let fixture = Fixture::of("minimal");
     for vm in ["master-1", "master-2"] {
-        super::forbid(&stage, &format!("{}:2480", stage.vm(vm)));
+        super::forbid(&fixture, &format!("{}:2480", fixture.vm(vm)));
     }
-    trips(&stage, "quorum", "blocker", &stage.vm("master-2")).await;
+    trips(&fixture, "quorum", "blocker", &fixture.vm("master-2")).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_node_that_is_not_ready_is_reported() {
-    let stage = Stage::of("one-master");
-    stage.inject(Fault::PowerOff { vm: stage.vm("web-1") });
+    let fixture = Fixture::of("one-master");
+    fixture.inject(Fault::PowerOff { vm: fixture.vm("web-1") });
     sleep(120).await;
-    trips(&stage, "nodes_ready", "warning", &stage.vm("web-1")).await;
+    trips(&fixture, "nodes_ready", "warning", &fixture.vm("web-1")).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn vms_without_nodes_and_nodes_without_vms_are_reported() {
-    let stage = Stage::of("one-master");
-    stage.kube("DELETE", &format!("/api/v1/nodes/{}", stage.vm("web-1")), Value::Null).await;
-    stage
+    let fixture = Fixture::of("one-master");
+    fixture.kube("DELETE", &format!("/api/v1/nodes/{}", fixture.vm("web-1")), Value::Null).await;
+    fixture
         .twin()
         .load([json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "on-premises"}})])
         .unwrap();
-    trips(&stage, "orphans", "warning", "on-premises: this Node has no VM").await;
+    trips(&fixture, "orphans", "warning", "on-premises: this Node has no VM").await;
     assert!(
-        stage
+        fixture
             .findings()
             .iter()
-            .any(|it| it.starts_with(&format!("warning [orphans] {}", stage.vm("web-1"))))
+            .any(|it| it.starts_with(&format!("warning [orphans] {}", fixture.vm("web-1"))))
     );
 }
 
@@ -92,37 +92,40 @@ async fn f20_a_budget_that_can_never_allow_an_eviction_blocks() {
         (1, Budget::MinAvailable(Amount::Percent(100)), "it allows no disruption"),
         (2, Budget::MaxUnavailable(Amount::Count(0)), "it allows no disruption"),
     ] {
-        let stage = under(replicas, budget);
-        trips(&stage, "budgets", "blocker", &format!("budget default/ledger: {words}")).await;
-        assert_eq!(found_with(&stage, "budgets", &[("control_plane_only", "true")]).await, [""; 0]);
+        let fixture = under(replicas, budget);
+        trips(&fixture, "budgets", "blocker", &format!("budget default/ledger: {words}")).await;
+        assert_eq!(
+            found_with(&fixture, "budgets", &[("control_plane_only", "true")]).await,
+            [""; 0]
+        );
     }
     passes(&under(1, Budget::MinAvailable(Amount::Count(1))), "budgets").await;
-    let stage = under(2, Budget::MinAvailable(Amount::Count(1)));
-    passes(&stage, "budgets").await;
+    let fixture = under(2, Budget::MinAvailable(Amount::Count(1)));
+    passes(&fixture, "budgets").await;
     let second = json!({"metadata": {"name": "other"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "ledger"}}}});
-    stage.kube("POST", "/apis/policy/v1/namespaces/default/poddisruptionbudgets", second).await;
-    trips(&stage, "budgets", "blocker", "evicts no pod that has two").await;
+    fixture.kube("POST", "/apis/policy/v1/namespaces/default/poddisruptionbudgets", second).await;
+    trips(&fixture, "budgets", "blocker", "evicts no pod that has two").await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn pods_that_a_drain_would_lose_block_unless_the_loss_is_accepted() {
-    let stage = running(Workload::bare_pod("debug"));
-    trips(&stage, "lost_pods", "blocker", "pod default/debug: no controller").await;
-    let accepted = found_with(&stage, "lost_pods", &[("evict_unmanaged_pods", "true")]).await;
+    let fixture = running(Workload::bare_pod("debug"));
+    trips(&fixture, "lost_pods", "blocker", "pod default/debug: no controller").await;
+    let accepted = found_with(&fixture, "lost_pods", &[("evict_unmanaged_pods", "true")]).await;
     assert!(accepted.len() == 1 && accepted[0].starts_with("warning"), "{accepted:?}");
 
-    let stage = running(Workload { empty_dir: true, ..Workload::deployment("cache", 1) });
-    passes(&stage, "local_data").await;
+    let fixture = running(Workload { empty_dir: true, ..Workload::deployment("cache", 1) });
+    passes(&fixture, "local_data").await;
     let refused = [("delete_emptydir_data", "false")];
-    assert!(found_with(&stage, "local_data", &refused).await[0].starts_with("blocker"));
-    let stage = running(Workload { empty_dir: true, ..Workload::daemon_set("logs") });
-    assert_eq!(found_with(&stage, "local_data", &refused).await, [""; 0]);
+    assert!(found_with(&fixture, "local_data", &refused).await[0].starts_with("blocker"));
+    let fixture = running(Workload { empty_dir: true, ..Workload::daemon_set("logs") });
+    assert_eq!(found_with(&fixture, "local_data", &refused).await, [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_webhook_that_fails_closed_needs_a_second_node() {
     let with = |replicas, policy: &str, resource: &str| {
-        let stage = running(Workload::deployment("policy", replicas));
+        let fixture = running(Workload::deployment("policy", replicas));
         let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "policy", "namespace": "default"},
             "spec": {"selector": {"app": "policy"}, "ports": [{"port": 443}]}});
         let webhook = json!({"name": "policy.example", "failurePolicy": policy,
@@ -130,8 +133,8 @@ async fn a_webhook_that_fails_closed_needs_a_second_node() {
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}]});
         let configuration = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
             "metadata": {"name": "policy"}, "webhooks": [webhook]});
-        stage.twin().load([service, configuration]).unwrap();
-        stage
+        fixture.twin().load([service, configuration]).unwrap();
+        fixture
     };
     for (resource, start) in [
         ("pods", "blocker [webhooks] webhook policy.example: it fails closed and must admit"),
@@ -151,16 +154,16 @@ async fn a_webhook_that_fails_closed_needs_a_second_node() {
 async fn f34_a_removed_api_blocks_while_it_is_called_or_written() {
     let budgets =
         |version: &str| format!("/apis/policy/{version}/namespaces/default/poddisruptionbudgets");
-    let write = async |stage: &Stage, version| {
+    let write = async |fixture: &Fixture, version| {
         let budget = json!({"metadata": {"name": "old"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "none"}}}});
-        stage.kube("POST", &format!("{}?fieldManager=pipeline", budgets(version)), budget).await;
+        fixture.kube("POST", &format!("{}?fieldManager=pipeline", budgets(version)), budget).await;
     };
-    let stage = hop("1.24.17", "1.25.16");
-    write(&stage, "v1").await;
-    passes(&stage, "removed_apis").await;
-    stage.kube("GET", &budgets("v1beta1"), Value::Null).await;
+    let fixture = hop("1.24.17", "1.25.16");
+    write(&fixture, "v1").await;
+    passes(&fixture, "removed_apis").await;
+    fixture.kube("GET", &budgets("v1beta1"), Value::Null).await;
     trips(
-        &stage,
+        &fixture,
         "removed_apis",
         "blocker",
         "a client has called policy/v1beta1 PodDisruptionBudget",
@@ -168,8 +171,8 @@ async fn f34_a_removed_api_blocks_while_it_is_called_or_written() {
     .await;
 
     let (early, late) = (hop("1.23.17", "1.24.17"), hop("1.24.17", "1.25.16"));
-    for stage in [&early, &late] {
-        write(stage, "v1beta1").await;
+    for fixture in [&early, &late] {
+        write(fixture, "v1beta1").await;
     }
     passes(&early, "removed_apis").await;
     trips(
@@ -195,13 +198,13 @@ async fn a_helm_release_counts_by_its_deployed_manifest_and_its_values_stay_secr
             .unwrap();
         let release = BASE64_STANDARD.encode(BASE64_STANDARD.encode(packer.finish().unwrap()));
         let metadata = json!({"name": "sh.helm.release.v1.reports.v1", "namespace": "shop", "labels": {"owner": "helm", "name": "reports", "status": status}});
-        let stage = hop("1.24.17", "1.25.16");
-        stage.twin().load([json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"release": release}})]).unwrap();
-        stage
+        let fixture = hop("1.24.17", "1.25.16");
+        fixture.twin().load([json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"release": release}})]).unwrap();
+        fixture
     };
-    let stage = with("batch/v1beta1", "deployed");
-    trips(&stage, "removed_apis", "blocker", "Helm release shop/reports").await;
-    assert!(!stage.findings().concat().contains("do-not-log"));
+    let fixture = with("batch/v1beta1", "deployed");
+    trips(&fixture, "removed_apis", "blocker", "Helm release shop/reports").await;
+    assert!(!fixture.findings().concat().contains("do-not-log"));
     passes(&with("batch/v1", "deployed"), "removed_apis").await;
     passes(&with("batch/v1beta1", "superseded"), "removed_apis").await;
 }

@@ -8,20 +8,20 @@ mod workloads;
 use replank::engine::Status;
 use replank::rehearsal::twin::{Fault, Outcome};
 
+use crate::fixture::{Fixture, Inputs, said};
 use crate::samples::SampleParts;
-use crate::stage::{Inputs, Stage, said};
 
 /// Runs `preflight`, which must change nothing, and refuse exactly if it reports a blocker. It gives the findings of one check.
-async fn found_with(stage: &Stage, check: &str, inputs: Inputs<'_>) -> Vec<String> {
-    let before = stage.twin().requests().len();
-    let outcome = stage.run("preflight", inputs).await;
-    assert_eq!(stage.twin().requests()[before..].iter().find(|it| it.changes()), None);
+async fn found_with(fixture: &Fixture, check: &str, inputs: Inputs<'_>) -> Vec<String> {
+    let before = fixture.twin().requests().len();
+    let outcome = fixture.run("preflight", inputs).await;
+    assert_eq!(fixture.twin().requests()[before..].iter().find(|it| it.changes()), None);
     assert!(
         outcome.failures.iter().all(|it| it.path.as_str() == "checks/verdict"),
         "{}",
         said(&outcome)
     );
-    let mut findings = stage.findings();
+    let mut findings = fixture.findings();
     let blocks = findings.iter().any(|it| it.starts_with("blocker"));
     assert_eq!(outcome.status, if blocks { Status::Refused } else { Status::Succeeded });
     findings.retain(|it| {
@@ -30,23 +30,23 @@ async fn found_with(stage: &Stage, check: &str, inputs: Inputs<'_>) -> Vec<Strin
     findings
 }
 
-async fn trips(stage: &Stage, check: &str, severity: &str, words: &str) {
-    let findings = found_with(stage, check, &[]).await;
+async fn trips(fixture: &Fixture, check: &str, severity: &str, words: &str) {
+    let findings = found_with(fixture, check, &[]).await;
     let is_it = |finding: &String| finding.starts_with(severity) && finding.contains(words);
     assert!(
         findings.iter().any(is_it),
         "no {severity} [{check}] says {words:?}: {:#?}",
-        stage.findings()
+        fixture.findings()
     );
 }
 
-async fn passes(stage: &Stage, check: &str) {
-    assert_eq!(found_with(stage, check, &[]).await, [""; 0]);
+async fn passes(fixture: &Fixture, check: &str) {
+    assert_eq!(found_with(fixture, check, &[]).await, [""; 0]);
 }
 
-fn forbid(stage: &Stage, path: &str) {
+fn forbid(fixture: &Fixture, path: &str) {
     let outcome = Outcome::Status(403);
-    stage.inject(Fault::Request {
+    fixture.inject(Fault::Request {
         method: String::new(),
         path_contains: path.into(),
         skip: 0,
@@ -57,11 +57,11 @@ fn forbid(stage: &Stage, path: &str) {
 
 #[tokio::test(start_paused = true)]
 async fn a_sound_cluster_of_any_shape_trips_no_check() {
-    for name in crate::stage::aks_engine_samples() {
-        let stage = Stage::of(name);
-        passes(&stage, "validation").await;
+    for name in crate::fixture::aks_engine_samples() {
+        let fixture = Fixture::of(name);
+        passes(&fixture, "validation").await;
         // Hub names no quota of disks.
-        let mut findings = stage.findings();
+        let mut findings = fixture.findings();
         findings.retain(|it| {
             !it.starts_with("warning [disk_quota] managed disks: the check could not run")
         });
@@ -84,12 +84,12 @@ async fn a_sound_cluster_of_any_shape_trips_no_check() {
 
 #[tokio::test(start_paused = true)]
 async fn all_blockers_are_reported_at_once_and_each_is_waived_by_name() {
-    let stage = Stage::with("one-master", |sample| {
+    let fixture = Fixture::with("one-master", |sample| {
         sample.azure_mut().limits.locked.push("one-master".into());
         sample.azure_mut().withdrawn.push("ubuntu-2204".into());
     });
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[]).await,
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[]).await,
         &[
             "4 blockers",
             "[locks]",
@@ -99,29 +99,29 @@ async fn all_blockers_are_reported_at_once_and_each_is_waived_by_name() {
             "--skip-check",
         ],
     );
-    found_with(&stage, "locks", &[("skip_checks", "images,way_back")]).await;
+    found_with(&fixture, "locks", &[("skip_checks", "images,way_back")]).await;
     assert_eq!(
-        stage.findings().iter().filter(|it| it.starts_with("waived blocker [images]")).count(),
+        fixture.findings().iter().filter(|it| it.starts_with("waived blocker [images]")).count(),
         2
     );
-    assert!(stage.said("waived by the rehearsal: [images] pool web"));
-    stage.assert_refused_untouched(
-        &stage.upgrade(&[("skip_checks", "imagse")]).await,
+    assert!(fixture.said("waived by the rehearsal: [images] pool web"));
+    fixture.assert_refused_untouched(
+        &fixture.upgrade(&[("skip_checks", "imagse")]).await,
         &["no check `imagse`", "did you mean `images`"],
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_waiver_lifts_no_guard_of_a_step_that_deletes() {
-    let stage = Stage::of("minimal");
-    stage.inject(Fault::RejectTemplate { message: "no".into() });
-    let outcome = stage.upgrade(&[("skip_checks", "validation")]).await;
+    let fixture = Fixture::of("minimal");
+    fixture.inject(Fault::RejectTemplate { message: "no".into() });
+    let outcome = fixture.upgrade(&[("skip_checks", "validation")]).await;
     assert!(
         outcome.status != Status::Succeeded && said(&outcome).contains("InvalidTemplate"),
         "{}",
         said(&outcome)
     );
-    assert_eq!((stage.rehearsal.replaced(), stage.harm()), (vec![], vec![]));
+    assert_eq!((fixture.rehearsal.replaced(), fixture.harm()), (vec![], vec![]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -142,9 +142,14 @@ async fn a_check_that_cannot_run_says_so() {
         ("webhookconfigurations", "webhooks", "warning"),
         ("/secrets", "removed_apis", "warning"),
     ] {
-        let stage = Stage::of("one-master");
-        forbid(&stage, path);
-        trips(&stage, check, severity, if severity == "warning" { "could not run" } else { "403" })
-            .await;
+        let fixture = Fixture::of("one-master");
+        forbid(&fixture, path);
+        trips(
+            &fixture,
+            check,
+            severity,
+            if severity == "warning" { "could not run" } else { "403" },
+        )
+        .await;
     }
 }

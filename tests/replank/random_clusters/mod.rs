@@ -13,8 +13,8 @@ use serde_json::json;
 use self::apps::App;
 use self::nodes::Nodes;
 use self::rehearsed::Rehearsed;
-use crate::desk::Desk;
 use crate::manifests::with;
+use crate::workdir::Workdir;
 
 /// The number of the first cluster.
 const SEED: &str = "REPLANK_TEST_SEED";
@@ -74,7 +74,7 @@ impl Cluster {
             String::from_iter(waived.iter().map(|check| format!(" --skip-check {check}")));
         let line =
             format!("rehearse {}{waivers} --cluster c.json --output json", self.nodes.arguments());
-        Rehearsed::of(Desk::new().file("c.json", self.text()).run(&line))
+        Rehearsed::of(Workdir::new().file("c.json", self.text()).run(&line))
     }
 
     /// Tries each blocker, and then the upgrade of what is left.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::desk::Ran;
+use crate::workdir::Ran;
 
 pub struct Rehearsed {
     pub code: Option<i32>,

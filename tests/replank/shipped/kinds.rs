@@ -4,36 +4,36 @@ use replank::engine::Status;
 use serde_json::{Value, json};
 
 use super::path;
-use crate::desk::Desk;
-use crate::stage::{NEW, OLD, Stage, said};
+use crate::fixture::{Fixture, NEW, OLD, said};
+use crate::workdir::Workdir;
 
 #[tokio::test(start_paused = true)]
 async fn preflight_gives_the_plan_of_a_kubeadm_cluster_and_changes_nothing() {
-    let stage = Stage::of("kubeadm");
-    let outcome = stage.run("preflight", &[]).await;
+    let fixture = Fixture::of("kubeadm");
+    let outcome = fixture.run("preflight", &[]).await;
     let plan = outcome.outputs.to_plain_json()["plan"].to_string();
     assert!(plan.contains(&format!("Upgrade from {OLD} to {NEW}")), "{}", said(&outcome));
-    let outcome = stage.run("preflight", &[("version", "1.35.0")]).await;
-    stage.assert_refused_untouched(&outcome, &["[version_skew]"]);
-    assert!(stage.twin().commands().iter().all(|command| !command.changes));
+    let outcome = fixture.run("preflight", &[("version", "1.35.0")]).await;
+    fixture.assert_refused_untouched(&outcome, &["[version_skew]"]);
+    assert!(fixture.twin().commands().iter().all(|command| !command.changes));
 }
 
 #[tokio::test(start_paused = true)]
 async fn verify_holds_a_kubeadm_cluster_to_the_version_of_its_configuration() {
-    let stage = Stage::of("kubeadm");
-    let outcome = stage.run("verify", &[]).await;
+    let fixture = Fixture::of("kubeadm");
+    let outcome = fixture.run("verify", &[]).await;
     assert_eq!(outcome.outputs.to_plain_json()["kubelets"], 6, "{}", said(&outcome));
-    stage.upgrade(&[("control_plane_only", "true")]).await;
-    let outcome = stage.run("verify", &[]).await;
-    stage.assert_stopped(&outcome, Status::Failed, &[&stage.vm("worker-0"), OLD]);
+    fixture.upgrade(&[("control_plane_only", "true")]).await;
+    let outcome = fixture.run("verify", &[]).await;
+    fixture.assert_stopped(&outcome, Status::Failed, &[&fixture.vm("worker-0"), OLD]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_rollback_of_a_kubeadm_cluster_is_refused_with_what_to_do() {
-    let stage = Stage::of("kubeadm");
-    let outcome = stage.run("rollback", &[("version", OLD)]).await;
-    stage.assert_refused_untouched(&outcome, &["cannot take", "restore the snapshot of etcd"]);
-    assert!(!stage.has_started("lock"));
+    let fixture = Fixture::of("kubeadm");
+    let outcome = fixture.run("rollback", &[("version", OLD)]).await;
+    fixture.assert_refused_untouched(&outcome, &["cannot take", "restore the snapshot of etcd"]);
+    assert!(!fixture.has_started("lock"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -68,18 +68,18 @@ sequence:
       name: ${{ inputs.node }}
       patch: { metadata: { labels: { mark: '${{ inputs.mark }}' } } }
 ";
-    let desk = Desk::new().file("own.yaml", workflow).file("mark.yaml", mark);
-    let stage = Stage::of("kubeadm");
-    let outcome = stage.run(&path(&desk, "own.yaml"), &[("settle", "1s")]).await;
+    let workdir = Workdir::new().file("own.yaml", workflow).file("mark.yaml", mark);
+    let fixture = Fixture::of("kubeadm");
+    let outcome = fixture.run(&path(&workdir, "own.yaml"), &[("settle", "1s")]).await;
     let workers = ["worker-0", "worker-1", "worker-2"];
-    let done = json!({"done": workers.map(|it| stage.vm(it))});
+    let done = json!({"done": workers.map(|it| fixture.vm(it))});
     assert_eq!(outcome.outputs.to_plain_json(), done, "{}", said(&outcome));
     for worker in workers {
-        let node = stage.node(worker).await;
+        let node = fixture.node(worker).await;
         assert_eq!(node["metadata"]["labels"]["mark"], "seen");
         assert_ne!(node["spec"]["unschedulable"], Value::Bool(true));
     }
-    assert_eq!(stage.harm(), []);
+    assert_eq!(fixture.harm(), []);
 }
 
 #[tokio::test(start_paused = true)]
@@ -92,18 +92,18 @@ steps:
   plan: { uses: kube/plan-upgrade, pass: [inputs] }
 outputs_from: [steps.plan.outputs]
 ";
-    let (stage, desk) = (Stage::of("kubeadm"), Desk::new().file("plan.yaml", workflow));
+    let (fixture, workdir) = (Fixture::of("kubeadm"), Workdir::new().file("plan.yaml", workflow));
     let plan = async |version: &str, except: &str| {
-        let inputs = [("version", version), ("except", &stage.vm(except))];
-        stage.run(&path(&desk, "plan.yaml"), &inputs).await
+        let inputs = [("version", version), ("except", &fixture.vm(except))];
+        fixture.run(&path(&workdir, "plan.yaml"), &inputs).await
     };
     let next = plan(NEW, "worker-1").await.outputs.to_plain_json();
-    assert_eq!((&next["from"], &next["left"]), (&json!(OLD), &json!([stage.vm("worker-1")])));
+    assert_eq!((&next["from"], &next["left"]), (&json!(OLD), &json!([fixture.vm("worker-1")])));
     assert_eq!((next["names"].as_array().unwrap().len(), &next["findings"]), (5, &json!([])));
     assert_eq!(plan(OLD, "worker-1").await.outputs.to_plain_json()["nothing_to_do"], true);
     let far = plan("1.35.0", "worker-1").await.outputs.to_plain_json();
     assert_eq!(far["findings"][0]["check"], "version_skew");
-    stage.assert_refused_untouched(
+    fixture.assert_refused_untouched(
         &plan(NEW, "control-plane-0").await,
         &["which is upgraded whole"],
     );

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use replank::engine::{BUILT_IN, Given, Pipeline, Problems, Registry, SourceSet};
 
-use crate::desk::repository;
+use crate::workdir::repository;
 
 /// The outputs that hold a Kubernetes object or a script's result. Their keys are not known before the run.
 const UNTYPED: [&str; 2] = [".outputs.object.", ".outputs.value."];

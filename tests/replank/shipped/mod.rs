@@ -4,9 +4,9 @@ mod kinds;
 mod misspelt;
 mod slots;
 
-use crate::desk::Desk;
+use crate::workdir::Workdir;
 
 /// The path of a file of the test's own, as `--set` takes it.
-fn path(desk: &Desk, file: &str) -> String {
-    desk.path().join(file).display().to_string()
+fn path(workdir: &Workdir, file: &str) -> String {
+    workdir.path().join(file).display().to_string()
 }

@@ -10,7 +10,7 @@ use crate::kube_steps::harness::{self, *};
 on_both!(shared:
     it_is_held_until_the_block_ends,
     a_second_run_is_locked_out,
-    a_run_that_loses_it_pays_nothing,
+    a_run_that_loses_it_runs_no_cleanup,
     a_crashed_run_takes_its_own_back,
 );
 
@@ -56,7 +56,7 @@ async fn a_second_run_is_locked_out(cluster: &impl Cluster) {
     succeeded(&first.go_on().await);
 }
 
-async fn a_run_that_loses_it_pays_nothing(cluster: &impl Cluster) {
+async fn a_run_that_loses_it_runs_no_cleanup(cluster: &impl Cluster) {
     let api = cluster.api();
     let workflow = format!(
         "

@@ -222,10 +222,10 @@ async fn patches_merge_by_name_or_run_their_operations(cluster: &impl Cluster) {
 async fn a_json_patch_whose_reply_is_lost_is_made_once() {
     use replank::rehearsal::twin::{Fault, Outcome};
 
-    let stage = crate::stage::Stage::of("minimal");
+    let fixture = crate::fixture::Fixture::of("minimal");
     // The first of them is the dry run.
     let (method, path_contains) = ("PATCH".to_owned(), "deployments".to_owned());
-    stage.inject(Fault::Request {
+    fixture.inject(Fault::Request {
         method,
         path_contains,
         skip: 1,
@@ -234,14 +234,14 @@ async fn a_json_patch_whose_reply_is_lost_is_made_once() {
     });
     let mut object = deployment("patched", "patched");
     object["spec"]["template"]["spec"]["containers"][0]["args"] = json!([]);
-    stage.twin().load([object]).unwrap();
+    fixture.twin().load([object]).unwrap();
     let args = "/spec/template/spec/containers/0/args";
     let patch = json!([{"op": "add", "path": format!("{args}/-"), "value": "once"}]);
     let with =
         json!({"kind": "deploy", "name": "patched", "namespace": "kube-system", "patch": patch});
-    succeeded(&stage.steps(&format!("  patch: {{ uses: kube/patch, with: {with} }}")).await);
-    assert!(stage.twin().requests().iter().any(|request| request.status.is_none()));
-    let live = stage.kube("GET", &format!("{DEPLOYMENTS}/patched"), Value::Null).await;
+    succeeded(&fixture.steps(&format!("  patch: {{ uses: kube/patch, with: {with} }}")).await);
+    assert!(fixture.twin().requests().iter().any(|request| request.status.is_none()));
+    let live = fixture.kube("GET", &format!("{DEPLOYMENTS}/patched"), Value::Null).await;
     assert_eq!(live.pointer(args), Some(&json!(["once"])));
 }
 

@@ -25,13 +25,13 @@ pub const AUTOSCALER: &str = "/apis/apps/v1/namespaces/kube-system/deployments/c
 pub type Inputs<'a> = &'a [(&'a str, &'a str)];
 
 #[derive(Clone)]
-pub struct Stage {
+pub struct Fixture {
     pub rehearsal: Rehearsal,
     pub sample: Sample,
     events: Arc<Mutex<Vec<Event>>>,
 }
 
-impl Stage {
+impl Fixture {
     pub fn of(sample: &str) -> Self {
         Self::with(sample, |_| {})
     }
@@ -249,7 +249,7 @@ impl Stage {
             Value::Null,
         )
         .await;
-        self.until(|stage| stage.machine(short).is_none()).await;
+        self.until(|fixture| fixture.machine(short).is_none()).await;
     }
 
     pub fn file(&self, path: &str) -> Option<Value> {

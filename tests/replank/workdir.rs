@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub struct Desk(tempfile::TempDir);
+pub struct Workdir(tempfile::TempDir);
 
 /// A file of the repository.
 pub fn repository(path: &str) -> String {
@@ -52,7 +52,7 @@ impl Ran {
     }
 }
 
-impl Desk {
+impl Workdir {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
