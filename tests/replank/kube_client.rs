@@ -130,12 +130,41 @@ async fn a_list_starts_anew_when_its_next_page_has_expired() {
 #[tokio::test(start_paused = true)]
 async fn a_watch_outlasts_the_deadline_and_a_cut_is_not_its_end() {
     let event = format!("{}\n", json!({"type": "ADDED", "object": node("a")}));
-    let parts = vec![(60, Ok(event)), (0, Err(io::ErrorKind::UnexpectedEof.into()))];
     let watch: Work = |kube| {
         Box::pin(async move {
             let events = kube.api::<Node>(None).watch(&WatchParams::default(), "1").await?;
             Ok(format!("{:?}", events.map(|it| it.is_ok()).collect::<Vec<_>>().await))
         })
     };
-    assert_eq!(ask([Answer(200, None, parts)], watch).await.0, "[true, false]");
+    for (rest, read) in [
+        (Ok(String::new()), "[true]"),
+        (Err(io::ErrorKind::UnexpectedEof.into()), "[true, false]"),
+        (Ok(event[..20].to_owned()), "[true, false]"),
+    ] {
+        let parts = vec![(60, Ok(event.clone())), (0, rest)];
+        assert_eq!(ask([Answer(200, None, parts)], watch).await.0, read);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_is_not_kubernetes_own_names_its_request() {
+    let work: [(Work, &str); 3] = [
+        (
+            |kube| Box::pin(async move { kube.get::<Node>(None, "a").await.map(|_| "".into()) }),
+            "/api/v1/nodes/a",
+        ),
+        (
+            |kube| Box::pin(async move { kube.list::<Node>(None, &[]).await.map(|_| "".into()) }),
+            "/api/v1/nodes",
+        ),
+        (
+            |kube| Box::pin(async move { kube.call(http::Method::GET, "/version", None).await }),
+            "/version",
+        ),
+    ];
+    for (work, path) in work {
+        let login_page = Answer(200, None, vec![(0, Ok("<html>".to_owned()))]);
+        let (result, _) = ask([login_page], work).await;
+        assert!(result.starts_with(&format!("cannot GET {path}: the answer is not")), "{result}");
+    }
 }

@@ -15,6 +15,7 @@ use serde_json::json;
 const MISFIT: &str = "failed to create typed patch object";
 /// kube's error does not name the request, so a cause of this reason carries it through.
 const REQUEST: &str = "replank/request";
+const UNKNOWN_REQUEST: &str = "use an answer";
 
 /// Why a call to Kubernetes failed.
 #[derive(Debug, thiserror::Error)]
@@ -140,6 +141,16 @@ impl KubeError {
         Self::NoAnswer { request: request.to_owned(), reason: reason.to_owned(), refused: false }
     }
 
+    /// Names the request, which kube does not for an answer that it cannot read.
+    pub(super) fn of_request(self, method: &Method, path: &str) -> Self {
+        match self {
+            Self::Unusable { request, reason } if request == UNKNOWN_REQUEST => {
+                Self::Unusable { request: describe(method, path), reason }
+            }
+            other => other,
+        }
+    }
+
     /// A failure of the connection.
     pub(super) fn silence(request: &str, error: &kube::Error) -> Self {
         let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
@@ -157,7 +168,7 @@ impl KubeError {
 
 impl From<kube::Error> for KubeError {
     fn from(error: kube::Error) -> Self {
-        let unusable = |reason| Self::Unusable { request: "use the answer".to_owned(), reason };
+        let unusable = |reason| Self::Unusable { request: UNKNOWN_REQUEST.to_owned(), reason };
         match error {
             kube::Error::Api(mut status) => {
                 let causes = &mut details_of(&mut status).causes;
@@ -179,7 +190,7 @@ impl From<kube::Error> for KubeError {
                 Self::Invalid(error.to_string())
             }
             kube::Error::SerdeError(error) => {
-                unusable(format!("it is not what Kubernetes gives ({error})"))
+                unusable(format!("the answer is not what Kubernetes gives ({error})"))
             }
             other => unusable(other.to_string()),
         }

@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::try_unfold;
 use http::{Method, Request, Response};
+use http_body::Frame;
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited, StreamBody};
 use kube::client::Body;
 use replank_engine::host::backoff;
 use tower::util::BoxCloneSyncService;
@@ -119,16 +122,12 @@ fn server(kube: &Arc<Kube>) -> Service {
 
 /// The deadline and the limit of size cover the whole answer, unless it is a stream.
 async fn send(kube: Arc<Kube>, request: Request<Bytes>) -> Answer {
-    let (asked, is_stream) =
-        (describe(request.method(), request.uri().path()), is_stream(&request));
+    let (asked, stream) = (describe(request.method(), request.uri().path()), stream_of(&request));
     let round_trip = async {
         let answer = kube.server.send(request.map(Body::from)).await;
         let (head, body) = answer.map_err(|error| KubeError::silence(&asked, &error))?.into_parts();
-        let body = if is_stream && head.status.is_success() {
-            // kube would take a connection that is cut for the stream's proper end.
-            let asked = asked.clone();
-            body.map_err(move |_| KubeError::no_answer(&asked, "its stream broke off"))
-                .boxed_unsync()
+        let body = if let Some(stream) = stream.filter(|_| head.status.is_success()) {
+            stream.read(body, &asked)
         } else {
             let limit = kube.largest_answer;
             let read = Limited::new(body, limit).collect().await.map_err(|error| {
@@ -147,12 +146,38 @@ async fn send(kube: Arc<Kube>, request: Request<Bytes>) -> Answer {
     answer.unwrap_or_else(|_| Err(KubeError::no_answer(&asked, "it timed out")))
 }
 
+/// An answer that comes in parts, for as long as it lasts.
+#[derive(Clone, Copy, PartialEq)]
+enum Stream {
+    Events,
+    Log,
+}
+
+impl Stream {
+    /// kube would take a connection that is cut, or half an event, for the stream's proper end.
+    fn read(self, body: Body, asked: &str) -> AnswerBody {
+        let start = (body.into_data_stream(), true, asked.to_owned());
+        let frames = try_unfold(start, move |(mut parts, is_whole, asked)| async move {
+            match parts.next().await {
+                Some(Ok(part)) => {
+                    let is_whole = part.last().map_or(is_whole, |last| *last == b'\n');
+                    Ok(Some((Frame::data(part), (parts, is_whole, asked))))
+                }
+                None if is_whole || self == Self::Log => Ok(None),
+                _ => Err(KubeError::no_answer(&asked, "its stream broke off")),
+            }
+        });
+        StreamBody::new(frames).boxed_unsync()
+    }
+}
+
 /// `kube::Api` names its method in an extension of the request.
-fn is_stream(request: &Request<Bytes>) -> bool {
-    match request.extensions().get::<&str>().copied() {
-        Some("watch" | "watch_metadata") => true,
-        Some("log_stream") => request.uri().query().is_some_and(|it| it.contains("follow=true")),
-        _ => false,
+fn stream_of(request: &Request<Bytes>) -> Option<Stream> {
+    let follows = request.uri().query().is_some_and(|it| it.contains("follow=true"));
+    match request.extensions().get::<&str>().copied()? {
+        "watch" | "watch_metadata" => Some(Stream::Events),
+        "log_stream" if follows => Some(Stream::Log),
+        _ => None,
     }
 }
 

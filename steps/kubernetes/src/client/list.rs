@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use http::StatusCode;
-use kube::Api;
+use http::{Method, StatusCode};
 use kube::api::{ListParams, ObjectList, Request};
+use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
 use super::{Kube, KubeError, TypedObject};
@@ -22,11 +22,12 @@ impl Kube {
     }
 
     /// Every page of a list.
-    pub async fn list_all<K: Clone + Debug + DeserializeOwned>(
+    pub async fn list_all<K: Resource + Clone + Debug + DeserializeOwned>(
         api: &Api<K>,
         params: ListParams,
     ) -> Result<Vec<K>, KubeError> {
-        Ok(pages(params, |params| async move { api.list(&params).await }, |_| ()).await?.items)
+        let page = |params| async move { api.list(&params).await };
+        Ok(pages(api.resource_url(), params, page, |_| ()).await?.items)
     }
 
     /// [`Kube::list`], of the collection at `path`, into any type.
@@ -41,12 +42,13 @@ impl Kube {
                 .request(Request::new(path).list(&params).map_err(kube::Error::BuildRequest)?)
                 .await
         };
-        Ok(pages(selecting(selectors)?, page, |_| ()).await?.items)
+        Ok(pages(path, selecting(selectors)?, page, |_| ()).await?.items)
     }
 }
 
 /// All pages as one. `trim` drops what is not worth keeping, page by page.
 pub(super) async fn pages<K: Clone, F: Future<Output = kube::Result<ObjectList<K>>>>(
+    path: &str,
     params: ListParams,
     fetch: impl Fn(ListParams) -> F,
     trim: fn(&mut K),
@@ -57,7 +59,7 @@ pub(super) async fn pages<K: Clone, F: Future<Output = kube::Result<ObjectList<K
             Err(expired) if expired.is(StatusCode::GONE) && params.continue_token.is_some() => {
                 (params.continue_token, items) = (None, Vec::new());
             }
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.of_request(&Method::GET, path)),
             Ok(mut page) => {
                 page.items.iter_mut().for_each(trim);
                 items.append(&mut page.items);

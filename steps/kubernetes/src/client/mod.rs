@@ -13,13 +13,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use http::Method;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject};
 use replank_engine::{Context, StepError, Version};
 
 use self::contact::Contact;
 pub use self::error::{KubeError, if_present};
-pub use self::raw::PatchType;
 pub use self::scope::{ApiScope, TypedObject};
 pub(crate) use self::write_watchers::{WriteWatcher, WriteWatchers};
 use crate::versions::release;
@@ -69,7 +69,6 @@ pub struct Kube {
     watchers: Arc<WriteWatchers>,
     lock_check: Option<LockCheck>,
     patience: Duration,
-    patch_type: PatchType,
     largest_answer: usize,
 }
 
@@ -93,7 +92,6 @@ impl Kube {
             watchers,
             lock_check: Some(lock_check),
             patience,
-            patch_type: PatchType::Merge,
             largest_answer: LARGEST_ANSWER,
         }
     }
@@ -148,6 +146,7 @@ impl Kube {
         name: &str,
     ) -> Result<Option<K>, KubeError> {
         if_present(self.api(namespace).get(name).await)
+            .map_err(|error| error.of_request(&Method::GET, &Self::path::<K>(namespace, name)))
     }
 
     /// The version of whichever API server answers, if it can be read.

@@ -13,25 +13,7 @@ use super::error::describe;
 use super::scope::within_path;
 use super::{Kube, KubeError, if_present, layers};
 
-/// What the body of a PATCH means.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PatchType {
-    /// A JSON merge patch.
-    Merge,
-    /// A strategic merge patch.
-    Strategic,
-    /// A list of operations.
-    Json,
-    /// The whole object, for server-side apply.
-    Apply,
-}
-
 impl Kube {
-    /// A client whose calls by path send patches of another type than merge patches.
-    pub fn patching(&self, patch_type: PatchType) -> Self {
-        Self { patch_type, ..self.clone() }
-    }
-
     /// The path of one object. The name is escaped, so it cannot reach another.
     pub fn path<K: Resource<DynamicType = ()>>(namespace: Option<&str>, name: &str) -> String {
         format!("{}/{}", K::url_path(&(), namespace.map(within_path)), Self::segment(name))
@@ -42,15 +24,17 @@ impl Kube {
         url::form_urlencoded::byte_serialize(within_path(name).as_bytes()).collect()
     }
 
-    /// Sends a request and reads a 2xx answer.
+    /// Sends a request and reads a 2xx answer. A PATCH is a merge patch, or a JSON patch if its body is a list.
     pub async fn call<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,
         body: Option<&Value>,
     ) -> Result<T, KubeError> {
-        let answer = self.send(method, path, body).await?;
-        Ok(serde_json::from_slice(&answer).map_err(kube::Error::SerdeError)?)
+        let answer = self.send(method.clone(), path, body).await?;
+        serde_json::from_slice(&answer).map_err(|error| {
+            KubeError::from(kube::Error::SerdeError(error)).of_request(&method, path)
+        })
     }
 
     /// [`Kube::call`], with `None` if Kubernetes says that the object does not exist.
@@ -92,12 +76,10 @@ impl Kube {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Request<Bytes>, KubeError> {
-        let content_type = match self.patch_type {
-            _ if method != Method::PATCH => "application/json",
-            PatchType::Merge => "application/merge-patch+json",
-            PatchType::Strategic => "application/strategic-merge-patch+json",
-            PatchType::Json => "application/json-patch+json",
-            PatchType::Apply => "application/apply-patch+yaml",
+        let content_type = match (&method, body) {
+            (&Method::PATCH, Some(Value::Array(_))) => "application/json-patch+json",
+            (&Method::PATCH, _) => "application/merge-patch+json",
+            _ => "application/json",
         };
         (Request::builder().method(&method).uri(path).header(CONTENT_TYPE, content_type))
             .body(body.map(Value::to_string).unwrap_or_default().into())

@@ -124,7 +124,7 @@ impl<T: Watched> Watch<T> {
         for (version, kind) in self.versions.iter().enumerate() {
             let api = &Api::<T>::all_with(kube.client(), kind);
             let page = |params| async move { api.list(&params).await };
-            match pages(ListParams::default(), page, trim).await {
+            match pages(api.resource_url(), ListParams::default(), page, trim).await {
                 Err(too_old) if too_old.is(StatusCode::NOT_FOUND) && !T::group(kind).is_empty() => {
                 }
                 listed => {

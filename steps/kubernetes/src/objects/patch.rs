@@ -9,7 +9,6 @@ use sha2::{Digest, Sha256};
 
 use super::manifest::essence;
 use super::object::{FIELD_MANAGER, ObjectName, Target, has_dry_runs};
-use crate::client::PatchType;
 use crate::{Kube, KubeError};
 
 const PATCHED: &str = "patched";
@@ -153,7 +152,6 @@ async fn send_operations(
         Kube::segment(&target.name),
         if dry_run { "&dryRun=All" } else { "" }
     );
-    let kube = kube.patching(PatchType::Json);
     Ok(json!(kube.call::<DynamicObject>(Method::PATCH, &path, Some(operations)).await?))
 }
 
