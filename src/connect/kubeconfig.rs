@@ -92,12 +92,26 @@ fn read(file: &Path) -> Result<Kubeconfig, Fatal> {
     let bytes = RealFiles.read(file).map_err(|error| bad(&error.to_string()))?;
     let text = decode_text(&bytes).map_err(|reason| bad(&reason))?;
     let config = match std::path::absolute(file) {
-        Ok(file) if file.is_file() => Kubeconfig::read_from(file),
+        Ok(file) if file.is_file() => {
+            Kubeconfig::read_from(&file).map(|it| without_empty_paths(it, &file))
+        }
         // A pipe can be read only once, and has no folder for paths to start from.
         _ => Kubeconfig::from_yaml(&text),
     };
     // A parser's message quotes the file, which holds keys.
     config.map_err(|_| bad("it is not a kubeconfig in YAML or JSON"))
+}
+
+/// kube turns an empty path into the file's folder, where kubectl takes it for no path.
+fn without_empty_paths(mut config: Kubeconfig, file: &Path) -> Kubeconfig {
+    let clusters = config.clusters.iter_mut().filter_map(|it| it.cluster.as_mut());
+    let users = config.auth_infos.iter_mut().filter_map(|it| it.auth_info.as_mut());
+    let of_users =
+        users.flat_map(|it| [&mut it.client_certificate, &mut it.client_key, &mut it.token_file]);
+    for path in clusters.map(|it| &mut it.certificate_authority).chain(of_users) {
+        path.take_if(|path| Some(Path::new(path)) == file.parent());
+    }
+    config
 }
 
 fn unusable(source: &str, reason: &str, help: &str) -> Fatal {

@@ -129,6 +129,7 @@ fn a_program_gets_the_context_of_the_run_and_no_other() {
         both[list].as_array_mut().unwrap().insert(0, west[list][0].clone());
     }
     both["clusters"][1]["cluster"]["certificate-authority"] = json!("../east.crt");
+    both["users"][1]["user"]["tokenFile"] = json!("");
     let workflow = r#"
 steps:
   switch: { uses: core/exec, with: { command: [sh, -c, 'cp west kube/both; ! echo >> "$KUBECONFIG"'] } }
@@ -152,6 +153,7 @@ steps:
     assert!(seen.contains("the-token-of-east") && !seen.contains("west"), "{seen}");
     assert_eq!((&workdir.read("scripted"), &*workdir.read("mode")), (&seen, "400\n"));
     let seen: Value = serde_json::from_str(&seen).unwrap();
+    assert_eq!(seen["users"][0]["user"]["tokenFile"], Value::Null);
     let ca = seen["clusters"][0]["cluster"]["certificate-authority"].as_str().unwrap();
     assert_eq!(std::fs::read_to_string(ca).unwrap(), workdir.read("east.crt"));
     assert!(!ran.stdout.contains("the-token-of-east"), "{}", ran.stdout);
