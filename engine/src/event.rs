@@ -112,7 +112,7 @@ pub enum EventKind {
     },
     /// The block passed its point of no return.
     UndosDropped,
-    /// A cleanup is about to take back some of the block's work. From here on the block counts as not done.
+    /// From here on the block counts as not done: a cleanup is about to take back some of its work, or it is to repeat on resume.
     BlockReset,
     /// A step noted something for its next attempt.
     Remembered {

@@ -153,6 +153,10 @@ impl RunState {
             EventKind::CleanupPaid { id } => self.finish_cleanup(*id),
             EventKind::CleanupDismissed { id } => _ = self.cleanups.remove(*id),
             EventKind::UndosDropped => self.cleanups.drop_undos(path),
+            // No cleanup takes anything back: the step only runs again.
+            EventKind::BlockReset if self.pending_within(path).is_empty() => {
+                self.results.forget(path)
+            }
             EventKind::BlockReset => self.reset(path),
             EventKind::Remembered { key, value } => self.results.remember(path, key, value),
             EventKind::ApprovalRequested { message } => {

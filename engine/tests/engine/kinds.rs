@@ -121,15 +121,6 @@ steps: { tidy: { defer: { uses: ./ask.yaml } } }";
     assert!(said.contains("has no `size`"), "{said}");
 }
 
-#[test]
-fn a_shipped_part_must_be_among_the_shipped_files() {
-    for path in ["parts/absent.yaml", "../own.yaml"] {
-        let main = format!("steps: {{ it: {{ uses: 'replank:{path}' }} }}");
-        let said = shipping(&main, Some("t")).file("own.yaml", "steps: {}").problems();
-        assert!(said.contains(&format!("replank ships no file `{path}`")), "{said}");
-    }
-}
-
 struct WithKinds(SourceSet);
 
 impl Sources for WithKinds {
@@ -166,7 +157,8 @@ fn what_a_kind_lacks_is_named() {
             "steps: { a: { uses: upgrade, optional: true } }",
             "what is not the kind's cannot have `optional`",
         ),
-        ("steps: { a: { uses: replank:absent.yaml } }", "cannot read `<built-in>/absent.yaml`"),
+        ("steps: { a: { uses: replank:absent.yaml } }", "replank ships no file `absent.yaml`"),
+        ("steps: { a: { uses: replank:../main.yaml } }", "replank ships no file `../main.yaml`"),
         ("kind: plian\nsteps: {}", "unknown kind `plian` (did you mean `plain`?)"),
         ("same_as: upgrade\nsteps: {}", "a workflow with `same_as` cannot have `steps`"),
         (
