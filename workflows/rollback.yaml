@@ -42,7 +42,7 @@ sequence:
     defer: { uses: kind:restore-failed, optional: true, pass: *all }
   replace:
     description: Take the workers back first, since no kubelet may be newer than an API server.
-    needs: [finished, before_upgrade]  # so a resumed run asks that hook again
+    needs: [finished, before_upgrade, before_upgrade_slot]  # so a resumed run asks those two again
     sequence:
       pause_autoscaler: { uses: kube/pause-autoscaler, if: *has_work }
       workers: { uses: kind:workers.yaml, pass: *all }

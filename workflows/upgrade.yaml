@@ -59,13 +59,13 @@ sequence:
   # 3. Upgrade the nodes.
   upgrade:
     description: Upgrade the control plane, then the workers, with the autoscaler paused.
-    needs: [finished, before_upgrade]  # so a resumed run asks that hook again
+    needs: [finished, before_upgrade, before_upgrade_slot]  # so a resumed run asks those two again
     sequence:
       pause_autoscaler: { uses: kube/pause-autoscaler, if: *has_work }
       # What the control plane's turn leaves behind goes beside the workers' turn, or else as this block ends.
       clear_at_end:
         if: &has_control_plane ${{ !steps.plan.outputs.masters.is_empty }}
-        defer: &clear_away { uses: kind:clear-away.yaml, optional: true, pass: *all }
+        defer: &clear_away { uses: kind:clear-away.yaml, optional: true, timeout: 2h, pass: *all }
       control_plane: { uses: kind:control-plane.yaml, pass: *all }
       clear_away: { <<: *clear_away, if: *has_control_plane }
       api_servers:  # no kubelet may be newer than an API server

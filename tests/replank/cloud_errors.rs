@@ -193,7 +193,7 @@ async fn f29_a_disk_error_costs_no_master_its_etcd_disk() {
         fixture.inject(Fault::FailDisks { vm: "master-0".into(), times });
         let mut outcome = fixture.upgrade(&[]).await;
         if times > 1 {
-            // The old master cannot be brought back either, so that is owed to the next run.
+            // The old master cannot be brought back either, so that is left to the next run.
             assert_eq!(outcome.status, Status::Failed);
             assert!(said(&outcome).contains("DiskProcessingError"), "{}", said(&outcome));
             assert!(outcome.owed.iter().any(|it| it.uses == "aks-engine/restore-vm"));
@@ -205,7 +205,7 @@ async fn f29_a_disk_error_costs_no_master_its_etcd_disk() {
     }
 }
 
-/// Two nights on which Azure makes neither the new master nor the old one. It gives the inputs of what is owed.
+/// Two nights on which Azure makes neither the new master nor the old one. It gives the inputs of the pending cleanup.
 async fn with_a_failed_restoration(sample: &str) -> (Fixture, serde_json::Value) {
     let fixture = Fixture::of(sample);
     fixture.inject(Fault::FailDisks { vm: "master-0".into(), times: 99 });
@@ -214,7 +214,7 @@ async fn with_a_failed_restoration(sample: &str) -> (Fixture, serde_json::Value)
         let outcome = fixture.upgrade(&[]).await;
         assert!(said(&outcome).contains("DiskProcessingError"), "{}", said(&outcome));
         let owed = outcome.owed.iter().find(|it| it.uses == "aks-engine/restore-vm");
-        restore = json!(owed.expect("it is still owed").with);
+        restore = json!(owed.expect("it is still pending").with);
     }
     fixture.twin().clear_faults();
     (fixture, restore)

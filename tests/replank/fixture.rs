@@ -150,11 +150,16 @@ impl Fixture {
 
     /// Whether a step whose path ends so has started.
     pub fn has_started(&self, path: &str) -> bool {
-        let started = |event: &Event| {
+        self.starts(path) > 0
+    }
+
+    /// How often steps whose path ends so have started.
+    pub fn starts(&self, path: &str) -> usize {
+        let started = |event: &&Event| {
             matches!(event.kind, EventKind::StepStarted { .. })
                 && event.path.as_str().ends_with(path)
         };
-        self.events.lock().unwrap().iter().any(started)
+        self.events.lock().unwrap().iter().filter(started).count()
     }
 
     /// Whether a step logged this, or said that it waited for it.
@@ -311,7 +316,7 @@ impl Fixture {
         assert!(!nodes.contains("replank/"), "{nodes}");
     }
 
-    /// It ended as `status`, saying all of `words`, with nothing harmed or owed.
+    /// It ended as `status`, saying all of `words`, with nothing harmed and no cleanup pending.
     pub fn assert_stopped(&self, outcome: &Outcome, status: Status, words: &[&str]) {
         let said = said(outcome);
         assert!(

@@ -168,7 +168,8 @@ fn answer_at_a_terminal(workdir: &Workdir, path: &str, flags: &str, plan: &str) 
 fn at_a_terminal_a_kubeadm_upgrade_asks_too() {
     let served = ServedMachines::of(samples::get("kubeadm").unwrap());
     let plan = "Drain the workers 1 at a time";
-    answer_at_a_terminal(&served.workdir, &served.path, "--context prod", plan);
+    let path = format!("{}:{}", served.path, std::env::var("PATH").unwrap());
+    answer_at_a_terminal(&served.workdir, &path, "--context prod", plan);
     assert_eq!(
         served.twin.requests().iter().find(|it| it.changes() && !it.path.contains("/leases")),
         None

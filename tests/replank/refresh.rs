@@ -38,6 +38,10 @@ async fn a_refresh_by_name_is_finished_from_another_machine() {
         () = fixture.until(|fixture| fixture.twin().vms_made() == 2) => {}
         outcome = fixture.run("node-refresh", &inputs) => panic!("{outcome:?}"),
     }
+    let colleague = fixture.elsewhere();
+    let preflight = [inputs[0], ("refresh", "true"), ("version", OLD), ("template_dir", "before")];
+    let plan = json!(colleague.run("preflight", &preflight).await.outputs)["plan"].to_string();
+    assert!(plan.contains(&nodes[1]) && !plan.contains(&nodes[0]), "{plan}");
     fixture.assert_stopped(
         &fixture.elsewhere().run("node-refresh", &inputs).await,
         Status::Succeeded,

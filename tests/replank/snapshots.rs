@@ -217,7 +217,7 @@ fn a_kubeadm_cluster_is_known_by_its_api_servers_and_its_upgrade_is_rehearsed() 
     let served = serve(workdir.path(), Group::Full);
     let line = "rehearse kubeadm-upgrade --cluster cluster.json -k 1.34.3";
     assert_eq!(take(&workdir, &served)["kubeadm"], false);
-    workdir.run(line).expect(3, &["kubeadm did not make this cluster"]);
+    workdir.run(line).expect(2, &["is for kubeadm clusters", "kind is aks-engine"]);
 
     let note = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
     let metadata = json!({"name": "api", "namespace": "kube-system", "labels": {"component": "kube-apiserver"},

@@ -122,3 +122,13 @@ async fn no_slot_keeps_a_half_built_machine_down() {
     fixture.assert_stopped(&outcome, Status::Failed, &[&second]);
     assert_eq!(fixture.version_of("master-0").unwrap(), crate::fixture::NEW);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_upgrade_repeats_a_slot_that_only_reads() {
+    let look = "steps: { look: { uses: kube/get, with: { kind: Namespace, name: kube-system } } }";
+    let (fixture, workdir) = (Fixture::of("minimal"), workdir().file("look.yaml", look));
+    let inputs = [("before_upgrade", &*path(&workdir, "look.yaml"))];
+    fixture.crash_when(&inputs, |fixture| fixture.has_started("/drain")).await;
+    fixture.assert_upgraded(&fixture.upgrade(&inputs).await).await;
+    assert_eq!(fixture.starts("before_upgrade_slot/look"), 2);
+}

@@ -84,6 +84,7 @@ impl Shell<'_> {
 
     /// The files in a folder, by their paths from there.
     pub(super) fn below(&mut self, folder: &str) -> Vec<(String, String)> {
+        let folder = folder.trim_end_matches('/');
         let within = |(path, text): (&String, &String)| {
             Some((path.strip_prefix(folder)?.strip_prefix('/')?.to_owned(), text.clone()))
         };

@@ -26,7 +26,7 @@ fn detect(ctx) {
     addon::running_version("Deployment", "coredns", "coredns")
 }
 
-// One that is reconciled needs no hop: the addon manager takes it to the new masters' file.
+// One that is reconciled needs no hop: the addon manager takes it to the new control plane's file.
 fn target(ctx) {
     if is_reconciled() { detect(ctx) } else { addon::image_version(image(ctx)) }
 }
@@ -69,7 +69,7 @@ fn serves(ctx) {
     true
 }
 
-// The Corefile's, and those that it may import from. The new masters' file replaces one that is reconciled.
+// The Corefile's, and those that it may import from. The new control plane's file replaces one that is reconciled.
 private fn config_maps() {
     let names = ["coredns"];
     for volume in pod().get("volumes") ?? [] {

@@ -19,7 +19,7 @@ fn can_be_set(ctx) {
 }
 
 fn set_image(ctx) {
-    // The addon manager then does it, from the new masters' file.
+    // The addon manager then does it, from the new control plane's file.
     if !is_reconciled() {
         addon::set_image("Deployment", global::NAME, #{ tiller: image(ctx) });
     }

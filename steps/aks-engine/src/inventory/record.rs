@@ -25,15 +25,16 @@ pub(crate) const RESTORES_ID: &str = "replank-restores-id";
 pub(crate) const LUN: &str = "replank-lun";
 /// On a scale set: the digest of the templates that its model is from.
 pub(crate) const TEMPLATES: &str = "replank-templates";
-const PRINCIPAL: &str = "replank-principal";
 /// On an OS disk or a worker's own data disk: what its VM is known by.
 pub(crate) const VM_ID: &str = "replank-vm-id";
-const DELETED_ID: &str = "replank-deleted-id";
-const TARGET: &str = "replank-target";
 /// On an OS disk: the run that deleted its VM. On a VM: the run that brought it back.
 pub(crate) const RUN: &str = "replank-run";
-const SIZE: &str = "replank-vm-size";
+// On an OS disk: the other fields of its VM's `Record`.
+const DELETED_ID: &str = "replank-deleted-id";
 const FATE: &str = "replank-fate";
+const PRINCIPAL: &str = "replank-principal";
+const SIZE: &str = "replank-vm-size";
+const TARGET: &str = "replank-target";
 
 /// Why the VM was deleted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
