@@ -18,6 +18,8 @@ const LONG_WAIT_IN_AN_ITEM: SignedDuration = SignedDuration::from_mins(1);
 /// The least time between two lines about one step's waits: if it waits for something else, and if not.
 const NEXT_WAIT: SignedDuration = SignedDuration::from_mins(5);
 const SAME_WAIT: SignedDuration = SignedDuration::from_mins(30);
+/// Each look goes through all running steps, and a large cluster has hundreds of events a second.
+const LOOK_EVERY: SignedDuration = SignedDuration::from_secs(1);
 /// The end of any step that takes this long is news.
 const SLOW_STEP: Duration = Duration::from_secs(600);
 
@@ -57,6 +59,8 @@ pub(super) struct Log {
     mentions: BTreeMap<usize, Mention>,
     /// Whether a step has failed or been stopped. From then on every cleanup is news.
     is_stopping: bool,
+    /// When it last looked for long waits.
+    last_look: Timestamp,
 }
 
 struct Mention {
@@ -71,7 +75,8 @@ impl Log {
             Some((StepPath::default().child(&step.id), sentence.trim_end_matches('.').to_owned()))
         });
         let descriptions = descriptions.collect();
-        Self { detail, descriptions, mentions: BTreeMap::new(), is_stopping: false }
+        let (mentions, last_look) = (BTreeMap::new(), Timestamp::MIN);
+        Self { detail, descriptions, mentions, is_stopping: false, last_look }
     }
 
     /// The lines about `event`, which `run` has just taken in.
@@ -170,16 +175,17 @@ impl Log {
     /// The lines about the steps that have been silent for too long by `now`, each at the time when it fell due.
     pub fn long_waits(&mut self, run: &RunState, now: Timestamp) -> Vec<Line> {
         let mut lines = Vec::new();
-        for step in run.running().filter(|it| it.effect.is_some() && self.detail == Detail::Pipe) {
+        if self.detail != Detail::Pipe || now.duration_since(self.last_look).abs() < LOOK_EVERY {
+            return lines;
+        }
+        self.last_look = now;
+        for step in run.running().filter(|it| it.effect.is_some()) {
+            let is_its_call =
+                |it: &Attempt| it.index > step.index && it.status == StepStatus::Running;
             let doing = match &step.wait {
                 Some(what) => format!("waiting for {what}"),
                 // The step that a script has called speaks for it.
-                None if run
-                    .running()
-                    .any(|it| it.index > step.index && step.path.contains(&it.path)) =>
-                {
-                    continue;
-                }
+                None if run.latest_within(&step.path).any(is_its_call) => continue,
                 None => format!("still running {}", step.uses.as_deref().unwrap_or_default()),
             };
             while let Some(time) = self.next_due(run, step, &doing).filter(|due| *due < now) {
