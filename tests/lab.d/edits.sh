@@ -6,6 +6,8 @@ worker_patches=(--set worker_arguments=--patches=/etc/patches)
 
 prove_edits() {
   local control=${control_planes[-1]} worker=${workers[-1]} node
+  # A lone worker's pods have nowhere to go, so their budget would be a blocker of its own.
+  ((${#workers[@]} > 1)) || logged edits lab_kubectl delete poddisruptionbudget web
   passes_preflight untouched
 
   say "Adding a setting to the kubelet's config on $worker"

@@ -8,8 +8,10 @@ lab_prove() {
   replank=$(realpath --canonicalize-existing "$2") || die "Build replank first, and give the path of its binary."
   [[ $scenario =~ ^(upgrade|killed|reboot|edits)$ ]] ||
     die "There is no proof \`$scenario\`. Give upgrade, killed, reboot or edits."
-  [[ $scenario != upgrade || ${#workers[@]} -gt 1 ]] ||
+  [[ $scenario == edits || ${#workers[@]} -gt 1 ]] ||
     die "This proof needs two workers. Unset REPLANK_LAB_SIZE, or set it to medium."
+  [[ $scenario != killed || ${#control_planes[@]} -gt 1 ]] ||
+    die "This proof needs three control-plane nodes. Unset REPLANK_LAB_SIZE."
   (lab_down)
   (lab_up)
   rm -rf "$proof" && mkdir -p "$proof"
