@@ -143,9 +143,12 @@ fn check_names_each_misspelt_key_for_aks_engine() {
 fn check_names_each_misspelt_key_for_kubeadm() {
     let (tried, missed) = misspell_all("kubeadm");
     // These are read from the file that only aks-engine has, and so are checked for that kind.
-    let absent = ["preflight.yaml", "upgrade.yaml"]
-        .map(|file| [format!("{file} name"), format!("{file} operation")])
-        .concat();
+    let absent = [
+        "preflight.yaml name",
+        "preflight.yaml operation",
+        "upgrade.yaml name",
+        "upgrade.yaml operation",
+    ];
     assert_eq!(Vec::from_iter(missed), absent);
     assert!(tried > 500, "{tried}");
 }
