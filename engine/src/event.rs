@@ -75,7 +75,7 @@ pub enum EventKind {
         /// What it gives to later steps.
         outputs: Value,
     },
-    /// Its `if` was false.
+    /// Its `if` was false, or it is an item that an operator has left out.
     StepSkipped,
     /// It failed.
     StepFailed {
@@ -131,6 +131,25 @@ pub enum EventKind {
         /// Who gave it.
         by: String,
     },
+    /// An operator has asked the run to finish the turns under way, and then to suspend.
+    PauseRequested {
+        /// Who.
+        by: String,
+    },
+    /// An operator has asked the run to skip an item, and it will.
+    SkipRequested(Skipped),
+    /// A message for people is queued.
+    Notified(Notification),
+    /// It is about to be posted.
+    NotificationSent {
+        /// See [`Notification::id`].
+        id: String,
+    },
+    /// The receiver did not take it, so it is queued again.
+    NotificationReturned {
+        /// See [`Notification::id`].
+        id: String,
+    },
     /// A step says what it waits for.
     Waiting {
         /// A phrase that follows "waiting for".
@@ -171,6 +190,70 @@ pub struct LoopItem {
     pub key: String,
     /// What the loop's variable holds.
     pub value: Value,
+}
+
+/// An item that an operator has skipped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// Its key, such as a node's name.
+    pub item: String,
+    /// Who asked for it.
+    pub by: String,
+}
+
+/// A message for people.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Notification {
+    /// The same for the same message of the same step.
+    pub id: String,
+    /// What has happened.
+    pub about: About,
+    /// The text.
+    pub message: String,
+    /// Whether there is a webhook to post it to.
+    pub is_posted: bool,
+}
+
+/// What a notification tells.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum About {
+    /// Whatever a step or a script has to say.
+    Message,
+    /// The run is about to make its first change.
+    Started,
+    /// It is about to make its first since it was resumed.
+    Resumed,
+    /// An operator has skipped an item.
+    Skipped,
+    /// It has ended with the [`Status`] of this name, as with each that follows.
+    Succeeded,
+    /// See [`Status::Failed`].
+    Failed,
+    /// See [`Status::Refused`].
+    Refused,
+    /// See [`Status::Suspended`].
+    Suspended,
+    /// See [`Status::Locked`].
+    Locked,
+    /// See [`Status::Interrupted`].
+    Interrupted,
+}
+
+impl From<Status> for About {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Succeeded => Self::Succeeded,
+            Status::Failed => Self::Failed,
+            Status::Refused => Self::Refused,
+            Status::Suspended => Self::Suspended,
+            Status::Locked => Self::Locked,
+            Status::Interrupted => Self::Interrupted,
+        }
+    }
 }
 
 /// When a cleanup runs.
@@ -235,6 +318,12 @@ pub struct Outcome {
     /// What its cleanups have brought back, such as a machine, in a sentence each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restored: Vec<String>,
+    /// What operators have skipped, over all its resumes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
+    /// When it can go on, if it is suspended and waits only for that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resume_at: Option<Timestamp>,
 }
 
 /// An error, and the step that it came from.

@@ -27,20 +27,24 @@ mod suggestion;
 mod text;
 mod value;
 mod waivers;
+mod window;
 mod workflow;
 
 pub use check::{Given, Inputs, Outline, Pipeline, check_script};
 pub use cores::on_every_core;
 pub use error::{ErrorKind, StepError};
 pub use event::{
-    Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Outcome, Status,
+    About, Cleanup, CleanupKind, Event, EventKind, Failure, Level, LoopItem, Notification, Outcome,
+    Skipped, Status,
 };
 pub use finding::{Finding, Findings, Severity};
 pub use finding_group::FindingGroup;
 pub use journal::{Approval, Journal, JournalError};
 pub use path::StepPath;
 pub use redactor::Redactor;
-pub use run::{ClusterId, Foreseen, Prospect, Run, RunError, Stopper, UntiedRun};
+pub use run::{
+    ClusterId, Foreseen, Prospect, Run, RunError, Schedule, Stopper, TooLate, UntiedRun,
+};
 pub use script::{Library, ScriptFunction, StepCall};
 pub use state::{Attempt, Reading, RunState, StepStatus, timed};
 pub use step::{
@@ -50,4 +54,5 @@ pub use suggestion::{suggest, suggest_or};
 pub use text::decode_text;
 pub use value::{Amount, Field, Map, Secret, TimeSpan, Type, Value, Version};
 pub use waivers::Waivers;
+pub use window::{Opening, Window};
 pub use workflow::{BUILT_IN, INPUT_TYPES, Problem, Problems, Setting, SourceSet, Sources};

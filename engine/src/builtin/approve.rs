@@ -40,8 +40,14 @@ impl Step for Approve {
         recorder.record(path, EventKind::ApprovalRequested { message: message.clone() });
         recorder.commit()?;
         let clock = context.clock();
-        let asking = clock.timeout(PATIENCE, context.host().approver.ask(&message));
-        match context.unless_stopping(asking).await {
+        let asking = async {
+            tokio::select! {
+                biased;
+                by = approval_from_elsewhere(context, &message) => Decision::Approved { by },
+                decision = context.host().approver.ask(&message) => decision,
+            }
+        };
+        match context.unless_stopping(clock.timeout(PATIENCE, asking)).await {
             Ok(Decision::Approved { by }) => {
                 recorder.record(path, EventKind::Approved { by });
                 Ok(())
@@ -54,6 +60,18 @@ impl Step for Approve {
                 format!("this needs an approval: {message}"),
             )
             .help(format!("give it with `replank approve {}`", recorder.run()))),
+        }
+    }
+}
+
+async fn approval_from_elsewhere(context: &Context, message: &str) -> String {
+    let session = &context.session;
+    loop {
+        let next = session.approved.notified();
+        let given = session.seen().steering.approvals.get(context.path()).cloned();
+        match given.filter(|(_, only)| only.as_ref().is_none_or(|it| it == message)) {
+            Some((by, _)) => return by,
+            None => next.await,
         }
     }
 }

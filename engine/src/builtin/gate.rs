@@ -2,7 +2,7 @@
 
 use crate::script::{self, Answer, Ending, Entry, Pace, Role, until_passed};
 use crate::value::{Map, TimeSpan, Value};
-use crate::{Context, Effect, Step, StepError};
+use crate::{Check, Context, Effect, Step, StepError};
 
 /// Runs a script again and again, until it gives `true`. The script cannot change the cluster.
 ///
@@ -37,23 +37,38 @@ impl Step for Gate {
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
         let Inputs { source, file, args, every, hold } = inputs;
         let source = source.or(file).ok_or_else(|| StepError::failed("give `source` or `file`"))?;
-        let ask = || async {
-            let entry = Entry::Top { args: Value::Map(args.clone()) };
-            match script::run(context, source.clone(), entry, Role::Gate).await? {
-                Ending::Value(Value::Bool(true)) => Ok(Answer::Passes),
-                Ending::Value(Value::Bool(false)) => Ok(Answer::NotYet {
-                    reason: "the gate to open".to_owned(),
-                    pace: Pace::default(),
-                }),
-                Ending::Value(other) => Err(StepError::failed(format!(
-                    "a gate must give a bool, but this gave {}",
-                    other.kind()
-                ))
-                .help("end the script with its condition")),
-                Ending::Wait { reason, pace } => Ok(Answer::NotYet { reason, pace }),
-            }
-        };
+        let ask = || ask(context, source.clone(), args.clone());
         let pace = Pace { every: every.map(|it| it.0), hold: hold.map(|it| it.0), timeout: None };
         until_passed(context, pace, ask).await
+    }
+}
+
+async fn ask(context: &Context, source: String, args: Map) -> Result<Answer, StepError> {
+    match script::run(context, source, Entry::Top { args: Value::Map(args) }, Role::Gate).await? {
+        Ending::Value(Value::Bool(true)) => Ok(Answer::Passes),
+        Ending::Value(Value::Bool(false)) => {
+            Ok(Answer::NotYet { reason: "the gate to open".to_owned(), pace: Pace::default() })
+        }
+        Ending::Value(other) => Err(StepError::failed(format!(
+            "a gate must give a bool, but this gave {}",
+            other.kind()
+        ))
+        .help("end the script with its condition")),
+        Ending::Wait { reason, pace } => Ok(Answer::NotYet { reason, pace }),
+    }
+}
+
+impl Context {
+    /// Runs a gate's script once. Its `args` are those that hooks see, and `more`.
+    pub async fn ask_gate(&self, source: String, more: Map) -> Result<Check<()>, StepError> {
+        let mut args = match self.session.for_hooks.get("args") {
+            Some(Value::Map(args)) => args.clone(),
+            _ => Map::new(),
+        };
+        args.extend(more);
+        Ok(match ask(self, source, args).await? {
+            Answer::Passes => Check::Done(()),
+            Answer::NotYet { reason, .. } => Check::Waiting(reason),
+        })
     }
 }

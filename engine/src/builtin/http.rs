@@ -36,7 +36,7 @@ pub(crate) struct GetInputs {
     target: Target,
 }
 
-/// Sends a request with any method, as `http/get` does. Gates and hooks may use it, to notify someone.
+/// Sends a request with any method, as `http/get` does. Gates and hooks may use it, and then send it each time that they run.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(crate) struct RequestInputs {
     /// Such as `POST`.
@@ -131,7 +131,9 @@ async fn send(
     let request = (request.body(Bytes::from(body)))
         .map_err(|error| StepError::failed(format!("cannot send a request to {host}: {error}")))?;
     let reply = context.host().web.send(request).await.map_err(|error| match error {
-        HttpError::Connection(_) => StepError::transient(format!("{host} did not answer: {error}")),
+        HttpError::Unreachable(_) | HttpError::Connection(_) => {
+            StepError::transient(format!("{host} did not answer: {error}"))
+        }
         HttpError::Untrusted(_) => StepError::failed(format!("{host} is not trusted: {error}"))
             .help("name its root certificate with --ca-file or SSL_CERT_FILE"),
         HttpError::Unsendable(_) => {

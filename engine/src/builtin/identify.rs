@@ -80,7 +80,10 @@ impl Contents {
                 Action::Call(call) => self.add_callee(&call.callee),
                 Action::Nothing => {}
             }
-            node.cleanups.iter().for_each(|cleanup| self.add_callee(&cleanup.call.callee));
+            node.cleanups
+                .iter()
+                .chain(&node.on_skip)
+                .for_each(|cleanup| self.add_callee(&cleanup.call.callee));
         }
     }
 

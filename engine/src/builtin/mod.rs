@@ -7,6 +7,7 @@ mod gate;
 mod hook;
 mod http;
 mod identify;
+mod notify;
 mod plan_again;
 mod refuse;
 mod script;
@@ -28,6 +29,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with(gate::Gate)
         .with(Hook)
         .with(identify::Identify)
+        .with(notify::Notify)
         .with(PlanAgain)
         .with(refuse::Refuse)
         .with(Script)

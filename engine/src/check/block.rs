@@ -14,7 +14,9 @@ use crate::event::CleanupKind;
 use crate::expr::Template;
 use crate::suggestion::suggest;
 use crate::value::{Field, TimeSpan, Type, Value};
-use crate::workflow::{Body, CallSyntax, LoopSyntax, OF_THE_KIND, Shape, StepSyntax, Work, Yaml};
+use crate::workflow::{
+    Body, CallSyntax, CleanupSyntax, LoopSyntax, OF_THE_KIND, Shape, StepSyntax, Work, Yaml,
+};
 use crate::{Effect, Step};
 
 /// Each key holds a copy of the item's type.
@@ -164,6 +166,8 @@ impl Checker<'_> {
             delay: self.optional(step.delay, &Type::Duration, inner),
             timeout: self.optional(step.timeout, &Type::Duration, inner),
             cleanups: if is_absent { Vec::new() } else { cleanups },
+            on_skip: self.cleanup(CleanupKind::Defer, &step.on_skip, inner),
+            turn: self.optional(step.turn, &Type::Duration, inner),
             repeats_on_resume: step.repeats_on_resume,
             is_absent,
             commit: step.commit,
@@ -266,22 +270,29 @@ impl Checker<'_> {
             concurrency: self.count(looping.concurrency, 1, outer),
             canary: self.count(looping.canary, 0, outer),
             tolerate: self.count(looping.tolerate, 0, outer),
+            skippable: looping.skippable,
         }
+    }
+
+    fn cleanup(
+        &self,
+        kind: CleanupKind,
+        cleanup: &Option<CleanupSyntax<'_>>,
+        scope: &Scope<'_>,
+    ) -> Option<CleanupCall> {
+        let CleanupSyntax { call, timeout } = cleanup.as_ref()?;
+        let outside = self.hook_calls.take();
+        let (timeout, call) =
+            (self.optional(*timeout, &Type::Duration, scope), self.call(call, scope));
+        let inside = self.hook_calls.replace(outside);
+        inside.into_iter().for_each(|call| self.note_hook(&call.in_cleanup()));
+        Some(CleanupCall { kind, call: call.ok()?, timeout })
     }
 
     fn cleanups(&self, step: &StepSyntax<'_>, scope: &Scope<'_>) -> Vec<CleanupCall> {
         let written = [(CleanupKind::Defer, &step.defer), (CleanupKind::Undo, &step.undo)];
-        let outside = self.hook_calls.take();
-        let mut cleanups = Vec::from_iter(written.into_iter().filter_map(|(kind, cleanup)| {
-            let timeout = self.optional(cleanup.as_ref()?.timeout, &Type::Duration, scope);
-            Some(CleanupCall {
-                kind,
-                call: self.call(&cleanup.as_ref()?.call, scope).ok()?,
-                timeout,
-            })
-        }));
-        let inside = self.hook_calls.replace(outside);
-        inside.into_iter().for_each(|call| self.note_hook(&call.in_cleanup()));
+        let written = written.into_iter().filter_map(|(kind, it)| self.cleanup(kind, it, scope));
+        let mut cleanups = Vec::from_iter(written);
         // Any undo has that effect already.
         if step.plans_again
             && cleanups.iter().all(|it| it.kind != CleanupKind::Undo)

@@ -82,6 +82,8 @@ pub(crate) struct Node {
     pub delay: Option<Template>,
     pub timeout: Option<Template>,
     pub cleanups: Vec<CleanupCall>,
+    pub on_skip: Option<CleanupCall>,
+    pub turn: Option<Template>,
     pub repeats_on_resume: bool,
     /// The kind lacks it, or it is a slot that is not filled.
     pub is_absent: bool,
@@ -184,6 +186,7 @@ pub(crate) struct Loop {
     pub concurrency: Option<Template>,
     pub canary: Option<Template>,
     pub tolerate: Option<Template>,
+    pub skippable: bool,
 }
 
 pub(crate) struct CleanupCall {

@@ -75,8 +75,8 @@ impl Given {
         }
     }
 
-    /// Each input as it would name a workflow.
-    pub(super) fn references(&self) -> BTreeMap<String, String> {
+    /// Each input as it would name a workflow. Nothing else here decides what [`Pipeline::load`](crate::Pipeline::load) gives.
+    pub fn references(&self) -> BTreeMap<String, String> {
         let reference = |source: &Source| match source {
             Source::Text(text) => Some(text.clone()),
             Source::File(written) => Some(written.workflow(written.setting.written()?)),

@@ -23,7 +23,7 @@ pub(crate) use syntax::{
 };
 pub(crate) use template::{Fragment, Template, split};
 
-pub(crate) use time::Time;
+pub(crate) use time::{Time, time_zone};
 pub(crate) use tree::Term;
 
 use crate::Value;

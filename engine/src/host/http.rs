@@ -22,6 +22,9 @@ pub struct BodyLimit(pub usize);
 /// Why a request got no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum HttpError {
+    /// No connection could be made, so the request has had no effect.
+    #[error("{0}")]
+    Unreachable(String),
     /// The connection failed or broke. The request may still have taken effect.
     #[error("{0}")]
     Connection(String),

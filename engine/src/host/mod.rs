@@ -9,6 +9,7 @@ mod clock;
 mod files;
 mod http;
 mod processes;
+mod webhook;
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
@@ -20,6 +21,8 @@ pub use clock::{Clock, Deadline, TimedOut};
 pub use files::{Draft, Files, Scratch};
 pub use http::{BodyLimit, Http, HttpError};
 pub use processes::{Command, CommandOutput, LineListener, Processes, Stdin};
+pub(crate) use webhook::Delivery;
+pub use webhook::{IsNotification, Webhook};
 
 use crate::Redactor;
 
@@ -32,6 +35,8 @@ pub struct Host {
     pub http: Arc<dyn Http>,
     /// The way to any other server: one that a workflow or a script names.
     pub web: Arc<dyn Http>,
+    /// Where notifications go, through `web`.
+    pub webhook: Option<Webhook>,
     /// The only way to start a program.
     pub processes: Arc<dyn Processes>,
     /// The only way to the user's files.
@@ -52,6 +57,7 @@ impl Host {
             clock,
             http: Arc::new(Unavailable),
             web: Arc::new(Unavailable),
+            webhook: None,
             processes: Arc::new(Unavailable),
             files: Arc::new(Unavailable),
             approver: Arc::new(Decision::NotNow),

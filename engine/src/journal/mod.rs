@@ -131,6 +131,14 @@ impl Journal {
         self.numbers("SELECT id FROM runs ORDER BY id")
     }
 
+    /// The same, of those of one pipeline.
+    pub fn runs_of(&self, pipeline: &str) -> Result<Vec<i64>, JournalError> {
+        let connection = self.lock();
+        let mut query =
+            connection.prepare("SELECT id FROM runs WHERE pipeline = ?1 ORDER BY id")?;
+        Ok(query.query_map([pipeline], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     fn numbers(&self, query: &str) -> Result<Vec<i64>, JournalError> {
         let connection = self.lock();
         let mut query = connection.prepare(query)?;

@@ -6,7 +6,6 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio_util::sync::CancellationToken;
 
 use super::cleanup::{Due, clean_up};
 use super::flow::{Flow, Stop};
@@ -17,7 +16,7 @@ use super::session::Session;
 use crate::check::Block;
 use crate::event::EventKind;
 use crate::state::Progress;
-use crate::step::{Hold, Holds};
+use crate::step::{Hold, Holds, Release};
 use crate::value::{Type, Value};
 use crate::{ErrorKind, StepError, StepPath};
 
@@ -32,7 +31,7 @@ pub(super) fn run_block<'a>(
     Box::pin(async move {
         let session = outer.session;
         let (sender, receiver) = unbounded_channel();
-        let holds = Holds { sender, release: CancellationToken::new() };
+        let holds = Holds { sender, release: Release::default() };
         let frame = Frame {
             session,
             block: path,
@@ -45,7 +44,7 @@ pub(super) fn run_block<'a>(
         };
         let work = async {
             let result = run_and_clean_up(&frame, block, flow).await;
-            holds.release.cancel();
+            holds.release.request(result.as_ref().err());
             result
         };
         let (result, hold_failure) =
@@ -139,7 +138,7 @@ async fn run_steps(frame: &Frame<'_>, block: &Block, flow: &Flow) -> Result<(), 
 /// Polls the work of held steps until the block has ended. One that fails stops the run.
 async fn keep(
     mut arriving: UnboundedReceiver<Hold>,
-    release: &CancellationToken,
+    release: &Release,
     session: &Session,
     flow: &Flow,
 ) -> Option<Stop> {
@@ -150,7 +149,7 @@ async fn keep(
         tokio::select! {
             biased;
             Some(hold) = arriving.recv() => held.push(start(hold)),
-            () = release.cancelled() => break,
+            () = release.requested() => break,
             Some((path, result)) = held.next() => if let Err(error) = result {
                 let stop = session.failure(&path, error);
                 session.record_stop(&path, &stop, None);

@@ -80,7 +80,7 @@ async fn run_one(session: &Arc<Session>, cleanup: &Cleanup) -> Result<(), Stop> 
         return Ok(());
     }
     session.recorder.record(&cleanup.step, EventKind::CleanupStarted { id });
-    let result = run(session, cleanup, &path).await;
+    let result = run(session, cleanup, session.callee(cleanup), &path).await;
     let mut seen = session.seen();
     seen.failed_cleanups.retain(|(failed, _)| *failed != id);
     match result {
@@ -106,11 +106,14 @@ async fn run_one(session: &Arc<Session>, cleanup: &Cleanup) -> Result<(), Stop> 
 }
 
 /// A cleanup is a block of one step, which no signal or failure elsewhere reaches.
-async fn run(session: &Arc<Session>, cleanup: &Cleanup, path: &StepPath) -> Result<Value, Stop> {
+pub(super) async fn run(
+    session: &Arc<Session>,
+    cleanup: &Cleanup,
+    callee: Option<Callee>,
+    path: &StepPath,
+) -> Result<Value, Stop> {
     let failure = |message: String| session.failure(path, StepError::failed(message));
-    let callee = session
-        .callee(cleanup)
-        .ok_or_else(|| failure(format!("`{}` is not known", cleanup.uses)))?;
+    let callee = callee.ok_or_else(|| failure(format!("`{}` is not known", cleanup.uses)))?;
     let with = callee.inputs().coerce(cleanup.with.clone()).map_err(failure)?;
     let effect =
         if let Callee::Step(step) = &callee { Some(step.declaration().effect) } else { None };

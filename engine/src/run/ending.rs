@@ -3,30 +3,40 @@
 use std::sync::Arc;
 
 use super::flow::Stop;
-use super::{Run, Session, call};
+use super::{Session, call};
 use crate::event::{EventKind, Failure, Outcome, Status};
 use crate::value::{Map, Value};
 use crate::{ErrorKind, StepPath};
 
-impl Run {
-    pub(super) async fn finish(
-        &self,
-        session: &Arc<Session>,
-        result: Result<Value, Stop>,
-    ) -> Outcome {
-        let outcome = self.outcome(session, result);
-        if matches!(outcome.status, Status::Failed | Status::Refused) {
-            call::on_failure(session, &outcome).await;
-        }
-        session.recorder.record(&StepPath::default(), EventKind::RunFinished(outcome.clone()));
+impl Session {
+    /// Does `work`, and ends the run with its result. With none, the run is given up for a new one.
+    pub(super) async fn conclude(
+        self: &Arc<Self>,
+        work: impl Future<Output = Option<Result<Value, Stop>>>,
+    ) -> Option<Outcome> {
+        let outcome = self.posting(async {
+            let outcome = self.outcome(work.await?);
+            if matches!(outcome.status, Status::Failed | Status::Refused) {
+                call::on_failure(self, &outcome).await;
+            }
+            self.notify_of_end(&outcome);
+            Some(outcome)
+        });
+        let outcome = outcome.await;
+        let abandoned = EventKind::RunAbandoned { run: self.recorder.run() };
+        let event = outcome.clone().map_or(abandoned, EventKind::RunFinished);
+        self.recorder.record(&StepPath::default(), event);
         outcome
     }
 
-    pub(super) fn outcome(&self, session: &Session, result: Result<Value, Stop>) -> Outcome {
-        let seen = session.seen();
+    pub(crate) fn outcome(&self, result: Result<Value, Stop>) -> Outcome {
+        let (owed, skipped) = self
+            .recorder
+            .read(|state| (state.pending_cleanups().cloned().collect(), state.skipped.clone()));
+        let seen = self.seen();
         let status = match result.as_ref().map_err(Stop::kind) {
             Ok(_) => Status::Succeeded,
-            Err(_) if session.locked_out.is_cancelled() => Status::Locked,
+            Err(_) if self.locked_out.is_cancelled() => Status::Locked,
             Err(_) if !seen.failed_cleanups.is_empty() => Status::Failed,
             Err(Some(ErrorKind::Refused)) if seen.changed.is_empty() => Status::Refused,
             Err(Some(ErrorKind::Transient | ErrorKind::Final | ErrorKind::Refused)) => {
@@ -42,7 +52,15 @@ impl Run {
         };
         failures.extend(seen.failed_cleanups.iter().map(|(_, failure)| failure.clone()));
         failures.dedup();
-        let owed = session.recorder.read(|state| state.pending_cleanups().cloned().collect());
-        Outcome { status, outputs, failures, owed, restored: seen.restored.clone() }
+        let mut resume_at = None;
+        if let Some(it) = seen.turns.suspension.as_ref().filter(|_| status == Status::Suspended) {
+            if failures.iter().all(|failure| failure.error != it.error) {
+                failures.push(Failure { path: StepPath::default(), error: it.error.clone() });
+            }
+            // Otherwise it waits for a person or a script too.
+            resume_at = it.resume_at.filter(|_| failures.len() == 1);
+        }
+        let restored = seen.restored.clone();
+        Outcome { status, outputs, failures, owed, restored, skipped, resume_at }
     }
 }

@@ -23,14 +23,28 @@ impl Stopper {
         self.interrupt.cancel();
     }
 
-    pub(super) fn was_interrupted(&self) -> bool {
+    /// Returns once [`Stopper::interrupt`] has been called.
+    pub async fn interrupted(&self) {
+        self.interrupt.cancelled().await;
+    }
+
+    /// Returns once that or [`Stopper::suspend`] has been called.
+    pub async fn stopping(&self) {
+        tokio::select! {
+            () = self.suspend.cancelled() => {}
+            () = self.interrupted() => {}
+        }
+    }
+
+    /// Whether [`Stopper::interrupt`] has been called.
+    pub fn was_interrupted(&self) -> bool {
         self.interrupt.is_cancelled()
     }
 }
 
 /// Why something did not finish.
 #[derive(Debug, Clone)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     Failed(Box<Failure>),
     /// Its flow stopped, for a reason that arose elsewhere.
     Halted,
@@ -71,13 +85,15 @@ pub(crate) struct Flow {
     cancelled: CancellationToken,
     /// The `failing` of every part that a failure here brings down.
     brings_down: Vec<CancellationToken>,
+    /// Whether a pause or a closed window holds up its changes. Not in a cleanup or a shielded part.
+    pub is_steered: bool,
 }
 
 impl Flow {
     pub fn root(stopper: &Stopper) -> Self {
         let (suspended, cancelled) =
             (stopper.suspend.child_token(), stopper.interrupt.child_token());
-        Self { suspended, cancelled, ..Self::default() }
+        Self { suspended, cancelled, is_steered: true, ..Self::default() }
     }
 
     /// A part within this one. Nothing from outside reaches a `shielded` part. A failure in a
@@ -92,6 +108,7 @@ impl Flow {
             failing: inherit(&self.failing),
             cancelled: inherit(&self.cancelled),
             brings_down: outer.filter(|_| !contained).collect(),
+            is_steered: self.is_steered && !shielded,
         }
     }
 

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::flow::{Flow, Stop};
 use super::frame::Frame;
-use super::node::run_attempts;
+use super::item::run_item;
 use super::resume::{lasts, merge_items};
 use crate::check::{Loop, Node};
 use crate::event::{EventKind, LoopItem};
@@ -31,14 +31,14 @@ pub(super) async fn run_loop(
         recorder.record(path, EventKind::LoopPlanned { items: items.clone() });
         run_items(frame, node, looping, &items, path, flow).await?;
         let outputs = |item: &LoopItem| {
-            recorder.read(|state| state.result(&path.item(&item.key)))?.get("outputs").cloned()
+            let path = path.item(&item.key);
+            recorder.read(|state| {
+                let outputs = state.result(&path).and_then(|it| it.get("outputs").cloned());
+                let has_run = state.progress(&path) != Progress::Skipped;
+                has_run.then(|| (item.key.clone(), outputs.unwrap_or_default()))
+            })
         };
-        Ok(Value::Map(
-            items
-                .iter()
-                .map(|item| (item.key.clone(), outputs(item).unwrap_or_default()))
-                .collect(),
-        ))
+        Ok(Value::Map(items.iter().filter_map(outputs).collect()))
     };
     let outputs = result.await.inspect_err(|stop| frame.session.record_stop(path, stop, None))?;
     recorder.record(path, EventKind::StepSucceeded { outputs });
@@ -92,16 +92,13 @@ async fn run_items(
     let window = frame.count(looping.concurrency.as_ref(), 1, "concurrency", path)?;
     let canaries = frame.count(looping.canary.as_ref(), 0, "canary", path)?;
     let tolerated = frame.count(looping.tolerate.as_ref(), 0, "tolerate", path)?;
-    let is_done = |item: &LoopItem| {
-        lasts(node)
-            && session.recorder.read(|it| it.progress(&path.item(&item.key))) == Progress::Succeeded
-    };
-    let (canaries, rest) = items.split_at(canaries.min(items.len()));
+    let progress = |item: &LoopItem| session.recorder.read(|it| it.progress(&path.item(&item.key)));
+    let is_done = |item: &LoopItem| lasts(node) && progress(item) == Progress::Succeeded;
     let (mut failures, mut stopped) = (0, None);
     let (mut running, mut lingering) = (FuturesUnordered::new(), FuturesUnordered::new());
     let start = |item: &LoopItem, tolerated: usize| {
         let (path, flow) = (path.item(&item.key), flow.inner(false, tolerated > 0));
-        let (value, place) = (item.value.clone(), CancellationToken::new());
+        let (item, place) = (item.clone(), CancellationToken::new());
         let (own_flow, own_place) = (flow.clone(), place.clone());
         let mut work = Box::pin(async move {
             if !session.may_start(&own_flow) {
@@ -112,21 +109,27 @@ async fn run_items(
                 .seen()
                 .window_places
                 .extend(node.attempts.is_none().then(|| (path.clone(), own_place)));
-            let frame = frame.with_variable(&looping.variable, value);
-            let result = run_attempts(&frame, node, &path, &own_flow).await;
+            let frame = frame.with_variable(&looping.variable, item.value);
+            let key = Some(&*item.key).filter(|_| looping.skippable);
+            let result = run_item(&frame, node, key, &path, &own_flow).await;
             session.seen().window_places.remove(&path);
             result
         });
         async move {
             tokio::select! {
                 biased;
-                result = &mut work => Turn::Ended(result),
-                () = place.cancelled() => if flow.is_halted() { Turn::Ended(work.await) } else { Turn::Lingers(work) },
+                result = &mut work => Place::Ended(result),
+                () = place.cancelled() => if flow.is_halted() { Place::Ended(work.await) } else { Place::Lingers(work) },
             }
         }
     };
-    // A canary that fails has done its job, so its failure is never tolerated.
-    for (group, tolerated, is_last) in [(canaries, 0, false), (rest, tolerated, true)] {
+    let (mut rest, mut canaries) = (items, canaries);
+    loop {
+        let is_last = canaries == 0 || rest.is_empty();
+        let group;
+        (group, rest) = rest.split_at(if is_last { rest.len() } else { canaries.min(rest.len()) });
+        // A canary that fails has done its job, so its failure is never tolerated.
+        let tolerated = if is_last { tolerated } else { 0 };
         let mut waiting = Vec::from_iter(group.iter().filter(|item| !is_done(item))).into_iter();
         loop {
             let free = window - running.len();
@@ -138,8 +141,8 @@ async fn run_items(
                 biased;
                 Some(result) = lingering.next() => result,
                 Some(turn) = running.next() => match turn {
-                    Turn::Ended(result) => result,
-                    Turn::Lingers(work) => { lingering.push(work); continue; }
+                    Place::Ended(result) => result,
+                    Place::Lingers(work) => { lingering.push(work); continue; }
                 },
             };
             if let Err(stop) = result {
@@ -154,12 +157,16 @@ async fn run_items(
                 Stop::merge(&mut stopped, stop);
             }
         }
+        if is_last {
+            return stopped.map_or(Ok(()), Err);
+        }
+        // One that was skipped has shown nothing, so the next takes its place.
+        canaries = group.iter().filter(|item| progress(item) == Progress::Skipped).count();
     }
-    stopped.map_or(Ok(()), Err)
 }
 
-/// How an item's turn in the window ends.
-enum Turn<W> {
+/// How an item gives up its place in the window.
+enum Place<W> {
     Ended(Result<(), Stop>),
     /// It has made way for the next, and goes on beside it.
     Lingers(W),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::flow::Stop;
+use super::flow::{Flow, Stop};
 use super::session::Session;
 use crate::check::{Block, Workflow};
 use crate::expr::{Names, Template};
 use crate::step::Holds;
 use crate::value::{Map, TimeSpan, Type, Value};
-use crate::{StepError, StepPath};
+use crate::{Context, Effect, StepError, StepPath};
 
 /// One link in a chain of scopes, the innermost first.
 pub(super) struct Frame<'a> {
@@ -60,6 +60,22 @@ impl<'a> Frame<'a> {
 
     pub fn with_variable(&'a self, name: &'a str, value: Value) -> Self {
         Self { binding: Binding::Variable(name, Arc::new(value)), outer: Some(self), ..*self }
+    }
+
+    /// What a step at `path` is given, unless it is held.
+    pub fn context(&self, path: &StepPath, flow: &Flow, effect: Effect) -> Context {
+        Context {
+            session: self.session.clone(),
+            path: path.clone(),
+            block: self.block.clone(),
+            flow: flow.clone(),
+            holds: None,
+            polling: self.polling,
+            is_shipped: self.workflow.is_some_and(|it| it.is_shipped),
+            hook_inputs: self.hook_inputs.cloned(),
+            workflow: self.workflow.cloned().zip(self.variable("inputs")),
+            effect,
+        }
     }
 
     fn chain(&self) -> impl Iterator<Item = &Frame<'_>> {

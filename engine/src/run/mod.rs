@@ -10,13 +10,18 @@ mod flow;
 mod for_each;
 mod frame;
 mod identity;
+mod item;
 mod lookup;
 mod node;
+mod notifying;
 mod pause;
 mod preview;
 mod recorder;
 mod resume;
 mod session;
+mod steering;
+mod turns;
+mod window;
 
 use std::sync::{Arc, Mutex};
 
@@ -24,15 +29,16 @@ pub(crate) use call::call;
 use cleanup::Due;
 pub(crate) use cluster::CLUSTER_UID;
 pub use cluster::{ClusterId, UntiedRun};
-pub(crate) use flow::Flow;
-use flow::Stop;
 pub use flow::Stopper;
+pub(crate) use flow::{Flow, Stop};
 use frame::Frame;
 use lookup::Found;
 pub(crate) use pause::time_paused;
 pub use preview::{Foreseen, Prospect};
 use recorder::{Listener, Recorder};
 pub(crate) use session::{CLEANUP_TIMEOUT, Session};
+pub use steering::TooLate;
+pub use window::Schedule;
 
 use crate::StepPath;
 use crate::check::{Inputs, Pipeline};
@@ -102,6 +108,7 @@ pub struct Run {
     claims: Option<Claims>,
     command: String,
     fresh: bool,
+    schedule: Option<Schedule>,
     stopper: Stopper,
     listener: Listener,
 }
@@ -119,6 +126,7 @@ impl Run {
             claims: None,
             command: String::new(),
             fresh: false,
+            schedule: None,
             stopper,
             listener,
         }
@@ -142,6 +150,11 @@ impl Run {
     /// Gives up an unfinished run, after running its pending cleanups, instead of resuming it.
     pub fn fresh(self, fresh: bool) -> Self {
         Self { fresh, ..self }
+    }
+
+    /// Keeps it to a maintenance window, outside of which it is suspended.
+    pub fn schedule(self, schedule: Option<Schedule>) -> Self {
+        Self { schedule, ..self }
     }
 
     /// Lets `stopper` stop the run.
@@ -192,10 +205,9 @@ impl Run {
             }
         }
         let session = self.begin(&found)?;
-        Ok(session
-            .recorder
-            .drive(async { self.finish(&session, self.run(&session).await).await })
-            .await?)
+        let work = session.conclude(async { Some(self.run(&session).await) });
+        let outcome = session.recorder.drive(work).await?;
+        Ok(outcome.unwrap_or_else(|| session.outcome(Err(Stop::Halted))))
     }
 
     /// Runs only the steps that read and that follow no change, passes over those that wait, and describes the rest.
@@ -209,7 +221,7 @@ impl Run {
             let frame = self.root_frame(&session, &root);
             let steps =
                 preview::foresee_block(&frame, &self.pipeline.workflow.body, &root, false).await;
-            let outcome = self.outcome(&session, steps.clone().map(|_| Value::Map(Map::new())));
+            let outcome = session.outcome(steps.clone().map(|_| Value::Map(Map::new())));
             session.recorder.record(&root, EventKind::RunFinished(outcome.clone()));
             (outcome, steps.unwrap_or_default())
         };
@@ -228,22 +240,7 @@ impl Run {
     }
 
     fn session(&self, recorder: Recorder, pipeline: Option<Pipeline>) -> Arc<Session> {
-        let (host, secrets, registry) =
-            (self.host.clone(), self.inputs.secrets.clone(), self.pipeline.registry.clone());
-        let for_hooks = Map::from([
-            ("inputs".to_owned(), Value::Map(self.inputs.values.clone())),
-            ("cluster".to_owned(), self.cluster.name.rsplit('/').next().unwrap_or_default().into()),
-            ("args".to_owned(), Value::Map(self.inputs.hook_args.clone())),
-        ]);
-        Arc::new(Session::new(
-            host,
-            recorder,
-            secrets,
-            registry,
-            for_hooks,
-            pipeline,
-            &self.stopper,
-        ))
+        Arc::new(Session::new(self, recorder, pipeline))
     }
 
     /// `changes` is `None` for a new run.
@@ -282,7 +279,11 @@ impl Run {
     async fn run(&self, session: &Arc<Session>) -> Result<Value, Stop> {
         let root = StepPath::default();
         let frame = self.root_frame(session, &root);
-        block::run_block(&frame, &self.pipeline.workflow.body, &root, &session.flow).await
+        tokio::select! {
+            biased;
+            result = block::run_block(&frame, &self.pipeline.workflow.body, &root, &session.flow) => result,
+            never = session.keep_to_window() => match never {},
+        }
     }
 
     /// Returns no outcome if a later run has overtaken this one, which is then abandoned without its cleanups.
@@ -293,18 +294,8 @@ impl Run {
         changes: Vec<String>,
     ) -> Result<Option<Outcome>, JournalError> {
         let session = self.start(recorder, found, Some(changes));
-        let work = async {
-            let result = self.run(&session).await;
-            if session.seen().overtaken {
-                session.recorder.record(
-                    &StepPath::default(),
-                    EventKind::RunAbandoned { run: session.recorder.run() },
-                );
-                return None;
-            }
-            Some(self.finish(&session, result).await)
-        };
-        session.recorder.drive(work).await
+        let work = async { Some(self.run(&session).await).filter(|_| !session.seen().overtaken) };
+        session.recorder.drive(session.conclude(work)).await
     }
 
     /// Returns an outcome only if something is still pending, and so the old run stays.
@@ -319,12 +310,8 @@ impl Run {
         let (session, root) = (self.session(recorder, pinned), StepPath::default());
         let work = async {
             let cleaned_up = cleanup::clean_up(&session, &root, Due::Everything).await;
-            if let Some(stop) = cleaned_up.err().filter(|_| !session.seen().overtaken) {
-                return Some(self.finish(&session, Err(stop)).await);
-            }
-            session.recorder.record(&root, EventKind::RunAbandoned { run: old.id });
-            None
+            cleaned_up.err().filter(|_| !session.seen().overtaken).map(Err)
         };
-        session.recorder.drive(work).await
+        session.recorder.drive(session.conclude(work)).await
     }
 }

@@ -10,9 +10,10 @@ use super::flow::{Flow, Stop};
 use super::for_each::run_loop;
 use super::frame::Frame;
 use super::session::{CLEANUP_TIMEOUT, Session};
+use super::turns::admit;
 use crate::check::{Action, Callee, CleanupCall, Node, Workflow};
 use crate::event::{Cleanup, EventKind};
-use crate::expr::Names;
+use crate::state::PAST_RETURN;
 use crate::step::RegisteredStep;
 use crate::value::{Map, TimeSpan, Type, Value};
 use crate::{Context, Effect, ErrorKind, StepError, StepPath};
@@ -38,13 +39,40 @@ pub(super) async fn run_node(frame: &Frame<'_>, node: &Node, flow: &Flow) -> Res
             Ok(())
         }
         (_, Some(looping)) => run_loop(frame, node, looping, &path, flow).await,
-        (_, None) => run_attempts(frame, node, &path, flow).await,
+        (_, None) => run_once(frame, node, &path, flow).await,
     };
     result.inspect_err(|stop| session.spread(stop, flow))
 }
 
-/// Runs the step, or one item of it, until it succeeds or may not be tried again.
-pub(super) async fn run_attempts(
+/// Runs the step or one item of it, as a turn if it is one.
+pub(super) async fn run_once(
+    frame: &Frame<'_>,
+    node: &Node,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<(), Stop> {
+    let session = frame.session;
+    let record = |stop: &Stop| session.record_stop(path, stop, None);
+    let turn = frame.duration(node.turn.as_ref(), "turn", path).inspect_err(record)?;
+    turn.inspect(|takes| session.open_turn(path, takes.0));
+    let changes = match node.step() {
+        Some(step) => step.declaration().effect == Effect::Changes && !step.declaration().in_gates,
+        None => node.uninterruptible && node.reach() == Effect::Changes,
+    };
+    let result = async {
+        if changes && flow.is_steered {
+            let admitted = Box::pin(admit(frame, path, flow)).await;
+            admitted.inspect_err(|stop| stop.kind().iter().for_each(|_| record(stop)))?;
+        }
+        run_attempts(frame, node, path, flow).await
+    };
+    let result = result.await;
+    turn.inspect(|_| session.close_turn(path, result.is_ok()));
+    result
+}
+
+/// Runs it until it succeeds or may not be tried again.
+async fn run_attempts(
     frame: &Frame<'_>,
     node: &Node,
     path: &StepPath,
@@ -136,6 +164,10 @@ async fn attempt(
         session
             .recorder
             .record(path, EventKind::StepStarted { uses: uses.cloned(), effect: node.effect() });
+        if node.uninterruptible || node.commit && path.enclosing_item().is_some() {
+            let (key, value) = (PAST_RETURN.to_owned(), Value::Bool(true));
+            session.recorder.record(path, EventKind::Remembered { key, value });
+        }
         if node.commit {
             session.drop_undos(frame.block);
         }
@@ -158,7 +190,7 @@ async fn attempt(
     }
 }
 
-fn evaluate_cleanup(
+pub(super) fn evaluate_cleanup(
     frame: &Frame<'_>,
     cleanup: &CleanupCall,
     path: &StepPath,
@@ -218,18 +250,7 @@ async fn run_step(
 ) -> Result<Value, Stop> {
     let (session, declaration) = (frame.session, step.declaration());
     let holds = frame.holds.filter(|_| declaration.held).cloned();
-    let context = Context {
-        session: session.clone(),
-        path: path.clone(),
-        block: frame.block.clone(),
-        flow: flow.clone(),
-        holds,
-        polling: frame.polling,
-        is_shipped: frame.workflow.is_some_and(|it| it.is_shipped),
-        hook_inputs: frame.hook_inputs.cloned(),
-        workflow: frame.workflow.cloned().zip(frame.variable("inputs")),
-        effect: declaration.effect,
-    };
+    let context = Context { holds, ..frame.context(path, flow, declaration.effect) };
     let work = async {
         let inputs =
             with.to_step_json(&declaration.inputs, &session.secrets).map_err(StepError::failed)?;

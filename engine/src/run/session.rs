@@ -3,11 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use jiff::Timestamp;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::checks::ChecksRun;
 use super::flow::{Flow, Stop, Stopper};
 use super::recorder::Recorder;
+use super::steering::Steering;
+use super::turns::Turns;
+use super::{Run, Schedule};
 use crate::check::{Callee, Pipeline};
 use crate::event::{Cleanup, EventKind, Failure};
 use crate::host::Host;
@@ -30,12 +35,21 @@ pub(crate) struct Session {
     pub(super) flow: Flow,
     /// Another run has the cluster. It reaches everything: shielded blocks and cleanups too.
     pub(super) locked_out: CancellationToken,
+    pub(super) stopper: Stopper,
+    pub(super) schedule: Option<Schedule>,
+    /// When this process began.
+    pub(super) started: Timestamp,
+    pub(super) is_fresh: bool,
+    /// Wakes the steps that wait for an approval from elsewhere.
+    pub approved: Notify,
+    /// Wakes the sender of notifications.
+    pub(super) queued: Notify,
     seen: Mutex<Seen>,
 }
 
 /// What this process has seen. None of it matters to the next.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(crate) struct Seen {
     /// The changing steps whose work stands. While there are none, a refusal has touched nothing.
     pub changed: BTreeSet<StepPath>,
     pub failed_cleanups: Vec<(u64, Failure)>,
@@ -43,31 +57,38 @@ pub(super) struct Seen {
     /// The blocks that have ended in a failure, which a suspension or a signal is not.
     pub failed_blocks: BTreeSet<StepPath>,
     pub overtaken: bool,
-    pub checks: ChecksRun,
+    pub(super) checks: ChecksRun,
     /// The running items of loops, each with the way to give up its place in the window.
     pub window_places: BTreeMap<StepPath, CancellationToken>,
+    pub turns: Turns,
+    pub last_turn_ended: Option<Timestamp>,
+    pub steering: Steering,
+    /// The ids of the notifications of an earlier run that this one continues.
+    pub sent_elsewhere: BTreeSet<String>,
 }
 
 impl Session {
-    pub(super) fn new(
-        host: Host,
-        recorder: Recorder,
-        secrets: Secrets,
-        registry: Registry,
-        for_hooks: Map,
-        pipeline: Option<Pipeline>,
-        stopper: &Stopper,
-    ) -> Self {
-        let (flow, locked_out) = (Flow::root(stopper), CancellationToken::new());
+    pub(super) fn new(run: &Run, recorder: Recorder, pipeline: Option<Pipeline>) -> Self {
+        let for_hooks = Map::from([
+            ("inputs".to_owned(), Value::Map(run.inputs.values.clone())),
+            ("cluster".to_owned(), run.cluster.name.rsplit('/').next().unwrap_or_default().into()),
+            ("args".to_owned(), Value::Map(run.inputs.hook_args.clone())),
+        ]);
         Self {
-            host,
+            host: run.host.clone(),
             recorder,
-            secrets,
-            registry,
+            secrets: run.inputs.secrets.clone(),
+            registry: run.pipeline.registry.clone(),
             for_hooks,
             pipeline,
-            flow,
-            locked_out,
+            flow: Flow::root(&run.stopper),
+            locked_out: CancellationToken::new(),
+            stopper: run.stopper.clone(),
+            schedule: run.schedule.clone(),
+            started: run.host.clock.now(),
+            is_fresh: run.fresh,
+            approved: Notify::new(),
+            queued: Notify::new(),
             seen: Mutex::default(),
         }
     }
@@ -161,7 +182,7 @@ impl Session {
         self.recorder.record(path, event);
     }
 
-    pub(super) fn seen(&self) -> MutexGuard<'_, Seen> {
+    pub fn seen(&self) -> MutexGuard<'_, Seen> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

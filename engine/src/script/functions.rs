@@ -10,7 +10,7 @@ use rhai::{Dynamic, Engine, FnPtr, Module, NativeCallContext};
 use super::thread::{Fallible, Fault, Line, Request};
 use super::{Ending, Pace};
 use crate::expr::{Arities, Time, arities_of, from_dynamic, memory, sandboxed_engine, to_dynamic};
-use crate::value::{Map, TimeSpan, Value};
+use crate::value::{Field, Map, TimeSpan, Type, Value};
 use crate::{ErrorKind, Registry, StepError};
 
 const MAX_OPERATIONS: u64 = 20_000_000;
@@ -76,6 +76,7 @@ pub(super) fn engine(line: &Line, registry: &Registry) -> Engine {
         watched.is_over().then_some(Dynamic::UNIT).or_else(|| memory::excess(count))
     });
     register_logging(&mut engine, line);
+    register_notify(&mut engine, line);
     register_time(&mut engine, line);
     register_waits(&mut engine, line);
     register_steps(&mut engine, line, registry);
@@ -104,6 +105,22 @@ fn register_logging(engine: &mut Engine, line: &Line) {
         .register_fn(
             "log",
             with!(line, move |value: Dynamic| log(&line, &from_dynamic(value)?.to_string())),
+        );
+}
+
+fn register_notify(engine: &mut Engine, line: &Line) {
+    fn notify(line: &Line, text: &str, options: rhai::Map) -> Fallible<()> {
+        let known =
+            Type::Record(vec![Field { required: false, ..Field::new("key", Type::String) }]);
+        let options = known.coerce(from_dynamic(options.into())?)?;
+        let key = options.get("key").filter(|it| **it != Value::Null).map(Value::to_string);
+        line.ask(Request::Notify(text.to_owned(), key.unwrap_or_else(|| text.to_owned()))).map(drop)
+    }
+    engine
+        .register_fn("notify", with!(line, move |text: &str| notify(&line, text, rhai::Map::new())))
+        .register_fn(
+            "notify",
+            with!(line, move |text: &str, options| notify(&line, text, options)),
         );
 }
 

@@ -90,6 +90,10 @@ async fn run_with(
                 context.log(message);
                 Ok(Value::Null)
             }
+            Request::Notify(message, key) => {
+                context.notify(&message, &key);
+                Ok(Value::Null)
+            }
             Request::Now => Ok(Value::String(context.clock().now().to_string())),
             Request::Sleep(duration, what) => {
                 sleep(context, duration, what, role).await;

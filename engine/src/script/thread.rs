@@ -20,6 +20,8 @@ type Reply = mpsc::Sender<Result<Value, StepError>>;
 
 pub(super) enum Request {
     Log(String),
+    /// A message, and what makes it the same one.
+    Notify(String, String),
     Now,
     /// With what it waits for, if it is more than a pause.
     Sleep(Duration, Option<String>),

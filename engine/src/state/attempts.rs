@@ -45,8 +45,6 @@ pub struct Attempt {
     pub is_origin: bool,
     /// Whether its `retry` gives it another attempt.
     pub is_retried: bool,
-    /// Whether it was done, and has since been taken back.
-    pub is_undone: bool,
     /// What it waits for, or waited for when it was cut short. It follows "waiting for".
     pub wait: Option<String>,
     /// Its items, if it is a loop.
@@ -60,7 +58,7 @@ pub struct Attempt {
 /// How an attempt stands, from the least worth showing to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum StepStatus {
-    /// Its `if` was false.
+    /// Its `if` was false, or an operator has left it out.
     Skipped,
     /// It succeeded.
     Done,
@@ -144,13 +142,6 @@ impl Attempts {
             attempt.wait = Some(what.to_owned());
         }
     }
-
-    pub fn undo(&mut self, part: &StepPath, is_taken_back: fn(&StepPath) -> bool) {
-        for (_, at) in within(&self.latest, part).filter(|(path, _)| is_taken_back(path)) {
-            let attempt = &mut self.all[*at];
-            attempt.is_undone = attempt.status == StepStatus::Done;
-        }
-    }
 }
 
 impl RunState {
@@ -182,7 +173,6 @@ impl RunState {
             error: None,
             is_origin: false,
             is_retried: false,
-            is_undone: false,
             wait: None,
             items: Arc::default(),
             result: None,
@@ -256,6 +246,11 @@ impl RunState {
     /// The item of a loop that `path` names.
     pub fn item(&self, path: &StepPath) -> Option<&LoopItem> {
         self.attempts.items.get(path).map(|(items, position)| &items[*position])
+    }
+
+    pub(crate) fn items_with_key(&self, key: &str) -> impl Iterator<Item = &StepPath> {
+        let items = self.attempts.items.iter();
+        items.filter(move |(_, (items, at))| items[*at].key == key).map(|(path, _)| path)
     }
 
     /// An item's number in its loop, from 1, and how many the loop has.

@@ -45,8 +45,6 @@ impl PendingCleanups {
 
 impl RunState {
     pub(super) fn add_cleanup(&mut self, cleanup: &Cleanup) {
-        // Its step is about to act again, which takes back an earlier run of this cleanup.
-        self.attempts.undo(&cleanup.step.cleanup(cleanup.kind), |_| true);
         let PendingCleanups { by_id, by_block, last_id } = &mut self.cleanups;
         *last_id = cleanup.id;
         by_block.entry(cleanup.block.clone()).or_default().insert(cleanup.id);
@@ -64,7 +62,7 @@ impl RunState {
                 it.is_overdue |= it.cleanup.kind == CleanupKind::Undo;
             }
         }
-        self.reset(&part);
+        self.results.forget(&part);
         part.enclosing_loop().inspect(|looping| self.results.reopen(looping));
     }
 

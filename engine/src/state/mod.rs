@@ -3,6 +3,7 @@
 mod attempts;
 mod cleanups;
 mod clock;
+mod notifications;
 mod results;
 
 use std::collections::BTreeMap;
@@ -14,10 +15,11 @@ use cleanups::PendingCleanups;
 use clock::RunClock;
 pub use clock::timed;
 use jiff::Timestamp;
-pub(crate) use results::Progress;
+use notifications::Notifications;
 use results::Results;
+pub(crate) use results::{PAST_RETURN, Progress};
 
-use crate::event::{Event, EventKind, Outcome, Status};
+use crate::event::{Event, EventKind, Outcome, Skipped, Status};
 use crate::value::Value;
 use crate::{Effect, StepPath};
 
@@ -50,12 +52,17 @@ pub struct RunState {
     pub is_abandoned: bool,
     /// What its steps have measured, oldest first.
     pub readings: Vec<Reading>,
+    /// What operators have skipped.
+    pub skipped: Vec<Skipped>,
+    /// Who has asked its last process to pause.
+    pub paused_by: Option<String>,
     /// From its first start, so that it stays the same on every resume.
     pub(crate) name: Option<String>,
     pub(crate) hooks: Option<String>,
-    pub(crate) has_changed_something: bool,
+    /// Whether a step that may change something has ever started.
+    pub has_changed_something: bool,
     /// The approvals that the last process asked for in vain, with their messages.
-    pub(crate) unapproved: BTreeMap<StepPath, String>,
+    pub unapproved: BTreeMap<StepPath, String>,
     /// With who gave each. An approval stands through every reset.
     approved: BTreeMap<StepPath, String>,
     clock: RunClock,
@@ -63,6 +70,7 @@ pub struct RunState {
     attempts: Attempts,
     results: Results,
     cleanups: PendingCleanups,
+    notifications: Notifications,
 }
 
 /// Something that a step measured.
@@ -118,6 +126,7 @@ impl RunState {
                 (self.operator, self.command) = (operator.clone(), command.clone());
                 (self.inputs, self.hooks, self.outcome) = (inputs.clone(), hooks.clone(), None);
                 self.unapproved.clear();
+                self.paused_by = None;
                 self.results.begin_process();
             }
             EventKind::RunFinished(outcome) => self.outcome = Some(outcome.clone()),
@@ -153,11 +162,7 @@ impl RunState {
             EventKind::CleanupPaid { id } => self.finish_cleanup(*id),
             EventKind::CleanupDismissed { id } => _ = self.cleanups.remove(*id),
             EventKind::UndosDropped => self.cleanups.drop_undos(path),
-            // No cleanup takes anything back: the step only runs again.
-            EventKind::BlockReset if self.pending_within(path).is_empty() => {
-                self.results.forget(path)
-            }
-            EventKind::BlockReset => self.reset(path),
+            EventKind::BlockReset => self.results.forget(path),
             EventKind::Remembered { key, value } => self.results.remember(path, key, value),
             EventKind::ApprovalRequested { message } => {
                 self.unapproved.insert(path.clone(), message.clone());
@@ -166,6 +171,11 @@ impl RunState {
                 self.unapproved.remove(path);
                 self.approved.insert(path.clone(), by.clone());
             }
+            EventKind::PauseRequested { by } => self.paused_by = Some(by.clone()),
+            EventKind::SkipRequested(skipped) => self.skipped.push(skipped.clone()),
+            EventKind::Notified(notification) => self.notifications.queue(notification, *time),
+            EventKind::NotificationSent { id } => self.notifications.set_sent(id, true),
+            EventKind::NotificationReturned { id } => self.notifications.set_sent(id, false),
             EventKind::Waiting { what } => self.attempts.wait(path, what),
             EventKind::Observed { name, value } => {
                 let (path, name, value) = (path.clone(), name.clone(), value.clone());
@@ -174,12 +184,6 @@ impl RunState {
             EventKind::Log { .. } => {}
         }
         self.events += 1;
-    }
-
-    /// What was done at or inside `part` no longer counts as done.
-    fn reset(&mut self, part: &StepPath) {
-        self.results.forget(part);
-        self.attempts.undo(part, |path| path.cleanup_kind().is_none());
     }
 
     /// The status of its [`RunState::outcome`].

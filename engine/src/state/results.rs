@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{RunState, within};
+use super::{RunState, StepStatus, within};
 use crate::StepPath;
 use crate::event::LoopItem;
 use crate::value::{Map, Value};
+
+/// The note of a step that is to be finished once it has begun.
+pub(crate) const PAST_RETURN: &str = "past return";
 
 #[derive(Debug, Default)]
 pub(super) struct Results {
@@ -113,6 +116,13 @@ impl RunState {
         within(&self.results.steps, path).any(|(_, step)| step.changes)
     }
 
+    /// Whether a step at or inside `path` that is `uninterruptible` or has `commit` has begun, and not failed.
+    pub(crate) fn is_past_return(&self, path: &StepPath) -> bool {
+        let has_failed = |path| self.latest(path).is_some_and(|it| it.status == StepStatus::Failed);
+        within(&self.results.steps, path)
+            .any(|(path, step)| step.notes.contains_key(PAST_RETURN) && !has_failed(path))
+    }
+
     pub(crate) fn starts(&self, path: &StepPath) -> &[Start] {
         self.results.steps.get(path).map_or(&[], |step| &step.starts)
     }
@@ -131,7 +141,8 @@ impl RunState {
         self.results.steps.get(path).map_or(&[], |step| &step.items)
     }
 
-    pub(crate) fn note(&self, path: &StepPath, key: &str) -> Option<&Value> {
+    /// What the step at `path` has remembered. The notes for the whole run are at the empty path.
+    pub fn note(&self, path: &StepPath, key: &str) -> Option<&Value> {
         self.results.steps.get(path)?.notes.get(key)
     }
 }

@@ -14,6 +14,11 @@ pub trait ClusterGuard: Send + Sync {
     /// Called before each step that changes something, whoever wrote it. An error is that step's, and it does not run.
     async fn before_change(&self, context: &Context) -> Result<(), StepError>;
 
+    /// Called before the first change of each turn, so that what an operator has just asked is known.
+    async fn before_turn(&self, _context: &Context) -> Result<(), StepError> {
+        Ok(())
+    }
+
     /// The UID of the host's cluster, if it answers at once. It is asked only if an unfinished run has reached one.
     async fn cluster_uid(&self, host: &Host) -> Option<String>;
 }

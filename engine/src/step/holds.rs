@@ -1,11 +1,14 @@
 //! Work that a step leaves running until its block ends.
 
+use std::sync::{Arc, OnceLock};
+
 use futures::future::BoxFuture;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::Context;
-use crate::{StepError, StepPath};
+use crate::run::Stop;
+use crate::{Outcome, StepError, StepPath, Value};
 
 /// Work that a held step left running.
 pub(crate) struct Hold {
@@ -17,17 +20,31 @@ pub(crate) struct Hold {
 #[derive(Clone)]
 pub(crate) struct Holds {
     pub sender: UnboundedSender<Hold>,
-    pub release: CancellationToken,
+    pub release: Release,
 }
 
 /// Tells a held step that its block has ended.
-#[derive(Debug, Clone)]
-pub struct Release(CancellationToken);
+#[derive(Debug, Clone, Default)]
+pub struct Release {
+    requested: CancellationToken,
+    /// Why the block did not finish, if it did not.
+    stop: Arc<OnceLock<Stop>>,
+}
 
 impl Release {
     /// Returns once the block has ended and its cleanups have run.
     pub async fn requested(&self) {
-        self.0.cancelled().await;
+        self.requested.cancelled().await;
+    }
+
+    /// Once it is requested: how the run ends if the block is all of it. It has no outputs.
+    pub fn outcome(&self, context: &Context) -> Outcome {
+        context.session.outcome(self.stop.get().cloned().map_or(Ok(Value::Null), Err))
+    }
+
+    pub(crate) fn request(&self, stop: Option<&Stop>) {
+        stop.inspect(|it| _ = self.stop.set((*it).clone()));
+        self.requested.cancel();
     }
 }
 
@@ -43,8 +60,7 @@ impl Context {
             .holds
             .as_ref()
             .ok_or_else(|| StepError::failed("only a held step can leave work running"))?;
-        let hold =
-            Hold { path: self.path.clone(), work: Box::pin(work(Release(holds.release.clone()))) };
+        let hold = Hold { path: self.path.clone(), work: Box::pin(work(holds.release.clone())) };
         holds.sender.send(hold).map_err(|_| StepError::failed("the step's block has already ended"))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::Context;
 use crate::{ErrorKind, StepError, TimeSpan};
 
@@ -96,6 +98,11 @@ impl Context {
             result = work => result,
             () = self.flow.halted() => self.stop_here().await,
         }
+    }
+
+    /// The error that suspends the run, which can go on at `resume_at` with nobody's help.
+    pub fn suspend_until(&self, resume_at: Timestamp, message: impl Into<String>) -> StepError {
+        self.session.suspend_until(resume_at, message.into())
     }
 
     pub(crate) async fn stop_here<T>(&self) -> T {

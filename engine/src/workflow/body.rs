@@ -5,7 +5,7 @@ use super::keys::Keys;
 use super::{Entry, Reporter, Shape, Span, Yaml};
 use crate::expr::can_name_a_variable;
 
-const STEP_KEYS: [&str; 20] = [
+const STEP_KEYS: [&str; 22] = [
     "uses",
     "with",
     "pass",
@@ -21,10 +21,12 @@ const STEP_KEYS: [&str; 20] = [
     "timeout",
     "defer",
     "undo",
+    "on_skip",
     "on_resume",
     "on_failure",
     "commit",
     "uninterruptible",
+    "turn",
     "description",
 ];
 const CALL_KEYS: [&str; 3] = ["with", "pass", "optional"];
@@ -53,6 +55,8 @@ pub(crate) struct StepSyntax<'a> {
     pub timeout: Option<&'a Yaml>,
     pub defer: Option<CleanupSyntax<'a>>,
     pub undo: Option<CleanupSyntax<'a>>,
+    pub on_skip: Option<CleanupSyntax<'a>>,
+    pub turn: Option<&'a Yaml>,
     pub repeats_on_resume: bool,
     pub plans_again: bool,
     pub commit: bool,
@@ -79,6 +83,7 @@ pub(crate) struct LoopSyntax<'a> {
     pub concurrency: Option<&'a Yaml>,
     pub canary: Option<&'a Yaml>,
     pub tolerate: Option<&'a Yaml>,
+    pub skippable: bool,
 }
 
 pub(crate) struct CleanupSyntax<'a> {
@@ -139,6 +144,12 @@ impl<'a> StepSyntax<'a> {
             }
             _ => (keys.get("retry"), None),
         };
+        let for_each = keys.entry("for_each").map(|entry| LoopSyntax::read(entry, reporter));
+        if !for_each.as_ref().is_some_and(|it| it.skippable) {
+            let help =
+                "it runs for a skipped item, so give the step a `for_each` with `skippable: true`";
+            keys.forbid(&["on_skip"], &format!("the step `{id}`"), help);
+        }
         Self {
             id,
             span,
@@ -146,12 +157,14 @@ impl<'a> StepSyntax<'a> {
             needs: keys.list("needs"),
             follows: before.filter(|_| keys.get("needs").is_none()),
             condition: keys.get("if"),
-            for_each: keys.entry("for_each").map(|entry| LoopSyntax::read(entry, reporter)),
+            for_each,
             attempts,
             delay,
             timeout: keys.get("timeout"),
             defer: keys.entry("defer").and_then(|entry| CleanupSyntax::read(entry, reporter)),
             undo: keys.entry("undo").and_then(|entry| CleanupSyntax::read(entry, reporter)),
+            on_skip: keys.entry("on_skip").and_then(|entry| CleanupSyntax::read(entry, reporter)),
+            turn: keys.get("turn"),
             repeats_on_resume: keys.says("on_resume", "repeat"),
             plans_again: keys.says("on_failure", "plan_again"),
             commit: keys.flag("commit"),
@@ -170,14 +183,14 @@ impl<'a> StepSyntax<'a> {
     }
 
     fn cleanups(&self) -> impl Iterator<Item = &CleanupSyntax<'a>> {
-        self.defer.iter().chain(&self.undo)
+        self.defer.iter().chain(&self.undo).chain(&self.on_skip)
     }
 
     /// Every value of the step that may hold expressions, leaving out a block's own steps and outputs.
     pub fn values(&self) -> impl Iterator<Item = &'a Yaml> {
         let of_loop = (self.for_each.iter())
             .flat_map(|it| [it.items, it.key, it.concurrency, it.canary, it.tolerate]);
-        let own = [self.condition, self.attempts, self.delay, self.timeout].into_iter();
+        let own = [self.condition, self.attempts, self.delay, self.timeout, self.turn].into_iter();
         let with = self.calls().flat_map(|call| call.with).map(|entry| &entry.value);
         own.chain(of_loop).chain(self.cleanups().map(|it| it.timeout)).flatten().chain(with)
     }
@@ -218,7 +231,7 @@ impl<'a> CallSyntax<'a> {
 
 impl<'a> LoopSyntax<'a> {
     fn read(entry: &'a Entry, reporter: &Reporter) -> Self {
-        let allowed = ["items", "as", "key", "concurrency", "canary", "tolerate"];
+        let allowed = ["items", "as", "key", "concurrency", "canary", "tolerate", "skippable"];
         let keys = Keys::of(&entry.value, "`for_each`", &allowed, reporter);
         let variable = keys.text("as").unwrap_or("item");
         if let Some(yaml) = keys.get("as").filter(|_| !can_name_a_variable(variable)) {
@@ -232,6 +245,7 @@ impl<'a> LoopSyntax<'a> {
             concurrency: keys.get("concurrency"),
             canary: keys.get("canary"),
             tolerate: keys.get("tolerate"),
+            skippable: keys.flag("skippable"),
         }
     }
 }

@@ -9,7 +9,7 @@ mod setting;
 mod sources;
 mod yaml;
 
-pub(crate) use body::{Body, CallSyntax, LoopSyntax, StepSyntax, Work};
+pub(crate) use body::{Body, CallSyntax, CleanupSyntax, LoopSyntax, StepSyntax, Work};
 pub use header::INPUT_TYPES;
 pub(crate) use header::{Declares, Header, InputEntry, InputSyntax, TypeSyntax};
 pub(crate) use keys::Word;

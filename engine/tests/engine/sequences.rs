@@ -1,6 +1,6 @@
 //! `sequence`, cleanups without a step, `on_resume` and `on_failure`.
 
-use replank_engine::{CleanupKind, Prospect, RunState, Status, Value};
+use replank_engine::{CleanupKind, Prospect, Status, Value};
 
 use crate::bench::Bench;
 
@@ -58,7 +58,6 @@ sequence:
     )
     .breaks("work");
     bench.run().await;
-    assert!(RunState::of(&bench.events()).attempts().iter().all(|step| !step.is_undone));
     bench.crash_after(5).await;
     assert_eq!(bench.done(), "prepare");
     assert_eq!((bench.run().await.status, &*bench.done()), (Status::Succeeded, "prepare work"));
