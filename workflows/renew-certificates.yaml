@@ -28,14 +28,15 @@ sequence:
 
   # 2. Plan, and check.
   operation: { uses: kube/operation, with: { name: renew-certificates } }
-  lock: { uses: kube/lock }
+  lock: { uses: kube/lock, with: { skips: workers } }
   monitor: { uses: kube/monitor }  # for the report
   first_kubeconfig:  # so that the operator can look at whatever fails later
     uses: kubeadm/save-kubeconfig
     if: ${{ steps.revive.outputs.has_expired }}
     needs: [lock]
     pass: &destination [except, new_kubeconfig, overwrite]
-  plan: { uses: kubeadm/plan-renewal, pass: [except, validity] }
+  left_out: { uses: kube/left-out, on_resume: repeat, pass: [except] }
+  plan: { uses: kubeadm/plan-renewal, pass: [steps.left_out.outputs, validity] }
   expired_kubelets:  # before any check can stop the run, since their pods are about to be evicted
     for_each:
       items: ${{ steps.plan.outputs.expired_kubelets }}
@@ -109,17 +110,18 @@ sequence:
 
   # 4. Verify.
   tidy: { uses: ./parts/tidy.yaml }
+  left: { uses: kube/left-out, pass: [except] }  # a node may have been skipped since the plan
   verify:
     uses: ./parts/verify-cluster.yaml
-    pass: [settings, steps.baseline]
+    pass: [settings, steps.baseline, steps.left.outputs]
     with:
       nodes: ${{ steps.plan.outputs.nodes + steps.revive.outputs.rescued.filter(|name| !(name in steps.plan.outputs.nodes)) }}
-  finish: { uses: kubeadm/finish-renewal, pass: [except], with: *timeout }
+  finish: { uses: kubeadm/finish-renewal, pass: [steps.left.outputs], with: *timeout }
   after_upgrade:
     uses: core/hook
     with:
       name: after_upgrade
-      context: { masters: *masters, agents: *agents, left_outdated: "${{ inputs.except }}" }
+      context: { masters: *masters, agents: *agents, left_outdated: "${{ steps.left.outputs.except }}" }
   forget_baseline: { description: Forget what ran before., uses: kube/forget, with: { key: renewal-baseline } }
 
 outputs:

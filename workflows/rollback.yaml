@@ -17,9 +17,10 @@ sequence:
   revive: { uses: kind:revive.yaml, optional: true, on_resume: repeat, pass: [inputs, steps.target.outputs] }
   finish_restore: { uses: kind:finish-restore.yaml, optional: true, on_resume: repeat, pass: [inputs] }
   operation: { uses: kube/operation, pass: [version], with: { name: rollback } }
-  lock: { uses: kube/lock }
+  lock: { uses: kube/lock, with: { skips: none } }  # the control plane cannot follow while a kubelet is newer
   monitor: { uses: kube/monitor }
-  plan: { uses: kind:plan.yaml, needs: [lock], pass: [inputs, steps.target.outputs] }
+  left_out: { uses: kube/left-out, needs: [lock], on_resume: repeat, with: { except: '${{ inputs.get("except") ?? [] }}' } }
+  plan: { uses: kind:plan.yaml, pass: [inputs, steps.target.outputs] }
   plan_restore:
     uses: kind:plan-restore.yaml
     optional: true
@@ -69,6 +70,7 @@ sequence:
         uses: kind:restore.yaml
         optional: true
         if: *restores
+        turn: 15m
         pass: [inputs, steps.plan_restore.outputs]
         with:
           backup: ${{ steps.plan_restore.outputs?.backup }}

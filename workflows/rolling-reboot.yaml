@@ -2,7 +2,7 @@ description: Drain and reboot every Linux node over SSH, the control plane one a
 
 inputs:
   nodes: { type: list, optional: true, description: "Only these nodes. Without it, all. An empty list is none." }
-  except: { type: list, default: [], description: Nodes to leave as they are. }
+  except: { type: list, default: [], tunable: true, description: Nodes to leave as they are. }
   settings: { group: ./inputs/nodes.yaml }
   node_timeout: { type: duration, default: 20m, tunable: true, description: How long a node may take to be back. }
 

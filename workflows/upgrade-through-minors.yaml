@@ -11,7 +11,7 @@ inputs:
   confirm: { type: bool, default: false, tunable: true, description: Show the plan and ask before the first change. }
 
 sequence:
-  lock: { uses: kube/lock }
+  lock: { uses: kube/lock, with: { skips: none } }  # no worker may fall two minor versions behind
   # A resumed run keeps to this plan, since it does not enter a finished block again.
   plan:
     sequence:

@@ -17,9 +17,10 @@ sequence:
     pass: [version, steps.target.outputs.operation]
     with:
       name: ${{ steps.target.outputs?.operation?.name ?? "upgrade" }}
-  lock: { uses: kube/lock }
+  lock: { uses: kube/lock, with: { skips: workers } }
   monitor: { uses: kube/monitor }  # for the report
-  plan: { uses: kind:plan.yaml, needs: [lock], pass: [inputs, steps.target.outputs] }
+  left_out: { uses: kube/left-out, needs: [lock], on_resume: repeat, with: &except { except: '${{ inputs.get("except") ?? [] }}' } }
+  plan: { uses: kind:plan.yaml, pass: [inputs, steps.target.outputs, steps.left_out.outputs.except] }
   preflight: { uses: ./parts/checks.yaml, pass: &all [inputs, steps.plan.outputs] }
   confirm:
     uses: core/approve
@@ -94,18 +95,24 @@ sequence:
 
   # 4. Verify the cluster, and only then record the new version.
   tidy: { uses: ./parts/tidy.yaml }
+  left:  # a node may have been skipped since the plan
+    sequence:
+      out: { uses: kube/left-out, with: *except }
+    outputs:
+      skipped: ${{ steps.out.outputs.except.filter(|name| name in steps.plan.outputs.names) }}
+      except: ${{ steps.out.outputs.except }}
   verify:
     uses: ./verify.yaml
     if: *selects_something
     on_failure: plan_again
     pass: [version, settings, steps.baseline, steps.plan.outputs]
     with:
-      except: ${{ steps.plan.outputs.out_of_scope }}
+      except: ${{ steps.plan.outputs.out_of_scope + steps.left.outputs.except }}
   save: { uses: kind:save.yaml, optional: true, commit: true, pass: *all }
   forget_baseline: { description: Forget what ran before., uses: kube/forget, if: *selects_something, commit: true, with: { key: baseline } }
   addons_last:  # these may be irreversible, so they wait for the verification
     uses: ./addons/take-hops.yaml
-    if: ${{ steps.preflight.outputs.last_hops != () }}
+    if: ${{ steps.preflight.outputs.last_hops != () && steps.left.outputs.skipped.is_empty }}
     with:
       hops: ${{ steps.preflight.outputs.last_hops }}
   after_upgrade:
@@ -115,12 +122,14 @@ sequence:
       context:
         masters: ${{ steps.upgrade.outputs.masters }}
         agents: ${{ steps.upgrade.outputs.workers }}
-        left_outdated: ${{ steps.plan.outputs.left }}
+        left_outdated: &left ${{ steps.plan.outputs.left + steps.left.outputs.skipped }}
   finish: { uses: kind:finish.yaml, optional: true, if: *selects_something, pass: *all }
 
 outputs_from: [steps.backup.outputs, steps.upgrade.outputs, steps.save.outputs]
 outputs:
   version: ${{ inputs.version }}
-  left_outdated: ${{ steps.plan.outputs.left }}
+  left_outdated: *left
   migrated: ${{ steps.upgrade.outputs.migrated + (steps.addons_last.outputs?.hops ?? []) }}
-  waiting_hops: ${{ steps.preflight.outputs.waiting ?? [] }}
+  waiting_hops: >-
+    ${{ (steps.preflight.outputs.waiting ?? [])
+      + if steps.addons_last.status == "skipped" { (steps.preflight.outputs.last_hops ?? []).map(|hop| hop.name) } else { [] } }}

@@ -9,6 +9,7 @@ steps:
       items: ${{ inputs.hops }}
       as: hop
       key: ${{ hop.name }}
+    turn: 10m
     steps:
       take:
         description: Apply the hop and verify it. If that fails, a reversible hop is undone.

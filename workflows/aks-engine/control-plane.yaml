@@ -11,6 +11,7 @@ steps:
       items: ${{ inputs.masters }}
       as: machine
       key: ${{ machine.name }}
+    turn: 20m
     uses: ./parts/replace-machine.yaml
     pass: [common, machine]
     with:  # an upgrade clears away the last one beside the workers

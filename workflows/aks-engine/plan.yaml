@@ -28,7 +28,7 @@ steps:
       agents: ${{ !inputs.control_plane_only }}
       also_replace: &old_vms ${{ if steps.forced.status == "skipped" { [] } else { steps.forced.outputs?.value ?? steps.cluster.outputs.vm_ids } }}
       # An API server can go back within its minor version. Past that the control plane stays, and is reported.
-      masters: ${{ !inputs.back || inputs.force || (steps.cluster.outputs.control_plane?.minor ?? -1) == inputs.version.minor }}
+      masters: ${{ !inputs.back || inputs.except.is_empty && (inputs.force || (steps.cluster.outputs.control_plane?.minor ?? -1) == inputs.version.minor) }}
       masters_last: ${{ inputs.back }}
 
 outputs_from: [steps.plan.outputs]

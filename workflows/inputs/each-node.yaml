@@ -7,7 +7,7 @@ inputs:
   reboot: { type: string, one_of: [never, always, if-required], default: never, description: "Whether a node is rebooted after the action: never, always or if-required." }
   drain: { type: bool, default: true, description: Drain each node first. }
   nodes: { type: list, optional: true, description: "Only these nodes. Without it, all. An empty list is none." }
-  except: { type: list, default: [], description: Nodes to leave as they are. }
+  except: { type: list, default: [], tunable: true, description: Nodes to leave as they are. }
   only: { type: string, one_of: [control-plane, workers], optional: true, description: "Only the nodes of one role: control-plane or workers." }
   selector: { type: string, optional: true, description: "Only the nodes with these labels, as in `pool=web`." }
   order: { type: string, one_of: [by-name, as-listed, etcd-leader-last], default: by-name, description: "The order of the nodes: by-name, as-listed or etcd-leader-last." }

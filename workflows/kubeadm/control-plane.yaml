@@ -30,6 +30,7 @@ sequence:
     for_each:
       items: ${{ inputs.plan.control_plane.map(|node| node.name) }}
       as: node
+    turn: 10m
     uninterruptible: true
     sequence:
       raise:

@@ -27,7 +27,8 @@ sequence:
       digest: ${{ to_json([steps.action.outputs.digest, inputs.reboot, inputs.only, inputs.selector]) }}
   lock: { uses: kube/lock }
   monitor: { uses: kube/monitor }  # for the report
-  selection: { uses: kube/select-nodes, needs: [lock], pass: [job] }
+  left_out: { uses: kube/left-out, needs: [lock], on_resume: repeat, pass: [except] }
+  selection: { uses: kube/select-nodes, pass: [job, steps.left_out.outputs.except] }
   ask:  # before the plan, so that a node that is passed over is no canary, and its pods block nothing
     description: Ask which nodes need their turn.
     if: ${{ inputs.when != () || inputs.when_command != () || inputs.reboot == "if-required" }}
@@ -63,7 +64,7 @@ sequence:
           && (inputs.action != () || (steps.reboot.outputs?.required ?? true)) }}
   plan:
     uses: kube/plan-nodes
-    pass: [job, steps.selection]
+    pass: [job, steps.selection, steps.left_out.outputs.except]
     with:
       passed_over: ${{ (steps.ask.outputs?.keys() ?? []).filter(|name| !steps.ask.outputs[name].needed) }}
   hosts:
@@ -145,18 +146,21 @@ sequence:
 
   # 3. Verify the cluster, and only then forget which nodes are done.
   tidy: { uses: ./tidy.yaml }
+  left: { uses: kube/left-out, pass: [except] }  # a node may have been skipped since the plan
   verify:
     uses: ./verify-cluster.yaml
     if: *selects_something
-    pass: [settings, steps.baseline]
+    pass: [settings, steps.baseline, steps.left.outputs.except]
     with:
       nodes: ${{ steps.plan.outputs.names + steps.plan.outputs.done }}
       control_plane: ${{ !steps.plan.outputs.masters.is_empty }}
   after_upgrade:
     uses: ${{ inputs.hooks }}
     if: *selects_something
-    pass: [steps.turns.outputs, steps.plan.outputs.left]
-    with: { hook: after_upgrade }
+    pass: [steps.turns.outputs]
+    with:
+      hook: after_upgrade
+      left: ${{ steps.plan.outputs.left + steps.left.outputs.except.filter(|name| name in steps.plan.outputs.names) }}
   forget_baseline: { description: Forget what ran before., uses: kube/forget, if: *selects_something, with: { key: each-node-baseline } }
   forget: { description: Forget which nodes are done., uses: kube/forget, if: *selects_something, with: { key: turns } }
 

@@ -20,6 +20,8 @@ steps:
       key: ${{ node.name }}
       concurrency: ${{ inputs.window }}
       canary: ${{ if inputs.canary { 1 } else { 0 } }}
+      skippable: true
+    turn: 10m
     sequence:
       before_node:
         uses: core/hook

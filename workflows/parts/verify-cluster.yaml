@@ -20,7 +20,7 @@ steps:
     pass: [masters]
   outcome:
     uses: kube/inspect-outcome
-    pass: [baseline, version]
+    pass: [baseline, version, except]
     with:
       timeout: ${{ inputs.workload_timeout }}
   verdict:

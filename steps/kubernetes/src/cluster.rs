@@ -5,10 +5,11 @@ use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::config::Kubeconfig;
 use replank_engine::host::Clock;
-use replank_engine::{Context, StepError};
+use replank_engine::{Context, RunState, StepError};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::client::contact::Contact;
@@ -18,6 +19,8 @@ use crate::guards::finished::Finished;
 use crate::lock::check::check_lock_with;
 use crate::lock::hold::LockState;
 use crate::nodes::poll::NodePoll;
+use crate::steering::Progress;
+use crate::steering::exchange::Exchange;
 use crate::workloads::cache::WorkloadCache;
 use crate::workloads::replica_watch::ReplicaWatch;
 use crate::{ClusterKind, Kube};
@@ -37,6 +40,8 @@ pub struct ClusterSettings {
     pub without_cluster: bool,
     /// Its kubeconfig, if it has one.
     pub access: Option<Arc<dyn ApiAccess>>,
+    /// Tells how far a run has come, for the record that `replank status` reads in the cluster.
+    pub progress: Option<fn(&RunState, Timestamp) -> Progress>,
 }
 
 type OpenKube = Box<dyn Fn() -> BoxFuture<'static, Result<kube::Client, StepError>> + Send + Sync>;
@@ -61,6 +66,7 @@ pub struct Cluster {
     pub(crate) node_poll: Mutex<NodePoll>,
     pub(crate) workloads: Mutex<WorkloadCache>,
     drains: std::sync::Mutex<Drains>,
+    exchange: std::sync::Mutex<Exchange>,
     pub(crate) replica_watch: ReplicaWatch,
     pub(crate) write_watchers: Arc<WriteWatchers>,
 }
@@ -90,6 +96,7 @@ impl Cluster {
             node_poll: Mutex::default(),
             workloads: Mutex::default(),
             drains: std::sync::Mutex::default(),
+            exchange: std::sync::Mutex::default(),
             replica_watch: ReplicaWatch::default(),
             write_watchers: Arc::default(),
         }
@@ -106,6 +113,11 @@ impl Cluster {
     /// The drains that this process has under way.
     pub(crate) fn drains(&self) -> std::sync::MutexGuard<'_, Drains> {
         self.drains.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What this process tells those who steer it.
+    pub(crate) fn exchange(&self) -> std::sync::MutexGuard<'_, Exchange> {
+        self.exchange.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The keys on Nodes that any of its possible kinds sets.

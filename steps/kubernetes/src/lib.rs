@@ -26,6 +26,7 @@ mod removed_apis;
 mod rollout;
 pub mod route;
 pub mod ssh;
+pub mod steering;
 mod turns;
 mod verify;
 pub mod versions;
@@ -63,6 +64,7 @@ pub fn register(registry: Registry) -> Registry {
         removed_apis::register,
         rollout::register,
         ssh::register,
+        steering::register,
         turns::register,
         verify::register,
     ];

@@ -12,6 +12,7 @@ sequence:
       as: node
       key: ${{ node.name }}
       concurrency: ${{ inputs.nodes.len }}
+      skippable: true
     sequence:
       before_node:
         uses: core/hook
@@ -39,11 +40,11 @@ sequence:
         retry: { attempts: 3, delay: 30s }
         pass: [templates, pool]
         with:
-          replaces: ${{ inputs.nodes.map(|node| node.vm_id) }}
+          replaces: ${{ inputs.nodes.filter(|node| node.name in steps.gates.outputs).map(|node| node.vm_id) }}
       nodes:
         for_each:
           <<: *each
-          items: ${{ inputs.nodes.filter(|node| steps.grow.outputs.successors[node.vm_id] != ()) }}
+          items: ${{ inputs.nodes.filter(|node| steps.grow.outputs.successors.get(node.vm_id) != ()) }}
         steps:
           labels:  # `grow` gives them as a node registers, unless it was interrupted
             uses: kube/carry-over
@@ -59,7 +60,13 @@ sequence:
               timeout: ${{ inputs.vm_timeout }}
     outputs_from: [steps.grow.outputs]
   nodes:
-    for_each: *each
+    for_each:
+      <<: *each
+      items: ${{ inputs.nodes.filter(|node| node.name in steps.gates.outputs) }}
+    on_skip:
+      uses: aks-engine/discard-instances
+      pass: [templates, pool]
+      with: { replaces: ["${{ node.vm_id }}"], or_keep: true }
     sequence:
       retire:
         sequence:
@@ -79,6 +86,7 @@ sequence:
             defer: { uses: kube/unmark, with: { <<: *node, marks: [cordoned] } }
           delete:
             uses: aks-engine/delete-instance
+            commit: true
             pass: [templates, node]
             with:
               successor: &successor ${{ steps.successors.outputs.successors[node.vm_id] }}

@@ -12,8 +12,11 @@ steps:
       key: ${{ machine.name }}
       concurrency: ${{ inputs.plan.window }}
       canary: ${{ if inputs.canary { 1 } else { 0 } }}  # a bad template or image then costs one node
+      skippable: true
+    turn: 20m
     uses: ./replace-machine.yaml
     pass: [common, machine, plan.limit]
+    on_skip: { uses: ./keep-machine.yaml, pass: [machine], timeout: 3h }
   instances:
     if: ${{ inputs.plan.scale_set != () }}
     sequence:
@@ -25,6 +28,7 @@ steps:
         for_each:
           items: ${{ inputs.plan.scale_set.batches }}
           key: ${{ item.number }}
+        turn: 20m
         uses: ./replace-batch.yaml
         pass: [common, pool, item.nodes]
       finish: { uses: aks-engine/finish-scale-set, pass: [templates, pool] }

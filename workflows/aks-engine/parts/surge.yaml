@@ -47,7 +47,7 @@ sequence:
       deletes_machine: true
       timeout: ${{ inputs.drain_timeout }}
     defer: { uses: kube/unmark, pass: [node], with: { marks: [cordoned] } }
-  delete_vm: { uses: aks-engine/delete-vm, pass: [machine], with: { clear_later: true } }
+  delete_vm: { uses: aks-engine/delete-vm, commit: true, pass: [machine], with: { clear_later: true } }
   delete_node:
     uses: kube/delete-node
     pass: [node]

@@ -140,7 +140,7 @@ impl Transport {
                     }
                     (error, reply.retry_after(self.clock.now()))
                 }
-                Err(HttpError::Connection(reason)) => {
+                Err(HttpError::Unreachable(reason) | HttpError::Connection(reason)) => {
                     let error = ArmError::transient(unreachable(request, &reason));
                     (error.with_help(help::UNREACHABLE), None)
                 }

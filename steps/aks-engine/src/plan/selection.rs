@@ -14,14 +14,17 @@ pub(crate) struct Selection {
     is_limited: bool,
     pools: BTreeSet<String>,
     nodes: BTreeSet<String>,
+    except: BTreeSet<String>,
 }
 
 impl Selection {
     pub fn new(pools: Option<&[String]>, nodes: Option<&[String]>) -> Self {
-        let folded = |names: Option<&[String]>| {
-            names.into_iter().flatten().map(|name| name.trim().to_lowercase()).collect()
-        };
-        Self { is_limited: pools.or(nodes).is_some(), pools: folded(pools), nodes: folded(nodes) }
+        let (is_limited, except) = (pools.or(nodes).is_some(), BTreeSet::new());
+        Self { is_limited, pools: folded(pools), nodes: folded(nodes), except }
+    }
+
+    pub fn without(self, except: &[String]) -> Self {
+        Self { except: folded(Some(except)), ..self }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -29,7 +32,8 @@ impl Selection {
     }
 
     pub fn has(&self, machine: &Machine) -> bool {
-        self.has_all_of(&machine.pool) || self.nodes.contains(&machine.name)
+        (self.has_all_of(&machine.pool) || self.nodes.contains(&machine.name))
+            && !self.except.contains(&machine.name)
     }
 
     pub fn reaches(&self, name: &str, pool: &Pool) -> bool {
@@ -41,12 +45,40 @@ impl Selection {
     }
 }
 
+fn folded(names: Option<&[String]>) -> BTreeSet<String> {
+    names.into_iter().flatten().map(|name| name.trim().to_lowercase()).collect()
+}
+
+fn objection_to_leaving_out(cluster: &Inventory, name: &str) -> Option<(String, String)> {
+    let Some(machine) = cluster.machines().into_iter().find(|it| it.name == name) else {
+        return Some((
+            format!("the cluster has no machine `{name}`"),
+            suggest(name, &cluster.names),
+        ));
+    };
+    let (problem, help) = match machine {
+        Machine { under_way: true, .. } => (
+            "is half rebuilt, so it cannot be left as it is",
+            "leave it out of `except`; if `replank skip` has named it, add --fresh",
+        ),
+        Machine { done: false, pool, .. } if pool == MASTER => (
+            "is part of the control plane, which is upgraded whole",
+            "name only workers in `except`",
+        ),
+        _ => return None,
+    };
+    Some((format!("{name} {problem}"), help.to_owned()))
+}
+
 /// What is wrong with the names, or with replacing those machines before the others, and what to do.
 pub(crate) fn objection_to_selection(
     cluster: &Inventory,
     choices: &Choices,
 ) -> Option<(String, String)> {
-    let Selection { pools, nodes, .. } = &choices.selection;
+    let Selection { pools, nodes, except, .. } = &choices.selection;
+    if let Some(objection) = except.iter().find_map(|it| objection_to_leaving_out(cluster, it)) {
+        return Some(objection);
+    }
     let known_pools = || cluster.pools.keys().map(String::as_str).chain([MASTER]);
     if let Some(pool) = pools.iter().find(|pool| known_pools().all(|known| known != *pool)) {
         return Some((format!("the cluster has no pool `{pool}`"), suggest(pool, known_pools())));

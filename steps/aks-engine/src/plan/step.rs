@@ -46,6 +46,9 @@ pub(super) struct Inputs {
     pools: Option<Vec<String>>,
     /// Only these machines, besides those of `pools`.
     nodes: Option<Vec<String>>,
+    /// Machines to leave as they are.
+    #[serde(default)]
+    except: Vec<String>,
     /// The `vm_id`s of machines to replace even if they are done.
     #[serde(default)]
     also_replace: Vec<String>,
@@ -82,6 +85,7 @@ impl Step for MakePlan {
             canary,
             pools,
             nodes,
+            except,
             also_replace,
             refresh,
             settle,
@@ -100,7 +104,7 @@ impl Step for MakePlan {
             masters,
             agents,
             canary,
-            selection: Selection::new(pools.as_deref(), nodes.as_deref()),
+            selection: Selection::new(pools.as_deref(), nodes.as_deref()).without(&except),
             also_replace: also_replace.into_iter().collect(),
             last: Default::default(),
             tied: Default::default(),
@@ -140,6 +144,7 @@ impl Step for MakePlan {
             plan.pools_at_once = plan.pools.len().max(1);
         }
         context.remember("assignments", &assignments)?;
+        context.note_half_done(plan.under_way.clone());
         plan.surge_cores = room.and_then(|room| {
             let each = room.claims(&plan).into_values().map(Claim::cores);
             if plan.pools_at_once > 1 { Some(each.sum()) } else { each.max() }

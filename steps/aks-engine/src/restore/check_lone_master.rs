@@ -79,6 +79,7 @@ impl Step for CheckLoneMaster {
             }
             _ => None,
         };
+        context.note_half_done(deleted.as_ref().map(|_| slot.name()));
         Ok(Outputs {
             down: deleted.is_some(),
             vm_id: deleted.unwrap_or_else(|| NO_VM.to_owned()),

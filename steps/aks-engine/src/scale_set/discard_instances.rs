@@ -6,6 +6,7 @@ use super::guarded::GuardedScaleSet;
 use crate::json::at;
 use crate::templates::Templates;
 use crate::vm::build::default_deployment_timeout;
+use crate::vm::discard_successor::keep_or_fail;
 
 /// Drains and removes the instances that `aks-engine/grow-scale-set` added. One whose old instance is gone stays.
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -16,6 +17,9 @@ pub(crate) struct Inputs {
     pub pool: String,
     /// The `vmId`s of the old instances that they were added for.
     pub replaces: Vec<String>,
+    /// If that does not succeed, keep them and warn.
+    #[serde(default)]
+    pub or_keep: bool,
 }
 
 pub(crate) struct DiscardInstances;
@@ -28,9 +32,12 @@ impl Step for DiscardInstances {
     type Outputs = ();
 
     async fn run(&self, context: &Context, inputs: Inputs) -> Result<(), StepError> {
-        let (Inputs { templates, pool, replaces }, limit) = (inputs, default_deployment_timeout());
+        let Inputs { templates, pool, replaces, or_keep } = inputs;
+        let limit = default_deployment_timeout();
         let mut guarded = GuardedScaleSet::at_rest(context, &templates, &pool, limit).await?;
-        guarded.discard_successors(&replaces, |_| true, limit).await?;
+        if let Err(error) = guarded.discard_successors(&replaces, |_| true, limit).await {
+            return keep_or_fail(context, or_keep, "the new instance", error);
+        }
         // Instances that Azure could not allocate are missing, and still count in the capacity.
         let (set, size) = (&guarded.fleet.set, guarded.fleet.instances.len());
         if at(&set.document, &["sku", "capacity"])

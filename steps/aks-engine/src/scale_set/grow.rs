@@ -60,6 +60,7 @@ impl Step for GrowScaleSet {
             templates: templates.clone(),
             pool: pool.clone(),
             replaces: replaces.clone(),
+            or_keep: false,
         };
         context.undo::<DiscardInstances>(&undo)?;
         let reboot = FirstReboot::of(context, &*templates.open(context)?, &pool);

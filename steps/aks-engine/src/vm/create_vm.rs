@@ -64,7 +64,8 @@ impl Step for CreateVm {
         let tags =
             replaces.as_ref().map(|old| successor_tags(&old.name, &old.vm_id)).unwrap_or_default();
         if let Some(replaces) = replaces.clone() {
-            context.undo::<DiscardSuccessor>(&discard_successor::Inputs { name, replaces })?;
+            let undo = discard_successor::Inputs { name, replaces, or_keep: false };
+            context.undo::<DiscardSuccessor>(&undo)?;
         }
         let replaced = async {
             let Some(old) = &replaces else { return Ok(None) };

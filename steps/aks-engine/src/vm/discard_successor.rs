@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use replank_engine::{Context, Effect, Step, StepError, TimeSpan};
+use replank_engine::{Context, Effect, ErrorKind, Step, StepError, TimeSpan};
 use replank_kubernetes::Kube;
 use replank_kubernetes::drain::step::drain;
 use replank_kubernetes::nodes::api::delete_node;
@@ -20,6 +20,9 @@ pub(crate) struct Inputs {
     pub name: String,
     /// The VM that it was made to replace.
     pub replaces: Predecessor,
+    /// If its drain does not succeed, keep it and warn.
+    #[serde(default)]
+    pub or_keep: bool,
 }
 
 pub(crate) struct DiscardSuccessor;
@@ -34,7 +37,7 @@ impl Step for DiscardSuccessor {
     async fn run(
         &self,
         context: &Context,
-        Inputs { name, replaces }: Inputs,
+        Inputs { name, replaces, or_keep }: Inputs,
     ) -> Result<(), StepError> {
         let old = GuardedVm::look(context, own_slot(context, &replaces.name).await?).await?;
         if old
@@ -47,7 +50,9 @@ impl Step for DiscardSuccessor {
         let mut guarded = GuardedVm::look(context, own_slot(context, &name).await?).await?;
         guarded.settle_deployment(default_deployment_timeout()).await?;
         if let Some(vm) = guarded.successor_of(&replaces.vm_id) {
-            drain(context, &name, &drain_options()).await?;
+            if let Err(error) = drain(context, &name, &drain_options()).await {
+                return keep_or_fail(context, or_keep, &name, error);
+            }
             guarded.guard(vm).await?;
             guarded.delete(vm, guarded.record(vm, DeletionReason::Deleted)).await?;
             guarded.look_again().await?;
@@ -63,4 +68,18 @@ impl Step for DiscardSuccessor {
         }
         guarded.clear_away().await
     }
+}
+
+/// One VM too many does no harm, so it need not stop a run that is to carry on.
+pub(crate) fn keep_or_fail(
+    context: &Context,
+    may_keep: bool,
+    successor: &str,
+    error: StepError,
+) -> Result<(), StepError> {
+    if !may_keep || matches!(error.kind, ErrorKind::Locked | ErrorKind::Suspended) {
+        return Err(error);
+    }
+    context.warn(format!("{successor} stays, for the run that replaces the old VM: {error}"));
+    Ok(())
 }

@@ -5,7 +5,7 @@ mod clear_away;
 mod create_vm;
 mod delete_vm;
 pub(crate) mod deployable;
-mod discard_successor;
+pub(crate) mod discard_successor;
 pub(crate) mod drained;
 pub(crate) mod first_reboot;
 pub(crate) mod guarded;

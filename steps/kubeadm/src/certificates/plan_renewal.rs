@@ -86,6 +86,7 @@ impl Step for PlanRenewal {
         let configured = cluster_config(&kube).await?.certificate_validity();
         plan.add_control_plane(&survey.members, &nodes, scope.validity, configured);
         plan.add_kubelets(context, &nodes).await;
+        context.note_half_done(plan.under_way.clone());
         plan.describe().iter().for_each(|line| context.log(line));
         Ok(plan)
     }

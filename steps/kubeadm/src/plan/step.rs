@@ -65,6 +65,7 @@ impl Step for Plan {
         } else {
             upgrade::decide(scope, &cluster)?
         };
+        context.note_half_done(plan.order.under_way.clone());
         let lines = plan.summary.lines().map(str::to_owned).collect();
         plan.summary = scope.workers.announce(&kube, lines, !plan.nothing_to_do).await;
         Ok(plan)

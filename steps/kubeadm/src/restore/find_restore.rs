@@ -14,6 +14,8 @@ use crate::control_plane::discovery::find_control_plane;
 
 const SSH_PATIENCE: Duration = Duration::from_secs(5);
 /// The run's note of the members' machines, since nothing names them once the control plane has stopped.
+/// No window may hold up what brings the API back. The plan that follows says anew what is half done.
+const RESTORE: &str = "the restore";
 const PLACES: &str = "kubeadm/restore places";
 
 /// Looks on the control-plane nodes for a restore that a run has left unfinished. It needs no API.
@@ -53,10 +55,12 @@ impl Step for FindRestore {
         let records = looks.iter().flatten().filter_map(|(record, _)| record.as_ref());
         if let Some(record) = Record::latest(records).filter(|it| !it.is_finished) {
             let places = record.restore.places();
+            context.note_half_done([RESTORE.to_owned()]);
             return Ok(Outputs { restore: Some(record.restore), places });
         } else if !looks.iter().flatten().any(|(_, is_touched)| *is_touched) {
             return Ok(Outputs::default());
         }
+        context.note_half_done([RESTORE.to_owned()]);
         let answering = places.into_iter().zip(&looks).filter(|(_, look)| look.is_ok());
         let places = answering.map(|(place, _)| place).collect();
         Ok(Outputs { restore: None, places })

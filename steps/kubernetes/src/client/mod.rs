@@ -162,7 +162,7 @@ impl Kube {
     }
 
     /// The version of whichever API server answers, if it can be read.
-    pub(crate) async fn server_version(&self) -> Result<Option<Version>, KubeError> {
+    pub async fn server_version(&self) -> Result<Option<Version>, KubeError> {
         Ok(release(&self.client().apiserver_version().await?.git_version))
     }
 }

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use replank_engine::host::Host;
 use replank_engine::{ClusterGuard, Context, Effect, StepError};
 
-use super::hold::{Unconfirmed, confirm};
+use super::hold::{Unconfirmed, confirm, hear_requests};
 use crate::{Cluster, Kube, KubeError};
 
 /// Enough for a load balancer to offer another API server, and too little to hold up a repair.
@@ -32,6 +32,10 @@ pub(super) struct LockCheck;
 impl ClusterGuard for LockCheck {
     async fn before_change(&self, context: &Context) -> Result<(), StepError> {
         check_lock(context, Needs::Nothing).await
+    }
+
+    async fn before_turn(&self, context: &Context) -> Result<(), StepError> {
+        hear_requests(context).await
     }
 
     async fn cluster_uid(&self, host: &Host) -> Option<String> {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Namespace;
 use replank_engine::host::Deadline;
-use replank_engine::{Context, Effect, ErrorKind, Release, Step, StepError};
+use replank_engine::{Context, Effect, ErrorKind, Outcome, Release, Step, StepError};
 
 use super::lease::{DURATION_SECONDS, Kind, Reading};
+use crate::steering::Skips;
 use crate::{Cluster, Kube, KubeError};
 
 const RENEW_EVERY: Duration = Duration::from_secs(10);
@@ -36,8 +37,13 @@ pub(crate) struct LockState {
 ///
 /// If another run holds it and keeps renewing it, this one exits with code 5. One that has stopped
 /// renewing is waited out, for 60 seconds. A run that loses the lock changes nothing more.
+/// Through the lock, `replank status`, `pause`, `skip` and `approve` reach the run from any machine.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-pub(super) struct Inputs {}
+pub(super) struct Inputs {
+    /// Which nodes `replank skip` may take out of the `skippable` loops: `any`, `workers` or `none`.
+    #[serde(default)]
+    skips: Skips,
+}
 
 pub(super) struct Lock;
 
@@ -49,15 +55,17 @@ impl Step for Lock {
     type Inputs = Inputs;
     type Outputs = ();
 
-    async fn run(&self, context: &Context, _: Inputs) -> Result<(), StepError> {
+    async fn run(&self, context: &Context, Inputs { skips }: Inputs) -> Result<(), StepError> {
         let (kube, run) = (Kube::of(context).await?, context.run_name());
-        let mut state = Cluster::of(context)?.lock.lock().await;
+        let cluster = Cluster::of(context)?;
+        cluster.exchange().limit_skips(context, skips);
+        let mut state = cluster.lock.lock().await;
         // A workflow that includes another which also locks: the outer hold covers both.
         if state.held {
             return Ok(());
         }
         if context.recall_for_run::<bool>(HELD)?.is_some() {
-            Cluster::of(context)?.contact.note_earlier_answer();
+            cluster.contact.note_earlier_answer();
         }
         let kind = state.kind(&kube).await?;
         tie_to_cluster(&kube).await?;
@@ -66,7 +74,9 @@ impl Step for Lock {
             let reading = state.wait_until_free(context, &kube, kind, first).await?;
             give_way_to_a_later_run(context, &reading)?;
             let deadline = context.clock().deadline(TRUSTED_FOR);
-            if kind.write(&kube, &reading, &run, true, context.clock().now()).await? {
+            let annotations = cluster.exchange().take_over(context, &reading.annotations);
+            if kind.write(&kube, &reading, &run, true, &annotations).await? {
+                cluster.exchange().begin(context, &annotations);
                 (state.held, state.clear) = (true, Some((run, deadline)));
                 context.remember_for_run(HELD, &true)?;
                 return context
@@ -85,7 +95,7 @@ async fn keep(context: Context, kube: Kube, kind: Kind, release: Release) -> Res
             continue;
         }
         let (deadline, attempt) = (clock.deadline(TRUSTED_FOR), cluster.contact.attempt(clock));
-        match renew(&context, &kube, kind, true).await {
+        match renew(&context, &kube, kind, None).await {
             Ok(Renewal::Done) => {
                 cluster.lock.lock().await.clear = Some((context.run_name(), deadline))
             }
@@ -99,8 +109,10 @@ async fn keep(context: Context, kube: Kube, kind: Kind, release: Release) -> Res
     // A restore that has failed leaves no API to ask.
     let tries = if state.is_set_aside { 1 } else { RACES };
     drop(state);
+    let outcome = release.outcome(&context);
     for _ in 0..tries {
-        if let Ok(Renewal::Done | Renewal::Lost(_)) = renew(&context, &kube, kind, false).await {
+        let released = renew(&context, &kube, kind, Some(&outcome)).await;
+        if let Ok(Renewal::Done | Renewal::Lost(_)) = released {
             return Ok(());
         }
         clock.sleep(Duration::from_secs(1)).await;
@@ -117,11 +129,12 @@ enum Renewal {
     Lost(StepError),
 }
 
+/// With an `outcome` it releases the lock.
 async fn renew(
     context: &Context,
     kube: &Kube,
     kind: Kind,
-    keeps: bool,
+    outcome: Option<&Outcome>,
 ) -> Result<Renewal, KubeError> {
     let (reading, run) = (kind.read(kube).await?, context.run_name());
     if reading.holder.as_ref() != Some(&run) {
@@ -131,11 +144,28 @@ async fn renew(
             holder.as_deref().unwrap_or("nobody")
         ))));
     }
-    Ok(if kind.write(kube, &reading, &run, keeps, context.clock().now()).await? {
+    let exchange = |it: &Cluster| it.exchange().renew(context, &reading.annotations, outcome);
+    let annotations = Cluster::of(context).map(exchange).unwrap_or_default();
+    Ok(if kind.write(kube, &reading, &run, outcome.is_none(), &annotations).await? {
         Renewal::Done
     } else {
         Renewal::Raced
     })
+}
+
+/// Takes in what operators have asked since the last renewal, if this run holds the lock.
+pub(super) async fn hear_requests(context: &Context) -> Result<(), StepError> {
+    let Ok(cluster) = Cluster::of(context) else { return Ok(()) };
+    let state = cluster.lock.lock().await;
+    let Some(kind) = state.kind.filter(|_| state.held && !state.is_set_aside) else {
+        return Ok(());
+    };
+    drop(state);
+    let reading = kind.read(&Kube::of(context).await?.for_the_lock()).await?;
+    if reading.holder == Some(context.run_name()) {
+        cluster.exchange().hear(context, &reading.annotations);
+    }
+    Ok(())
 }
 
 /// Why it is not known that this run may change the cluster.
@@ -191,7 +221,7 @@ pub(crate) async fn confirm(kube: &Kube) -> Result<(), Unconfirmed> {
     drop(state);
     for _ in 0..RACES {
         let deadline = context.clock().deadline(TRUSTED_FOR);
-        match renew(context, kube, kind, true).await? {
+        match renew(context, kube, kind, None).await? {
             Renewal::Done => {
                 let mut state = lock.lock().await;
                 state.clear = state.held.then_some((run, deadline));
@@ -230,10 +260,11 @@ impl LockState {
         context: &Context,
         kube: &Kube,
         kind: Kind,
-        first: Reading,
+        mut first: Reading,
     ) -> Result<Reading, StepError> {
-        let other = first.holder.as_ref().filter(|holder| **holder != context.run_name());
-        let Some(holder) = other.filter(|_| self.expired.as_ref() != Some(&first)) else {
+        let other = first.holder.clone().filter(|holder| *holder != context.run_name());
+        let has_expired = self.expired.as_ref().is_some_and(|it| !first.is_renewal_of(it));
+        let Some(holder) = other.filter(|_| !has_expired) else {
             return Ok(first);
         };
         context.waiting(format!("the lock of {holder} to expire, if that run has died"));
@@ -242,7 +273,9 @@ impl LockState {
         while silent_for < Duration::from_secs(DURATION_SECONDS) {
             context.clock().sleep(LOOK_EVERY).await;
             match kind.read(&kube).await {
-                Ok(reading) if reading == first => silent_for += LOOK_EVERY,
+                Ok(reading) if !reading.is_renewal_of(&first) => {
+                    (first, silent_for) = (reading, silent_for + LOOK_EVERY)
+                }
                 Ok(Reading { holder: Some(holder), .. }) => {
                     return Err(locked(format!("the cluster is locked by {holder}")));
                 }

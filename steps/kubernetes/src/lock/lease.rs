@@ -15,6 +15,8 @@ pub(crate) const DURATION_SECONDS: u64 = 60;
 const NAME: &str = "replank-lock";
 /// It stays when the lock is released, so that a resumed run can tell whether another came in between.
 const LAST_HOLDER: &str = "replank/last-holder";
+const RECORD: &str = "replank/run";
+const REQUESTS: &str = "replank/requests";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -29,6 +31,25 @@ pub(crate) struct Reading {
     pub last_holder: Option<String>,
     /// The UID and the resource version, unless there is no object yet.
     pub revision: Option<(String, String)>,
+    /// By the holder's clock.
+    pub renewed: Option<Timestamp>,
+    pub annotations: Annotations,
+}
+
+/// See [`crate::steering`].
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Annotations {
+    pub record: Option<String>,
+    pub requests: Option<String>,
+}
+
+impl Reading {
+    /// Whether its holder has written it since `earlier`. An operator's request is no sign of life.
+    pub fn is_renewal_of(&self, earlier: &Self) -> bool {
+        let is_request = self.annotations.requests != earlier.annotations.requests
+            && (&self.holder, self.renewed) == (&earlier.holder, earlier.renewed);
+        self != earlier && !is_request
+    }
 }
 
 impl Kind {
@@ -58,11 +79,16 @@ impl Kind {
             return Ok(Reading::default());
         };
         let filled = |text: Option<&str>| text.filter(|it| !it.is_empty()).map(str::to_owned);
-        let holder_in = |part: &str| filled(object.data[part]["holderIdentity"].as_str());
+        let field = |key: &str| {
+            filled(object.data["spec"][key].as_str().or(object.data["data"][key].as_str()))
+        };
+        let annotation = |key: &str| filled(object.annotations().get(key).map(String::as_str));
         Ok(Reading {
-            holder: holder_in("spec").or(holder_in("data")),
-            last_holder: filled(object.annotations().get(LAST_HOLDER).map(String::as_str)),
+            holder: field("holderIdentity"),
+            last_holder: annotation(LAST_HOLDER),
             revision: object.uid().zip(object.resource_version()),
+            renewed: field("renewTime").and_then(|it| it.parse().ok()),
+            annotations: Annotations { record: annotation(RECORD), requests: annotation(REQUESTS) },
         })
     }
 
@@ -73,15 +99,35 @@ impl Kind {
         over: &Reading,
         run: &str,
         holds: bool,
-        now: Timestamp,
+        annotations: &Annotations,
     ) -> Result<bool, KubeError> {
-        let (holder, now) =
-            (if holds { run } else { "" }, now.strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string());
+        let new = Reading {
+            holder: holds.then(|| run.to_owned()),
+            last_holder: Some(run.to_owned()),
+            renewed: Some(kube.context().clock().now()),
+            ..over.clone()
+        };
+        self.annotate(kube, &new, annotations).await
+    }
+
+    /// Writes the lock as it is in `over`, with other annotations. `false` means that it has changed since that was read.
+    pub async fn annotate(
+        self,
+        kube: &Kube,
+        over: &Reading,
+        Annotations { record, requests }: &Annotations,
+    ) -> Result<bool, KubeError> {
+        let holder = over.holder.as_deref().unwrap_or_default();
+        let now = over.renewed.unwrap_or_default().strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string();
         let mut object = DynamicObject::new(NAME, &self.resource()).data(match self {
             Self::Lease => json!({"spec": {"holderIdentity": holder, "renewTime": now, "leaseDurationSeconds": DURATION_SECONDS}}),
             Self::ConfigMap => json!({"data": {"holderIdentity": holder, "renewTime": now}}),
         });
-        object.annotations_mut().insert(LAST_HOLDER.to_owned(), run.to_owned());
+        for (key, text) in
+            [(LAST_HOLDER, &over.last_holder), (RECORD, record), (REQUESTS, requests)]
+        {
+            object.annotations_mut().extend(text.clone().map(|text| (key.to_owned(), text)));
+        }
         (object.metadata.uid, object.metadata.resource_version) = over.revision.clone().unzip();
         let (api, params) = (kube.dynamic_api(&self.resource(), SYSTEM), PostParams::default());
         let result = match over.revision {

@@ -2,7 +2,7 @@
 
 pub mod check;
 pub(crate) mod hold;
-mod lease;
+pub(crate) mod lease;
 pub mod restoring;
 
 use replank_engine::Registry;

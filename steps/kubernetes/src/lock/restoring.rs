@@ -3,6 +3,7 @@
 use replank_engine::{Context, StepError};
 
 use super::hold::RACES;
+use super::lease::Annotations;
 use crate::{Cluster, Kube};
 
 /// Stops this process from reading and renewing the lock. The caller must keep other runs out by other means.
@@ -30,8 +31,9 @@ pub async fn reclaim(kube: &Kube, restored_at: u64) -> Result<(), StepError> {
     for _ in 0..RACES {
         let reading = kind.read(kube).await?;
         let revision = reading.revision.as_ref().and_then(|(_, it)| it.parse::<u64>().ok());
+        // What was asked of that run is not asked of this one.
         if revision >= Some(restored_at)
-            || kind.write(kube, &reading, &run, state.held, context.clock().now()).await?
+            || kind.write(kube, &reading, &run, state.held, &Annotations::default()).await?
         {
             state.is_set_aside = false;
             return Ok(());

@@ -108,6 +108,7 @@ impl Step for PlanNodes {
             lines.push(format!("Passed over, since they need nothing: {names}"));
         }
         inputs.scope.announce(&kube, lines, !order.names.is_empty()).await;
+        context.note_half_done(order.under_way.clone());
         let boots = inputs.boots.into_iter().flatten().chain(order.boots()).collect();
         Ok(Outputs { boots, order, done, passed_over: inputs.passed_over })
     }

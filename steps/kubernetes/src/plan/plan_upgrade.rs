@@ -52,6 +52,7 @@ impl Step for PlanUpgrade {
         let nodes = kube.list::<Node>(None, &[]).await?;
         let unverified = unverified_nodes(context, &kube, &nodes).await?;
         let mut plan = decide(&scope, &nodes, &unverified, &nodes_to_drain_last(context).await)?;
+        context.note_half_done(plan.order.under_way.clone());
         let lines = plan.summary.lines().map(str::to_owned).collect();
         plan.summary = scope.workers.announce(&kube, lines, !plan.nothing_to_do).await;
         Ok(plan)

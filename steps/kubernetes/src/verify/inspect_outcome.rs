@@ -28,6 +28,9 @@ pub(super) struct Inputs {
     baseline: Option<Baseline>,
     /// The version that the cluster should run. What is kept for another does not count.
     version: Option<Version>,
+    /// Nodes that may still be in their old boots.
+    #[serde(default)]
+    except: Vec<String>,
     /// How long the workloads may take. With 0s, one that is not ready is only a warning.
     #[serde(default = "default_timeout")]
     timeout: TimeSpan,
@@ -49,7 +52,7 @@ impl Step for InspectOutcome {
     async fn run(
         &self,
         context: &Context,
-        Inputs { baseline, version, timeout }: Inputs,
+        Inputs { baseline, version, except, timeout }: Inputs,
     ) -> Result<Findings, StepError> {
         let kube = Kube::of(context).await?;
         let baseline = match baseline {
@@ -98,6 +101,7 @@ impl Step for InspectOutcome {
         }));
         let old = nodes
             .iter()
+            .filter(|node| !except.contains(&node.name_any()))
             .filter(|node| boot_id(node).is_some_and(|id| baseline.old_boots.contains(id)));
         findings.extend(old.map(|node| {
             Blocker.finding(

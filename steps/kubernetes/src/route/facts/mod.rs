@@ -77,6 +77,11 @@ impl Facts {
         file::extend(self.clone(), text)
     }
 
+    /// The last day of upstream's support for this Kubernetes, if the facts cover it.
+    pub fn end_of_support(&self, kubernetes: &Version) -> Option<Date> {
+        self.support_ends.get(&Minor::of(kubernetes)).copied()
+    }
+
     /// Whether there are facts about this addon.
     pub fn knows(&self, addon: &str) -> bool {
         self.addons.contains_key(addon)
