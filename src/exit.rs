@@ -65,6 +65,18 @@ impl Fatal {
         }
     }
 
+    /// As the error of the step that has met it.
+    pub fn into_error(self) -> StepError {
+        let mut error = StepError::failed(self.message());
+        error.help = match self {
+            Self::Plain { help, .. } => help,
+            Self::Workflow(problems) => {
+                problems.iter().next().and_then(|it| Some(it.advice()?.to_owned()))
+            }
+        };
+        error
+    }
+
     pub fn render(&self) -> String {
         let problems = match self {
             Self::Workflow(problems) => problems,

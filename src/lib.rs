@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod connect;
 mod exit;
+mod fleet;
 mod in_place;
 mod logging;
 mod machine;
@@ -54,14 +55,15 @@ pub struct App {
     registry: Registry,
     /// In the order in which they were added.
     kinds: Vec<Kind>,
+    /// The pipelines that it has loaded, where many clusters run the same.
+    loaded: Option<pipelines::Loaded>,
 }
 
 impl App {
     /// The program with the built-in steps and kinds of cluster.
     pub fn new() -> Self {
-        let registry =
-            migrations::catalog().register(replank_kubernetes::register(Registry::core()));
-        Self { registry, kinds: Vec::new() }
+        let registry = replank_kubernetes::register(replank_fleet::register(Registry::core()));
+        Self { registry: migrations::catalog().register(registry), kinds: Vec::new(), loaded: None }
             .kind(replank_aks_engine::AksEngine)
             .kind(replank_kubeadm::Kubeadm)
     }
@@ -103,6 +105,7 @@ impl App {
     fn cluster_settings(&self) -> ClusterSettings {
         let mut settings = ClusterSettings::default();
         settings.kinds = self.kinds.iter().rev().map(|kind| kind.clone() as _).collect();
+        settings.progress = Some(Overview::progress);
         settings
     }
 }

@@ -1,6 +1,8 @@
 //! Loads a pipeline for one kind of cluster, or for each.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use replank_engine::{Field, Given, Pipeline, Problems};
 
@@ -9,7 +11,16 @@ use crate::cli::UPGRADE;
 use crate::in_place::FileOrText;
 use crate::workflows::Workflows;
 
+/// By all that decides what is loaded: the name, the kind, and the inputs that may name workflows.
+pub(crate) type Loaded =
+    Arc<Mutex<BTreeMap<(String, Option<String>, BTreeMap<String, String>), Pipeline>>>;
+
 impl App {
+    /// The same program, which loads each pipeline only once.
+    pub(crate) fn sharing_pipelines(&self) -> Self {
+        Self { loaded: Some(Loaded::default()), ..self.clone() }
+    }
+
     /// The workflows as a cluster of this kind sees them.
     pub(crate) fn workflows(&self, kind: Option<&str>) -> Workflows {
         Workflows::new(&self.kinds, kind)
@@ -23,7 +34,13 @@ impl App {
     ) -> Result<Pipeline, Problems> {
         let workflows = self.workflows(kind);
         let sources = FileOrText::new(name, "(in place).yaml", &workflows);
-        Pipeline::load(sources.file, given, &sources, &self.registry)
+        let load = || Pipeline::load(sources.file, given, &sources, &self.registry);
+        let Some(loaded) = &self.loaded else { return load() };
+        let key = (name.to_owned(), kind.map(str::to_owned), given.references());
+        match loaded.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(place) => Ok(place.insert(load()?).clone()),
+        }
     }
 
     /// The pipeline that is `upgrade --through-minors` as one run.

@@ -8,6 +8,7 @@
 
 mod faults;
 mod first;
+mod fleet;
 mod helm;
 mod host;
 mod kinds;
@@ -24,6 +25,7 @@ mod yaml;
 
 pub use faults::{FaultOutcome, PlannedFault};
 pub use first::Sequel;
+pub use fleet::{FleetListener, FleetMember, FleetOutcome, FleetScenario, rehearse_fleet};
 pub use helm::{PlannedRelease, RealHelm};
 pub use host::Stubs;
 pub use kinds::{Invocation, Kinds, SetupError, SimulatedCluster, SimulatedKind, aks_engine};

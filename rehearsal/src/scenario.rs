@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Sources};
+use replank_engine::host::Webhook;
+use replank_engine::{Given, Inputs, Pipeline, Problems, Registry, Schedule, Sources};
 
 use crate::{SimulatedCluster, Stubs};
 
@@ -22,6 +23,8 @@ pub struct Scenario {
     pub(crate) stubs: Arc<Stubs>,
     pub(crate) stop_after: Option<TimeAllowed>,
     pub(crate) resume_within: Option<Duration>,
+    pub(crate) schedule: Option<Schedule>,
+    pub(crate) webhook: Option<Webhook>,
     sources: SharedSources,
 }
 
@@ -34,6 +37,8 @@ impl Scenario {
             stubs: Arc::default(),
             stop_after: None,
             resume_within: None,
+            schedule: None,
+            webhook: None,
             sources,
         }
     }
@@ -70,6 +75,16 @@ impl Scenario {
         allowed: impl Fn(Timestamp) -> Option<Duration> + Send + Sync + 'static,
     ) -> Self {
         Self { stop_after: Some(Arc::new(allowed)), ..self }
+    }
+
+    /// As `--window`. The command is given again each time that it opens.
+    pub fn with_schedule(self, schedule: Option<Schedule>) -> Self {
+        Self { schedule, ..self }
+    }
+
+    /// As a profile's `webhook`. A stub may answer for it, and otherwise it takes every message.
+    pub fn with_webhook(self, webhook: Option<Webhook>) -> Self {
+        Self { webhook, ..self }
     }
 
     /// Says for how long after each suspension the command is given again.

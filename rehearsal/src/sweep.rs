@@ -1,6 +1,7 @@
 //! Proof by exhaustion: rehearses once for every place where a run can be killed or a request can fail.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use http::{Method, StatusCode};
@@ -10,7 +11,7 @@ use serde::Serialize;
 
 use crate::faults::{Disruption, Moment};
 use crate::run::{UndisturbedRun, rehearse_against};
-use crate::{PlannedFault, RehearsalOutcome, Scenario, SimulatedCluster, Unjudged};
+use crate::{FleetScenario, PlannedFault, RehearsalOutcome, Scenario, SimulatedCluster, Unjudged};
 
 /// How many of the places a sweep tries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -75,12 +76,19 @@ pub fn sweep(
 
 /// The cases of a [`sweep`], which can be counted and thinned out before they are run.
 pub struct Sweep<'a> {
-    cluster: SimulatedCluster,
-    scenario: &'a Scenario,
-    undisturbed: UndisturbedRun,
     cases: Vec<Case>,
+    moments: Vec<Moment>,
+    not_judged: Vec<Unjudged>,
+    rehearse: Rehearse<'a>,
     objection: Objection<'a>,
 }
+
+/// Rehearses with one fault. It gives what went wrong, and what was not judged.
+type Rehearse<'a> = Box<
+    dyn Fn(&[PlannedFault], Objection<'_>) -> Result<(Option<String>, Vec<Unjudged>), StepError>
+        + Sync
+        + 'a,
+>;
 
 /// What else is wrong with a case that has ended well.
 type Objection<'a> = &'a (dyn Fn(&RehearsalOutcome) -> Option<String> + Sync);
@@ -103,7 +111,7 @@ impl<'a> Sweep<'a> {
         faults: &[PlannedFault],
     ) -> Result<Self, StepError> {
         let cluster = cluster.into();
-        let undisturbed = UndisturbedRun::take(&cluster, scenario, faults)?;
+        let mut undisturbed = UndisturbedRun::take(&cluster, scenario, faults)?;
         if let Some(idle) = undisturbed.result.idle_fault() {
             return Err(StepError::refused(format!("--fault {} never struck", idle.fault))
                 .help("rehearse without --sweep first"));
@@ -113,11 +121,32 @@ impl<'a> Sweep<'a> {
                 Some(entries) => format!("add this to the file of --stubs:\n{entries}"),
                 None => "rehearse without --sweep first".to_owned(),
             };
-            let message = format!("even undisturbed, the rehearsal does not end well: {problem}");
-            return Err(StepError::refused(message).help(help));
+            return Err(undisturbed_failure(&problem).help(help));
         }
-        let cases = cases(&undisturbed, depth);
-        Ok(Self { cases, cluster, scenario, undisturbed, objection: &|_| None })
+        let moments = std::mem::take(&mut undisturbed.moments);
+        let (cases, not_judged) =
+            (cases(&moments, &undisturbed.machines, depth), undisturbed.result.not_judged.clone());
+        let rehearse: Rehearse<'a> = Box::new(move |faults, objection| {
+            let result = rehearse_against(&cluster, scenario, faults, Some(&undisturbed), |_| {})?;
+            Ok((result.problem().or_else(|| objection(&result)), result.not_judged))
+        });
+        Ok(Self { cases, moments, not_judged, rehearse, objection: &|_| None })
+    }
+
+    /// [`Sweep::new`], for a fleet. Its places are those of its own run and of every cluster's, and a crash kills them all.
+    pub fn of_fleet(scenario: &'a FleetScenario, depth: Depth) -> Result<Self, StepError> {
+        let mut undisturbed = scenario.undisturbed()?;
+        if let Some(problem) = undisturbed.problem() {
+            return Err(undisturbed_failure(&problem).help("rehearse without --sweep first"));
+        }
+        let moments = std::mem::take(&mut undisturbed.moments);
+        let (cases, not_judged) =
+            (cases(&moments, &undisturbed.machines, depth), undisturbed.not_judged.clone());
+        let rehearse: Rehearse<'a> = Box::new(move |faults, _| {
+            let result = scenario.disturbed(faults, Some(&undisturbed), Arc::new(()))?;
+            Ok((result.problem(), result.not_judged))
+        });
+        Ok(Self { cases, moments, not_judged, rehearse, objection: &|_| None })
     }
 
     /// Also fails each case of which `objection` has something to say.
@@ -150,28 +179,18 @@ impl<'a> Sweep<'a> {
 
     /// Runs its cases on every core, and tells `progress` how many are done, out of how many.
     pub fn run(&self, progress: &(dyn Fn(usize, usize) + Sync)) -> SweepReport {
-        let Self { cluster, scenario, undisturbed, cases, objection } = self;
+        let Self { cases, moments, rehearse, objection, .. } = self;
         let done = AtomicUsize::new(0);
         let ends = on_every_core(cases, |&case| {
             let fault = PlannedFault::at_moment(case.index, case.disruption, case.elsewhere);
-            let result = rehearse_against(
-                cluster,
-                scenario,
-                std::slice::from_ref(&fault),
-                Some(undisturbed),
-                |_| {},
-            );
+            let result = rehearse(std::slice::from_ref(&fault), *objection);
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, cases.len());
-            let (problem, not_judged) = match result {
-                Ok(result) => (result.problem().or_else(|| objection(&result)), result.not_judged),
-                Err(error) => (Some(error.message), Vec::new()),
-            };
-            let (case, fault) =
-                (describe(case, &undisturbed.moments[case.index]), fault.to_string());
+            let (problem, not_judged) = result.unwrap_or_else(|it| (Some(it.message), Vec::new()));
+            let (case, fault) = (describe(case, &moments[case.index]), fault.to_string());
             (problem.map(|problem| SweepFailure { case, fault, problem }), not_judged)
         });
         let (failures, of_cases): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
-        let mut not_judged = undisturbed.result.not_judged.clone();
+        let mut not_judged = self.not_judged.clone();
         of_cases.into_iter().flatten().for_each(|it| it.add_to(&mut not_judged));
         SweepReport {
             crashes: self.crashes(),
@@ -182,7 +201,11 @@ impl<'a> Sweep<'a> {
     }
 }
 
-fn cases(UndisturbedRun { moments, machines, .. }: &UndisturbedRun, depth: Depth) -> Vec<Case> {
+fn undisturbed_failure(problem: &str) -> StepError {
+    StepError::refused(format!("even undisturbed, the rehearsal does not end well: {problem}"))
+}
+
+fn cases(moments: &[Moment], machines: &[Machine], depth: Depth) -> Vec<Case> {
     let (mut cases, mut seen) = (Vec::new(), BTreeSet::new());
     for (index, moment) in moments.iter().enumerate() {
         if !seen.insert(kind_of(moment, machines)) && depth == Depth::Quick {

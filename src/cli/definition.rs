@@ -26,10 +26,16 @@ pub(super) fn with_shared_flags(command: Command, app: &App, kind: Option<&str>)
     let foreign = Vec::from_iter(others.flat_map(|kind| flags_of(&**kind)));
     let shared =
         Vec::from_iter(command.get_arguments().filter(|it| !foreign.contains(it)).cloned());
+    let with_used = |command: Command, name: &str| {
+        let used = shared.iter().filter(|flag| uses(name, flag.get_id().as_str()));
+        command.args(used.map(|flag| flag.clone().hide(false)))
+    };
     command.mut_subcommands(|command| {
         let name = command.get_name().to_owned();
-        let used = shared.iter().filter(|flag| uses(&name, flag.get_id().as_str()));
-        command.args(used.map(|flag| flag.clone().hide(false)))
+        with_used(command, &name).mut_subcommands(|inner| {
+            let name = format!("{name} {}", inner.get_name());
+            with_used(inner, &name)
+        })
     })
 }
 
@@ -37,20 +43,33 @@ fn uses(command: &str, flag: &str) -> bool {
     let runs = matches!(command, "upgrade" | "route" | "run" | "plan" | "rehearse");
     match flag {
         "output" => !matches!(command, "snapshot" | "schema" | "report" | "completions" | "man"),
-        "state_dir" => matches!(command, "upgrade" | "run" | "approve" | "status" | "report"),
-        "profile_file" => runs || matches!(command, "snapshot" | "check"),
+        "state_dir" => {
+            matches!(command, "upgrade" | "run" | "fleet run" | "approve" | "status" | "report")
+        }
+        "profile_file" => runs || steers(command) || matches!(command, "snapshot" | "check"),
         "kind" => {
             runs || matches!(command, "snapshot" | "check" | "list" | "show" | "graph" | "schema")
         }
-        "verbose" => runs || command == "test",
-        "debug" => runs || command == "snapshot",
+        "verbose" => runs || matches!(command, "test" | "fleet run" | "fleet rehearse"),
+        "debug" => {
+            runs || steers(command) || command == "snapshot" || command.starts_with("fleet ")
+        }
+        _ if steers(command) => NAMING_A_CLUSTER.contains(&flag),
         _ => connects(command),
     }
 }
 
-/// Whether the command reaches a real cluster.
+/// All that a command needs to reach the Kubernetes API.
+pub(super) const NAMING_A_CLUSTER: [&str; 3] = ["context", "kubeconfig", "api_model"];
+
+/// Whether the command reaches a real cluster, to run something there.
 pub(super) fn connects(command: &str) -> bool {
     matches!(command, "upgrade" | "route" | "run" | "plan" | "snapshot")
+}
+
+/// Whether it reaches a run through its cluster.
+pub(super) fn steers(command: &str) -> bool {
+    matches!(command, "status" | "approve" | "pause" | "skip")
 }
 
 /// As man pages and completions give it, with the inputs of `upgrade` and `route`.

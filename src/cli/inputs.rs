@@ -9,7 +9,7 @@ use crate::exit::Fatal;
 use crate::profile::Profile;
 use crate::workflows::UserFiles;
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub(crate) struct InputArgs {
     /// Give the pipeline an input
     #[arg(long = "set", value_name = "KEY=VALUE")]
@@ -30,10 +30,10 @@ impl InputArgs {
         flags: &BTreeMap<String, String>,
     ) -> Result<Given, Fatal> {
         let mut given = Given::default();
-        if let Some(args) = &profile.hook_args {
+        for args in &profile.hook_args {
             given.set_hook_args(args, profile.secrets()).map_err(Problems::from)?;
         }
-        if let Some(inputs) = &profile.inputs {
+        for inputs in &profile.inputs {
             given.set_all(inputs, profile.secrets()).map_err(Problems::from)?;
         }
         for file in &self.files {

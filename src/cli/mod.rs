@@ -3,6 +3,7 @@
 mod connection;
 mod definition;
 mod first_reading;
+mod fleet;
 mod input_flags;
 mod inputs;
 mod parse;
@@ -10,6 +11,7 @@ mod rehearse;
 mod test;
 mod upgrade;
 mod usage;
+mod window;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -19,6 +21,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub(crate) use connection::ConnectionArgs;
 pub(crate) use definition::{connection_flags, documented};
 pub(crate) use first_reading::recorded_flags;
+pub(crate) use fleet::{FleetArgs, FleetCommand, FleetRehearseArgs, FleetRunArgs};
 pub(crate) use input_flags::other_spellings;
 pub(crate) use inputs::InputArgs;
 pub(crate) use parse::{Unparsed, parse};
@@ -27,6 +30,7 @@ use replank_kubernetes::kind::ConnectionFlags;
 use secrecy::SecretString;
 pub(crate) use test::{TestArgs, TestFormat, is_general_flag, options_of_a_test};
 pub(crate) use upgrade::{UPGRADE, UpgradeArgs};
+pub(crate) use window::WindowArgs;
 
 use crate::exit::Fatal;
 use crate::machine::StopAfter;
@@ -58,9 +62,14 @@ pub(crate) struct Cli {
 impl Cli {
     /// Whether a program reads a run's events on stdout.
     pub fn gives_events(&self) -> bool {
-        use Command::{Plan, Rehearse, Route, Run, Upgrade};
-        matches!(self.command, Upgrade(_) | Route { .. } | Run { .. } | Plan { .. } | Rehearse(_))
-            && self.global.output == Output::Json
+        use Command::{Fleet, Plan, Rehearse, Route, Run, Upgrade};
+        let runs = match &self.command {
+            Fleet(command) => !matches!(command, FleetCommand::Status(_)),
+            other => {
+                matches!(other, Upgrade(_) | Route { .. } | Run { .. } | Plan { .. } | Rehearse(_))
+            }
+        };
+        runs && self.global.output == Output::Json
     }
 }
 
@@ -95,6 +104,9 @@ pub(crate) enum Command {
     /// Run a pipeline on a simulated cluster, touching nothing real
     #[command(after_help = INPUTS_AS_FLAGS)]
     Rehearse(Box<RehearseArgs>),
+    /// Show, plan, rehearse or run a pipeline on many clusters, stage by stage
+    #[command(subcommand)]
+    Fleet(FleetCommand),
     /// Run the tests of your gates, workflows and migrations, each as a rehearsal
     #[command(after_help = TEST_EXIT_CODES)]
     Test(TestArgs),
@@ -144,17 +156,27 @@ pub(crate) enum Command {
         #[arg(value_enum, default_value_t)]
         of: SchemaOf,
     },
-    /// Approve what a suspended run waits for
+    /// Approve what a run waits for, in the journal or through the cluster that the flags name
     Approve {
         /// The run's number, if several wait
         run: Option<i64>,
         /// The step's path, if the run waits at several
         step: Option<String>,
     },
-    /// Show the runs in the journal, or one of them step by step
+    /// Have the cluster's run finish the nodes under way, and then suspend
+    Pause,
+    /// Have the cluster's run leave a node as it was, and carry on
+    Skip {
+        /// Its name, as `kubectl get nodes` shows it
+        node: String,
+    },
+    /// Show the runs in the journal and that of the cluster that the flags name, or one run step by step
     Status {
         /// A run's number
         run: Option<i64>,
+        /// Follow the run until it ends
+        #[arg(short, long)]
+        watch: bool,
     },
     /// Write a run's report, as a page or for CI
     Report {
@@ -278,6 +300,18 @@ pub(crate) enum SchemaOf {
 pub(crate) struct RunOptions {
     #[command(flatten)]
     pub inputs: InputArgs,
+    #[command(flatten)]
+    pub window: WindowArgs,
+    #[command(flatten)]
+    pub answers: Answers,
+}
+
+/// What a command is to do where its run cannot go on by itself.
+#[derive(Args)]
+pub(crate) struct Answers {
+    /// Stay while the window is closed, and go on when it opens, in place of exiting with 4
+    #[arg(long, conflicts_with = "stop_after")]
+    pub wait: bool,
     /// Start nothing new after a duration (4h), a time of day (05:30) or a timestamp
     #[arg(long, value_name = "TIME")]
     pub stop_after: Option<StopAfter>,

@@ -9,7 +9,9 @@ use replank_engine::{Given, Pipeline};
 use replank_kubernetes::kind::ConnectionFlags;
 use secrecy::SecretString;
 
-use super::definition::{self, connection_flags, connects, flags_of, is_secret};
+use super::definition::{
+    self, NAMING_A_CLUSTER, connection_flags, connects, flags_of, is_secret, steers,
+};
 use super::first_reading::FirstReading;
 use super::input_flags::{InputFlags, spellings_of};
 use super::usage::without_secrets;
@@ -56,8 +58,12 @@ pub(crate) fn parse(mut words: Vec<OsString>, app: &App) -> Result<Cli, Unparsed
         let invalid = |problems| Unparsed::Invalid(Fatal::Workflow(problems), cli.gives_events());
         profile = Profile::read(file, &connection_flags(app)).map_err(invalid)?;
         // Its connection is read as flags, so that both are held to the same rules. No other command needs its secrets.
-        if matches.subcommand_name().is_some_and(connects) {
-            let flags = profile.flags(&matches).map_err(invalid)?;
+        let name = matches.subcommand_name().unwrap_or_default();
+        if connects(name) || steers(name) {
+            let is_wanted = |flag: &clap::Arg| {
+                connects(name) || NAMING_A_CLUSTER.contains(&flag.get_id().as_str())
+            };
+            let flags = profile.flags(&matches, is_wanted).map_err(invalid)?;
             words.splice(1..1, flags.into_iter().map(OsString::from));
             matches = command.clone().try_get_matches_from(words).map_err(usage)?;
         }

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use replank_engine::{TimeSpan, Version};
 
-use super::InputArgs;
+use super::{InputArgs, WindowArgs};
 use crate::machine::StopAfter;
 use crate::rehearsal::{Depth, PlannedFault, PlannedRelease};
 
@@ -55,6 +55,8 @@ pub(crate) struct RehearseArgs {
     /// Start nothing new after a duration (4h), a time of day in the zone of --at (05:30) or a timestamp, and go on the next day
     #[arg(long, value_name = "TIME")]
     pub stop_after: Option<StopAfter>,
+    #[command(flatten)]
+    pub window: WindowArgs,
     /// For how long a suspended run is tried again; 0s leaves it suspended [default: 8 days, or 12h before any machine has changed]
     #[arg(long, value_name = "DURATION", value_parser = longest_wait)]
     pub resume_within: Option<TimeSpan>,
@@ -78,6 +80,9 @@ pub(crate) struct RehearseArgs {
     pub sweep: Option<Depth>,
     #[command(flatten)]
     pub inputs: InputArgs,
+    /// The text of a snapshot that has just been taken, in place of the file that `cluster` would name.
+    #[arg(skip)]
+    pub snapshot: Option<String>,
 }
 
 impl RehearseArgs {
@@ -96,7 +101,7 @@ impl RehearseArgs {
     }
 }
 
-fn start_time(text: &str) -> Result<Zoned, String> {
+pub(super) fn start_time(text: &str) -> Result<Zoned, String> {
     let example = "such as 2027-01-09T22:00:00Z or 2027-01-09T23:00+01:00";
     let pieces =
         Pieces::parse(text).map_err(|_| format!("give a date, a time and a zone, {example}"))?;

@@ -11,7 +11,7 @@ use crate::profile::Profile;
 use crate::progress::eprint;
 
 #[derive(Clone)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     pub given: Given,
     pub hooks: Option<String>,
     /// The inputs that the command line itself gives, each with what to call it.
@@ -84,7 +84,7 @@ impl Arguments {
 
     /// A profile serves every pipeline of its cluster, so it may hold inputs that only the others take.
     pub fn pass_over_others_inputs(&mut self, pipeline: &Pipeline, profile: &Profile, app: &App) {
-        let in_profile = profile.inputs.iter().flat_map(|it| it.entries().unwrap_or_default());
+        let in_profile = profile.each_input();
         let mut spare = Vec::from_iter(
             in_profile.filter(|it| !takes(pipeline, it.name()) && self.given.is_from(it)),
         );

@@ -5,7 +5,9 @@ mod arguments;
 mod check;
 mod completions;
 mod document;
+mod fleet;
 mod graph;
+mod launch;
 mod list;
 mod man;
 mod plan;
@@ -20,12 +22,15 @@ mod show;
 mod single_step;
 mod snapshot;
 mod status;
+mod steer;
 mod steps;
 mod test;
 mod upgrade;
 
-use arguments::Arguments;
+pub(crate) use arguments::Arguments;
+pub(crate) use launch::Launch;
 use serde_json::json;
+pub(crate) use upgrade::check_upgrade;
 
 use crate::App;
 use crate::cli::{Cli, Command, Unparsed, parse};
@@ -89,6 +94,7 @@ fn dispatch(Cli { command, global }: Cli, app: &App) -> Result<Exit, Fatal> {
             plan::plan(&pipeline, arguments, Connection::open(global, app)?, global, app)
         }
         Command::Rehearse(args) => rehearse::rehearse(&args, global, app),
+        Command::Fleet(command) => fleet::fleet(&command, global, app),
         Command::Test(args) => test::test(&args, global, app),
         Command::Check { pipelines, inputs } => check::check(&pipelines, &inputs, global, app),
         Command::List => Ok(list::list(global, app)),
@@ -98,18 +104,20 @@ fn dispatch(Cli { command, global }: Cli, app: &App) -> Result<Exit, Fatal> {
             graph::graph(&pipeline, format, depth, global, app)
         }
         Command::Schema { of } => Ok(schema::schema(of, global, app)),
-        Command::Approve { run, step } => approve::approve(run, step.as_deref(), global),
+        Command::Approve { run, step } => approve::approve(run, step.as_deref(), global, app),
+        Command::Pause => steer::pause(global, app),
+        Command::Skip { node } => steer::skip(&node, global, app),
         Command::Report { run, format, to } => {
             report::report(run, format, to.as_deref(), global, registry)
         }
         Command::Snapshot { to } => snapshot::snapshot(to.as_deref(), global, app),
-        Command::Status { run } => status::status(run, global),
+        Command::Status { run, watch } => status::status(run, watch, global, app),
         Command::Completions { shell } => completions::completions(shell, app),
         Command::Man { to } => man::man(to.as_deref(), app),
     }
 }
 
-fn runtime() -> Result<tokio::runtime::Runtime, Fatal> {
+pub(crate) fn runtime() -> Result<tokio::runtime::Runtime, Fatal> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| {
         Fatal::new(Exit::Failed, format!("cannot start: {error}"), "check the limits on open files")
     })

@@ -71,7 +71,10 @@ fn sweep_and_report(
             "give a fault of the cluster itself, and leave neither its time nor its `vm` to the seed",
         ));
     }
-    let sweep = Sweep::with_faults(&setup.cluster, &setup.scenario, depth, faults)?;
+    Ok(report_sweep(&Sweep::with_faults(&setup.cluster, &setup.scenario, depth, faults)?, output))
+}
+
+pub(super) fn report_sweep(sweep: &Sweep<'_>, output: Output) -> Exit {
     let report = sweep.run(&|done, all| {
         if done % 250 == 0 {
             eprint(format!("{done} of {all} cases"));
@@ -94,5 +97,5 @@ fn sweep_and_report(
             report.failures.len()
         ));
     }
-    Ok(status.into())
+    status.into()
 }

@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError, mpsc};
 
 use replank_engine::host::Host;
 use replank_engine::{
-    Context, Effect, EventKind, Given, Journal, Level, Pipeline, Registry, Run, SourceSet, Step,
-    StepError, Value,
+    Context, Effect, Event, EventKind, Given, Journal, Level, Pipeline, Registry, Run, SourceSet,
+    Step, StepError, Value,
 };
 use serde_json::json;
 
@@ -21,7 +21,7 @@ pub(super) fn run_step(
     host: Host,
     registry: &Registry,
 ) -> Result<Value, Fatal> {
-    run_until(uses, with, host, registry, None)
+    run_until(uses, with, host, registry, None, tell_of_waits)
 }
 
 /// Asks the cluster something, with the context that a step would have. The inner error is the question's own.
@@ -34,11 +34,42 @@ where
     T: Send + 'static,
     F: Future<Output = Result<T, StepError>> + Send + 'static,
 {
+    ask_with(host, signals, question, tell_of_waits)
+}
+
+/// [`ask`], for one of many clusters, whose waits are not worth a line.
+pub(super) fn ask_quietly<T, F>(
+    host: Host,
+    question: impl FnOnce(Context) -> F + Send + 'static,
+) -> Result<Result<T, StepError>, Fatal>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T, StepError>> + Send + 'static,
+{
+    ask_with(host, None, question, |_| {})
+}
+
+fn tell_of_waits(event: &Event) {
+    if let EventKind::Waiting { .. } | EventKind::Log { level: Level::Warning, .. } = event.kind {
+        describe(event).into_iter().for_each(|line| eprint(printable(&line)));
+    }
+}
+
+fn ask_with<T, F>(
+    host: Host,
+    signals: Option<&mut Signals>,
+    question: impl FnOnce(Context) -> F + Send + 'static,
+    listener: fn(&Event),
+) -> Result<Result<T, StepError>, Fatal>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T, StepError>> + Send + 'static,
+{
     let ((tell, answer), redactor) = (mpsc::channel(), host.redactor.clone());
     let work: Work =
         Box::new(move |context| Box::pin(async move { drop(tell.send(question(context).await)) }));
     let registry = Registry::core().with(Ask(Mutex::new(Some(work))));
-    run_until(Ask::NAME, &[], host, &registry, signals)?;
+    run_until(Ask::NAME, &[], host, &registry, signals, listener)?;
     let answer = answer.try_recv().unwrap_or_else(|_| Err(StepError::failed("no answer came")));
     Ok(answer.map_err(|mut error| {
         error.message = redactor.redact(&error.message);
@@ -71,6 +102,7 @@ fn run_until(
     host: Host,
     registry: &Registry,
     signals: Option<&mut Signals>,
+    listener: fn(&Event),
 ) -> Result<Value, Fatal> {
     let each = |value: fn(&str) -> serde_json::Value| {
         serde_json::Value::from_iter(with.iter().map(|(name, _)| (*name, value(name))))
@@ -89,13 +121,7 @@ fn run_until(
     with.iter().for_each(|(name, text)| given.set(name, text));
     let pipeline = Pipeline::load(file, &given, &sources, registry)?;
     let run = Run::new(pipeline.clone(), pipeline.bind(given)?, host, Journal::in_memory()?)
-        .on_event(|event| {
-            if let EventKind::Waiting { .. } | EventKind::Log { level: Level::Warning, .. } =
-                event.kind
-            {
-                describe(event).into_iter().for_each(|line| eprint(printable(&line)));
-            }
-        });
+        .on_event(listener);
     let runtime = super::runtime()?;
     let result = runtime.block_on(async {
         let Some(signals) = signals else { return Ok(run.execute().await?) };

@@ -16,6 +16,13 @@ use crate::progress::eprint;
 use crate::rehearsal::snapshot::Snapshot;
 
 pub(super) fn snapshot(to: Option<&Path>, global: &Global, app: &App) -> Result<Exit, Fatal> {
+    let snapshot = take(global, app)?;
+    write_document(&snapshot.to_text(), to)?;
+    eprint(format!("The snapshot holds {}.", snapshot.contents()));
+    Ok(Exit::Done)
+}
+
+pub(super) fn take(global: &Global, app: &App) -> Result<Snapshot, Fatal> {
     let connection = Connection::open(global, app)?;
     if !connection.has_cluster() {
         return Err(no_cluster("snapshot", app));
@@ -38,11 +45,8 @@ pub(super) fn snapshot(to: Option<&Path>, global: &Global, app: &App) -> Result<
         }
         Snapshot::take(&context, &*kind, &flags).await
     })?;
-    let snapshot = taken.map_err(|StepError { kind, message, help, .. }| {
+    taken.map_err(|StepError { kind, message, help, .. }| {
         let exit = if kind == ErrorKind::Refused { Exit::Refused } else { Exit::Failed };
         Fatal::Plain { exit, message, help }
-    })?;
-    write_document(&snapshot.to_text(), to)?;
-    eprint(format!("The snapshot holds {}.", snapshot.contents()));
-    Ok(Exit::Done)
+    })
 }

@@ -1,29 +1,76 @@
 //! `replank status`.
 
+mod watch;
+
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use replank_engine::{Attempt, Cleanup, RunState, StepPath, StepStatus};
+use replank_fleet::Standing;
 use serde::Serialize;
 use serde_json::json;
+pub(super) use watch::to_json as sighting_json;
 
+use crate::App;
 use crate::cli::{Global, Output};
+use crate::connect::Connection;
 use crate::exit::{Exit, Fatal};
-use crate::progress::{pending_text, print, printable};
+use crate::progress::{pending_text, print, printable, skipped_text, standing_table};
 use crate::report::Availability;
 use crate::state::StateDir;
 
-/// Lists the runs, or shows the one that is wanted in full.
-pub(super) fn status(wanted: Option<i64>, global: &Global) -> Result<Exit, Fatal> {
-    let state = StateDir::locate(global.state_dir.as_deref())?;
-    match wanted {
-        Some(id) => show(id, &state, global.output)?,
-        None => list(&state, global.output)?,
+/// Lists the runs and shows that of the cluster, or shows the one that is wanted in full.
+pub(super) fn status(
+    wanted: Option<i64>,
+    watches: bool,
+    global: &Global,
+    app: &App,
+) -> Result<Exit, Fatal> {
+    let (state, output) = (StateDir::locate(global.state_dir.as_deref())?, global.output);
+    let connection = wanted.is_none().then(|| Connection::open(global, app)).transpose()?;
+    let connection = connection.filter(Connection::has_cluster);
+    match (connection, wanted) {
+        (Some(connection), _) => {
+            if !watches {
+                list(&state, output, None)?;
+            }
+            watch::in_cluster(&connection, watches, output)?;
+        }
+        (None, _) if watches => follow(wanted, &state, output)?,
+        (None, Some(id)) => show(id, &state, output)?,
+        (None, None) => {
+            let folder = state.path().display();
+            let none = format!(
+                "There are no runs in {folder}.\nFor a run of another machine, name its cluster with --context or --profile."
+            );
+            list(&state, output, Some(none))?
+        }
     }
     Ok(Exit::Done)
 }
 
-fn list(state: &StateDir, output: Output) -> Result<(), Fatal> {
+/// Watches the wanted run, or else the first that is at work, which in a fleet is the fleet's own.
+fn follow(wanted: Option<i64>, state: &StateDir, output: Output) -> Result<(), Fatal> {
+    if let Some(journal) = state.existing_journal()? {
+        for id in journal.runs()?.into_iter().filter(|id| wanted.is_none_or(|it| it == *id)) {
+            if wanted.is_some() || state.is_running(&journal.state(id)?) {
+                watch::in_journal(id, &journal, state, output)?;
+                let row = RunRow::of(id, &journal.state(id)?, state);
+                print(if output == Output::Json {
+                    json!({ "run": row }).to_string()
+                } else {
+                    printable(&row.line())
+                });
+                return Ok(());
+            }
+        }
+    }
+    let help = "`replank status` lists the runs; for one of another machine, name its cluster";
+    Err(Fatal::invalid(format!("no such run is at work in {}", state.path().display()), help))
+}
+
+/// `none` is what to say if there are none.
+fn list(state: &StateDir, output: Output, none: Option<String>) -> Result<(), Fatal> {
     let mut runs = Vec::new();
     if let Some(journal) = state.existing_journal()? {
         for id in journal.runs()? {
@@ -32,9 +79,7 @@ fn list(state: &StateDir, output: Output) -> Result<(), Fatal> {
     }
     match output {
         Output::Json => runs.iter().for_each(|run| print(json!({ "run": run }))),
-        Output::Human if runs.is_empty() => {
-            print(format!("There are no runs in {}.", state.path().display()))
-        }
+        Output::Human if runs.is_empty() => none.into_iter().for_each(print),
         Output::Human => runs.iter().for_each(|run| print(printable(&run.line()))),
     }
     Ok(())
@@ -53,13 +98,23 @@ fn show(id: i64, state: &StateDir, output: Output) -> Result<(), Fatal> {
         run.cut_short();
     }
     let (row, steps) = (RunRow::of(id, &run, state), step_rows(&run));
-    let pending = run.pending_cleanups().rev();
+    let (pending, fleet) = (run.pending_cleanups().rev(), Standing::of(&run));
     if output == Output::Json {
         let cleanup = |it: &Cleanup| json!({"kind": it.kind, "step": it.step, "uses": it.uses, "with": it.with.to_plain_json()});
         let (pending, workloads) = (Vec::from_iter(pending.map(cleanup)), availability.to_json());
-        print(json!({"run": row, "steps": steps, "owed": pending, "workloads": workloads}));
+        let clusters = fleet.map(|it| it.clusters);
+        print(
+            json!({"run": row, "steps": steps, "owed": pending, "workloads": workloads, "skipped": run.skipped, "paused_by": run.paused_by, "clusters": clusters}),
+        );
     } else {
-        let lines = [row.line()].into_iter().chain(steps.iter().map(StepRow::line));
+        let body = fleet
+            .map_or_else(|| steps.iter().map(StepRow::line).collect(), |it| standing_table(&it));
+        let pause = run.paused_by.iter().map(|by| format!("paused by {by}"));
+        let lines = [row.line()]
+            .into_iter()
+            .chain(body)
+            .chain(pause)
+            .chain(run.skipped.iter().map(skipped_text));
         let next = row.next_command.iter().map(|command| format!("to resume: {command}"));
         let lines = lines.chain(availability.lines()).chain(pending.map(pending_text)).chain(next);
         lines.for_each(|line| print(printable(&line)));
@@ -127,7 +182,7 @@ impl<'a> StepRow<'a> {
         let wait = step.wait.as_ref().map(|what| format!("waiting for {what}"));
         let (state, detail) = match (step.status, run.approver(&step.path)) {
             (StepStatus::Suspended, Some(by)) => ("approved".to_owned(), Some(format!("by {by}"))),
-            _ if step.is_undone => ("undone".to_owned(), None),
+            (StepStatus::Done, Some(by)) => ("done".to_owned(), Some(format!("approved by {by}"))),
             (status, _) => (status.to_string(), error.or(wait)),
         };
         Self { path: &step.path, state, detail }

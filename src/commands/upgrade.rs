@@ -6,29 +6,25 @@ use replank_engine::Version;
 
 use super::arguments::{Arguments, refuse_flags_of_other_kinds};
 use super::recognise::{no_cluster, recognise};
-use crate::App;
 use crate::cli::{Global, UPGRADE, UpgradeArgs};
 use crate::connect::Connection;
 use crate::exit::{Exit, Fatal};
 use crate::machine::terminal;
 use crate::progress::eprint;
+use crate::{App, Kind};
 
 pub(super) fn upgrade(args: &UpgradeArgs, global: &Global, app: &App) -> Result<Exit, Fatal> {
     let mut arguments = Arguments::of(&args.options.inputs, global)?;
-    let given = &mut arguments.given;
-    if !given.has("version") {
+    if !arguments.given.has("version") {
         let help = "give the version to upgrade to, as in -k 1.34.3";
         return Err(Fatal::invalid("`upgrade` needs --upgrade-version", help));
     }
     let mut connection = Connection::open(global, app)?;
-    let kind = recognise(UPGRADE, &mut connection, global, app)?;
-    refuse_flags_of_other_kinds(kind.name(), global)?;
-    let notes = kind.check_upgrade(&global.connection_flags, given, &connection.host())?;
-    notes.into_iter().for_each(eprint);
-    if !connection.has_cluster() {
-        return Err(no_cluster(UPGRADE, app));
-    }
-    if !(args.options.yes || args.dry_run || given.has("confirm")) && terminal::someone_is_there() {
+    let kind = check_upgrade(&arguments, &mut connection, global, app)?;
+    let given = &mut arguments.given;
+    if !(args.options.answers.yes || args.dry_run || given.has("confirm"))
+        && terminal::someone_is_there()
+    {
         given.set("confirm", "true");
     }
     match (args.through_minors, kind.pipeline_through_minors()) {
@@ -42,6 +38,21 @@ pub(super) fn upgrade(args: &UpgradeArgs, global: &Global, app: &App) -> Result<
             run_or_plan(pipeline, arguments, connection, args, global, app)
         }
     }
+}
+
+/// Recognises the cluster, and has its kind look at the flags.
+pub(crate) fn check_upgrade(
+    arguments: &Arguments,
+    connection: &mut Connection,
+    global: &Global,
+    app: &App,
+) -> Result<Kind, Fatal> {
+    let kind = recognise(UPGRADE, connection, global, app)?;
+    refuse_flags_of_other_kinds(kind.name(), global)?;
+    let notes =
+        kind.check_upgrade(&global.connection_flags, &arguments.given, &connection.host())?;
+    notes.into_iter().for_each(eprint);
+    if connection.has_cluster() { Ok(kind) } else { Err(no_cluster(UPGRADE, app)) }
 }
 
 fn run_or_plan(

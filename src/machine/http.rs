@@ -131,6 +131,7 @@ fn classify(error: reqwest::Error) -> HttpError {
     match innermost.downcast_ref() {
         Some(rustls::Error::InvalidCertificate(_)) => HttpError::Untrusted(innermost.to_string()),
         _ if error.is_builder() => HttpError::Unsendable(innermost.to_string()),
+        _ if error.is_connect() => HttpError::Unreachable(innermost.to_string()),
         _ => HttpError::Connection(innermost.to_string()),
     }
 }

@@ -6,14 +6,18 @@ use std::time::Duration;
 
 use console::{Term, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
+use jiff::Timestamp;
 use replank_engine::RunState;
 
 use super::log::{Line, LineKind};
-use super::{Overview, eprint, lock, printable};
+use super::{eprint, lock, printable};
 
 const TICK: Duration = Duration::from_millis(500);
 /// For the lines that are over.
 const ROWS_LEFT_FREE: u16 = 4;
+
+/// Gives the lines for a run at some time, in so many columns and rows.
+pub(super) type View = fn(&RunState, Timestamp, usize, usize) -> Vec<String>;
 
 pub(super) struct Live {
     screen: MultiProgress,
@@ -23,22 +27,22 @@ pub(super) struct Live {
 }
 
 /// `silence` is the time since its last event.
-fn overview(run: &RunState, silence: Duration) -> String {
+fn overview(view: View, run: &RunState, silence: Duration) -> String {
     let Some(time) = run.last_event else { return String::new() };
     let now = time.checked_add(silence).unwrap_or(time);
     let (rows, columns) = Term::stderr().size();
     let rows = rows.saturating_sub(ROWS_LEFT_FREE).max(1);
-    Overview::of(run).lines(now, columns.saturating_sub(1).into(), rows.into()).join("\n")
+    view(run, now, columns.saturating_sub(1).into(), rows.into()).join("\n")
 }
 
 impl Live {
     /// Drawing locks `run`, so nothing here may be called with that lock held.
-    pub fn new(run: Arc<Mutex<RunState>>) -> Self {
+    pub fn new(run: Arc<Mutex<RunState>>, view: View) -> Self {
         let last_event = Arc::new(Mutex::new(Duration::ZERO));
         let heard = last_event.clone();
         let draw = move |state: &ProgressState, out: &mut dyn Write| {
             let silence = state.elapsed().saturating_sub(*lock(&heard));
-            out.write_str(&overview(&lock(&run), silence)).ok();
+            out.write_str(&overview(view, &lock(&run), silence)).ok();
         };
         let look = ProgressStyle::with_template("{overview}");
         let look =

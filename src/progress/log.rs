@@ -116,6 +116,7 @@ impl Log {
                 (describe(event).filter(|_| has_its_own_words))
                     .or_else(|| is_node(run, step).then(of_a_node))
             }
+            (EventKind::StepSkipped, Some(step)) if is_node(run, step) => describe(event),
             (EventKind::StepSkipped | EventKind::Waiting { .. }, _) => None,
             _ => describe(event),
         };

@@ -1,9 +1,11 @@
 //! Everything that is printed about a run. It is all made from events.
 
+mod fleet;
 mod live;
 mod log;
 mod overview;
 mod screen;
+mod sighting;
 mod stdout;
 mod summary;
 mod transcript;
@@ -14,13 +16,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use console::style;
+pub(crate) use fleet::{cluster_errors, detail, standing_table, table, tally};
 use jiff::Timestamp;
 use log::{Detail, Line, Log};
 pub use overview::Overview;
 use replank_engine::{Event, EventKind, Outline, RunState, TimeSpan};
 pub(crate) use screen::{Prompt, Screen};
+pub(crate) use sighting::{how_far, progress_lines, run_title, sighting_lines};
 pub(crate) use stdout::{lost_output, note_printed, print, print_document};
-pub(crate) use summary::{outputs_text, pending_text, verdict_text};
+pub(crate) use summary::{outputs_text, pending_text, skipped_text, verdict_text};
 pub(crate) use transcript::Transcript;
 pub(crate) use wording::{describe, pool_of};
 
@@ -31,12 +35,15 @@ struct Progress {
     output: Output,
     /// What this process has done of the run.
     run: Arc<Mutex<RunState>>,
-    log: Log,
+    /// A fleet has none, since its lines need nothing but their event.
+    log: Option<Log>,
+    verbose: bool,
     live: Option<live::Live>,
 }
 
 impl Progress {
-    fn new(global: &Global, steps: &[Outline]) -> Self {
+    /// Without `steps`, it is that of a fleet.
+    fn new(global: &Global, steps: Option<&[Outline]>) -> Self {
         let at_terminal = console::Term::stderr().is_term() && !console::is_dumb();
         let detail = match (global.verbose, at_terminal) {
             (true, _) => Detail::EveryStep,
@@ -44,8 +51,13 @@ impl Progress {
             (false, false) => Detail::Pipe,
         };
         let run = Arc::<Mutex<RunState>>::default();
-        let live = at_terminal.then(|| live::Live::new(run.clone()));
-        Self { output: global.output, run, log: Log::new(detail, steps), live }
+        let view: live::View = match steps {
+            Some(_) => |run, now, columns, rows| Overview::of(run).lines(now, columns, rows),
+            None => fleet::overview,
+        };
+        let live = at_terminal.then(|| live::Live::new(run.clone(), view));
+        let log = steps.map(|steps| Log::new(detail, steps));
+        Self { output: global.output, verbose: global.verbose, run, log, live }
     }
 
     fn show(&mut self, event: &Event) {
@@ -59,13 +71,30 @@ impl Progress {
         self.show_long_waits(event.time);
         lock(&self.run).apply(event);
         self.live.iter().for_each(live::Live::note_event);
-        let lines = self.log.lines(&lock(&self.run), event);
+        let lines = match &mut self.log {
+            Some(log) => log.lines(&lock(&self.run), event),
+            None => Vec::from_iter(fleet::line(&lock(&self.run), event)),
+        };
         lines.iter().for_each(|line| self.print(line));
     }
 
+    /// For an event of one cluster of a fleet, and the `lines` of its own log.
+    fn show_of(&self, cluster: &str, event: &Event, lines: Vec<String>) {
+        self.above_the_display(|| {
+            if self.output == Output::Json {
+                let mut json = event.to_plain_json();
+                json["member"] = cluster.into();
+                print(json);
+            }
+            let lines = lines.iter().filter_map(|line| line.split_once(' '));
+            lines
+                .for_each(|(time, text)| eprint(format!("{time} [{}] {text}", printable(cluster))));
+        });
+    }
+
     fn show_long_waits(&mut self, now: Timestamp) {
-        let lines = self.log.long_waits(&lock(&self.run), now);
-        lines.iter().for_each(|line| self.print(line));
+        let lines = self.log.as_mut().map(|log| log.long_waits(&lock(&self.run), now));
+        lines.iter().flatten().for_each(|line| self.print(line));
     }
 
     fn print(&self, line: &Line) {

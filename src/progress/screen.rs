@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use replank_engine::host::{Approver, Clock, Decision};
 use replank_engine::{Event, EventKind, Outline};
 
-use super::{Progress, eprint, lock, printable};
+use super::{Progress, Transcript, eprint, lock, printable};
 use crate::cli::Global;
 use crate::machine::{operator, terminal};
 
@@ -25,8 +25,15 @@ struct Shared {
 impl Screen {
     /// `steps` are the pipeline's own, whose descriptions the log gives.
     pub fn new(global: &Global, steps: &[Outline]) -> Self {
-        let progress = Some(Progress::new(global, steps));
-        Self(Arc::new(Mutex::new(Shared { progress, run_finished: None })))
+        Self::of(Progress::new(global, Some(steps)))
+    }
+
+    pub fn of_fleet(global: &Global) -> Self {
+        Self::of(Progress::new(global, None))
+    }
+
+    fn of(progress: Progress) -> Self {
+        Self(Arc::new(Mutex::new(Shared { progress: Some(progress), run_finished: None })))
     }
 
     fn with(&self, action: impl FnOnce(&mut Progress)) {
@@ -40,6 +47,22 @@ impl Screen {
             if let EventKind::RunFinished(_) = event.kind {
                 lock(&screen.0).run_finished = Some(event.clone());
             }
+        }
+    }
+
+    /// On a fleet's screen: for the run of one of its clusters, whose pipeline has these `steps`.
+    pub fn listener_of(
+        &self,
+        cluster: &str,
+        steps: &[Outline],
+    ) -> impl FnMut(&Event) + Send + use<> {
+        let verbose = lock(&self.0).progress.as_ref().is_some_and(|it| it.verbose);
+        let (screen, cluster, mut log) =
+            (self.clone(), cluster.to_owned(), Transcript::new(verbose, steps));
+        move |event| {
+            log.note(event);
+            screen
+                .with(|progress| progress.show_of(&cluster, event, std::mem::take(&mut log.lines)));
         }
     }
 

@@ -1,10 +1,10 @@
 //! The end of a run, for people.
 
-use replank_engine::{Cleanup, ErrorKind, Outcome, Status, Value};
+use replank_engine::{Cleanup, ErrorKind, Outcome, Skipped, Status, Value};
 
 use super::{error_text, printable};
 
-/// What went wrong, which cleanups are pending, and what to do next. Empty after a success.
+/// What went wrong, which cleanups are pending, what was skipped, and what to do next. Empty after a whole success.
 pub(crate) fn verdict_text(outcome: &Outcome) -> Vec<String> {
     let failures = outcome.failures.iter().map(|failure| {
         let place =
@@ -27,7 +27,17 @@ pub(crate) fn verdict_text(outcome: &Outcome) -> Vec<String> {
         Status::Interrupted => Some("The run was interrupted, and has cleaned up."),
     };
     let restored = outcome.restored.iter().map(|what| printable(what));
-    failures.chain(restored).chain(pending).chain(verdict.map(str::to_owned)).collect()
+    let skipped = outcome.skipped.iter().map(|it| printable(&skipped_text(it)));
+    failures
+        .chain(restored)
+        .chain(skipped)
+        .chain(pending)
+        .chain(verdict.map(str::to_owned))
+        .collect()
+}
+
+pub(crate) fn skipped_text(Skipped { item, by, .. }: &Skipped) -> String {
+    format!("skipped: {item} is left as it was, as {by} has asked")
 }
 
 pub(crate) fn pending_text(cleanup: &Cleanup) -> String {

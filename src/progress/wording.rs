@@ -1,6 +1,8 @@
 //! Events and steps, in an operator's words.
 
-use replank_engine::{ErrorKind, Event, EventKind, Level, LoopItem, RunState, StepPath, Value};
+use replank_engine::{
+    About, ErrorKind, Event, EventKind, Level, LoopItem, RunState, StepPath, Value,
+};
 
 /// What follows the step's name in a line about `event`. The journal's own bookkeeping has no words.
 pub(crate) fn describe(event: &Event) -> Option<String> {
@@ -15,6 +17,7 @@ pub(crate) fn describe(event: &Event) -> Option<String> {
             format!("started {uses}, attempt {}", event.attempt)
         }
         EventKind::StepStarted { uses: Some(uses), effect: Some(_) } => format!("started {uses}"),
+        EventKind::StepSkipped if event.path.enclosing_loop().is_some() => "skipped".to_owned(),
         EventKind::StepSkipped => "skipped, since its `if` is false".to_owned(),
         EventKind::StepStopped => "stopped".to_owned(),
         EventKind::StepFailed { error, retry_in: Some(delay), .. } => {
@@ -25,6 +28,9 @@ pub(crate) fn describe(event: &Event) -> Option<String> {
             _ => format!("failed: {error}"),
         },
         EventKind::Approved { by } => format!("approved by {by}"),
+        EventKind::PauseRequested { by } => format!("{by} has asked the run to pause"),
+        EventKind::SkipRequested(it) => format!("{} has asked the run to skip {}", it.by, it.item),
+        EventKind::Notified(it) if it.about == About::Message => it.message.clone(),
         EventKind::Waiting { what } => format!("waiting for {what}"),
         EventKind::Log { level: Level::Warning, message } => format!("warning: {message}"),
         EventKind::Log { message, .. } => message.clone(),

@@ -62,6 +62,9 @@ fn case(step: &Attempt, events: &[Event]) -> TestCase {
             )
         }
         (StepStatus::Done, _) => TestCaseStatus::success(),
+        (StepStatus::Skipped, _) if step.path.enclosing_loop().is_some() => {
+            skipped("it was left out")
+        }
         (StepStatus::Skipped, _) => skipped("its `if` is false"),
         _ => skipped("it did not finish"),
     };
@@ -71,7 +74,7 @@ fn case(step: &Attempt, events: &[Event]) -> TestCase {
 }
 
 /// A run can end badly with no step to blame, and CI must not take that for a pass.
-fn whole_run(conclusion: &Conclusion) -> TestCase {
+pub(super) fn whole_run(conclusion: &Conclusion) -> TestCase {
     let Conclusion { headline, problems, advice, outages, outage_summary, .. } = conclusion;
     let status = match conclusion.status {
         StepStatus::Done => TestCaseStatus::success(),
@@ -83,13 +86,13 @@ fn whole_run(conclusion: &Conclusion) -> TestCase {
     case
 }
 
-fn failure(message: &str, details: &[String]) -> TestCaseStatus {
+pub(super) fn failure(message: &str, details: &[String]) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
     status.set_message(message).set_description(details.join("\n"));
     status
 }
 
-fn skipped(reason: &str) -> TestCaseStatus {
+pub(super) fn skipped(reason: &str) -> TestCaseStatus {
     let mut status = TestCaseStatus::skipped();
     status.set_message(reason);
     status

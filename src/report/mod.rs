@@ -4,6 +4,7 @@ mod availability;
 mod conclusion;
 mod critical_path;
 mod excerpt;
+mod fleet;
 mod html;
 mod junit;
 mod lanes;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 pub(crate) use availability::{Availability, Series};
 use conclusion::Conclusion;
+pub(crate) use fleet::FleetReport;
 use replank_engine::{Event, Outline, RunState, Status};
 use replank_rehearsal::Unjudged;
 use replank_rehearsal::outages::Outage;

@@ -85,7 +85,7 @@ pub(crate) struct FaultInjector {
 }
 
 struct State {
-    twin: Twin,
+    twin: Option<Twin>,
     clock: Clock,
     start: Timestamp,
     faults: Vec<ScheduledFault>,
@@ -106,6 +106,13 @@ struct ScheduledFault {
 
 impl FaultInjector {
     pub fn new(twin: &Twin, clock: Clock, faults: &[PlannedFault]) -> Self {
+        let injector = Self::of_runs(clock, faults);
+        injector.lock().twin = Some(twin.clone());
+        injector
+    }
+
+    /// For faults of the runs alone, which may be on several twins.
+    pub fn of_runs(clock: Clock, faults: &[PlannedFault]) -> Self {
         let scheduled = |fault: &PlannedFault| ScheduledFault {
             fault: fault.clone(),
             waits_for: Some(fault.when()),
@@ -113,7 +120,7 @@ impl FaultInjector {
             outcome: FaultOutcome { fault: fault.to_string(), time: None, detail: None },
         };
         let state = State {
-            twin: twin.clone(),
+            twin: None,
             clock,
             start: clock.now(),
             faults: faults.iter().map(scheduled).collect(),
@@ -136,7 +143,7 @@ impl FaultInjector {
 
     pub fn outcomes(&self) -> Vec<FaultOutcome> {
         let state = self.lock();
-        let idle = state.twin.idle_faults();
+        let idle = state.twin.as_ref().map(Twin::idle_faults).unwrap_or_default();
         let outcome = |ScheduledFault { fault, outcome, .. }: &ScheduledFault| match fault.effect()
         {
             FaultEffect::OnTwin(fault) if idle.contains(&fault) => {
@@ -233,8 +240,9 @@ impl State {
         for scheduled in &mut self.faults {
             if scheduled.waits_for.take_if(|when| is_due(when)).is_some()
                 && let FaultEffect::OnTwin(fault) = scheduled.fault.effect()
+                && let Some(twin) = &self.twin
             {
-                self.twin.inject(fault);
+                twin.inject(fault);
                 (scheduled.outcome.time, scheduled.times_left) = (Some(self.clock.now()), 0);
             }
         }

@@ -141,7 +141,8 @@ pub(crate) fn simulate<T>(
 ) -> Result<T, StepError> {
     // Nothing else runs here, and tokio's budget would have hundreds of steps that wake at once polled many times over.
     let work = tokio::task::coop::unconstrained(work);
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    // A rehearsal may run others on threads of their own, which need as much stack as the main one has.
+    let runtime = runtime.enable_time().start_paused(true).thread_stack_size(8 << 20).build();
     runtime.map_err(|error| StepError::failed(format!("cannot start: {error}")))?.block_on(work)
 }

@@ -3,6 +3,7 @@
 mod disturbed;
 mod final_state;
 mod judgement;
+mod nights;
 mod operator;
 mod outcome;
 mod relay;
@@ -12,20 +13,27 @@ use std::sync::Arc;
 
 pub use disturbed::rehearse;
 pub(crate) use disturbed::{UndisturbedRun, rehearse_against, simulate};
+pub(crate) use final_state::{FinalState, difference, final_state};
+use jiff::Timestamp;
 use judgement::AnnouncementLog;
 pub use judgement::Judgement;
+use nights::Nights;
 pub use outcome::{GrantedApproval, RehearsalOutcome};
+pub(crate) use relay::Relay;
 use replank_engine::host::{Clock, Decision, Files, Host, Http, Processes};
 use replank_engine::{Journal, Run, StepError, Stopper};
 use replank_kubernetes::ssh::Ssh;
 use replank_kubernetes::{Cluster, ClusterSettings};
 use replank_twin::{Machine, Twin};
 pub use resumption::Resumption;
+pub(crate) use resumption::Suspension;
 
 use crate::faults::FaultInjector;
 use crate::helm::{SimulatedHelm, WithCharts};
 use crate::host::{Calls, MemoryFiles, Stubbed, TwinAccess, TwinSsh, TwinTransport, WithBalancers};
 use crate::{Scenario, SimulatedCluster};
+
+pub(crate) const OPERATOR: &str = "the rehearsal";
 
 /// An old VM that is gone, and a new one in its pool.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -45,19 +53,20 @@ pub struct Replaced {
 #[derive(Clone)]
 pub struct Rehearsal {
     twin: Twin,
-    first_machines: Vec<Machine>,
+    pub(crate) first_machines: Vec<Machine>,
     cluster: Arc<SimulatedCluster>,
     host_changes: Vec<Arc<dyn Fn(Host) -> Host + Send + Sync>>,
     cluster_settings: ClusterSettings,
     pub(crate) clock: Clock,
     pub(crate) files: Arc<MemoryFiles>,
-    journal: Journal,
+    pub(crate) journal: Journal,
     operator: String,
     cluster_name: String,
     web: Option<Arc<dyn Http>>,
     programs: Option<Arc<dyn Processes>>,
-    stub_calls: Calls,
+    pub(crate) stub_calls: Calls,
     announcements: AnnouncementLog,
+    nights: Nights,
     uses_ssh: bool,
 }
 
@@ -95,11 +104,12 @@ impl Rehearsal {
             clock,
             files,
             journal: new_journal()?,
-            operator: "the rehearsal".to_owned(),
+            operator: OPERATOR.to_owned(),
             web: None,
             programs: None,
             stub_calls: Calls::default(),
             announcements: AnnouncementLog::default(),
+            nights: Nights::default(),
             uses_ssh: false,
         })
     }
@@ -107,6 +117,12 @@ impl Rehearsal {
     /// The same cluster and files, as `operator` sees them from a machine with no journal.
     pub fn elsewhere(&self, operator: &str) -> Result<Self, StepError> {
         Ok(Self { journal: new_journal()?, operator: operator.to_owned(), ..self.clone() })
+    }
+
+    /// Goes on under the current runtime's clock, from `time`, which is the last that its twin has seen.
+    pub(crate) fn move_to_this_runtime(&mut self, time: Timestamp) {
+        self.clock = Clock::simulated(time);
+        self.twin.elapsed();
     }
 
     /// Lets later runs find what `journal` holds, and record there.
@@ -155,12 +171,30 @@ impl Rehearsal {
         self.prepare_with(scenario, &injector, &Stopper::default())
     }
 
-    fn prepare_with(
+    pub(crate) fn prepare_with(
         &self,
         scenario: &Scenario,
         injector: &FaultInjector,
         stopper: &Stopper,
     ) -> Run {
+        let (host, injector) = (self.host(scenario, injector, stopper), injector.clone());
+        let journal = self.journal.failing_when(move || injector.before_commit());
+        let announcements = self.announcements.clone();
+        Run::new(scenario.pipeline.clone(), scenario.inputs.clone(), host, journal)
+            .cluster(&self.cluster_name)
+            .schedule(scenario.schedule.clone())
+            .stopper(stopper.clone())
+            .on_event(move |event| announcements.record(event))
+            .on_event(self.nights.counter(scenario.schedule.as_ref()))
+    }
+
+    /// The world as one command sees it.
+    pub(crate) fn host(
+        &self,
+        scenario: &Scenario,
+        injector: &FaultInjector,
+        stopper: &Stopper,
+    ) -> Host {
         let kubernetes = TwinTransport::new(self.twin.kubernetes_with(None), injector);
         let open_kube = move || std::future::ready(Ok(kubernetes.kube_client()));
         let mut settings = self.cluster_settings.clone();
@@ -204,16 +238,9 @@ impl Rehearsal {
         ssh.is_configured = self.uses_ssh;
         host = host.with_client(ssh);
         host.approver = Arc::new(Decision::Approved { by: self.operator.clone() });
-        host.operator = self.operator.clone();
+        (host.operator, host.webhook) = (self.operator.clone(), scenario.webhook.clone());
         host = self.cluster.kind.connect(&self.cluster.sample, &self.twin, host);
-        host = self.host_changes.iter().fold(host, |host, change| change(host));
-        let injector = injector.clone();
-        let journal = self.journal.failing_when(move || injector.before_commit());
-        let announcements = self.announcements.clone();
-        Run::new(scenario.pipeline.clone(), scenario.inputs.clone(), host, journal)
-            .cluster(&self.cluster_name)
-            .stopper(stopper.clone())
-            .on_event(move |event| announcements.record(event))
+        self.host_changes.iter().fold(host, |host, change| change(host))
     }
 
     /// The harm and the outages so far, by the twin's own record.
@@ -250,6 +277,6 @@ impl Rehearsal {
     }
 }
 
-fn new_journal() -> Result<Journal, StepError> {
+pub(crate) fn new_journal() -> Result<Journal, StepError> {
     Journal::in_memory().map_err(|error| StepError::failed(error.to_string()))
 }

@@ -30,22 +30,22 @@ impl Rehearsal {
         let (rehearsal, relay) = (self.clone(), Relay::new(listener));
         let mut operator =
             Operator { rehearsal, scenario, injector, relay, ran_out_of_time: false };
-        let (start, mut resumptions) = (self.clock.now(), Vec::new());
+        let (start, mut resumptions, mut nights) = (self.clock.now(), Vec::new(), 1);
         let mut outcome = operator.give_command().await?;
         loop {
             let (faults, approvals) = (injector.outcomes(), operator.relay.approvals());
-            let so_far = RehearsalOutcome::of(self, outcome, faults, approvals, resumptions);
+            let mut so_far = RehearsalOutcome::of(self, outcome, faults, approvals, resumptions);
+            so_far.nights = so_far.nights.or(scenario.stop_after.as_ref().map(|_| nights));
             if !operator.waits_after(&so_far.outcome) {
                 return Ok(so_far);
             }
-            let suspension = Suspension {
-                time: self.clock.now(),
-                reason: so_far.outcome.failures.first().map(|it| it.error.message.clone()),
-                nightly_start: operator.ran_out_of_time.then_some(start),
-                is_under_way: self.has_changed_a_machine(),
-            };
+            let suspension =
+                Suspension::of(self, &so_far, operator.ran_out_of_time.then_some(start));
+            nights += usize::from(operator.ran_out_of_time);
             let limit = scenario.resume_within.unwrap_or(suspension.usual_limit());
-            let Some((resumption, next)) = operator.resume(&suspension, limit).await? else {
+            let Some((resumption, next)) =
+                operator.resume(&suspension, &so_far.outcome, limit).await?
+            else {
                 return Ok(RehearsalOutcome { retried_for: Some(limit), ..so_far });
             };
             (outcome, resumptions) = (next, so_far.resumptions);
@@ -65,13 +65,14 @@ impl Operator<'_> {
     async fn resume(
         &mut self,
         suspension: &Suspension,
+        outcome: &Outcome,
         limit: Duration,
     ) -> Result<Option<(Resumption, Outcome)>, StepError> {
-        let clock = self.rehearsal.clock;
-        while let Some(time) = suspension.next_try(clock.now(), limit) {
+        let (clock, mut outcome) = (self.rehearsal.clock, outcome.clone());
+        while let Some(time) = suspension.next_try(&outcome, clock.now(), limit) {
             clock.sleep(clock.now().duration_until(time).unsigned_abs()).await;
             self.relay.hold_until_progress();
-            let outcome = self.give_command().await?;
+            outcome = self.give_command().await?;
             if !self.relay.is_holding() || !self.waits_after(&outcome) {
                 self.relay.release();
                 return Ok(Some((suspension.resumed_at(time), outcome)));

@@ -37,6 +37,8 @@ pub struct RehearsalOutcome {
     pub approvals: Vec<GrantedApproval>,
     /// Each time that the run went on after a suspension.
     pub resumptions: Vec<Resumption>,
+    /// In how many openings of its window it changed something, or else over how many nights `--stop-after` spread it.
+    pub nights: Option<usize>,
     /// If it stayed suspended, for how long it was tried again. The rest tells of the time before that.
     pub retried_for: Option<Duration>,
     /// How many calls the stubs answered.
@@ -59,7 +61,8 @@ pub struct RehearsalOutcome {
     pub throttled_requests: usize,
     pub(crate) twin: Twin,
     pub(crate) calls: Calls,
-    pub(crate) ended: Timestamp,
+    /// When it ended.
+    pub ended: Timestamp,
 }
 
 /// A question that a real run would put to a person.
@@ -74,7 +77,7 @@ pub struct GrantedApproval {
 
 impl RehearsalOutcome {
     /// As things stand now that a command has ended with `outcome`.
-    pub(super) fn of(
+    pub(crate) fn of(
         rehearsal: &Rehearsal,
         outcome: Outcome,
         faults: Vec<FaultOutcome>,
@@ -102,6 +105,7 @@ impl RehearsalOutcome {
             difference: None,
             approvals,
             resumptions,
+            nights: rehearsal.nights.count(),
             retried_for: None,
             stubbed_calls: calls.answered(),
             missing_stubs: calls.missing(),

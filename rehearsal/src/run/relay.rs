@@ -9,7 +9,7 @@ use super::GrantedApproval;
 
 /// Clones share it.
 #[derive(Clone)]
-pub(super) struct Relay(Arc<Mutex<State>>);
+pub(crate) struct Relay(Arc<Mutex<State>>);
 
 struct State {
     listener: Box<dyn FnMut(&Event) + Send>,

@@ -1,10 +1,13 @@
 //! When a suspended rehearsal is tried again.
 //!
-//! A script that suspends the run does not say until when, so only running it again can tell.
+//! A window says when it opens. A script that suspends the run does not say until when, so only running it again can tell.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
+use replank_engine::Outcome;
+
+use crate::{Rehearsal, RehearsalOutcome};
 
 const QUARTER_HOUR: i64 = 15 * 60;
 const HOUR: i64 = 3600;
@@ -26,34 +29,45 @@ pub struct Resumption {
     pub reason: String,
 }
 
-pub(super) struct Suspension {
-    pub time: Timestamp,
-    pub reason: Option<String>,
+pub(crate) struct Suspension {
+    time: Timestamp,
+    reason: Option<String>,
     /// After `--stop-after`, a time at whose time of day the command is given again.
-    pub nightly_start: Option<Timestamp>,
-    /// Whether a machine has been changed.
-    pub is_under_way: bool,
+    nightly_start: Option<Timestamp>,
+    /// Whether a machine has been changed, or the run waits for a time that is sure to come.
+    is_to_go_on: bool,
 }
 
 impl Suspension {
-    pub fn usual_limit(&self) -> Duration {
-        if self.is_under_way || self.nightly_start.is_some() {
-            LIMIT_TO_GO_ON
-        } else {
-            LIMIT_TO_BEGIN
+    pub fn of(
+        rehearsal: &Rehearsal,
+        result: &RehearsalOutcome,
+        nightly_start: Option<Timestamp>,
+    ) -> Self {
+        let Outcome { failures, resume_at, .. } = &result.outcome;
+        Self {
+            time: result.ended,
+            reason: failures.first().map(|it| it.error.message.clone()),
+            nightly_start,
+            is_to_go_on: resume_at.or(nightly_start).is_some() || rehearsal.has_changed_a_machine(),
         }
     }
 
-    /// On the quarter of an hour, since windows open then, and after a day only on the hour.
-    pub fn next_try(&self, now: Timestamp, limit: Duration) -> Option<Timestamp> {
+    pub fn usual_limit(&self) -> Duration {
+        if self.is_to_go_on { LIMIT_TO_GO_ON } else { LIMIT_TO_BEGIN }
+    }
+
+    /// When the `last` try has said. Otherwise on the quarter of an hour, since windows open then, and after a day only on the hour.
+    pub fn next_try(&self, last: &Outcome, now: Timestamp, limit: Duration) -> Option<Timestamp> {
         let (origin, period) = match self.nightly_start {
             Some(start) => (start.as_second(), DAY),
             None if now.as_second() - self.time.as_second() < DAY => (0, QUARTER_HOUR),
             None => (0, HOUR),
         };
         let periods = (now.as_second() - origin).div_euclid(period) + 1;
-        let next = Timestamp::from_second(origin + periods * period).ok()?;
-        (self.time.duration_until(next).unsigned_abs() <= limit).then_some(next)
+        let usual = Timestamp::from_second(origin + periods * period).ok();
+        let next = last.resume_at.map(|time| time.max(now)).or(usual)?;
+        (!limit.is_zero() && self.time.duration_until(next).unsigned_abs() <= limit).then_some(next)
     }
 
     pub fn resumed_at(&self, resumed: Timestamp) -> Resumption {

@@ -62,10 +62,10 @@ fn named_cluster(
                 .and_then(|[from, to]| kinds.sample(&name, Some([&from, &to])))
                 .unwrap_or(sample)
         }
-        None if path.is_dir() => {
+        None if path.is_dir() && args.snapshot.is_none() => {
             cluster_in_folder(&RealFiles, path).map_err(|it| fatal(it, &name))?
         }
-        None if path.exists() => {
+        None if path.exists() || args.snapshot.is_some() => {
             // A route installs nothing, so it needs no machines or templates of its target.
             let mut without_target = given.clone();
             without_target.unset("version");
@@ -130,8 +130,8 @@ fn of_snapshot(
         let help = "`replank snapshot` writes such a file, and docs/rehearsing.md has its format";
         Fatal::invalid(format!("--cluster {file}: {why}"), help)
     };
-    let mut snapshot =
-        UserFiles.read(file).and_then(|text| Snapshot::parse(&text)).map_err(invalid)?;
+    let text = args.snapshot.clone().map_or_else(|| UserFiles.read(file), Ok);
+    let mut snapshot = text.and_then(|text| Snapshot::parse(&text)).map_err(invalid)?;
     let kind = app.kind_named(snapshot.kind()).ok_or_else(|| {
         let help = suggest(snapshot.kind(), app.kinds.iter().map(|kind| kind.name()));
         Fatal::invalid(
@@ -163,11 +163,8 @@ fn of_snapshot(
 }
 
 fn setup_error(fatal: Fatal) -> SetupError {
-    let mut error = StepError::failed(fatal.message());
-    if let Fatal::Plain { help, .. } = &fatal {
-        error.help.clone_from(help);
-    }
-    match fatal.exit() {
+    let (exit, error) = (fatal.exit(), fatal.into_error());
+    match exit {
         Exit::Invalid => SetupError::Invalid(error),
         Exit::Refused => SetupError::Step(error.with_kind(ErrorKind::Refused)),
         _ => SetupError::Step(error),

@@ -95,8 +95,7 @@ impl First {
         (args, global, app): (&RehearseArgs, &Global, &App),
     ) -> Result<Prepared, Fatal> {
         let kind = Some(cluster.kind.name());
-        let in_profile =
-            global.profile.inputs.iter().flat_map(|it| it.entries().unwrap_or_default());
+        let in_profile = global.profile.each_input();
         let in_profile = Vec::from_iter(in_profile.filter(|it| all.given.is_from(it)));
         let as_given = app.load(&self.name, &all.given, kind)?;
         let is_shared = |name: &str| {

@@ -58,8 +58,11 @@ impl Setup {
         }
         let (pipeline, inputs) = arguments.bind(pipeline, app)?;
         cluster.assume_files(&inputs, &RealFiles);
+        let schedule = args.window.schedule_of(&args.pipeline, &global.profile);
         let scenario = Scenario::new(pipeline, inputs, Arc::new(app.workflows(kind)))
-            .with_stubs(stubs_of(args)?);
+            .with_stubs(stubs_of(args)?)
+            .with_schedule(schedule)
+            .with_webhook(global.profile.rehearsed_webhook()?);
         let scenario = with_time_limits(scenario, args, cluster.sample.description.start);
         Ok(Self { cluster_name, cluster, scenario, after, has_stand_ins })
     }
@@ -141,7 +144,7 @@ pub(super) fn complete_inputs(
     global: &Global,
 ) -> bool {
     // What the kind gives an input outranks the profile, whose value is for the real cluster.
-    for input in global.profile.inputs.iter().flat_map(|it| it.entries().unwrap_or_default()) {
+    for input in global.profile.each_input() {
         let mut without = given.clone();
         without.unset(input.name());
         cluster.kind.give_inputs(&cluster.sample, pipeline, &mut without);

@@ -31,7 +31,7 @@ pub(super) fn not_modelled(result: &RehearsalOutcome) -> Vec<String> {
     general.chain(result.caveats.clone()).chain(stubbed).chain(refused).collect()
 }
 
-pub(super) fn to_json(result: &RehearsalOutcome) -> Value {
+pub(in crate::commands) fn to_json(result: &RehearsalOutcome) -> Value {
     json!({
         "replaced": result.replaced,
         "simulated_seconds": result.simulated.as_secs(),
@@ -46,6 +46,7 @@ pub(super) fn to_json(result: &RehearsalOutcome) -> Value {
         "difference": result.difference,
         "approvals": result.approvals,
         "resumptions": result.resumptions,
+        "nights": result.nights,
         "retried_for_seconds": result.retried_for.map(|it| it.as_secs()),
         "missing_stubs": result.missing_stubs,
         "broken_stub": result.broken_stub,
@@ -66,6 +67,7 @@ pub(super) fn lines(result: &RehearsalOutcome, start: Timestamp) -> Vec<String> 
     let notes = notes(result, start).into_iter();
     lines.extend(notes.flat_map(|(heading, items)| section(heading, items)));
     lines.push(format!("Simulated duration: {}", TimeSpan(result.simulated)));
+    lines.extend(nights(result));
     lines.extend(difference.iter().map(|it| format!("{UNLIKE}, {it}")));
     lines.extend(outages::lines(&outages::tally(&result.outages), &result.outages));
     lines.extend(not_judged(&result.not_judged));
@@ -78,7 +80,7 @@ pub(super) fn lines(result: &RehearsalOutcome, start: Timestamp) -> Vec<String> 
     lines
 }
 
-pub(super) fn for_report(result: &RehearsalOutcome, start: Timestamp) -> Rehearsed {
+pub(in crate::commands) fn for_report(result: &RehearsalOutcome, start: Timestamp) -> Rehearsed {
     let RehearsalOutcome { harm, difference, missing_stubs, .. } = result;
     let idle = result.idle_fault();
     let problems = (harm.iter().map(|harm| format!("Harm: {harm}")))
@@ -91,7 +93,8 @@ pub(super) fn for_report(result: &RehearsalOutcome, start: Timestamp) -> Rehears
         problems: problems.collect(),
         not_judged: result.not_judged.clone(),
         outages: result.outages.clone(),
-        notes: notes(result, start),
+        notes: [notes(result, start), vec![("How long it takes", Vec::from_iter(nights(result)))]]
+            .concat(),
     }
 }
 
@@ -107,6 +110,15 @@ fn notes(result: &RehearsalOutcome, start: Timestamp) -> Vec<(&'static str, Vec<
         ),
         ("Not modelled", not_modelled(result)),
     ]
+}
+
+fn nights(RehearsalOutcome { nights, outcome, .. }: &RehearsalOutcome) -> Option<String> {
+    let nights =
+        nights.map(|count| format!("{count} night{}", if count == 1 { "" } else { "s" }))?;
+    Some(match outcome.status {
+        Status::Succeeded => format!("It takes {nights}."),
+        _ => format!("It was not done after {nights}."),
+    })
 }
 
 fn suspensions(result: &RehearsalOutcome) -> Vec<String> {

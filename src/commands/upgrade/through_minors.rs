@@ -62,7 +62,7 @@ pub(super) fn upgrade(
     // A run that died just after the cluster reached its version has a little left to do.
     if route.from < target
         && route.hops.first() != Some(&route.from)
-        && !args.options.fresh
+        && !args.options.answers.fresh
         && unfinished_version(global, &connection.cluster.name)?.as_ref() == Some(&route.from)
     {
         route.hops.insert(0, route.from.clone());

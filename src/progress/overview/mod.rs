@@ -2,6 +2,7 @@
 
 mod draw;
 mod estimate;
+mod record;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,11 +13,14 @@ use replank_engine::{Attempt, LoopItem, RunState, StepStatus, Value};
 use super::pool_of;
 
 const PLAN: &str = "aks-engine/plan";
+/// Those of nodes that stay in place, which have all workers in one pool.
+const PLANS_IN_PLACE: [&str; 3] = ["kubeadm/plan", "kube/plan-nodes", "kube/plan-upgrade"];
 const DELETE_INSTANCE: &str = "aks-engine/delete-instance";
 /// The next machine does not wait for this.
 const CLEAR_AWAY: &str = "aks-engine/clear-away";
 /// The control plane, as plans name its pool.
 const CONTROL_PLANE: &str = "master";
+const WORKERS: &str = "workers";
 
 /// What a terminal shows of a run.
 pub struct Overview<'a> {
@@ -52,10 +56,13 @@ impl<'a> Overview<'a> {
         let mut overview = Self { run, bars: Vec::new(), pools_at_once: None };
         for step in run.attempts() {
             match step.uses.as_deref() {
-                Some(PLAN) => step.outputs().into_iter().for_each(|plan| overview.add_plan(plan)),
+                Some(uses) if uses == PLAN || PLANS_IN_PLACE.contains(&uses) => {
+                    step.outputs().into_iter().for_each(|plan| overview.add_plan(plan))
+                }
                 _ => step.items.iter().for_each(|item| overview.add_item(step, item)),
             }
         }
+        overview.bars.retain(|bar| !bar.members.is_empty());
         overview
     }
 
@@ -79,6 +86,7 @@ impl<'a> Overview<'a> {
         if let Some(Value::Map(all)) = plan.get("pools") {
             pools.extend(all.iter().map(|(name, it)| (name.as_str(), names(it.get("nodes")), it)));
         }
+        pools.push((WORKERS, names(plan.get("workers")), plan));
         for (name, machines, pool) in pools.into_iter().filter(|(_, all, _)| !all.is_empty()) {
             let batches = list(pool.get("scale_set").and_then(|set| set.get("batches")));
             let bar = self.bar(name);
@@ -98,8 +106,13 @@ impl<'a> Overview<'a> {
         };
         let bar = self.bar(name);
         bar.is_pool = pool.is_some();
+        let turn = run.latest(&looping.path.item(&item.key));
+        if turn.is_some_and(|it| it.status == StepStatus::Skipped) {
+            bar.members.remove(&key);
+            return;
+        }
         let member = bar.members.entry(key).or_insert(Member::Waiting);
-        match run.latest(&looping.path.item(&item.key)) {
+        match turn {
             Some(turn) => *member = member.after(turn, !bar.batches.is_empty(), run),
             // A node that is upgraded in place can have a second turn, for its kubelet.
             None if item.value.get("vm_id").is_none() => *member = Member::Waiting,

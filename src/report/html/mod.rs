@@ -11,12 +11,12 @@ mod workloads;
 use std::time::Duration;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use replank_engine::{RunState, StepStatus};
+use replank_engine::{Event, EventKind, RunState, StepStatus};
 use replank_rehearsal::outages::Outage;
 
 use super::conclusion::Conclusion;
 use super::{Availability, Report, Subject};
-use crate::progress::{outputs_text, rounded};
+use crate::progress::{describe, outputs_text, rounded};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
@@ -36,6 +36,27 @@ pub(super) fn page(
         Subject::Rehearsal(rehearsed) => &*rehearsed.notes,
         Subject::Run { .. } => &[],
     };
+    let outages = html! {
+        p .outages.amiss[conclusion.outages.iter().any(Outage::is_surprise)] {
+            @if conclusion.outages.is_empty() { b { "Outages" } } @else { a href="#outages" { b { "Outages" } } }
+            ": " (conclusion.outage_summary) "."
+        }
+    };
+    let body = html! {
+        (opening(&title, run, conclusion, &report.subject, outages))
+        (timeline::section(run, report.outline.as_deref().unwrap_or_default()))
+        (workloads::section(run, availability, &conclusion.outages, matches!(report.subject, Subject::Rehearsal(_))))
+        (findings::section(run))
+        (failures::section(run, report.events))
+        (list("What operators asked for", &requests(report.events)))
+        @for (heading, lines) in notes { (list(heading, lines)) }
+        (graph::section(report.outline.as_deref(), run))
+        (list("Outputs", &outputs))
+    };
+    document(&title, conclusion, body)
+}
+
+pub(super) fn document(title: &str, conclusion: &Conclusion, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -47,14 +68,7 @@ pub(super) fn page(
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                (opening(&title, run, conclusion, &report.subject))
-                (timeline::section(run, report.outline.as_deref().unwrap_or_default()))
-                (workloads::section(run, availability, &conclusion.outages, matches!(report.subject, Subject::Rehearsal(_))))
-                (findings::section(run))
-                (failures::section(run, report.events))
-                @for (heading, lines) in notes { (list(heading, lines)) }
-                (graph::section(report.outline.as_deref(), run))
-                (list("Outputs", &outputs))
+                (body)
                 footer { "replank " (env!("CARGO_PKG_VERSION")) ". Times of day are in UTC." }
             }
         }
@@ -62,7 +76,26 @@ pub(super) fn page(
     }
 }
 
-fn opening(title: &str, run: &RunState, conclusion: &Conclusion, subject: &Subject) -> Markup {
+pub(super) fn requests(events: &[Event]) -> Vec<String> {
+    let line = |event: &Event| {
+        let step = match event.kind {
+            EventKind::Approved { .. } => format!("{} was ", event.path),
+            EventKind::PauseRequested { .. } | EventKind::SkipRequested(_) => String::new(),
+            _ => return None,
+        };
+        Some(format!("{}: {step}{}", event.time.strftime("%Y-%m-%d %H:%M"), describe(event)?))
+    };
+    events.iter().filter_map(line).collect()
+}
+
+/// `summary` is the first thing to know after the verdict.
+pub(super) fn opening(
+    title: &str,
+    run: &RunState,
+    conclusion: &Conclusion,
+    subject: &Subject,
+    summary: Markup,
+) -> Markup {
     html! {
         header #verdict .(class_of(conclusion.status)) {
             h1 { (conclusion.headline) }
@@ -81,10 +114,7 @@ fn opening(title: &str, run: &RunState, conclusion: &Conclusion, subject: &Subje
                     times => { " · resumed " (times) " times" }
                 }
             }
-            p .outages.amiss[conclusion.outages.iter().any(Outage::is_surprise)] {
-                @if conclusion.outages.is_empty() { b { "Outages" } } @else { a href="#outages" { b { "Outages" } } }
-                ": " (conclusion.outage_summary) "."
-            }
+            (summary)
             @for doubt in &conclusion.not_judged { p { (prose(doubt)) } }
             @for problem in &conclusion.problems { pre .problem { (problem) } }
             h2 { "What to do next" }
@@ -94,7 +124,7 @@ fn opening(title: &str, run: &RunState, conclusion: &Conclusion, subject: &Subje
     }
 }
 
-fn list(heading: &str, lines: &[String]) -> Markup {
+pub(super) fn list(heading: &str, lines: &[String]) -> Markup {
     html! {
         @if !lines.is_empty() {
             section { h2 { (heading) } ul { @for line in lines { li { (line) } } } }
@@ -103,7 +133,7 @@ fn list(heading: &str, lines: &[String]) -> Markup {
 }
 
 /// Its colour in `style.css`.
-fn class_of(status: StepStatus) -> String {
+pub(super) fn class_of(status: StepStatus) -> String {
     if status == StepStatus::CutShort { StepStatus::Stopped } else { status }.to_string()
 }
 
@@ -122,7 +152,7 @@ fn percent(time: Duration, run: &RunState) -> f64 {
 }
 
 /// The style that places a bar on a track.
-fn between(start: Duration, end: Duration, run: &RunState) -> String {
+pub(super) fn between(start: Duration, end: Duration, run: &RunState) -> String {
     let (left, width) = (percent(start, run), percent(end.saturating_sub(start), run));
     format!("left:{left:.2}%;width:{width:.2}%")
 }

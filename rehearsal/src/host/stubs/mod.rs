@@ -21,7 +21,9 @@ pub(crate) use entries::{is_command, is_url};
 use http::{Request, Response, StatusCode};
 pub(crate) use on_hosts::Sent;
 use readers::only_reads;
-use replank_engine::host::{Clock, Command, CommandOutput, Http, HttpError, Processes};
+use replank_engine::host::{
+    Clock, Command, CommandOutput, Http, HttpError, IsNotification, Processes,
+};
 use replank_engine::{Redactor, Stopper};
 use replank_twin::Twin;
 use serde_json::json;
@@ -115,7 +117,11 @@ impl Processes for Stubbed {
 impl Http for Stubbed {
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let times = |stub: &Page| stub.answers(&request).then_some(stub.times);
+        let is_notification = request.extensions().get::<IsNotification>().is_some();
         let Some((at, stub)) = self.choose(HTTP, &self.stubs.http, times).await else {
+            if is_notification {
+                return Ok(Response::default());
+            }
             // Only the host is shown, since the rest of a webhook's URL is its password.
             let (uri, method) = (request.uri(), request.method());
             let authority = uri.authority().map_or("", |it| it.as_str());
@@ -132,7 +138,7 @@ impl Http for Stubbed {
             return Err(HttpError::Unsendable(reason.to_owned()));
         };
         self.calls.record(Call::of_request(&request));
-        if !stub.changes().are_stated() && !request.method().is_safe() {
+        if !stub.changes().are_stated() && !request.method().is_safe() && !is_notification {
             let what =
                 format!("a {} to {}", request.method(), request.uri().host().unwrap_or("a server"));
             self.calls.note_unjudged(Unjudged::new(what, Some((HTTP, at))));

@@ -1,0 +1,10 @@
+//! A fleet: its file, and its clusters as real ones.
+
+mod file;
+mod local;
+mod member;
+mod stages;
+
+pub(crate) use file::FleetFile;
+pub(crate) use local::{Local, RunSettings};
+pub(crate) use member::{Member, on_its_own_thread};
