@@ -3,6 +3,7 @@ description: Take a cluster back to the version that it ran before an upgrade, w
 inputs:
   of_kind: { group: kind:rollback.yaml, optional: true }
   version: { type: version, description: The Kubernetes version to go back to. }
+  except: { type: list, default: [], tunable: true, description: Workers to leave as they are. }
   settings: { group: ./inputs/nodes.yaml }
 
 sequence:
@@ -19,7 +20,7 @@ sequence:
   operation: { uses: kube/operation, pass: [version], with: { name: rollback } }
   lock: { uses: kube/lock, with: { skips: none } }  # the control plane cannot follow while a kubelet is newer
   monitor: { uses: kube/monitor }
-  left_out: { uses: kube/left-out, needs: [lock], on_resume: repeat, with: { except: '${{ inputs.get("except") ?? [] }}' } }
+  left_out: { uses: kube/left-out, needs: [lock], on_resume: repeat, pass: [except] }
   plan: { uses: kind:plan.yaml, pass: [inputs, steps.target.outputs] }
   plan_restore:
     uses: kind:plan-restore.yaml

@@ -19,7 +19,7 @@ sequence:
       name: ${{ steps.target.outputs?.operation?.name ?? "upgrade" }}
   lock: { uses: kube/lock, with: { skips: workers } }
   monitor: { uses: kube/monitor }  # for the report
-  left_out: { uses: kube/left-out, needs: [lock], on_resume: repeat, with: &except { except: '${{ inputs.get("except") ?? [] }}' } }
+  left_out: { uses: kube/left-out, needs: [lock], on_resume: repeat, pass: [except] }
   plan: { uses: kind:plan.yaml, pass: [inputs, steps.target.outputs, steps.left_out.outputs.except] }
   preflight: { uses: ./parts/checks.yaml, pass: &all [inputs, steps.plan.outputs] }
   confirm:
@@ -95,12 +95,7 @@ sequence:
 
   # 4. Verify the cluster, and only then record the new version.
   tidy: { uses: ./parts/tidy.yaml }
-  left:  # a node may have been skipped since the plan
-    sequence:
-      out: { uses: kube/left-out, with: *except }
-    outputs:
-      skipped: ${{ steps.out.outputs.except.filter(|name| name in steps.plan.outputs.names) }}
-      except: ${{ steps.out.outputs.except }}
+  left: { uses: kube/left-out, pass: [except] }  # a node may have been skipped since the plan
   verify:
     uses: ./verify.yaml
     if: *selects_something
@@ -112,7 +107,7 @@ sequence:
   forget_baseline: { description: Forget what ran before., uses: kube/forget, if: *selects_something, commit: true, with: { key: baseline } }
   addons_last:  # these may be irreversible, so they wait for the verification
     uses: ./addons/take-hops.yaml
-    if: ${{ steps.preflight.outputs.last_hops != () && steps.left.outputs.skipped.is_empty }}
+    if: ${{ steps.preflight.outputs.last_hops != () && !steps.left.outputs.except.some(|name| name in steps.plan.outputs.names) }}
     with:
       hops: ${{ steps.preflight.outputs.last_hops }}
   after_upgrade:
@@ -122,7 +117,7 @@ sequence:
       context:
         masters: ${{ steps.upgrade.outputs.masters }}
         agents: ${{ steps.upgrade.outputs.workers }}
-        left_outdated: &left ${{ steps.plan.outputs.left + steps.left.outputs.skipped }}
+        left_outdated: &left ${{ steps.plan.outputs.left + steps.left.outputs.except.filter(|name| name in steps.plan.outputs.names) }}
   finish: { uses: kind:finish.yaml, optional: true, if: *selects_something, pass: *all }
 
 outputs_from: [steps.backup.outputs, steps.upgrade.outputs, steps.save.outputs]

@@ -3,7 +3,7 @@
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 use jiff::Timestamp;
 use replank_engine::{Event, EventKind, Level, RunState, Value};
-use replank_fleet::{ClusterStanding, QUEUED, Standing, State};
+use replank_fleet::{ClusterStanding, QUEUED, RUNNING, Standing, State};
 
 use super::log::{Line, LineKind};
 use super::{between, describe, error_text, printable};
@@ -15,6 +15,9 @@ pub(super) fn line(run: &RunState, event: &Event) -> Option<Line> {
     let (kind, text) = match &event.kind {
         EventKind::Waiting { what } if what == QUEUED || uses == Some("fleet/check") => {
             return None;
+        }
+        EventKind::Waiting { what } if what == RUNNING => {
+            (LineKind::UnderWay, "started".to_owned())
         }
         EventKind::StepStarted { .. } if event.path.as_str() == "check" => {
             (LineKind::Note, "checking every cluster".to_owned())

@@ -4,7 +4,6 @@ inputs:
   version: { type: version }
   template_dir: { type: path, optional: true, tunable: true, description: The generator's output for that version; by default the cluster's own. }
   generator: { type: path, optional: true, tunable: true, description: "A generator that knows that version, for an apimodel that has been edited since; by default the one on the PATH." }
-  except: { type: list, default: [], tunable: true, description: "Workers to leave as they are, and so the control plane too." }
   force: { type: bool, default: false, description: Take the control plane back one minor version too; Kubernetes does not support that. }
   vms: { group: ./parts/vm-inputs.yaml }
 

@@ -1,7 +1,6 @@
 inputs:
   install: { type: workflow, default: ./install.yaml, description: "How the programs reach a node. It takes `node`, `version` and `part`." }
   nodes: { type: list, optional: true, description: "Only these workers. Without it, all. An empty list is none." }
-  except: { type: list, default: [], tunable: true, description: Workers to leave as they are. }
   node_timeout: { type: duration, default: 10m, tunable: true, description: How long a node may take to be healthy again. }
   backing_up: { group: ./parts/backup-inputs.yaml }
   raise_etcd: { type: bool, default: false, tunable: true, description: Raise etcd first to the patch release that its next minor version needs. }

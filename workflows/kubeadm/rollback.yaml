@@ -3,7 +3,6 @@ description: The inputs that a kubeadm cluster adds to a rollback.
 inputs:
   workers_only: { type: bool, default: false, description: Leave the control plane as it is. }
   nodes: { type: list, optional: true, description: "Only these workers, and not the control plane. An empty list is none." }
-  except: { type: list, default: [], tunable: true, description: Workers to leave as they are. }
   backup: { type: path, optional: true, tunable: true, description: "The file that takes the control plane back a minor version; by default the upgrade's own backup." }
   identity: { type: path, optional: true, tunable: true, description: The age identity file that opens it. }
   hosts: { type: list, default: [], tunable: true, description: "The control-plane hosts, as ssh takes them, for when the API does not answer." }

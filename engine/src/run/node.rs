@@ -10,7 +10,7 @@ use super::flow::{Flow, Stop};
 use super::for_each::run_loop;
 use super::frame::Frame;
 use super::session::{CLEANUP_TIMEOUT, Session};
-use super::turns::admit;
+use super::turns::{admit_change, admit_turn};
 use crate::check::{Action, Callee, CleanupCall, Node, Workflow};
 use crate::event::{Cleanup, EventKind};
 use crate::state::PAST_RETURN;
@@ -60,9 +60,12 @@ pub(super) async fn run_once(
         None => node.uninterruptible && node.reach() == Effect::Changes,
     };
     let result = async {
+        let record_failure = |stop: &Stop| stop.kind().iter().for_each(|_| record(stop));
+        if turn.is_some() && flow.is_steered {
+            Box::pin(admit_turn(session, path, flow)).await.inspect_err(record_failure)?;
+        }
         if changes && flow.is_steered {
-            let admitted = Box::pin(admit(frame, path, flow)).await;
-            admitted.inspect_err(|stop| stop.kind().iter().for_each(|_| record(stop)))?;
+            Box::pin(admit_change(frame, path, flow)).await.inspect_err(record_failure)?;
         }
         run_attempts(frame, node, path, flow).await
     };

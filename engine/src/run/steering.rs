@@ -88,7 +88,7 @@ impl Context {
         }
         let items = session.seen().steering.items.get(key).cloned().unwrap_or_default();
         // A turn may take the same item through several loops.
-        let is_over = !items.is_empty() && !items.keys().any(|it| session.is_in_a_turn(it));
+        let is_over = !items.is_empty() && items.keys().all(|it| session.has_begun(it).is_none());
         session.recorder.read(|state| {
             // An earlier process may have begun it, in a loop that this one has not entered.
             match state.items_with_key(key).find(|it| state.is_past_return(it)) {

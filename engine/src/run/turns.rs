@@ -105,8 +105,9 @@ impl Session {
         suspension.error
     }
 
-    pub(super) fn is_in_a_turn(&self, path: &StepPath) -> bool {
-        self.seen().turns.around(path).is_some()
+    /// Whether the turn that `path` is in has begun. `None` outside of turns.
+    pub(super) fn has_begun(&self, path: &StepPath) -> Option<bool> {
+        self.seen().turns.around(path).map(|(_, turn)| turn.began.is_some())
     }
 
     fn suspend_if_due(&self) {
@@ -117,49 +118,47 @@ impl Session {
     }
 }
 
+/// Comes before each turn, so that not even the hooks are asked for one that could not begin.
+pub(super) async fn admit_turn(
+    session: &Session,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<(), Stop> {
+    if session.has_begun(path) == Some(true) {
+        Ok(())
+    } else {
+        hold_back(session, path, flow).await
+    }
+}
+
 /// Comes before each change. It returns once that may begin, or once the run has stopped.
-pub(super) async fn admit(frame: &Frame<'_>, path: &StepPath, flow: &Flow) -> Result<(), Stop> {
+pub(super) async fn admit_change(
+    frame: &Frame<'_>,
+    path: &StepPath,
+    flow: &Flow,
+) -> Result<(), Stop> {
     let session = frame.session;
-    let turn = session.seen().turns.around(path).map(|(at, turn)| (at, turn.takes, turn.began));
-    let is_urgent = match &turn {
-        Some((_, _, began)) => began.is_some(),
-        None => {
-            session.recorder.read(|state| state.is_past_return(path))
-                || !session.seen().turns.half_done.is_empty()
+    if let Some(guard) =
+        session.registry.guard.as_ref().filter(|_| session.has_begun(path) == Some(false))
+    {
+        let context = frame.context(path, flow, Effect::Reads);
+        tokio::select! {
+            biased;
+            () = flow.halted() => return Err(Stop::Halted),
+            asked = guard.before_turn(&context) => asked.map_err(|it| session.failure(path, it))?,
         }
-    };
+    }
+    let is_urgent = session.has_begun(path).unwrap_or_else(|| {
+        session.recorder.read(|state| state.is_past_return(path))
+            || !session.seen().turns.half_done.is_empty()
+    });
     if !is_urgent {
-        if let Some(guard) = session.registry.guard.as_ref().filter(|_| turn.is_some()) {
-            let context = frame.context(path, flow, Effect::Reads);
-            tokio::select! {
-                biased;
-                () = flow.halted() => return Err(Stop::Halted),
-                asked = guard.before_turn(&context) => asked.map_err(|it| session.failure(path, it))?,
-            }
-        }
-        let turn = session.seen().turns.around(path).map(|(at, it)| (at, it.takes, it.began));
-        // Another step of the turn may have begun it meanwhile.
-        if turn.as_ref().is_none_or(|(_, _, began)| began.is_none()) {
-            match session.objection(turn.as_ref().map(|(at, takes, _)| (at, *takes))) {
-                Some(Objection::NotNow(suspension)) => session.wind_down(suspension, false),
-                Some(Objection::Never(error)) => return Err(session.failure(path, error)),
-                None => {}
-            }
-            if session.seen().turns.suspension.is_some() {
-                session.suspend_if_due();
-                tokio::select! {
-                    () = flow.halted() => {}
-                    () = session.locked_out.cancelled() => {}
-                }
-            }
-        }
-        if !session.may_start(flow) {
-            return Err(Stop::Halted);
-        }
+        hold_back(session, path, flow).await?;
     }
     let is_first = {
         let turns = &mut session.seen().turns;
-        if let Some(turn) = turn.and_then(|(at, ..)| turns.open.get_mut(&at)) {
+        let around = turns.around(path).map(|(at, _)| at);
+        if let Some(turn) = around.and_then(|at| turns.open.get_mut(&at)) {
             turn.began.get_or_insert(session.host.clock.now());
         }
         !std::mem::replace(&mut turns.has_begun_a_change, true)
@@ -168,4 +167,23 @@ pub(super) async fn admit(frame: &Frame<'_>, path: &StepPath, flow: &Flow) -> Re
         session.notify_of_start();
     }
     Ok(())
+}
+
+/// If no more may be begun, it waits for the turns under way, whose end suspends the run.
+async fn hold_back(session: &Session, path: &StepPath, flow: &Flow) -> Result<(), Stop> {
+    let turn = session.seen().turns.around(path).map(|(at, turn)| (at, turn.takes));
+    match session.objection(turn.as_ref().map(|(at, takes)| (at, *takes))) {
+        Some(Objection::NotNow(suspension)) => session.wind_down(suspension, false),
+        Some(Objection::Never(error)) => return Err(session.failure(path, error)),
+        None => {}
+    }
+    if session.seen().turns.suspension.is_none() {
+        return Ok(());
+    }
+    session.suspend_if_due();
+    tokio::select! {
+        () = flow.halted() => {}
+        () = session.locked_out.cancelled() => {}
+    }
+    Err(Stop::Halted)
 }

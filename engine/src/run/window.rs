@@ -48,9 +48,8 @@ impl Session {
         let (path, takes) = turn?;
         let longest = self.lengths(path).into_iter().max().unwrap_or_default();
         let needed = node_time.unwrap_or(takes.max(longest.mul_f64(MARGIN)));
-        let unused = self.note(UNUSED).filter(|it| *it != Value::Null);
+        let unused = self.note(UNUSED);
         if needed <= left {
-            unused.inspect(|_| self.set_note(UNUSED, Value::Null));
             return None;
         }
         let [needed_text, left_text] = [needed, left].map(|it| TimeSpan(it).rounded());
@@ -94,6 +93,7 @@ impl Session {
     pub(super) fn note_length(&self, turn: &StepPath, length: Duration) {
         self.seen().last_turn_ended = Some(self.host.clock.now());
         if self.schedule.is_some() {
+            self.note(UNUSED).inspect(|_| self.set_note(UNUSED, Value::Null));
             let latest = [length].into_iter().chain(self.lengths(turn)).take(REMEMBERED);
             let latest = latest.map(|it| Value::Duration(TimeSpan::seconds(it.as_secs())));
             self.set_note(&lengths_note(turn), Value::List(latest.collect()));
@@ -107,7 +107,9 @@ impl Session {
     }
 
     fn note(&self, key: &str) -> Option<Value> {
-        self.recorder.read(|state| state.note(&StepPath::default(), key).cloned())
+        self.recorder
+            .read(|state| state.note(&StepPath::default(), key).cloned())
+            .filter(|it| *it != Value::Null)
     }
 
     fn set_note(&self, key: &str, value: Value) {

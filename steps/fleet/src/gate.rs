@@ -20,7 +20,7 @@ impl Gate {
     /// Reads and checks the script.
     pub fn load(file: &str, sources: &dyn Sources, registry: &Registry) -> Result<Self, Problems> {
         let workflow = json!({
-            "inputs": {"stage": {"type": "string"}, "cluster": {"type": "string"}},
+            "inputs": {"args": {"type": "map"}},
             "steps": {"ask": {"uses": AskGate::NAME, "pass": ["inputs"], "with": {"file": file}}},
             "outputs_from": ["steps.ask.outputs"],
         });
@@ -30,8 +30,7 @@ impl Gate {
 
     /// `given` has the cluster's `hook_args`, and nothing else.
     pub fn bind(&self, stage: &str, cluster: &str, mut given: Given) -> Result<Inputs, Problems> {
-        given.set("stage", stage);
-        given.set("cluster", cluster);
+        given.set("args", &json!({"stage": stage, "cluster": cluster}).to_string());
         self.0.bind(given)
     }
 
@@ -68,16 +67,14 @@ impl Sources for WithWorkflow<'_> {
     }
 }
 
-/// Runs a stage's gate once. Its `args` are the run's `hook_args`, with `stage` and `cluster`.
+/// Runs a stage's gate once. Its `args` are the run's `hook_args`, with its own laid over them.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct AskInputs {
     /// The script.
     #[schemars(extend("format" = "script-file"))]
     file: String,
-    /// The stage's name.
-    stage: String,
-    /// The cluster's name in the fleet's file.
-    cluster: String,
+    /// The names of the `stage` and of the `cluster`.
+    args: Map,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -96,10 +93,7 @@ impl Step for AskGate {
     type Outputs = Outputs;
 
     async fn run(&self, context: &Context, inputs: AskInputs) -> Result<Outputs, StepError> {
-        let AskInputs { file, stage, cluster } = inputs;
-        let own = [("stage", stage), ("cluster", cluster)];
-        let args = Map::from(own.map(|(name, text)| (name.to_owned(), Value::String(text))));
-        Ok(match context.ask_gate(file, args).await? {
+        Ok(match context.ask_gate(inputs.file, inputs.args).await? {
             Check::Done(()) => Outputs { waits_for: None },
             Check::Waiting(what) => Outputs { waits_for: Some(what) },
         })

@@ -19,7 +19,7 @@ pub use ending::{Ending, run_of, run_once};
 pub use gate::Gate;
 pub use members::{Fleet, Members, Runner};
 use replank_engine::Registry;
-pub use run::{QUEUED, WORTH_WAITING};
+pub use run::{QUEUED, RUNNING, WORTH_WAITING};
 pub use stage::Stage;
 pub use standing::{ClusterStanding, Standing, State};
 

@@ -16,6 +16,8 @@ pub const WORTH_WAITING: SignedDuration = SignedDuration::from_mins(15);
 const LOOK_EVERY: Duration = Duration::from_secs(60);
 /// What the step says that it waits for while its stage has no room.
 pub const QUEUED: &str = "its turn";
+/// What it waits for once its cluster's run has started, until the runner says more.
+pub const RUNNING: &str = "its run";
 /// The reading that says when a cluster's run starts and ends.
 pub(crate) const AT_WORK: &str = "at_work";
 pub(crate) const WINDOW: &str = "its window, which opens on";
@@ -108,7 +110,7 @@ impl Member<'_> {
             }
             self.take(Place::Running);
             context.remember_for_run(&note, &Begun { ending: None })?;
-            context.waiting("its run");
+            context.waiting(RUNNING);
             context.observe(AT_WORK, Value::Bool(true));
             let ran = fleet.runner.run(context, cluster, fleet.stopper.clone()).await;
             context.observe(AT_WORK, Value::Bool(false));
