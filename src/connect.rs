@@ -12,9 +12,10 @@ mod socks;
 use std::sync::Arc;
 
 use access::RealAccess;
+pub(crate) use api_client::open as open_client;
 pub(crate) use identity::may_belong_to;
 use kube::config::Kubeconfig;
-pub(crate) use kubeconfig::Implicit;
+pub(crate) use kubeconfig::{Implicit, context_of, is_relayed, server};
 use programs::WithKubeconfig;
 use replank_engine::host::{Clock, Host};
 use replank_engine::{ClusterId, StepError};
@@ -33,7 +34,7 @@ use crate::{App, Kind};
 pub(crate) struct Connection {
     host: Host,
     settings: ClusterSettings,
-    kubeconfig: Result<Kubeconfig, StepError>,
+    pub kubeconfig: Result<Kubeconfig, StepError>,
     /// The cluster that a run belongs to.
     pub cluster: ClusterId,
     /// As far as it is known yet.

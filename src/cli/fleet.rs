@@ -19,6 +19,12 @@ pub(crate) enum FleetCommand {
     Rehearse(FleetRehearseArgs),
     /// Check every cluster, and then run the pipeline stage by stage, or resume that
     Run(FleetRunArgs),
+    /// Run one cluster's pipeline in the pod of its Job
+    #[command(hide = true)]
+    Job {
+        /// The folder under which the pod's volumes are mounted
+        root: PathBuf,
+    },
 }
 
 #[derive(Args)]

@@ -80,7 +80,7 @@ fn give_up(fatal: &Fatal, gives_events: bool) -> Exit {
     fatal.exit()
 }
 
-fn dispatch(Cli { command, global }: Cli, app: &App) -> Result<Exit, Fatal> {
+pub(crate) fn dispatch(Cli { command, global }: Cli, app: &App) -> Result<Exit, Fatal> {
     let (global, registry) = (&global, app.registry());
     match command {
         Command::Upgrade(args) => upgrade::upgrade(&args, global, app),

@@ -12,7 +12,7 @@ use crate::machine::tls_provider;
 /// A credential plugin that takes longer is most likely waiting for a person.
 const LOGIN_LIMIT: Duration = Duration::from_secs(60);
 
-pub(super) async fn open(
+pub(crate) async fn open(
     kubeconfig: Result<Kubeconfig, StepError>,
 ) -> Result<kube::Client, StepError> {
     let bad = |reason: &dyn std::fmt::Display| {

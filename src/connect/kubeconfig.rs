@@ -78,6 +78,14 @@ pub(super) fn choose(
     Ok(Some((config, implicit)))
 }
 
+/// [`choose`], where no flag is to blame for a mistake.
+pub(crate) fn context_of(
+    file: Option<&Path>,
+    context: Option<&str>,
+) -> Result<Option<Kubeconfig>, Fatal> {
+    Ok(choose(file, context, |_, mistake| mistake)?.map(|(config, _)| config))
+}
+
 fn default_files(variable: Option<&str>) -> Vec<PathBuf> {
     match variable {
         Some(list) => std::env::split_paths(list).filter(|it| !it.as_os_str().is_empty()).collect(),
@@ -131,12 +139,12 @@ pub(super) fn cluster(config: &Kubeconfig) -> Option<&Cluster> {
     config.clusters.first()?.cluster.as_ref()
 }
 
-pub(super) fn server(config: &Kubeconfig) -> Option<String> {
+pub(crate) fn server(config: &Kubeconfig) -> Option<String> {
     cluster(config)?.server.as_deref().map(login::removed_from)
 }
 
 /// Whether its server is a port of this machine, or is reached through a proxy.
-pub(super) fn is_relayed(config: &Kubeconfig) -> bool {
+pub(crate) fn is_relayed(config: &Kubeconfig) -> bool {
     let server = server(config).and_then(|it| it.parse::<http::Uri>().ok());
     let host = server.as_ref().and_then(http::Uri::host).unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();

@@ -2,13 +2,16 @@
 
 use std::io;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::{Timestamp, Zoned, civil};
 use replank_engine::TimeSpan;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Ctrl-C, SIGTERM and SIGHUP, which all mean the same.
+static HAS_SEEN_CTRL_C: AtomicBool = AtomicBool::new(false);
+
+/// Ctrl-C, SIGTERM and SIGHUP, which all mean the same to a run on this machine.
 pub(crate) struct Signals {
     interrupt: Signal,
     terminate: Signal,
@@ -25,10 +28,15 @@ impl Signals {
         })
     }
 
+    /// Whether [`Signals::next`] has ever returned for a Ctrl-C.
+    pub fn has_seen_ctrl_c() -> bool {
+        HAS_SEEN_CTRL_C.load(Ordering::Relaxed)
+    }
+
     pub async fn next(&mut self) {
         let hangup = async { self.hangup.as_mut()?.recv().await };
         tokio::select! {
-            _ = self.interrupt.recv() => {}
+            _ = self.interrupt.recv() => HAS_SEEN_CTRL_C.store(true, Ordering::Relaxed),
             _ = self.terminate.recv() => {}
             Some(()) = hangup => {}
         }

@@ -23,6 +23,7 @@ use tokio_rustls::{TlsAcceptor, rustls};
 use tower::ServiceExt;
 
 pub const KUBE_TOKEN: &str = "kube-token-do-not-log";
+const LOOPBACK: &str = "127.0.0.1";
 
 /// Whether the resource group shows the cluster's VMs.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,14 +47,19 @@ type Pages = Arc<Mutex<Vec<(String, Value)>>>;
 
 /// Serves `minimal`, quick enough for the real clock, and writes the operator's files into `dir`.
 pub fn serve(dir: &Path, group: Group) -> Served {
+    serve_at(LOOPBACK, dir, group)
+}
+
+/// [`serve`], at another address of this machine.
+pub fn serve_at(ip: &str, dir: &Path, group: Group) -> Served {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-    let listen = || runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let listen = || runtime.block_on(TcpListener::bind((ip, 0))).unwrap();
     let (azure, kubernetes) = (listen(), listen());
     let address = |listener: &TcpListener| listener.local_addr().unwrap().to_string();
     let url = |listener: &TcpListener| format!("https://{}", address(listener));
 
-    let Pki { ca, admin, admin_key, tls } = Pki::new();
+    let Pki { ca, admin, admin_key, tls } = Pki::at(ip);
     write_kubeconfig(dir, &ca, &url(&kubernetes));
     let local = vec![
         ("/customCloudProfile/environment", "resourceManagerEndpoint", url(&azure)),
@@ -118,6 +124,15 @@ impl Served {
         format!("-m before/apimodel.json -s {subscription} -g {resource_group} --ca-file ca.pem")
     }
 
+    /// A profile's `connection`, for a file in the folder that it has written to.
+    pub fn connection(&self) -> Value {
+        let AzureDescription { subscription, resource_group, client_id, client_secret, .. } =
+            &self.description;
+        json!({"api_model": "before/apimodel.json", "kubeconfig": "kubeconfig", "ca_file": "ca.pem",
+            "subscription_id": subscription, "resource_group": resource_group,
+            "client_id": client_id, "client_secret": client_secret})
+    }
+
     pub fn credential(&self) -> String {
         let AzureDescription { client_id, client_secret, .. } = &self.description;
         format!("--client-id {client_id} --client-secret {client_secret}")
@@ -155,13 +170,17 @@ struct Pki {
 
 impl Pki {
     fn new() -> Self {
+        Self::at(LOOPBACK)
+    }
+
+    fn at(ip: &str) -> Self {
         let ca_key = rcgen::KeyPair::generate().unwrap();
         let mut params = rcgen::CertificateParams::default();
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         params.distinguished_name.push(rcgen::DnType::CommonName, "a private root");
         let ca = params.self_signed(&ca_key).unwrap();
         let issuer = rcgen::Issuer::new(params, ca_key);
-        let [(server, server_key), (admin, admin_key)] = ["127.0.0.1", "admin"].map(|name| {
+        let [(server, server_key), (admin, admin_key)] = [ip, "admin"].map(|name| {
             let key = rcgen::KeyPair::generate().unwrap();
             let params = rcgen::CertificateParams::new([name.to_owned()]).unwrap();
             (params.signed_by(&key, &issuer).unwrap(), key)

@@ -8,6 +8,7 @@ mod status;
 use crate::App;
 use crate::cli::{FleetCommand, Global};
 use crate::exit::{Exit, Fatal};
+use crate::fleet::run_in_pod;
 
 pub(super) fn fleet(command: &FleetCommand, global: &Global, app: &App) -> Result<Exit, Fatal> {
     let of_one = ["state-dir", "output", "verbose", "debug"];
@@ -23,5 +24,6 @@ pub(super) fn fleet(command: &FleetCommand, global: &Global, app: &App) -> Resul
         FleetCommand::Plan(args) => plan::plan(args, global, app),
         FleetCommand::Rehearse(args) => rehearse::rehearse(args, global, app),
         FleetCommand::Run(args) => run::run(args, global, app),
+        FleetCommand::Job { root } => run_in_pod(root, app),
     }
 }

@@ -14,7 +14,7 @@ use crate::commands::report::render;
 use crate::commands::resume_command::resume_command;
 use crate::commands::run::{approver, attend, number_of, say_how_it_ended};
 use crate::exit::{Exit, Fatal};
-use crate::fleet::{FleetFile, Local, RunSettings};
+use crate::fleet::{FleetFile, Jobs, Local, RunSettings};
 use crate::machine::{RealHttp, operator};
 use crate::profile::{stem, webhook};
 use crate::progress::{Screen, cluster_errors, eprint, print, standing_table};
@@ -32,7 +32,10 @@ pub(super) fn run(args: &FleetRunArgs, global: &Global, app: &App) -> Result<Exi
         screen: screen.clone(),
     };
     let local = Arc::new(Local::new(&fleet, settings, global, app)?);
-    let runner: Arc<dyn Runner> = local.clone();
+    let runner: Arc<dyn Runner> = match &fleet.jobs {
+        Some(jobs) => Arc::new(Jobs::new(jobs, &fleet, args, global, app)?),
+        None => local.clone(),
+    };
 
     let client = Fleet::new(local.clone(), runner, stopper.clone(), answers.wait);
     let mut host = Host::isolated(Clock::system()).with_client(client);

@@ -5,6 +5,7 @@
 mod calico;
 mod cases;
 mod drains;
+mod fleet_jobs;
 mod harness;
 mod helm;
 mod job;
