@@ -59,15 +59,19 @@ download_debian_tools() (
 )
 
 bootstrap_debian() {
-  local mirror
   say "Building the nodes' root file system"
+  debootstrap_into "$debian_root" --include="$(IFS=, && echo "${node_packages[*]}")"
+  prepare_debian_root
+}
+
+# Takes a folder, and options.
+debootstrap_into() {
+  local mirror
   mirror=$(debian_mirror)
   # In namespaces, so that its mounts and whatever its packages start end with it.
   logged debootstrap within 1200 debootstrap \
     env "DEBOOTSTRAP_DIR=$debian_tools/usr/share/debootstrap" unshare --mount --uts --pid --kill-child --mount-proc \
-    "$debian_tools/usr/sbin/debootstrap" --variant=minbase --include="$(IFS=, && echo "${node_packages[*]}")" \
-    bookworm "$debian_root" "$mirror"
-  prepare_debian_root
+    "$debian_tools/usr/sbin/debootstrap" --variant=minbase "${@:2}" bookworm "$1" "$mirror"
 }
 
 prepare_debian_root() {

@@ -6,12 +6,13 @@ proof=$lab/proof
 lab_prove() {
   local scenario=$1 replank
   replank=$(realpath --canonicalize-existing "$2") || die "Build replank first, and give the path of its binary."
-  [[ $scenario =~ ^(upgrade|killed|route|reboot|edits|each-node|restore|rollback|certificates)$ ]] ||
-    die "There is no proof \`$scenario\`. Give upgrade, killed, route, reboot, edits, each-node, restore, rollback or certificates."
-  [[ $scenario == edits || ${#workers[@]} -gt 1 ]] ||
+  [[ $scenario =~ ^(upgrade|killed|route|reboot|edits|each-node|restore|rollback|certificates|fleet)$ ]] ||
+    die "There is no proof \`$scenario\`. Give upgrade, killed, route, reboot, edits, each-node, restore, rollback, certificates or fleet."
+  [[ $scenario =~ ^(edits|fleet)$ || ${#workers[@]} -gt 1 ]] ||
     die "This proof needs two workers. Unset REPLANK_LAB_SIZE, or set it to medium."
   [[ ! $scenario =~ ^(killed|each-node|restore)$ || ${#control_planes[@]} -gt 1 ]] ||
     die "This proof needs three control-plane nodes. Unset REPLANK_LAB_SIZE."
+  [[ $scenario != fleet ]] || prepare_fleet
   (lab_down)
   (lab_up)
   rm -rf "$proof" && mkdir -p "$proof"

@@ -41,6 +41,7 @@ mod kube_client;
 mod kube_steps;
 mod kubeadm;
 mod kubeconfigs;
+mod lab_twins;
 mod left_out;
 mod lock;
 mod log;
