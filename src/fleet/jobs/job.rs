@@ -2,23 +2,22 @@
 //!
 //! All that is known of it is in the management cluster, so any machine can go on from wherever another stopped.
 
-use std::time::Duration;
-
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
-use replank_engine::{Context, Status, StepError, TimeSpan};
+use replank_engine::{Context, Status, StepError};
 use replank_fleet::Ending;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::bundle::Bundle;
+use super::follow::{End, follow};
 use super::management::Management;
-use super::objects::{GRACE_SECONDS, INPUTS, JOB, LAUNCH, Objects, STOP_AT};
+use super::objects::{INPUTS, JOB, LAUNCH, Objects, STOP_AT};
 use super::settings::Settings;
 use super::standing::{self, Standing};
-use super::{ending, results};
+use super::{claim, ending, results};
 
 /// The annotation that names the fleet's run which has taken an ended Job's result.
 const SEEN_BY: &str = "replank/seen-by";
@@ -28,8 +27,6 @@ const SUCCESS: &str = "replank/success";
 const KEPT_SECONDS: u64 = 7 * 24 * 3600;
 /// How often other commands may replace the Job under this one.
 const RACES: usize = 5;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const AGAIN: &str = "run the same command again to resume";
 
 pub(super) struct ClusterJob<'a> {
@@ -42,39 +39,18 @@ pub(super) struct ClusterJob<'a> {
     pub stop_at: Option<Timestamp>,
 }
 
-/// Why a Job is followed no further.
-enum End {
-    /// With how its last pod ended.
-    Ended(String),
-    Stopped,
-    /// With what was waited for in vain.
-    Stuck(String),
-}
-
 impl ClusterJob<'_> {
     /// Fails unless a Job could be started. `true` if one has been, and nobody has seen how it ended.
     pub async fn prepare(&self) -> Result<bool, StepError> {
         let launch = self.new_launch();
         let (objects, packed) = (self.objects(&launch), self.pack(&launch)?);
-        match self.api.get::<Job>(self.name).await? {
-            None => self.api.try_out(&objects.job(self.stop_at)?).await?,
-            Some(job) if job.annotations().contains_key(SEEN_BY) || standing::is_stopped(&job) => {}
-            Some(job) => {
-                let secret = self.api.get::<Secret>(launch_of(&job)).await?;
-                let report = secret.as_ref().map(results::report).transpose()?.flatten();
-                let is_running = report.is_none() && !self.has_ended(&job).await?;
-                if is_running && !self.is_this_run(&job) {
-                    return Err(self.busy());
-                }
-                let is_answer = self.is_this_run(&job) && !self.bundle.task.fresh;
-                if is_running || is_answer && report.is_none_or(|it| is_news(&it.ending)) {
-                    return Ok(true);
-                }
-            }
+        if let Some(job) = self.api.get::<Job>(self.name).await?
+            && self.has_an_answer_to_give(&job).await?
+        {
+            return Ok(true);
         }
-        if self.api.get::<PersistentVolumeClaim>(self.name).await?.is_none() {
-            self.api.try_out(&objects.claim()?).await?;
-        }
+        self.api.try_out(&objects.job(self.stop_at)?).await?;
+        claim::try_out(self.api, &objects.claim()?).await?;
         self.api.try_out(&objects.secret(None, packed)?).await?;
         self.api.try_out(&objects.account(None)?).await?;
         self.api.try_out(&objects.role(None)?).await?;
@@ -125,13 +101,24 @@ impl ClusterJob<'_> {
         Ok(own.zip(self.stop_at).is_some_and(is_soon))
     }
 
+    async fn has_an_answer_to_give(&self, job: &Job) -> Result<bool, StepError> {
+        if job.annotations().contains_key(SEEN_BY) || standing::is_stopped(job) {
+            return Ok(false);
+        }
+        if !self.has_ended(job).await? {
+            return if self.is_this_run(job) { Ok(true) } else { Err(self.busy()) };
+        }
+        let secret = self.api.get::<Secret>(launch_of(job)).await?;
+        let report = secret.as_ref().map(results::report).transpose()?.flatten();
+        let is_wanted = self.is_this_run(job) && !self.bundle.task.fresh;
+        Ok(is_wanted && report.is_none_or(|it| is_news(&it.ending)))
+    }
+
     /// `None` if another command was quicker.
     async fn start(&self) -> Result<Option<Job>, StepError> {
         let launch = self.new_launch();
         let (objects, packed) = (self.objects(&launch), self.pack(&launch)?);
-        if self.api.get::<PersistentVolumeClaim>(self.name).await?.is_none() {
-            self.api.create(&objects.claim()?).await?;
-        }
+        claim::provide(self.context, self.api, &objects.claim()?).await?;
         let Some(job) = self.api.create(&objects.job(self.stop_at)?).await? else {
             return Ok(None);
         };
@@ -164,8 +151,8 @@ impl ClusterJob<'_> {
     }
 
     async fn follow_to_the_end(&self, job: &Job) -> Result<Ending, StepError> {
-        let end = self.follow(job).await?;
-        if let End::Stuck(_) = end {
+        let end = follow(self, job).await?;
+        if let End::Stuck { .. } = end {
             // Left as it is, it might start at any time, long after the fleet has given it up.
             self.set_suspended(job, true).await?;
         }
@@ -195,8 +182,7 @@ impl ClusterJob<'_> {
         if let Some(success) = success.and_then(|it| serde_json::from_str(it).ok()) {
             return Ok(success);
         }
-        let look =
-            |verb| format!("see `kubectl -n {} {verb} job/{name}`; then {AGAIN}", api.namespace);
+        let see = |what: &str| format!("see `kubectl -n {} {what}`; then {AGAIN}", api.namespace);
         Ok(match end {
             End::Stopped => {
                 ending(Status::Interrupted, format!("its Job {name} was stopped"), AGAIN)
@@ -204,56 +190,21 @@ impl ClusterJob<'_> {
             End::Ended(how) => ending(
                 Status::Failed,
                 format!("its Job {name} left no result: {how}"),
-                look("logs"),
+                see(&format!("logs job/{name}")),
             ),
-            End::Stuck(what) => {
-                ending(Status::Failed, format!("gave up waiting for {what}"), look("describe"))
-            }
+            End::Stuck { what, after } => ending(
+                Status::Failed,
+                format!("gave up after {after} of waiting for {what}"),
+                see("get events"),
+            ),
         })
-    }
-
-    /// A running pod has no deadline here, since each wait of its run has its own.
-    async fn follow(&self, followed: &Job) -> Result<End, StepError> {
-        let (clock, limit) = (self.context.clock(), self.settings.start_timeout);
-        let (mut last, mut since) = (None, clock.deadline(limit));
-        loop {
-            let job = self.api.get::<Job>(self.name).await?.filter(|it| it.uid() == followed.uid());
-            let job = job.unwrap_or_else(|| standing::as_deleted(followed));
-            let standing = standing::of(&job, &self.pods(&job).await?);
-            if last.replace(std::mem::discriminant(&standing)) != last {
-                since = clock.deadline(limit);
-            }
-            let (what, limit) = match standing {
-                Standing::Ended(how) => return Ok(End::Ended(how)),
-                Standing::Stopped => return Ok(End::Stopped),
-                Standing::Running { pod } => {
-                    let line = self.api.last_line(&pod).await;
-                    let said = line.as_deref().map(without_time).unwrap_or(&pod);
-                    (format!("its run ({said})"), Duration::MAX)
-                }
-                Standing::Stopping { pod, node } => (
-                    format!("the pod {pod} on {node} to stop"),
-                    limit.saturating_add(Duration::from_secs(GRACE_SECONDS)),
-                ),
-                Standing::Starting { what, is_hopeless: true, .. } => return Ok(End::Stuck(what)),
-                Standing::Starting { what, object, .. } => {
-                    let warning = self.api.warning(&object).await.map(|it| format!(": {it}"));
-                    (format!("{what}{}", warning.unwrap_or_default()), limit)
-                }
-            };
-            if since.elapsed() >= limit {
-                return Ok(End::Stuck(format!("{what} (after {})", TimeSpan(limit))));
-            }
-            self.context.waiting(what);
-            clock.sleep((since.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
-        }
     }
 
     async fn has_ended(&self, job: &Job) -> Result<bool, StepError> {
         Ok(matches!(standing::of(job, &self.pods(job).await?), Standing::Ended(_)))
     }
 
-    async fn pods(&self, job: &Job) -> Result<Vec<Pod>, StepError> {
+    pub async fn pods(&self, job: &Job) -> Result<Vec<Pod>, StepError> {
         self.api.labelled(LAUNCH, launch_of(job)).await
     }
 
@@ -299,11 +250,6 @@ impl ClusterJob<'_> {
 /// What a suspended or locked run waited for may have come since, so that is no answer to a later command.
 fn is_news(ending: &Ending) -> bool {
     matches!(ending.status, Status::Succeeded | Status::Failed | Status::Refused)
-}
-
-fn without_time(line: &str) -> &str {
-    let parts = line.split_once(' ').filter(|(time, _)| time.parse::<Timestamp>().is_ok());
-    parts.map_or(line, |(_, text)| text)
 }
 
 /// A Job that replank has not made has no such label, and no pod or Secret goes by this name.

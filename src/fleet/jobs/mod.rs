@@ -4,6 +4,8 @@
 mod api_model;
 mod archive;
 mod bundle;
+mod claim;
+mod follow;
 mod job;
 mod layout;
 mod management;

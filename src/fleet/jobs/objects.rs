@@ -82,6 +82,8 @@ impl Objects<'_> {
             on_exit("FailJob", &FINAL_CODES),
             on_exit("Ignore", &[130, 143]),
             {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+            // The runtime could not start the container, as when the image has no replank.
+            on_exit("FailJob", &[128]),
         ]);
         let spec = json!({"suspend": true, "backoffLimit": 6, "podFailurePolicy": {"rules": rules}, "template": self.pod()});
         let mut job: Job = typed(json!({"metadata": metadata, "spec": spec}))?;

@@ -22,12 +22,20 @@ pub(super) enum Standing {
         pod: String,
         node: String,
     },
-    /// `what` follows "waiting for". The events of `object`, a UID, may say more.
+    /// `what` follows "waiting for".
     Starting {
         what: String,
-        object: String,
-        is_hopeless: bool,
+        cause: Cause,
     },
+}
+
+/// Why no pod runs yet.
+pub(super) enum Cause {
+    Said,
+    /// It is said, and will not go away.
+    Hopeless,
+    /// Only the events of the object of this UID may tell.
+    InEventsOf(String),
 }
 
 pub(super) fn of(job: &Job, pods: &[Pod]) -> Standing {
@@ -49,11 +57,10 @@ pub(super) fn of(job: &Job, pods: &[Pod]) -> Standing {
         let what = format!("Kubernetes to make a pod of the Job {}", job.name_any());
         return Standing::Starting {
             what,
-            object: job.uid().unwrap_or_default(),
-            is_hopeless: false,
+            cause: Cause::InEventsOf(job.uid().unwrap_or_default()),
         };
     };
-    let (name, object) = (pod.name_any(), pod.uid().unwrap_or_default());
+    let name = pod.name_any();
     let node = pod.spec.as_ref().and_then(|it| it.node_name.clone());
     if pod.metadata.deletion_timestamp.is_some() || is_stopped(job) {
         return Standing::Stopping {
@@ -67,14 +74,18 @@ pub(super) fn of(job: &Job, pods: &[Pod]) -> Standing {
     let waiting = state(pod).and_then(|it| it.waiting.as_ref());
     let reason = waiting.and_then(|it| it.reason.as_deref()).unwrap_or_default();
     let what = match node {
-        Some(node) => {
-            let message = waiting.and_then(|it| it.message.as_ref());
-            let said = message.map(|it| format!(" ({reason}: {it})")).unwrap_or_default();
-            format!("the pod {name} to start on {node}{said}")
-        }
+        Some(node) => format!("the pod {name} to start on {node}"),
         None => format!("a node for the pod {name}"),
     };
-    Standing::Starting { what, object, is_hopeless: HOPELESS.contains(&reason) }
+    match waiting.and_then(|it| it.message.as_ref()) {
+        Some(message) => Standing::Starting {
+            what: format!("{what} ({reason}: {message})"),
+            cause: if HOPELESS.contains(&reason) { Cause::Hopeless } else { Cause::Said },
+        },
+        None => {
+            Standing::Starting { what, cause: Cause::InEventsOf(pod.uid().unwrap_or_default()) }
+        }
+    }
 }
 
 pub(super) fn is_stopped(job: &Job) -> bool {

@@ -184,11 +184,11 @@ fn a_pod_reaches_its_own_secret_and_no_other() {
 }
 
 #[test]
-fn a_pod_that_cannot_start_is_given_up_with_the_reason_and_starts_no_later() {
+fn a_pod_that_does_not_start_in_time_is_given_up_and_starts_no_later() {
     with_a_cluster(async |management, cluster| {
         let nowhere = json!({"spec": {"nodeSelector": {"pool": "none"}}});
         let fleet = Fleet::new(management, cluster, json!({"start_timeout": "0s", "pod": nowhere}));
-        ended(fleet.start("")).await.expect(1, &["gave up waiting for", "describe job/prod-eu-"]);
+        ended(fleet.start("")).await.expect(1, &["gave up after 0s of waiting for", "get events"]);
         assert_eq!(management.list("jobs").await[0]["spec"]["suspend"], true);
         assert_eq!(fleet.secret_keys().await, [""; 0]);
     });
@@ -205,6 +205,24 @@ fn the_wait_for_a_pod_says_why_kubernetes_makes_none() {
         until("it says why", async || workdir.read("log").contains("violates PodSecurity")).await;
         send(Signal::INT, &command);
         ended(command).await.expect(130, &[]);
+    });
+}
+
+#[test]
+fn a_wrong_storage_class_is_named_and_so_is_the_claim_that_it_leaves() {
+    with_a_cluster(async |management, cluster| {
+        let fleet = Fleet::new(management, cluster, json!({"storage_class": "fast"}));
+        let log = fs::File::create(cluster.workdir.path().join("log")).unwrap();
+        let command = cluster.workdir.command(RUN).stderr(log).spawn().unwrap();
+        until("it says why", async || cluster.workdir.read("log").contains(r#""fast" not found"#))
+            .await;
+        send(Signal::INT, &command);
+        ended(command).await.expect(130, &[]);
+
+        Fleet::new(management, cluster, json!({}));
+        ended(fleet.start(""))
+            .await
+            .expect(1, &["of another storage class", "delete pvc prod-eu-"]);
     });
 }
 
