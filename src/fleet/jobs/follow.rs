@@ -43,8 +43,8 @@ pub(super) async fn follow(cluster: &ClusterJob<'_>, followed: &Job) -> Result<E
             Standing::Stopped => return Ok(End::Stopped),
             Standing::Running { pod } => {
                 let line = api.last_line(&pod).await;
-                let said = line.map(|it| format!(" ({})", without_time(&it))).unwrap_or_default();
-                (format!("its run{said}"), Duration::MAX)
+                let said = line.as_deref().map_or(pod.as_str(), without_time);
+                (format!("its run ({said})"), Duration::MAX)
             }
             Standing::Stopping { pod, node } => (
                 format!("the pod {pod} on {node} to stop"),

@@ -26,11 +26,13 @@ use crate::cli::{Unparsed, parse};
 use crate::commands::{dispatch, runtime};
 use crate::exit::{Exit, Fatal};
 use crate::machine::tls_provider;
-use crate::progress::eprint;
+use crate::progress::{eprint, error_text};
 use crate::state::StateDir;
 
 /// After that, the next pod tries. It finds the ending in the journal.
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
+/// An exit code after which Kubernetes starts another pod, though not without end.
+const TRY_AGAIN: i32 = 75;
 /// Of a message, and of the list of files that stay on the volume. Both must fit beside the apimodel's files.
 const LONGEST_TEXT: usize = 2000;
 const MOST_LEFT: usize = 20;
@@ -148,10 +150,12 @@ fn position(state: &StateDir) -> Result<Position, Fatal> {
 fn outcome_since(start: &Position, state: &StateDir) -> Result<Option<Outcome>, Fatal> {
     let moved = position(state)?.into_iter().rfind(|(run, events)| start.get(run) != Some(events));
     let Some((run, _)) = moved else { return Ok(None) };
-    Ok(match state.journal()?.events(run)?.pop().map(|event| event.kind) {
-        Some(EventKind::RunFinished(outcome)) => Some(outcome),
-        _ => None,
-    })
+    let new = state.journal()?.events(run)?.into_iter().skip(start.get(&run).copied().unwrap_or(0));
+    Ok(new.fold(None, |outcome, event| match event.kind {
+        EventKind::RunStarted { .. } => None,
+        EventKind::RunFinished(outcome) => Some(outcome),
+        _ => outcome,
+    }))
 }
 
 fn report(
@@ -194,7 +198,8 @@ fn report(
             "run `replank fleet run` again",
         )),
         Err(error) if error.kind == ErrorKind::Transient => {
-            Err(Fatal::new(Exit::Interrupted, error.message, "the next pod tries again"))
+            eprint(error_text(&error.message, Some("let the pods reach that cluster's API")));
+            std::process::exit(TRY_AGAIN)
         }
         Err(error) => {
             Err(Fatal::new(Exit::Failed, error.message, "let the pod use its service account"))

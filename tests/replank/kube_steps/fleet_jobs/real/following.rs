@@ -4,6 +4,10 @@ use std::fs;
 use std::process::Child;
 
 use http::Method;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
 use replank::rehearsal::twin::samples;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -149,7 +153,7 @@ fn a_job_that_ends_unseen_gives_up_its_credentials_and_is_read_and_not_run_again
                 .await;
             ended(fleet.start("")).await
         };
-        unseen("first second", "7").await.expect(1, &["exit", "7"]);
+        unseen("first second", "7").await.expect(1, &["exited with code 7"]);
         unseen("first second second", "0").await.expect(0, &["succeeded"]);
         assert_eq!((fleet.steps().as_str(), management.logs().len()), ("first second second", 2));
     });
@@ -290,4 +294,40 @@ fn a_run_that_needs_an_approval_waits_and_a_pod_takes_the_flags_of_the_next_comm
         let job = &management.list("jobs").await[0];
         assert!(job["metadata"]["annotations"]["replank/stop-at"].is_string(), "{job}");
     });
+}
+
+#[test]
+fn a_pod_tells_the_profiles_webhook_under_the_clusters_name() {
+    with_a_cluster(async |management, cluster| {
+        let (fleet, listener) = (
+            Fleet::new(management, cluster, json!({})),
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
+        let webhook = format!("http://{}/do-not-log", listener.local_addr().unwrap());
+        let profile = json!({"connection": {"context": "prod"}, "webhook": {"env": "HOOK"}});
+        fs::write(cluster.workdir.path().join("prod.yaml"), profile.to_string()).unwrap();
+        let heard = watch::Sender::new(String::new());
+        tokio::spawn(receive(listener, heard.clone()));
+        fleet.let_it_exit_with("7");
+        let command = cluster.workdir.command(RUN).env("HOOK", webhook).spawn().unwrap();
+        ended(command).await.expect(1, &["exited with code 7"]);
+        assert!(heard.borrow().contains("Prod (EU)"), "{}", *heard.borrow());
+        assert!(!management.logs().concat().contains("do-not-log"));
+    });
+}
+
+async fn receive(listener: TcpListener, heard: watch::Sender<String>) {
+    while let Ok((stream, _)) = listener.accept().await {
+        let note = async |request: http::Request<Incoming>| {
+            let body = request.into_body().collect().await?.to_bytes();
+            heard.send_modify(|all| all.push_str(&String::from_utf8_lossy(&body)));
+            Ok::<_, hyper::Error>(http::Response::new(String::new()))
+        };
+        let service = hyper::service::service_fn(note);
+        http1::Builder::new()
+            .keep_alive(false)
+            .serve_connection(TokioIo::new(stream), service)
+            .await
+            .ok();
+    }
 }
