@@ -68,12 +68,10 @@ impl Fatal {
     /// As the error of the step that has met it.
     pub fn into_error(self) -> StepError {
         let mut error = StepError::failed(self.message());
-        error.help = match self {
-            Self::Plain { help, .. } => help,
-            Self::Workflow(problems) => {
-                problems.iter().next().and_then(|it| Some(it.advice()?.to_owned()))
-            }
-        };
+        // The message of a workflow's problems has their advice.
+        if let Self::Plain { help, .. } = self {
+            error.help = help;
+        }
         error
     }
 

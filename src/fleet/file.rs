@@ -58,6 +58,17 @@ impl Keys {
         self.get(key).map(parsed).transpose()
     }
 
+    /// For a type whose own errors are Rust's.
+    pub fn parse_as<T: FromStr>(&self, key: &str, wanted: &str) -> Result<Option<T>, Problem> {
+        let parse = |setting: &Setting| {
+            let text = setting.text(&UserFiles)?;
+            let problem =
+                || setting.problem(format!("`{key}` cannot be that"), format!("give {wanted}"));
+            text.parse().map_err(|_| problem())
+        };
+        self.get(key).map(parse).transpose()
+    }
+
     /// As seen from the working folder.
     pub fn path(&self, key: &str) -> Result<Option<String>, Problem> {
         self.get(key).map(|it| Ok(it.locate(&it.text(&UserFiles)?))).transpose()

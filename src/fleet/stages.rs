@@ -89,8 +89,8 @@ fn stage(item: &Setting, known: &[&str], taken: &mut Taken) -> Result<Stage, Pro
     }
     Ok(Stage {
         at_once: at_once.unwrap_or(usual.at_once),
-        tolerate: keys.parse("tolerate")?.unwrap_or(usual.tolerate),
-        approve: keys.parse("approve")?.unwrap_or(usual.approve),
+        tolerate: keys.parse_as("tolerate", "a whole number")?.unwrap_or(usual.tolerate),
+        approve: keys.parse_as("approve", "true or false")?.unwrap_or(usual.approve),
         soak: keys.parse("soak")?.unwrap_or(usual.soak),
         gate_every: keys.parse("gate_every")?,
         gate_timeout: keys.parse("gate_timeout")?.unwrap_or(usual.gate_timeout),

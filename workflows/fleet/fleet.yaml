@@ -16,14 +16,14 @@ sequence:
     sequence:
       approve:
         uses: core/approve
-        if: ${{ inputs.stages[name].approve }}
+        if: ${{ inputs.stages[name].approve && !inputs.stages[name].clusters.is_empty }}  # --except may leave none
         with:
           message: "Begin the stage ${{ name }}, with ${{ inputs.work }} on ${{ inputs.stages[name].clusters.join(\", \") }}?"
       clusters:
         for_each:  # the step keeps to `at_once`, so that one that waits for its window holds up no other
           items: ${{ inputs.stages[name].clusters }}
           as: cluster
-          concurrency: ${{ inputs.stages[name].clusters.len }}
+          concurrency: ${{ max(inputs.stages[name].clusters.len, 1) }}
         uses: fleet/run
         uninterruptible: true  # a signal reaches each run, which then stops in good order
         on_resume: repeat
@@ -35,6 +35,7 @@ sequence:
         with: { <<: *stage, clusters: "${{ steps.clusters.outputs }}" }
       soak:
         uses: fleet/soak
+        if: ${{ !inputs.stages[name].clusters.is_empty }}
         pass: [steps.finish.outputs.succeeded]
         with: *stage
       done:

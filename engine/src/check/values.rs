@@ -135,9 +135,12 @@ impl Checker<'_> {
     pub fn check_script(&self, yaml: &Yaml, kind: &Type, args: &Type, role: Role) {
         let Some(text) = yaml.text().filter(|text| !text.contains("${{")) else { return };
         let check = |reporter: &Reporter, text: &str, within: Span| {
-            if let Some(script) =
-                ScriptChecker::parse(Code { reporter, text, within }, role, self.loader.registry)
-            {
+            let code = Code { reporter, text, within: within.clone() };
+            if let Some(script) = ScriptChecker::parse(code, role, self.loader.registry) {
+                if role == Role::Gate && crate::expr::first_statement(&script.ast).is_none() {
+                    let help = "end the script with its condition, outside of any function";
+                    reporter.report(&within, "this gate has no condition", help);
+                }
                 script.check(Some(("args", std::slice::from_ref(args))), |_| Vec::new());
             }
         };

@@ -8,6 +8,9 @@ use crate::journal::UnfinishedRun;
 use crate::value::{Map, Value};
 use crate::workflow::{BUILT_IN, SourceSet};
 
+/// A change that is allowed is only told, in the first line of the log.
+const LONGEST_CHANGE: usize = 200;
+
 /// How a command differs from the unfinished run, in words.
 #[derive(Debug, Default)]
 pub(super) struct Differences {
@@ -51,7 +54,9 @@ pub(super) fn compare(
         let is_secret = [before, after].iter().any(|value| matches!(value, Value::Secret(_)));
         let may_change = is_secret || new.workflow.tunable.contains(name);
         let list = if may_change { &mut differences.allowed } else { &mut differences.forbidden };
-        list.push(format!("the input `{name}` was {before}, and is now {after}"));
+        let values = format!("was {before}, and is now {after}");
+        let is_shown = !may_change || values.len() <= LONGEST_CHANGE;
+        list.push(format!("the input `{name}` {}", if is_shown { &values } else { "has changed" }));
     }
     let hooks = new.hooks.as_ref().map(|hooks| hooks.identity());
     if state.name.is_some() && state.hooks != hooks {

@@ -94,6 +94,12 @@ fn named(name: String) -> ProbeInputs {
 probe_step!(Act, "t/act", Changes, false, |context, inputs| assert_ne!(inputs.name, "bug"));
 probe_step!(Trail, "t/trail", Changes, false, |context, inputs| context.leave_window());
 probe_step!(Read, "t/read", Reads, false, |context, inputs| {});
+probe_step!(Pause, "t/pause", Changes, false, |context, inputs| context.pause("ada", true));
+probe_step!(Skip, "t/skip", Changes, false, |context, inputs| {
+    if let answer @ Err(_) = context.skip(inputs.text.as_deref().unwrap(), "ada") {
+        context.log(format!("{answer:?}"));
+    }
+});
 probe_step!(Switch, "t/switch", Changes, false, |context, inputs| {
     let first = context.recall::<u32>("attempt")?.unwrap_or(context.attempt());
     context.remember("attempt", &first)?;
@@ -153,6 +159,8 @@ pub fn registry() -> Registry {
     Registry::core()
         .with(Act)
         .with(Read)
+        .with(Pause)
+        .with(Skip)
         .with(Switch)
         .with(Hold)
         .with(Careful)

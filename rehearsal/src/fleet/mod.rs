@@ -41,11 +41,16 @@ pub struct FleetMember {
 
 /// Hears of a fleet's rehearsal as it goes, so that no twin has to be kept to the end.
 pub trait FleetListener: Send + Sync {
-    /// An event of that cluster's run, or else of the fleet's own.
+    /// An event of that cluster's run, or else of the fleet's own, in the order of their times.
     fn event(&self, _cluster: Option<&str>, _event: &Event) {}
 
-    /// A cluster's run has ended. It may yet be resumed.
-    fn ended(&self, _cluster: &str, _result: &RehearsalOutcome) {}
+    /// Without this, [`Self::event`] has only the fleet's own.
+    fn follows_clusters(&self) -> bool {
+        false
+    }
+
+    /// A command on a cluster has ended after these events, perhaps ahead of the fleet's clock. Another may resume its run.
+    fn ended(&self, _cluster: &str, _events: &[Event], _result: &RehearsalOutcome) {}
 }
 
 impl FleetListener for () {}

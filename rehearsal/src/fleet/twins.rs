@@ -1,6 +1,6 @@
 //! A fleet's clusters, as twins. Only those at work, or that are needed again, are in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -16,7 +16,7 @@ use super::member::{Built, Visit};
 use super::{FleetListener, FleetMember, FleetOutcome};
 use crate::Unjudged;
 use crate::faults::FaultInjector;
-use crate::run::{FinalState, final_state, simulate};
+use crate::run::{FinalState, final_state, new_journal, simulate};
 
 pub(super) struct Twins {
     members: BTreeMap<String, Arc<FleetMember>>,
@@ -28,6 +28,8 @@ pub(super) struct Twins {
     /// Each with the time that it has come to.
     built: Mutex<BTreeMap<String, (Built, Timestamp)>>,
     found: Mutex<BTreeMap<String, Found>>,
+    /// Those whose gate was asked. Their stage is over once another cluster runs.
+    asked: Mutex<BTreeSet<String>>,
 }
 
 /// What a cluster's last command has left.
@@ -47,7 +49,7 @@ impl Twins {
     ) -> Self {
         let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         let (members, built, found) = (members.clone(), Mutex::default(), Mutex::default());
-        Self { members, clock, injector, cores, listener, built, found }
+        Self { members, clock, injector, cores, listener, built, found, asked: Mutex::default() }
     }
 
     pub fn lose_journals(&self) -> Result<(), StepError> {
@@ -124,6 +126,17 @@ impl Twins {
             lock(&self.built).remove(name);
         }
     }
+
+    fn keep_only_for_gate(&self, name: &str, member: &FleetMember) -> Result<(), StepError> {
+        if member.gate.is_none() {
+            self.let_go_of(name);
+        } else if let Some((built, _)) =
+            lock(&self.built).get_mut(name).filter(|_| self.injector.is_none())
+        {
+            built.rehearsal.journal = new_journal()?;
+        }
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -137,6 +150,7 @@ impl Members for Twins {
     async fn ask_gate(&self, name: &str) -> Result<Check<()>, StepError> {
         let (answer, end) =
             self.visit(name, |visit, member| Box::pin(visit.ask_gate(member))).await?;
+        lock(&self.asked).insert(name.to_owned());
         self.sleep_until(end).await;
         answer
     }
@@ -150,6 +164,7 @@ impl Members for Twins {
 impl Runner for Twins {
     async fn run(&self, context: &Context, name: &str, _: Stopper) -> Result<Ending, StepError> {
         let (member, began) = (self.member(name)?, self.clock.now());
+        std::mem::take(&mut *lock(&self.asked)).iter().for_each(|it| self.let_go_of(it));
         lock(&self.built).get(name).iter().for_each(|(built, _)| built.before_run());
         let fleet = self.injector.as_ref().map(|_| (context.clone(), name.to_owned()));
         let ran = self.visit(name, |visit, member| {
@@ -178,13 +193,16 @@ impl Runner for Twins {
         let found =
             Found { problems, not_judged: result.not_judged.clone(), machines, final_state };
         lock(&self.found).insert(name.to_owned(), found);
-        for event in events {
+        self.listener.ended(name, &events, &result);
+        // All the clusters of a stage may be waiting for the fleet's clock below.
+        drop(result);
+        if ending.status == Status::Succeeded {
+            self.keep_only_for_gate(name, member)?;
+        }
+        let events = Some(events).filter(|_| self.listener.follows_clusters());
+        for event in events.into_iter().flatten() {
             self.sleep_until(event.time).await;
             self.listener.event(Some(name), &event);
-        }
-        self.listener.ended(name, &result);
-        if ending.status == Status::Succeeded && member.gate.is_none() {
-            self.let_go_of(name);
         }
         self.sleep_until(end).await;
         Ok(ending)

@@ -83,22 +83,23 @@ impl FleetListener for Hearing {
             heard.of_fleet.push(event.clone());
             return self.screen.listener()(event);
         };
-        if self.shows_clusters {
-            let new =
-                || Box::new(self.screen.listener_of(name, &self.pipelines[name].outline())) as _;
-            heard.listeners.entry(name.to_owned()).or_insert_with(new)(event);
-            if matches!(event.kind, EventKind::RunFinished(_)) {
-                heard.listeners.remove(name);
-            }
-        }
-        if self.makes_pages {
-            heard.events.entry(name.to_owned()).or_default().push(event.clone());
+        let new =
+            || Box::new(self.screen.listener_of(name, &self.pipelines[name].outline())) as _;
+        heard.listeners.entry(name.to_owned()).or_insert_with(new)(event);
+        if matches!(event.kind, EventKind::RunFinished(_)) {
+            heard.listeners.remove(name);
         }
     }
 
-    fn ended(&self, name: &str, result: &RehearsalOutcome) {
+    fn follows_clusters(&self) -> bool {
+        self.shows_clusters
+    }
+
+    fn ended(&self, name: &str, events: &[Event], result: &RehearsalOutcome) {
         let mut heard = self.heard();
-        if let Some(events) = heard.events.get(name) {
+        if self.makes_pages {
+            heard.events.entry(name.to_owned()).or_default().extend_from_slice(events);
+            let events = &heard.events[name];
             let (outline, rehearsed) =
                 (self.pipelines[name].outline(), summary::for_report(result, self.start));
             let report =

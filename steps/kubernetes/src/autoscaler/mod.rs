@@ -2,7 +2,7 @@
 
 pub mod find;
 mod pause;
-mod resume;
+pub(crate) mod resume;
 pub(crate) mod state;
 
 use replank_engine::Registry;

@@ -1,5 +1,6 @@
 //! `kube/resume-autoscaler`.
 
+use http::StatusCode;
 use replank_engine::{Context, Effect, Step, StepError};
 use serde_json::json;
 
@@ -29,4 +30,18 @@ impl Step for ResumeAutoscaler {
         }
         Ok(())
     }
+}
+
+/// For a run that follows one that died elsewhere. It may suspend long before it comes to its own pause.
+pub(crate) async fn resume_at_end_if_paused(
+    context: &Context,
+    kube: &Kube,
+) -> Result<(), StepError> {
+    let autoscalers = match Search::default().find(kube).await {
+        // A workflow that only needs the lock may have no other rights.
+        Err(error) if error.is(StatusCode::FORBIDDEN) => return Ok(()),
+        found => found?,
+    };
+    let mut paused = autoscalers.iter().filter(|it| paused_from(it).is_some());
+    paused.try_for_each(|it| context.defer::<ResumeAutoscaler>(&Search::of(it)).map(drop))
 }

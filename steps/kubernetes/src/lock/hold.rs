@@ -8,6 +8,7 @@ use replank_engine::host::Deadline;
 use replank_engine::{Context, Effect, ErrorKind, Outcome, Release, Step, StepError};
 
 use super::lease::{DURATION_SECONDS, Kind, Reading};
+use crate::autoscaler::resume::resume_at_end_if_paused;
 use crate::steering::Skips;
 use crate::{Cluster, Kube, KubeError};
 
@@ -79,8 +80,13 @@ impl Step for Lock {
                 cluster.exchange().begin(context, &annotations);
                 (state.held, state.clear) = (true, Some((run, deadline)));
                 context.remember_for_run(HELD, &true)?;
-                return context
-                    .hold(|release| keep(context.clone(), kube.without_retries(), kind, release));
+                drop(state);
+                context
+                    .hold(|release| keep(context.clone(), kube.without_retries(), kind, release))?;
+                return match reading.holder.filter(|holder| *holder != context.run_name()) {
+                    Some(_dead) => resume_at_end_if_paused(context, &kube).await,
+                    None => Ok(()),
+                };
             }
         }
         Err(locked("another run keeps taking the cluster's lock".to_owned()))

@@ -14,6 +14,7 @@ mod nodes;
 mod objects;
 mod reads;
 mod rollouts;
+mod steering;
 mod store;
 mod test_workloads;
 mod turns;
