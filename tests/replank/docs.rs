@@ -102,6 +102,19 @@ fn every_workflow_script_and_profile_in_the_manual_works() {
     assert!(found >= 6, "{found}");
 }
 
+#[test]
+fn the_fleet_of_the_manual_is_understood() {
+    let page = read("docs/fleets.md");
+    let (_, fleet) = blocks(&page).find(|(label, _)| *label == "yaml fleet").unwrap();
+    let files = ["dev.yaml", "prod-berlin.yaml", "prod-oslo.yaml", "error-rate.rhai"];
+    let workdir = Workdir::new()
+        .file("fleet.yaml", fleet.replace("{ profile", "{ snapshot: kubeadm, profile"));
+    let workdir = files
+        .iter()
+        .fold(workdir, |it, file| it.file(file, if file.ends_with("rhai") { "true" } else { "" }));
+    workdir.run("fleet rehearse fleet.yaml").expect(0, &["on a fleet: succeeded"]);
+}
+
 /// A command that needs a real cluster is only read, which `--help` at its end brings about.
 #[test]
 fn every_command_in_the_manual_works_or_is_at_least_accepted() {

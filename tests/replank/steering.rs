@@ -47,8 +47,10 @@ impl Fixture {
         });
         let mut file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
         write!(file, "steps: {{ ask: {{ uses: test/ask }} }}").unwrap();
-        let (app, name) = (replank::App::new().step(Ask(Some(work).into())), file.path().to_str().unwrap());
-        let scenario = replank::rehearsal::Play::load(name, Default::default(), &self.sample, app.registry());
+        let (app, name) =
+            (replank::App::new().step(Ask(Some(work).into())), file.path().to_str().unwrap());
+        let scenario =
+            replank::rehearsal::Play::load(name, Default::default(), &self.sample, app.registry());
         self.elsewhere().rehearsal.prepare(&scenario.unwrap()).execute().await.unwrap();
         answer.lock().unwrap().take().unwrap()
     }
@@ -66,7 +68,11 @@ impl Fixture {
 
     /// Gives the node, on which a pod never stops.
     async fn with_stuck_pod_on(&self, position: usize) -> String {
-        let workers = self.twin().machines().into_iter().filter(|it| it.api_server_version.is_none() && !it.foreign);
+        let workers = self
+            .twin()
+            .machines()
+            .into_iter()
+            .filter(|it| it.api_server_version.is_none() && !it.foreign);
         let node = workers.map(|it| it.name).nth(position).unwrap();
         let mut pod = plain("clingy");
         pod["spec"]["affinity"] = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [
@@ -87,7 +93,11 @@ impl Fixture {
         let own = Vec::from_iter(self.twin().machines().into_iter().filter(|it| !it.foreign));
         for machine in &own {
             let expected = if machine.name == node { OLD } else { NEW };
-            assert_eq!((machine.version.as_deref(), machine.ready), (Some(expected), true), "{machine:?}");
+            assert_eq!(
+                (machine.version.as_deref(), machine.ready),
+                (Some(expected), true),
+                "{machine:?}"
+            );
         }
         assert_eq!(own.len(), before);
         self.assert_unmarked().await;
@@ -99,8 +109,12 @@ impl Fixture {
 }
 
 /// Each way in which a worker is replaced or upgraded.
-const WAYS: [(&str, Inputs<'_>); 4] =
-    [("kubeadm", &[]), ("one-master", &[]), ("one-master", &[("max_surge", "0")]), ("scale-set", &[])];
+const WAYS: [(&str, Inputs<'_>); 4] = [
+    ("kubeadm", &[]),
+    ("one-master", &[]),
+    ("one-master", &[("max_surge", "0")]),
+    ("scale-set", &[]),
+];
 
 #[tokio::test(start_paused = true)]
 async fn a_stuck_node_is_skipped_and_left_as_it_was() {
@@ -152,7 +166,9 @@ async fn a_skip_that_cannot_be_kept_is_refused() {
         [fixture.skip(&worker).await, fixture.skip(&master).await, fixture.skip("web-9").await]
     };
     let (outcome, answers) = tokio::join!(fixture.upgrade(&[]), colleague);
-    for (answer, words) in answers.into_iter().zip(["too late", "control plane", "there is no node"]) {
+    for (answer, words) in
+        answers.into_iter().zip(["too late", "control plane", "there is no node"])
+    {
         assert!(answer.as_ref().is_err_and(|it| it.contains(words)), "{answer:?}");
     }
     fixture.assert_upgraded(&outcome).await;
@@ -160,17 +176,21 @@ async fn a_skip_that_cannot_be_kept_is_refused() {
 
 #[tokio::test(start_paused = true)]
 async fn a_pause_finishes_the_machine_under_way_and_leaves_the_cluster_as_normal() {
-    for (sample, step, upgraded) in [("kubeadm", "[worker-0]/service/drain", 4), ("one-master", "successor/create", 2)] {
+    for (sample, step, upgraded) in
+        [("kubeadm", "[worker-0]/service/drain", 4), ("one-master", "successor/create", 2)]
+    {
         let fixture = Fixture::of(sample);
         let (replicas, before) = (fixture.autoscaler_replicas().await, fixture.machine_count());
         let colleague = async {
             fixture.until(|it| it.has_started(step)).await;
             fixture.pause().await.unwrap();
         };
-        let inputs: Inputs<'_> = if sample == "kubeadm" { &[] } else { &[("side_by_side", "false")] };
+        let inputs: Inputs<'_> =
+            if sample == "kubeadm" { &[] } else { &[("side_by_side", "false")] };
         let (outcome, ()) = tokio::join!(fixture.upgrade(inputs), colleague);
         fixture.assert_stopped(&outcome, Status::Suspended, &["paused by a colleague"]);
-        let new = fixture.twin().machines().into_iter().filter(|it| it.version.as_deref() == Some(NEW));
+        let new =
+            fixture.twin().machines().into_iter().filter(|it| it.version.as_deref() == Some(NEW));
         assert_eq!((new.count(), fixture.machine_count()), (upgraded, before), "{sample}");
         assert_eq!(fixture.autoscaler_replicas().await, replicas);
         fixture.assert_unmarked().await;
@@ -234,8 +254,12 @@ async fn the_cluster_shows_who_runs_what_how_far_it_is_and_that_it_has_died() {
 
     let sighting = look().await.unwrap();
     let run = serde_json::to_value(sighting.record.as_ref().unwrap()).unwrap();
-    assert_eq!((sighting.status(), &run["operator"], &run["version"]), ("running".into(), &json!("the rehearsal"), &json!(NEW)));
-    let pools = json!([{"name": "master", "done": 3, "all": 3}, {"name": "workers", "done": 1, "all": 3}]);
+    assert_eq!(
+        (sighting.status(), &run["operator"], &run["version"]),
+        ("running".into(), &json!("the rehearsal"), &json!(NEW))
+    );
+    let pools =
+        json!([{"name": "master", "done": 3, "all": 3}, {"name": "workers", "done": 1, "all": 3}]);
     assert_eq!(run["progress"]["pools"], pools);
     assert_ne!(run["progress"]["seconds_left"], Value::Null);
     assert!(run["progress"]["steps"][0]["step"].as_str().unwrap().starts_with("worker-1"), "{run}");

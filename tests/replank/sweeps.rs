@@ -1,10 +1,14 @@
 //! A crash or a failed request at a seeded sample of places. `tests/sweeps` tries all of them.
 
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
+use replank::engine::Given;
 use replank::rehearsal::twin::{Sample, samples};
-use replank::rehearsal::{Depth, Scenario, SimulatedCluster, Sweep, sweep};
+use replank::rehearsal::{
+    Depth, FleetMember, FleetScenario, Scenario, SimulatedCluster, Sweep, sweep,
+};
 use serde_json::json;
 
 use crate::manifests::{budget, controller, plain, pod, template};
@@ -23,8 +27,12 @@ fn scenario(sample: &Sample, pipeline: &str, inputs: &[(&str, &str)]) -> Scenari
     replank::rehearsal::Play::load(pipeline, given, sample, replank::App::new().registry()).unwrap()
 }
 
-/// The sweep has more than `places` crashes and as many failed requests, and those that are run end well.
 fn assert_sweep_holds(sample: &Sample, scenario: &Scenario, places: usize) {
+    assert_holds(|depth| Sweep::new(sample, scenario, depth).unwrap(), places);
+}
+
+/// The sweep has more than `places` crashes and as many failed requests, and those that are run end well.
+fn assert_holds<'a>(sweep: impl Fn(Depth) -> Sweep<'a>, places: usize) {
     let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let whole = setting(WHOLE).map(|depth| match &*depth {
         "quick" => Depth::Quick,
@@ -32,7 +40,7 @@ fn assert_sweep_holds(sample: &Sample, scenario: &Scenario, places: usize) {
         other => panic!("{WHOLE} is `{other}`, and not `quick` or `full`"),
     });
     let seed = setting(SEED).map_or(0, |seed| seed.parse().expect("the seed is a whole number"));
-    let all = Sweep::new(sample, scenario, whole.unwrap_or(Depth::Quick)).unwrap();
+    let all = sweep(whole.unwrap_or(Depth::Quick));
     assert!(all.crashes() > places && all.faults() > places, "{}, {}", all.crashes(), all.faults());
     let chosen = if whole.is_some() { all } else { all.choose(SAMPLE_SIZE, seed) };
     let report = chosen.run(&|_, _| {});
@@ -101,6 +109,28 @@ fn a_scale_set_survives() {
 fn a_kubeadm_upgrade_survives() {
     let inputs = [("nodes", "worker-0"), ("settle", "1s")];
     assert_survives("kubeadm", "kubeadm-upgrade", &inputs);
+}
+
+#[test]
+fn a_fleet_of_both_kinds_survives() {
+    let [kubeadm, aks_engine] = ["kubeadm", "minimal"].map(|name| samples::get(name).unwrap());
+    let member = |sample: &Sample, inputs| {
+        let scenario = scenario(sample, "upgrade", inputs);
+        Arc::new(FleetMember { cluster: sample.into(), scenario, gate: None })
+    };
+    let stage = |name| json!({"name": name, "clusters": [name], "at_once": 1, "tolerate": 0, "approve": true, "soak": "10m", "gate_timeout": "1h"});
+    let stages = json!({"dev": stage("dev"), "prod": stage("prod")}).to_string();
+    let inputs = [("work", "upgrade"), ("stage_order", "[dev, prod]"), ("stages", &stages)];
+    let pipeline = scenario(&kubeadm, replank_fleet::WORKFLOW, &inputs).pipeline().clone();
+    let mut given = Given::default();
+    inputs.iter().for_each(|(name, value)| given.set(name, value));
+    let members = [
+        ("dev".to_owned(), member(&kubeadm, &[("nodes", "worker-0"), ("settle", "1s")])),
+        ("prod".to_owned(), member(&aks_engine, &[])),
+    ];
+    let (inputs, start) = (pipeline.bind(given).unwrap(), kubeadm.description.start);
+    let fleet = FleetScenario { pipeline, inputs, start, members: members.into() };
+    assert_holds(|depth| Sweep::of_fleet(&fleet, depth).unwrap(), 100);
 }
 
 #[test]

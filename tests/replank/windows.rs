@@ -20,7 +20,9 @@ fn a_rehearsal_keeps_every_change_inside_the_window_and_counts_the_nights() {
         ("one-master", "Fri-Sun 23:45-00:15 Europe/Berlin", 2),
         ("scale-set", "23:45-00:15 Europe/Berlin", 2),
     ] {
-        let line = format!("rehearse upgrade --cluster {sample} --at 2027-03-26T12:00:00Z --window '{window}' --output json");
+        let line = format!(
+            "rehearse upgrade --cluster {sample} --at 2027-03-26T12:00:00Z --window '{window}' --output json"
+        );
         let events = Workdir::new().run(&line).expect(0, &[]).events();
         let parsed: Window = window.parse().unwrap();
         for event in events.iter().filter(|it| it["effect"] == "changes") {
@@ -52,11 +54,17 @@ fn closed() -> Option<Schedule> {
 
 #[tokio::test(start_paused = true)]
 async fn outside_the_window_a_run_only_brings_back_what_a_crash_has_left_down() {
-    for (sample, is_elsewhere) in [("three-masters", false), ("three-masters", true), ("one-master", true)] {
+    for (sample, is_elsewhere) in
+        [("three-masters", false), ("three-masters", true), ("one-master", true)]
+    {
         let fixture = Fixture::of(sample);
         let replicas = fixture.autoscaler_replicas().await;
         let outcome = fixture.prepare("upgrade", &[]).schedule(closed()).execute().await.unwrap();
-        fixture.assert_stopped(&outcome, Status::Suspended, &["closed until Wed 2026-01-14 12:00 UTC"]);
+        fixture.assert_stopped(
+            &outcome,
+            Status::Suspended,
+            &["closed until Wed 2026-01-14 12:00 UTC"],
+        );
         assert_eq!(fixture.changes(), [""; 0]);
 
         fixture.crash_when(&[], |it| it.machine("master-0").is_none()).await;
@@ -77,7 +85,11 @@ async fn a_run_outside_the_window_resumes_the_autoscaler_that_a_crash_has_left_p
         fixture.crash_when(&[], |it| it.has_started("successor/create")).await;
         let again = if is_elsewhere { fixture.elsewhere() } else { fixture.clone() };
         let outcome = again.prepare("upgrade", &[]).schedule(closed()).execute().await.unwrap();
-        assert!(outcome.status == Status::Suspended && outcome.resume_at.is_some(), "{}", said(&outcome));
+        assert!(
+            outcome.status == Status::Suspended && outcome.resume_at.is_some(),
+            "{}",
+            said(&outcome)
+        );
         assert_eq!(fixture.autoscaler_replicas().await, replicas, "{is_elsewhere}");
         fixture.assert_upgraded(&again.upgrade(&[]).await).await;
     }
@@ -96,8 +108,10 @@ pub fn chat() -> (String, mpsc::Receiver<Value>) {
     std::thread::spawn(move || {
         for stream in listener.incoming() {
             let mut reader = BufReader::new(stream.unwrap());
-            let head = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-            let length = head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
+            let head =
+                reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+            let length =
+                head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
             let mut body = vec![0; length.unwrap()];
             reader.read_exact(&mut body).unwrap();
             tell.send(serde_json::from_slice(&body).unwrap()).ok();
@@ -112,7 +126,8 @@ fn a_closed_window_exits_with_4_and_tells_the_webhook_once() {
     let (url, messages) = chat();
     let workflow = "steps: { touch: { uses: core/exec, with: { command: [touch, touched] } } }";
     let profile = format!("window: {}\nwebhook: {{ file: url }}", closed_now());
-    let workdir = Workdir::new().file("w.yaml", workflow).file("prod.yaml", profile).file("url", url);
+    let workdir =
+        Workdir::new().file("w.yaml", workflow).file("prod.yaml", profile).file("url", url);
     let line = "run w.yaml --profile prod.yaml --state-dir state";
     for _ in 0..2 {
         workdir.run(line).expect(4, &["the window is closed until", "--wait"]);
@@ -121,19 +136,33 @@ fn a_closed_window_exits_with_4_and_tells_the_webhook_once() {
     let ran = workdir.run(&format!("{line} --no-window --debug")).expect(0, &[]);
 
     let messages = Vec::from_iter(messages.try_iter());
-    assert_eq!(Vec::from_iter(messages.iter().map(|it| &it["event"])), ["suspended", "started", "succeeded"]);
+    assert_eq!(
+        Vec::from_iter(messages.iter().map(|it| &it["event"])),
+        ["suspended", "started", "succeeded"]
+    );
     assert_eq!(messages[2]["text"], "w of prod: succeeded");
-    let mut state = workdir.files().into_iter().filter(|(path, _)| path.starts_with(workdir.path().join("state")));
-    assert!(!ran.stderr.contains("s3cret") && state.all(|(_, it)| !String::from_utf8_lossy(&it).contains("s3cret")));
+    let mut state = workdir
+        .files()
+        .into_iter()
+        .filter(|(path, _)| path.starts_with(workdir.path().join("state")));
+    assert!(
+        !ran.stderr.contains("s3cret")
+            && state.all(|(_, it)| !String::from_utf8_lossy(&it).contains("s3cret"))
+    );
 }
 
 #[test]
 fn a_rehearsal_sends_nothing_and_needs_no_stub_for_the_webhook() {
     let (url, messages) = chat();
     let hooks = "fn after_node(ctx) { notify(`${ctx.node.name} is back`); }";
-    let workdir = Workdir::new().file("p.yaml", format!("webhook: {url}\nhooks: h.rhai")).file("h.rhai", hooks);
+    let workdir = Workdir::new()
+        .file("p.yaml", format!("webhook: {url}\nhooks: h.rhai"))
+        .file("h.rhai", hooks);
     let line = "rehearse rolling-reboot --cluster kubeadm --profile p.yaml --nodes worker-0";
     workdir.run(line).expect(0, &["worker-0 is back", "Harm: none"]);
     assert_eq!(messages.try_iter().count(), 0);
-    workdir.file("p.yaml", "webhook: chat.example/s3cret").run(line).expect(2, &["not an http or https URL"]);
+    workdir
+        .file("p.yaml", "webhook: chat.example/s3cret")
+        .run(line)
+        .expect(2, &["not an http or https URL"]);
 }

@@ -28,7 +28,10 @@ struct Receiver {
 
 #[async_trait]
 impl Http for Receiver {
-    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError> {
+    async fn send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> Result<http::Response<Bytes>, HttpError> {
         let answer = {
             let mut answers = self.answers.lock().unwrap();
             if answers.len() > 1 { answers.remove(0) } else { answers[0] }
@@ -37,7 +40,9 @@ impl Http for Receiver {
             self.taken.lock().unwrap().push(serde_json::from_slice(request.body()).unwrap());
         }
         match answer {
-            Answer::Status(code) => Ok(http::Response::builder().status(code).body(Bytes::new()).unwrap()),
+            Answer::Status(code) => {
+                Ok(http::Response::builder().status(code).body(Bytes::new()).unwrap())
+            }
             Answer::Refuse => Err(HttpError::Unreachable("refused".to_owned())),
             Answer::BreakOff => Err(HttpError::Connection("reset".to_owned())),
             Answer::Hang => std::future::pending().await,
@@ -55,7 +60,8 @@ fn with_webhook(mut bench: Bench, answers: &[Answer]) -> (Bench, Arc<Receiver>) 
     let receiver = Arc::new(Receiver { answers: answers.to_vec().into(), ..Receiver::default() });
     let web = receiver.clone();
     bench.equip = Box::new(move |host| {
-        (host.web, host.webhook) = (web.clone(), Webhook::new("https://chat.example/hook/s3cret", "prod"));
+        (host.web, host.webhook) =
+            (web.clone(), Webhook::new("https://chat.example/hook/s3cret", "prod"));
     });
     (bench, receiver)
 }
@@ -93,7 +99,15 @@ async fn each_message_is_sent_once_through_waits_retries_failures_and_crashes() 
     let first_words = messages.iter().map(|it| it.split(" 19").next().unwrap());
     assert_eq!(
         Vec::from_iter(first_words),
-        ["next is a", "waiting since", "started by someone", "next is b", "waiting since", "failed; b broke", "succeeded"]
+        [
+            "next is a",
+            "waiting since",
+            "started by someone",
+            "next is b",
+            "waiting since",
+            "failed; b broke",
+            "succeeded"
+        ]
     );
 }
 
@@ -102,12 +116,18 @@ async fn a_receiver_that_is_down_neither_holds_nor_fails_the_run() {
     let (bench, _) = with_webhook(nodes(), &[Answer::Status(200)]);
     bench.run().await;
     let usual = bench.seconds();
-    for answer in [Answer::Refuse, Answer::Hang, Answer::BreakOff, Answer::Status(503), Answer::Status(404)] {
+    for answer in
+        [Answer::Refuse, Answer::Hang, Answer::BreakOff, Answer::Status(503), Answer::Status(404)]
+    {
         let (bench, receiver) = with_webhook(nodes(), &[answer]);
         assert_eq!(bench.run().await.status, Status::Succeeded);
         assert!(bench.seconds() <= usual + 3, "{}", bench.seconds());
         let (ids, logged) = (receiver.fields("id"), bench.logged().join("\n"));
-        assert_eq!(ids.len(), std::collections::BTreeSet::from_iter(&ids).len(), "one was sent twice");
+        assert_eq!(
+            ids.len(),
+            std::collections::BTreeSet::from_iter(&ids).len(),
+            "one was sent twice"
+        );
         assert!(logged.contains("webhook") && !logged.contains("s3cret"), "{logged}");
     }
 }
@@ -117,7 +137,10 @@ async fn what_a_receiver_did_not_take_comes_later_and_in_order() {
     let answers = [Answer::Refuse, Answer::Status(429), Answer::Status(502), Answer::Status(200)];
     let (bench, receiver) = with_webhook(nodes(), &answers);
     bench.run().await;
-    assert_eq!(receiver.fields("event"), ["message", "message", "started", "message", "message", "succeeded"]);
+    assert_eq!(
+        receiver.fields("event"),
+        ["message", "message", "started", "message", "message", "succeeded"]
+    );
 
     let (bench, receiver) = with_webhook(nodes().breaks("a"), &[Answer::Refuse]);
     bench.run().await;

@@ -42,7 +42,8 @@ async fn a_pause_finishes_the_turns_under_way_and_begins_no_other() {
     assert_eq!(bench.done(), "pause drain-a drain-b a uncordon-a b uncordon-b");
     assert_eq!((outcome.status, outcome.resume_at), (Status::Suspended, None));
     assert_eq!(failure(&outcome), ": paused by ada");
-    let is_on_record = |kind: &EventKind| matches!(kind, EventKind::PauseRequested { by } if by == "ada");
+    let is_on_record =
+        |kind: &EventKind| matches!(kind, EventKind::PauseRequested { by } if by == "ada");
     assert!(bench.events().iter().any(|event| is_on_record(&event.kind)));
 
     assert_eq!(bench.run().await.status, Status::Succeeded);
@@ -54,7 +55,10 @@ async fn a_skip_cancels_its_item_cleans_up_and_carries_on() {
     let bench = skipping("a", "5s");
     let outcome = bench.run().await;
     assert!(bench.done().starts_with("skip uncordon-a keep-a drain-b"), "{}", bench.done());
-    assert_eq!((outcome.status, done(&outcome.outputs)), (Status::Succeeded, r#"["b","c"]"#.into()));
+    assert_eq!(
+        (outcome.status, done(&outcome.outputs)),
+        (Status::Succeeded, r#"["b","c"]"#.into())
+    );
     assert_eq!((&*outcome.skipped[0].item, &*outcome.skipped[0].by), ("a", "ada"));
 }
 

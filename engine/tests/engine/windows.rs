@@ -135,7 +135,8 @@ async fn a_turn_that_overruns_is_finished() {
 #[tokio::test(start_paused = true)]
 async fn a_wait_does_not_keep_things_switched_off_past_the_end() {
     let gate = "{ uses: core/gate, timeout: 48h, with: { source: 'false' } }";
-    let mut bench = Bench::new(&NODES.replace("{ uses: t/read, with: { name: 'ask-${{ item }}' } }", gate));
+    let mut bench =
+        Bench::new(&NODES.replace("{ uses: t/read, with: { name: 'ask-${{ item }}' } }", gate));
     let outcome = run_at(&mut bench, 60, "01:00-02:00 UTC", None).await;
     assert_eq!((outcome.status, bench.done()), (Status::Suspended, "look off on".into()));
     assert_eq!(bench.seconds(), 2 * 3600);

@@ -6,7 +6,8 @@ const CLUSTERS: &str = "clusters: { dev: { snapshot: kubeadm }, prod: { snapshot
 
 #[test]
 fn each_mistake_is_shown_in_its_place_with_what_to_do() {
-    let staged = |stage: &str| format!("{CLUSTERS}stages: [{{ name: a, clusters: ['*'], {stage} }}]");
+    let staged =
+        |stage: &str| format!("{CLUSTERS}stages: [{{ name: a, clusters: ['*'], {stage} }}]");
     for (file, said) in [
         (String::new(), "a fleet has 1 to 500 clusters"),
         (format!("{CLUSTERS}stage: []"), "did you mean `stages`"),
@@ -20,8 +21,18 @@ fn each_mistake_is_shown_in_its_place_with_what_to_do() {
         (format!("{CLUSTERS}stages: [{{ name: a, clusters: [dev] }}]"), "`prod` is in no stage"),
         (format!("{CLUSTERS}stages: [{{ name: a, clusters: [dve] }}]"), "did you mean `dev`"),
         (format!("{CLUSTERS}stages: [{{ clusters: ['*'] }}]"), "has no `name`"),
-        (format!("{CLUSTERS}stages: [{{ name: a, clusters: ['*'] }}, {{ name: b, clusters: [dev] }}]"), "is in a stage already"),
-        (format!("{CLUSTERS}stages: [{{ name: a, clusters: [dev] }}, {{ name: a, clusters: [prod] }}]"), "two stages are called"),
+        (
+            format!(
+                "{CLUSTERS}stages: [{{ name: a, clusters: ['*'] }}, {{ name: b, clusters: [dev] }}]"
+            ),
+            "is in a stage already",
+        ),
+        (
+            format!(
+                "{CLUSTERS}stages: [{{ name: a, clusters: [dev] }}, {{ name: a, clusters: [prod] }}]"
+            ),
+            "two stages are called",
+        ),
         (staged("at_once: 0"), "no cluster could start"),
         (staged("tolerate: -1"), "give a whole number"),
         (staged("approve: yes"), "give true or false"),
@@ -31,8 +42,10 @@ fn each_mistake_is_shown_in_its_place_with_what_to_do() {
         (staged("gate: changes.rhai"), "which a gate or a hook cannot"),
         (staged("gate: hooks.rhai"), "this gate has no condition"),
     ] {
-        let workdir = (Workdir::new().file("fleet.yaml", &file).file("hooks.rhai", "fn after_node(ctx) { true }"))
-            .file("changes.rhai", "step(\"kube/cordon\", #{ node: \"a\" }); true");
+        let workdir = (Workdir::new()
+            .file("fleet.yaml", &file)
+            .file("hooks.rhai", "fn after_node(ctx) { true }"))
+        .file("changes.rhai", "step(\"kube/cordon\", #{ node: \"a\" }); true");
         println!("{file}");
         workdir.run("fleet rehearse fleet.yaml").expect(2, &[said]);
     }
@@ -56,6 +69,8 @@ fn names_stay_text_and_paths_are_relative_to_the_file() {
     let workdir = (Workdir::new().file("site/fleet.yaml", file))
         .file("site/w.yaml", "steps: { lock: { uses: kube/lock } }")
         .file("site/g \"2\".rhai", "args.stage == \"1.30\"");
-    workdir.run("fleet rehearse site/fleet.yaml --report r.html").expect(0, &[name, "the stage 1.30 is done"]);
+    workdir
+        .run("fleet rehearse site/fleet.yaml --report r.html")
+        .expect(0, &[name, "the stage 1.30 is done"]);
     assert!(!workdir.read("r.html").contains("<b>a"));
 }

@@ -32,12 +32,16 @@ struct Fleet {
 
 impl Fleet {
     fn of(names: &[&str], stages: &str) -> Self {
-        let clusters = names.iter().map(|it| format!("  {it}: {{ profile: {it}/profile.yaml, inputs: {{ name: {it} }} }}\n"));
-        let file = format!("pipeline: work.yaml\nclusters:\n{}{stages}", String::from_iter(clusters));
+        let clusters = names.iter().map(|it| {
+            format!("  {it}: {{ profile: {it}/profile.yaml, inputs: {{ name: {it} }} }}\n")
+        });
+        let file =
+            format!("pipeline: work.yaml\nclusters:\n{}{stages}", String::from_iter(clusters));
         let mut workdir = Workdir::new().file("fleet.yaml", file).file("work.yaml", WORK);
         let mut twins = Vec::new();
         for name in names {
-            workdir = workdir.file(&format!("{name}/profile.yaml"), "connection: { kubeconfig: kubeconfig }\n");
+            workdir = workdir
+                .file(&format!("{name}/profile.yaml"), "connection: { kubeconfig: kubeconfig }\n");
             let mut description = samples::get("kubeadm").unwrap().description;
             description.start = jiff::Timestamp::now();
             twins.push(serve_plain(&workdir.path().join(name), description));
@@ -71,6 +75,7 @@ impl Fleet {
 /// Each cluster of the last event, as `name state`.
 fn states(ran: &Ran) -> String {
     let last = ran.events().pop().unwrap();
-    let state = |it: &Value| format!("{} {}", it["name"].as_str().unwrap(), it["state"].as_str().unwrap());
+    let state =
+        |it: &Value| format!("{} {}", it["name"].as_str().unwrap(), it["state"].as_str().unwrap());
     Vec::from_iter(last["clusters"].as_array().unwrap().iter().map(state)).join(", ")
 }

@@ -26,9 +26,12 @@ fn application(is_healthy: Arc<AtomicBool>) -> String {
     std::thread::spawn(move || {
         let (mut good, mut bad) = (0_u64, 0_u64);
         for mut stream in listener.incoming().flatten() {
-            let (more_good, more_bad) = if is_healthy.load(Ordering::Relaxed) { (1_000_000, 0) } else { (1, 1) };
+            let (more_good, more_bad) =
+                if is_healthy.load(Ordering::Relaxed) { (1_000_000, 0) } else { (1, 1) };
             (good, bad) = (good + more_good, bad + more_bad);
-            let page = format!("http_requests_total{{code=\"200\"}} {good}\nhttp_requests_total{{code=\"503\"}} {bad}\n");
+            let page = format!(
+                "http_requests_total{{code=\"200\"}} {good}\nhttp_requests_total{{code=\"503\"}} {bad}\n"
+            );
             if stream.read(&mut [0; 4096]).is_ok() {
                 write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\n{page}").ok();
             }
@@ -45,20 +48,30 @@ fn line_with(lines: &mut impl Iterator<Item = std::io::Result<String>>, words: &
 
 #[test]
 fn a_real_prometheus_holds_a_stage_back_and_then_releases_it() {
-    let Some(prometheus) = program("prometheus", "a fleet's gate on a real Prometheus") else { return };
+    let Some(prometheus) = program("prometheus", "a fleet's gate on a real Prometheus") else {
+        return;
+    };
     let gate = repository("examples/fleet/error-rate.rhai");
     let stages = format!(
         "stages:
   - {{ name: dev, clusters: [dev], soak: 1s, gate: '{gate}', gate_every: 200ms, gate_timeout: 2m }}
   - {{ name: prod, clusters: [prod] }}"
     );
-    let (fleet, is_healthy) = (Fleet::of(&["dev", "prod"], &stages), Arc::new(AtomicBool::new(false)));
+    let (fleet, is_healthy) =
+        (Fleet::of(&["dev", "prod"], &stages), Arc::new(AtomicBool::new(false)));
     let target = application(is_healthy.clone());
-    let job = format!("{{ job_name: shop, scrape_interval: 500ms, static_configs: [{{ targets: ['{target}'] }}] }}");
+    let job = format!(
+        "{{ job_name: shop, scrape_interval: 500ms, static_configs: [{{ targets: ['{target}'] }}] }}"
+    );
     fleet.write("prometheus.yaml", &format!("scrape_configs: [{job}]"));
     let mut server = Command::new(prometheus);
-    server.args(["--config.file=prometheus.yaml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]);
-    let mut server = Killed(server.current_dir(fleet.workdir.path()).stderr(Stdio::piped()).spawn().unwrap());
+    server.args([
+        "--config.file=prometheus.yaml",
+        "--storage.tsdb.path=data",
+        "--web.listen-address=127.0.0.1:0",
+    ]);
+    let mut server =
+        Killed(server.current_dir(fleet.workdir.path()).stderr(Stdio::piped()).spawn().unwrap());
     let mut log = BufReader::new(server.0.stderr.take().unwrap()).lines();
     let address = line_with(&mut log, "msg=\"Listening on\" address=");
     std::thread::spawn(move || log.count());

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::states;
 use crate::workdir::{Ran, Workdir};
 
-const SMALL: &str = "{ format: 1, version: 1.33.4, pools: [{ name: master, count: 1 }, { name: web, count: 1 }]";
+const SMALL: &str =
+    "{ format: 1, version: 1.33.4, pools: [{ name: master, count: 1 }, { name: web, count: 1 }]";
 const LABEL: &str = "sequence:
   lock: { uses: kube/lock }
   once: { uses: core/exec, with: { command: [count] } }";
@@ -27,7 +28,9 @@ clusters:
 }
 
 fn gated(stage: &str) -> String {
-    format!("stages:\n  - {{ name: dev, clusters: [dev], {stage} }}\n  - {{ name: prod, clusters: [prod-*], at_once: 2 }}")
+    format!(
+        "stages:\n  - {{ name: dev, clusters: [dev], {stage} }}\n  - {{ name: prod, clusters: [prod-*], at_once: 2 }}"
+    )
 }
 
 fn rehearse(workdir: &Workdir, flags: &str) -> Ran {
@@ -37,13 +40,22 @@ fn rehearse(workdir: &Workdir, flags: &str) -> Ran {
 /// How many minutes after the start each run of the cluster began.
 fn starts(ran: &Ran, cluster: &str) -> Vec<i64> {
     let start: Timestamp = "2027-01-04T00:00:00Z".parse().unwrap();
-    let minutes = |it: &Value| it["time"].as_str().unwrap().parse::<Timestamp>().unwrap().duration_since(start).as_mins();
-    ran.events().iter().filter(|it| it["member"] == cluster && it["event"] == "run_started").map(minutes).collect()
+    let minutes = |it: &Value| {
+        it["time"].as_str().unwrap().parse::<Timestamp>().unwrap().duration_since(start).as_mins()
+    };
+    ran.events()
+        .iter()
+        .filter(|it| it["member"] == cluster && it["event"] == "run_started")
+        .map(minutes)
+        .collect()
 }
 
 #[test]
 fn a_mixed_fleet_is_upgraded_and_an_input_of_one_kind_is_passed_over_by_the_other() {
-    let workdir = fleet("upgrade", &format!("inputs: {{ version: 1.34.3, max_surge: 1 }}\n{}", gated("soak: 2h")));
+    let workdir = fleet(
+        "upgrade",
+        &format!("inputs: {{ version: 1.34.3, max_surge: 1 }}\n{}", gated("soak: 2h")),
+    );
     let ran = rehearse(&workdir, "--report r.html").expect(0, &[]);
     assert_eq!(states(&ran), "dev succeeded, prod-a succeeded, prod-b succeeded");
     assert!(starts(&ran, "prod-a")[0] > 120 && starts(&ran, "prod-a") == starts(&ran, "prod-b"));
@@ -62,7 +74,8 @@ fn no_cluster_of_a_later_stage_is_touched_after_a_gate_has_failed() {
         ("http::get(\"https://metrics.example\").json.ok", "add this, with the answer to rehearse"),
         ("\"yes\"", "a gate must give a bool"),
     ] {
-        let workdir = fleet("label.yaml", &gated("soak: 2h, gate: gate.rhai")).file("gate.rhai", gate);
+        let workdir =
+            fleet("label.yaml", &gated("soak: 2h, gate: gate.rhai")).file("gate.rhai", gate);
         let ran = rehearse(&workdir, "").expect(1, &[said]);
         assert_eq!(states(&ran), "dev succeeded, prod-a not_started, prod-b not_started", "{gate}");
         assert_eq!((starts(&ran, "prod-a"), starts(&ran, "prod-b")), (vec![], vec![]));
@@ -76,26 +89,38 @@ fn a_soak_starts_again_when_its_gate_closes_and_survives_a_crash() {
     let ran = rehearse(&workdir, "").expect(0, &["the soak starts again"]);
     assert_eq!(starts(&ran, "prod-a"), [250]);
 
-    let ran = rehearse(&workdir.file("gate.rhai", "true"), "--fault crash:at=100m").expect(0, &["resuming run"]);
+    let ran = rehearse(&workdir.file("gate.rhai", "true"), "--fault crash:at=100m")
+        .expect(0, &["resuming run"]);
     assert_eq!((starts(&ran, "dev"), starts(&ran, "prod-a")), (vec![0], vec![180]));
 }
 
 #[test]
 fn a_cluster_that_waits_for_its_window_leaves_its_place_to_another() {
     let workdir = fleet("label.yaml", "window: 06:00-12:00 UTC");
-    let file = workdir.read("fleet.yaml").replace("aks.yaml }", "aks.yaml, window: 02:00-04:00 UTC }");
+    let file =
+        workdir.read("fleet.yaml").replace("aks.yaml }", "aks.yaml, window: 02:00-04:00 UTC }");
     let ran = rehearse(&workdir.file("fleet.yaml", file), "").expect(0, &[]);
     assert_eq!(["prod-a", "dev", "prod-b"].map(|it| starts(&ran, it)), [[120], [360], [420]]);
 }
 
 #[test]
 fn the_fleets_own_run_survives_a_crash_anywhere_and_runs_no_cluster_twice() {
-    // A second run on the same cluster would find no stub. Without its journal, it has to run again.
-    let workdir = fleet("label.yaml", &gated("soak: 1m, gate: gate.rhai")).file("gate.rhai", "true");
-    let swept = rehearse(&workdir, "--sweep=crashes --except prod-b").expect(0, &[]).events().pop().unwrap();
+    let workdir =
+        fleet("label.yaml", &gated("soak: 1m, gate: gate.rhai")).file("gate.rhai", "true");
+    let swept = rehearse(&workdir, "--sweep=crashes --except prod-b")
+        .expect(0, &[])
+        .events()
+        .pop()
+        .unwrap();
     assert!(swept["sweep"]["crashes"].as_u64() > Some(80), "{swept}");
 
-    let ends = |ran: &Ran| ran.events().iter().filter(|it| it["member"] == "dev" && it["status"] == "succeeded").count();
-    let ran = rehearse(&workdir, "--fault crash:at=1h,path=/leases/,method=PUT").expect(0, &["resuming run"]);
+    let ends = |ran: &Ran| {
+        ran.events()
+            .iter()
+            .filter(|it| it["member"] == "dev" && it["status"] == "succeeded")
+            .count()
+    };
+    let ran = rehearse(&workdir, "--fault crash:at=1h,path=/leases/,method=PUT")
+        .expect(0, &["resuming run"]);
     assert_eq!(ends(&ran), 1);
 }

@@ -83,8 +83,7 @@ impl FleetListener for Hearing {
             heard.of_fleet.push(event.clone());
             return self.screen.listener()(event);
         };
-        let new =
-            || Box::new(self.screen.listener_of(name, &self.pipelines[name].outline())) as _;
+        let new = || Box::new(self.screen.listener_of(name, &self.pipelines[name].outline())) as _;
         heard.listeners.entry(name.to_owned()).or_insert_with(new)(event);
         if matches!(event.kind, EventKind::RunFinished(_)) {
             heard.listeners.remove(name);
