@@ -307,7 +307,7 @@ pub(crate) struct RunOptions {
 }
 
 /// What a command is to do where its run cannot go on by itself.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Answers {
     /// Stay while the window is closed, and go on when it opens, in place of exiting with 4
     #[arg(long, conflicts_with = "stop_after")]

@@ -180,9 +180,14 @@ impl<'a> StepRow<'a> {
     fn of(step: &'a Attempt, run: &RunState) -> Self {
         let error = step.error.as_ref().filter(|_| step.is_origin).map(ToString::to_string);
         let wait = step.wait.as_ref().map(|what| format!("waiting for {what}"));
+        let is_this = |it: &Cleanup| it.step.cleanup(it.kind) == step.path;
         let (state, detail) = match (step.status, run.approver(&step.path)) {
             (StepStatus::Suspended, Some(by)) => ("approved".to_owned(), Some(format!("by {by}"))),
             (StepStatus::Done, Some(by)) => ("done".to_owned(), Some(format!("approved by {by}"))),
+            // Its step has run again since, and so it is due again.
+            (StepStatus::Done, None) if run.pending_cleanups().any(is_this) => {
+                ("pending".to_owned(), None)
+            }
             (status, _) => (status.to_string(), error.or(wait)),
         };
         Self { path: &step.path, state, detail }

@@ -253,7 +253,7 @@ fn steps_and_the_schema_come_from_the_declarations() {
         .file("w.yaml", format!("steps:\n  s:{step}\n    other:"))
         .run("check w.yaml")
         .expect(2, &[]);
-    assert_eq!((step_keys.len(), checked.stderr.matches("unknown key").count()), (20, 1));
+    assert_eq!((step_keys.len(), checked.stderr.matches("unknown key").count()), (22, 1));
 }
 
 #[test]

@@ -213,7 +213,7 @@ fn a_signal_ends_the_children_cleans_up_and_says_how_to_resume() {
         until(|| workdir.read("pids").split_whitespace().all(is_gone));
         workdir
             .run("status 1")
-            .expect(0, &["interrupted", "done      once", "undone    pause", "stopped   work"]);
+            .expect(0, &["interrupted", "done      once", "done      pause\n", "stopped   work"]);
         let workdir = workdir.file("go", "");
         workdir.run("run w.yaml").expect(0, &["resuming run 1"]);
         assert_eq!(log(&workdir), "once pause resume pause after resume");
@@ -244,7 +244,7 @@ fn a_cleanup_that_is_pending_again_is_not_shown_as_done() {
     let status = workdir.run("status 1");
     let _workdir = workdir.file("go", "");
     assert!(resumed.wait().unwrap().success());
-    status.expect(0, &["undone    pause:defer", "pending cleanup: core/exec (defer of pause)"]);
+    status.expect(0, &["pending   pause:defer", "pending cleanup: core/exec (defer of pause)"]);
 }
 
 #[test]
@@ -322,10 +322,13 @@ fn every_command_has_a_man_page_with_every_flag_of_its_help() {
     let help = workdir.run("--help").stdout;
     let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let commands = commands.map_while(|line| line.strip_prefix("  ")?.split(' ').next());
-    let commands = Vec::from_iter(commands.filter(|word| !["", "help"].contains(word)));
+    let of_fleet = ["fleet status", "fleet plan", "fleet rehearse", "fleet run"];
+    let commands =
+        Vec::from_iter(commands.filter(|word| !["", "help"].contains(word)).chain(of_fleet));
     assert_eq!(workdir.files().len(), commands.len() + 1);
     for command in commands {
-        let page = workdir.read(&format!("replank-{command}.1")).replace("\\-", "-");
+        let page =
+            workdir.read(&format!("replank-{}.1", command.replace(' ', "-"))).replace("\\-", "-");
         let signs_in = ["upgrade", "route", "run", "plan", "snapshot"].contains(&command);
         assert_eq!(page.contains("REPLANK_CLIENT_SECRET"), signs_in, "{page}");
         assert!(!page.contains("do-not-log"), "{page}");

@@ -106,7 +106,12 @@ fn a_file_of_inputs_may_be_a_pipe() {
 fn help_shows_only_what_the_command_takes() {
     let workdir = workdir();
     for (line, shown, left_out) in [
-        ("status", &["--state-dir", "--output"][..], &["--kubeconfig", "--api-model", "--set"][..]),
+        (
+            "status",
+            &["--state-dir", "--output", "--context"][..],
+            &["--client-id", "--ssh-user", "--set"][..],
+        ),
+        ("report", &["--state-dir"], &["--kubeconfig", "--api-model"]),
         ("check", &["--kind", "--profile"], &["--context", "--client-id", "--state-dir"]),
         ("completions", &[], &["--output", "--debug", "--ssh-user"]),
         ("run", &["--context", "--api-model", "--stop-after"], &["--max-surge", "--force"]),

@@ -49,6 +49,16 @@ sequence:
     with:
       that: ${{ steps.stages.outputs.values().all(|stage| stage.failed.is_empty) }}
       message: "every stage is done, but these clusters have failed: ${{ steps.stages.outputs.values().reduce(|all, stage| all + stage.failed, []).join(\", \") }}"
+  added:  # to a stage that was done, in the file or by leaving --except out
+    steps: {}
+    outputs:
+      names: ${{ inputs.stage_order.reduce(|all, name| all + inputs.stages[name].clusters.filter(|it| it !in steps.stages.outputs[name].succeeded), []) }}
+  none_missed:
+    uses: core/assert
+    on_failure: plan_again
+    with:
+      that: ${{ steps.added.outputs.names.is_empty }}
+      message: "these clusters were added after their stage was done, and the same command now takes them: ${{ steps.added.outputs.names.join(\", \") }}"
 
 outputs:
   succeeded: ${{ steps.stages.outputs.values().reduce(|all, stage| all + stage.succeeded, []) }}

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use replank_engine::host::{Clock, Decision, Host};
 use replank_engine::{Journal, Run, Stopper};
-use replank_fleet::{CHECK_WORKFLOW, Fleet, Members, Stage, Standing, State};
+use replank_fleet::{CHECK_WORKFLOW, Fleet, Members, Runner, Stage, Standing, State};
 use serde_json::json;
 
 use crate::App;
 use crate::cli::{FleetArgs, Global, Output};
 use crate::commands::run::attend;
 use crate::exit::{Exit, Fatal};
-use crate::fleet::{FleetFile, Local, RunSettings};
+use crate::fleet::{FleetFile, Jobs, Local, RunSettings};
 use crate::progress::{Screen, cluster_errors, eprint, print, printable, verdict_text};
 
 pub(super) fn plan(args: &FleetArgs, global: &Global, app: &App) -> Result<Exit, Fatal> {
@@ -21,7 +21,17 @@ pub(super) fn plan(args: &FleetArgs, global: &Global, app: &App) -> Result<Exit,
     let approver = Arc::new(Decision::NotNow);
     let settings = RunSettings { window: Default::default(), approver, screen: screen.clone() };
     let local = Arc::new(Local::new(&fleet, settings, global, app)?);
-    let client = Fleet::new(local.clone(), local.clone(), stopper.clone(), false);
+    let runner: Arc<dyn Runner> = match &fleet.jobs {
+        Some(jobs) => Arc::new(Jobs::new(
+            jobs,
+            &fleet,
+            (&Default::default(), &Default::default()),
+            global,
+            app,
+        )?),
+        None => local.clone(),
+    };
+    let client = Fleet::new(local.clone(), runner, stopper.clone(), false);
     let (host, journal) =
         (Host::isolated(Clock::system()).with_client(client), Journal::in_memory()?);
     let run = Run::new(pipeline, inputs, host, journal.clone()).stopper(stopper.clone());

@@ -33,7 +33,7 @@ pub(super) fn run(args: &FleetRunArgs, global: &Global, app: &App) -> Result<Exi
     };
     let local = Arc::new(Local::new(&fleet, settings, global, app)?);
     let runner: Arc<dyn Runner> = match &fleet.jobs {
-        Some(jobs) => Arc::new(Jobs::new(jobs, &fleet, args, global, app)?),
+        Some(jobs) => Arc::new(Jobs::new(jobs, &fleet, (&args.window, answers), global, app)?),
         None => local.clone(),
     };
 

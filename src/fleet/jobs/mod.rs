@@ -37,7 +37,7 @@ use self::management::Management;
 use self::settings::Settings;
 use super::{FleetFile, Member, on_its_own_thread};
 use crate::App;
-use crate::cli::{FleetRunArgs, Global};
+use crate::cli::{Answers, Global, WindowArgs};
 use crate::connect::{Connection, context_of, is_relayed, open_client, server};
 use crate::exit::Fatal;
 use crate::machine::Signals;
@@ -71,7 +71,7 @@ impl Jobs {
     pub fn new(
         jobs: &Setting,
         fleet: &FleetFile,
-        args: &FleetRunArgs,
+        (window, answers): (&WindowArgs, &Answers),
         global: &Global,
         app: &App,
     ) -> Result<Self, Fatal> {
@@ -84,7 +84,6 @@ impl Jobs {
             Ok((member.name.clone(), Cluster { member: member.clone(), global, kubeconfig, job }))
         };
         let clusters = fleet.clusters.iter().map(|it| cluster(it).map_err(|fatal| it.blame(fatal)));
-        let answers = &args.answers;
         Ok(Self {
             clusters: clusters.collect::<Result<_, Fatal>>()?,
             kubeconfig: kubeconfig.unwrap_or_default(),
@@ -92,7 +91,7 @@ impl Jobs {
             client: OnceCell::new(),
             options: Options {
                 pipeline: fleet.pipeline.clone(),
-                window: args.window.clone(),
+                window: window.clone(),
                 stop_at: answers
                     .stop_after
                     .and_then(|it| Timestamp::now().checked_add(it.remaining()).ok()),

@@ -141,6 +141,17 @@ fn one_signal_stops_every_run_in_good_order_and_the_same_command_resumes_them() 
 }
 
 #[test]
+fn a_cluster_that_was_left_out_of_a_finished_stage_is_not_forgotten() {
+    let stages =
+        "stages: [{ name: first, clusters: [a, b] }, { name: last, clusters: [c], approve: true }]";
+    let fleet = Fleet::of(&["a", "b", "c"], stages);
+    fleet.run("--except a").expect(4, &[]);
+    fleet.run("--yes").expect(1, &["the same command now takes them: a"]);
+    fleet.run("--yes").expect(0, &[]);
+    assert_eq!(fleet.begun(), "b c a");
+}
+
+#[test]
 fn two_names_for_one_cluster_are_refused() {
     let fleet = Fleet::of(&["a", "b"], "");
     fleet.write("b/profile.yaml", "connection: { kubeconfig: ../a/kubeconfig }");

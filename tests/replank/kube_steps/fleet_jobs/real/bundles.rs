@@ -313,6 +313,9 @@ fn what_cannot_work_in_a_pod_is_refused_before_any_job_is_made() {
             management.write_fleet(workdir, json!({"pipeline": pipeline, "jobs": jobs, "clusters": {"prod": {"profile": "prod.yaml"}}}));
             ended(workdir.start(RUN)).await.expect(code, &[words]);
         }
+        ended(workdir.start(&RUN.replace("fleet run", "fleet plan")))
+            .await
+            .expect(2, &["no `spec.nodeSelecter`"]);
         for collection in ["jobs", "persistentvolumeclaims", "secrets"] {
             assert_eq!(management.list(collection).await, [Value::Null; 0]);
         }
