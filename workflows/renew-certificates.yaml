@@ -115,6 +115,7 @@ sequence:
     uses: ./parts/verify-cluster.yaml
     pass: [settings, steps.baseline, steps.left.outputs]
     with:
+      left_out: ${{ steps.left.outputs.except }}
       nodes: ${{ steps.plan.outputs.nodes + steps.revive.outputs.rescued.filter(|name| !(name in steps.plan.outputs.nodes)) }}
   finish: { uses: kubeadm/finish-renewal, pass: [steps.left.outputs], with: *timeout }
   after_upgrade:

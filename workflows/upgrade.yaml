@@ -103,6 +103,7 @@ sequence:
     pass: [version, settings, steps.baseline, steps.plan.outputs]
     with:
       except: ${{ steps.plan.outputs.out_of_scope + steps.left.outputs.except }}
+      left_out: ${{ steps.left.outputs.except }}
   save: { uses: kind:save.yaml, optional: true, commit: true, pass: *all }
   forget_baseline: { description: Forget what ran before., uses: kube/forget, if: *selects_something, commit: true, with: { key: baseline } }
   addons_last:  # these may be irreversible, so they wait for the verification

@@ -19,6 +19,9 @@ pub(super) fn line(run: &RunState, event: &Event) -> Option<Line> {
         EventKind::Waiting { what } if what == RUNNING => {
             (LineKind::UnderWay, "started".to_owned())
         }
+        EventKind::Waiting { what } if progress_in(what).is_some() => {
+            (LineKind::UnderWay, progress_in(what)?.to_owned())
+        }
         EventKind::StepStarted { .. } if event.path.as_str() == "check" => {
             (LineKind::Note, "checking every cluster".to_owned())
         }
@@ -39,6 +42,11 @@ pub(super) fn line(run: &RunState, event: &Event) -> Option<Line> {
         _ => (LineKind::Note, describe(event)?),
     };
     Some(Line { time: event.time, kind, subject: item.unwrap_or_default(), text })
+}
+
+/// What a runner says of a run that is at work.
+fn progress_in(awaited: &str) -> Option<&str> {
+    awaited.strip_prefix(RUNNING)?.strip_prefix(" (")?.strip_suffix(')')
 }
 
 /// Each stage, with the clusters that need a look first.
@@ -81,6 +89,7 @@ pub(crate) fn detail(ClusterStanding { message, skipped, .. }: &ClusterStanding)
     let skipped = (!skipped.is_empty()).then(|| format!("skipped {}", skipped.join(", ")));
     let first =
         message.as_ref().and_then(|it| it.lines().next()).map(|it| it.trim_end_matches(':'));
+    let first = first.map(|it| it.strip_prefix("waiting for ").and_then(progress_in).unwrap_or(it));
     Vec::from_iter(first.into_iter().chain(skipped.as_deref())).join("; ")
 }
 

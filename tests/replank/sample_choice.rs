@@ -32,7 +32,7 @@ fn a_pipelines_name_does_not_choose() {
 
 #[test]
 fn an_input_that_only_one_kind_takes_chooses_that_kind() {
-    let flags = "--set except=worker-1 --stop-after 0s --resume-within 0s";
+    let flags = "--set raise_etcd=true --stop-after 0s --resume-within 0s";
     Workdir::new().run(&format!("rehearse upgrade {flags}")).expect(4, &[" on kubeadm: "]);
 }
 
@@ -58,7 +58,7 @@ fn the_skeletons_are_rehearsed_on_the_kubeadm_sample() {
 fn a_profiles_connection_chooses_the_kind_and_outranks_its_inputs() {
     let workdir = Workdir::new()
         .file("kubeadm.yaml", "connection: { context: prod }")
-        .file("azure.yaml", "connection: { resource_group: prod }\ninputs: { except: [web-0] }");
+        .file("azure.yaml", "connection: { resource_group: prod }\ninputs: { raise_etcd: true }");
     workdir.run("rehearse preflight --profile kubeadm.yaml").expect(0, &[" on kubeadm: "]);
     workdir.run("rehearse preflight --profile azure.yaml").expect(0, &[" on three-masters: "]);
 }

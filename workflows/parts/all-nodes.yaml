@@ -152,6 +152,7 @@ sequence:
     if: *selects_something
     pass: [settings, steps.baseline, steps.left.outputs.except]
     with:
+      left_out: ${{ steps.left.outputs.except }}
       nodes: ${{ steps.plan.outputs.names + steps.plan.outputs.done }}
       control_plane: ${{ !steps.plan.outputs.masters.is_empty }}
   after_upgrade:

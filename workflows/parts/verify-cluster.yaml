@@ -20,8 +20,9 @@ steps:
     pass: [masters]
   outcome:
     uses: kube/inspect-outcome
-    pass: [baseline, version, except]
+    pass: [baseline, version]
     with:
+      except: ${{ inputs.left_out }}
       timeout: ${{ inputs.workload_timeout }}
   verdict:
     description: It is the same cluster, its workloads are back, and nothing is left over.

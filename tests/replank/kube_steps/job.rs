@@ -216,6 +216,7 @@ fn steps_of_an_upgrade() -> Vec<(&'static str, Value)> {
         ("kube/lock", json!({})),
         ("kube/operation", json!({"name": "upgrade"})),
         ("kube/monitor", json!({})),
+        ("kube/left-out", json!({})),
         ("kube/inspect-workloads", json!({"nodes": [new]})),
         ("kube/inspect-apis", json!({"from": "1.33.4", "to": VERSION})),
         ("kube/inspect-addons", json!({"version": VERSION})),
