@@ -37,7 +37,7 @@ async fn a_passing_fault_is_not_yet_and_restarts_the_hold() {
 async fn f42_a_gate_that_errs_is_neither_passed_nor_skipped() {
     for (source, expected) in [
         (r#""true""#, "a gate must give a bool, but this gave a string"),
-        ("let x = 1;", "this gave nothing"),
+        ("let x = 1; if x > 1 { true }", "this gave nothing"),
         ("1", "this gave an int"),
         (r#"throw "no""#, "g: no (line 1)"),
         (r#"#{}.get("ready") != 0"#, "cannot compare nothing with an int; give it a fallback"),

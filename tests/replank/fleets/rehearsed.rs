@@ -107,6 +107,8 @@ fn a_cluster_that_waits_for_its_window_leaves_its_place_to_another() {
 fn the_fleets_own_run_survives_a_crash_anywhere_and_runs_no_cluster_twice() {
     let workdir =
         fleet("label.yaml", &gated("soak: 1m, gate: gate.rhai")).file("gate.rhai", "true");
+    // Each renewal of a lock is a place to crash.
+    let workdir = workdir.file("stubs.yaml", STUBS.replace("1h", "5s"));
     let swept = rehearse(&workdir, "--sweep=crashes --except prod-b")
         .expect(0, &[])
         .events()
@@ -120,6 +122,7 @@ fn the_fleets_own_run_survives_a_crash_anywhere_and_runs_no_cluster_twice() {
             .filter(|it| it["member"] == "dev" && it["status"] == "succeeded")
             .count()
     };
+    let workdir = workdir.file("stubs.yaml", STUBS);
     let ran = rehearse(&workdir, "--fault crash:at=1h,path=/leases/,method=PUT")
         .expect(0, &["resuming run"]);
     assert_eq!(ends(&ran), 1);
