@@ -66,7 +66,7 @@ pub(super) fn lines(result: &RehearsalOutcome, start: Timestamp) -> Vec<String> 
     lines.extend(section("Outputs", outputs_text(&outcome.outputs)));
     let notes = notes(result, start).into_iter();
     lines.extend(notes.flat_map(|(heading, items)| section(heading, items)));
-    lines.push(format!("Simulated duration: {}", TimeSpan(result.simulated).rounded()));
+    lines.push(format!("Simulated duration: {}", TimeSpan(result.simulated)));
     lines.extend(nights(result));
     lines.extend(difference.iter().map(|it| format!("{UNLIKE}, {it}")));
     lines.extend(outages::lines(&outages::tally(&result.outages), &result.outages));
