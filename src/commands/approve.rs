@@ -26,8 +26,8 @@ pub(super) fn approve(
     let (state, connection) =
         (StateDir::locate(global.state_dir.as_deref())?, Connection::open(global, app)?);
     let (journal, mut open) = (state.existing_journal()?, Vec::new());
-    for it in journal.iter().map(Journal::approvals).next().transpose()?.unwrap_or_default() {
-        let asker = journal.iter().map(|journal| journal.state(it.run)).next().transpose()?;
+    for it in journal.as_ref().map(Journal::approvals).transpose()?.unwrap_or_default() {
+        let asker = journal.as_ref().map(|journal| journal.state(it.run)).transpose()?;
         let is_here = asker.is_some_and(|asker| {
             !connection.has_cluster()
                 || asker.cluster_id() == connection.cluster && !state.is_running(&asker)

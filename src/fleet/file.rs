@@ -69,6 +69,17 @@ impl Keys {
         self.get(key).map(parse).transpose()
     }
 
+    /// [`Keys::path`], of a file that has to be there.
+    pub fn file(&self, key: &str) -> Result<Option<String>, Problem> {
+        match self.get(key).zip(self.path(key)?) {
+            Some((setting, file)) if !UserFiles.has(&file) => {
+                let help = "a path is relative to the fleet's file";
+                Err(setting.problem(format!("there is no file `{file}`"), help))
+            }
+            found => Ok(found.map(|(_, file)| file)),
+        }
+    }
+
     /// As seen from the working folder.
     pub fn path(&self, key: &str) -> Result<Option<String>, Problem> {
         self.get(key).map(|it| Ok(it.locate(&it.text(&UserFiles)?))).transpose()
@@ -169,16 +180,10 @@ impl FleetFile {
 fn member(entry: &Setting, fleet: &Keys, usual: &Option<Window>) -> Result<Member, Problems> {
     let name = checked_name(entry, entry.name())?;
     let own = Keys::of(entry, &format!("the cluster `{name}`"), &CLUSTER_KEYS)?;
-    let (profile, snapshot) = (own.path("profile")?, own.path("snapshot")?);
+    let (profile, snapshot) = (own.file("profile")?, own.path("snapshot")?);
     if profile.is_none() && snapshot.is_none() {
         let help = "give it a `profile`, or to rehearse it, a `snapshot`";
         return Err(entry.problem(format!("nothing says where `{name}` is"), help).into());
-    }
-    if let Some((setting, file)) =
-        own.get("profile").zip(profile.as_ref().filter(|it| !UserFiles.has(it)))
-    {
-        let help = "a path is relative to the fleet's file";
-        return Err(setting.problem(format!("there is no file `{file}`"), help).into());
     }
     // What is no file may be a sample.
     let written =

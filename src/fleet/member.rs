@@ -33,10 +33,7 @@ impl Member {
         let profile = self.profile.iter().map(|file| format!("--profile={file}"));
         let words = words.iter().map(|word| (*word).to_owned());
         let words = ["replank".to_owned()].into_iter().chain(profile).chain(words);
-        let mut cli = parse(words.map(OsString::from).collect(), app).map_err(|it| match it {
-            Unparsed::Invalid(fatal, _) => fatal,
-            Unparsed::Usage(error) => Fatal::invalid(error.to_string(), "check the profile"),
-        })?;
+        let mut cli = parse_command(words.map(OsString::from).collect(), app)?;
         let profile = &mut cli.global.profile;
         profile.name.clone_from(&self.name);
         profile.inputs.extend(self.inputs.clone());
@@ -98,6 +95,14 @@ impl Member {
             placed => placed,
         }
     }
+}
+
+/// Reads a command that replank has made for one cluster, so that only its profile can be wrong.
+pub(super) fn parse_command(words: Vec<OsString>, app: &App) -> Result<Cli, Fatal> {
+    parse(words, app).map_err(|unparsed| match unparsed {
+        Unparsed::Invalid(fatal, _) => fatal,
+        Unparsed::Usage(error) => Fatal::invalid(error.to_string(), "check the profile"),
+    })
 }
 
 /// A cluster's work blocks and makes runtimes, and must not keep another's lock from being renewed.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use replank_engine::{Amount, Problem, Problems, Setting, Sources, TimeSpan, suggest};
+use replank_engine::{Amount, Problem, Problems, Setting, TimeSpan, suggest};
 use replank_fleet::Stage;
 use wildmatch::WildMatch;
 
@@ -75,13 +75,7 @@ fn stage(item: &Setting, known: &[&str], taken: &mut Taken) -> Result<Stage, Pro
             .problem("with `at_once: 0`, no cluster could start", "give 1 or more")
             .into());
     }
-    let gate = keys.path("gate")?;
-    if let Some((setting, file)) =
-        keys.get("gate").zip(gate.as_ref().filter(|it| !UserFiles.has(it)))
-    {
-        let help = "a path is relative to the fleet's file";
-        return Err(setting.problem(format!("there is no file `{file}`"), help).into());
-    }
+    let gate = keys.file("gate")?;
     if let Some(it) =
         ["gate_every", "gate_timeout"].iter().find_map(|it| keys.get(it)).filter(|_| gate.is_none())
     {

@@ -22,9 +22,9 @@ use super::layout::{
 };
 use super::management::Management;
 use crate::App;
-use crate::cli::{Unparsed, parse};
 use crate::commands::{dispatch, runtime};
 use crate::exit::{Exit, Fatal};
+use crate::fleet::member::parse_command;
 use crate::machine::tls_provider;
 use crate::progress::{eprint, error_text};
 use crate::state::StateDir;
@@ -112,10 +112,7 @@ fn run(task: &Task, root: &Path, start: &Position, state: &StateDir, app: &App) 
                 .flatten()
                 .map(OsString::from),
         );
-        let mut cli = parse(words, app).map_err(|unparsed| match unparsed {
-            Unparsed::Invalid(fatal, _) => fatal,
-            Unparsed::Usage(error) => Fatal::invalid(error.to_string(), "check the profile"),
-        })?;
+        let mut cli = parse_command(words, app)?;
         cli.global.profile.name.clone_from(&task.cluster);
         let exit = dispatch(cli, app)?;
         let outcome = outcome_since(start, state)?;
